@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint format install constraints
+
+demo: $(VENV)/.worker-installed
+	$(BIN)/memory-store demo
+
+# Pass pytest options like this: make test ARGS="-k import -x"
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+install: $(VENV)/.dev-installed
+
+# Resolves in a new environment, so that nothing installed by hand is pinned. Use the oldest supported Python.
+constraints:
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(PYTHON) -m venv "$$scratch"; \
+	"$$scratch/bin/python" -m pip install --quiet --disable-pip-version-check --editable ".[worker,dev]"; \
+	echo "# The versions that the tests run against. Regenerate with: make constraints" > "$$scratch/pins"; \
+	"$$scratch/bin/python" -m pip freeze --exclude-editable >> "$$scratch/pins"; \
+	cp "$$scratch/pins" constraints.txt
+
+# The target is pip, not python: a venv that failed halfway has only the latter.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "memory-store needs Python 3.11 or newer, but $(PYTHON) is: $$($(PYTHON) --version 2>&1)." >&2; \
+		echo "Name another one, for example: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.worker-installed: pyproject.toml constraints.txt hatch_build.py | $(BIN)/pip
+	@echo "Installing memory-store into $(VENV) ..."
+	@$(INSTALL) --editable ".[worker]"
+	@touch $@
+
+$(VENV)/.dev-installed: pyproject.toml constraints.txt hatch_build.py | $(BIN)/pip
+	@echo "Installing memory-store and its development tools into $(VENV) ..."
+	@$(INSTALL) --editable ".[worker,dev]"
+	@touch $@ $(VENV)/.worker-installed
