@@ -1,0 +1,17 @@
+"""The files that `import` reads and `export` writes.
+
+Only a file's layout is checked here. Whether its messages are valid is for the client to say.
+"""
+
+from memory_worker.cli.formats.export import write_conversation
+from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry
+from memory_worker.cli.formats.reader import parse_conversations, read_conversations
+
+__all__ = [
+    "BadFile",
+    "Conversation",
+    "FileEntry",
+    "parse_conversations",
+    "read_conversations",
+    "write_conversation",
+]

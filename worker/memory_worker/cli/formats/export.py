@@ -1,0 +1,104 @@
+"""The project's own format: a JSON object for each session, on one line.
+
+    {"format": 1, "session_id": ..., "user_id": ..., "policy": ..., "pins": {...},
+     "messages": [...], "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
+
+What we know about a message is in "details", at the same index. That leaves "messages" exactly as they
+were appended, and readable by anything that takes OpenAI's format.
+"""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import IO, Annotated, Any
+
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+
+from memory_worker.cli.formats.model import BadFile, Conversation, describe, within
+
+FORMAT = 1
+
+
+class _Detail(BaseModel):
+    id: str | None = None
+    seq: int | None = None
+    at: AwareDatetime | None = None
+    importance: Annotated[float, Field(allow_inf_nan=False)] | None = None
+
+
+def write_conversation(
+    file: IO[bytes], conversation: Conversation, extra: Mapping[str, Any] | None = None
+) -> None:
+    """Write one line of UTF-8. `extra` adds top-level keys, which reading ignores."""
+    record = {
+        "format": FORMAT,
+        "session_id": conversation.id,
+        "user_id": conversation.user_id,
+        "policy": conversation.policy,
+        "pins": conversation.pins,
+        "messages": [entry.message for entry in conversation.entries],
+        "details": [
+            {
+                "id": entry.id,
+                "seq": entry.seq,
+                "at": entry.at,
+                "metadata": entry.metadata,
+                "importance": entry.importance,
+            }
+            for entry in conversation.entries
+        ],
+        **(extra or {}),
+    }
+    text = json.dumps(record, ensure_ascii=False, default=datetime.isoformat)
+    # UTF-8 has no bytes for a lone surrogate, and its backslash escape is the one that JSON uses.
+    file.write(text.encode("utf-8", "backslashreplace") + b"\n")
+
+
+def is_export(record: dict[str, Any]) -> bool:
+    # Other tools have a "format" too, holding a name such as "chatml".
+    return type(record.get("format")) in (int, float) or record.get("format") == str(FORMAT)
+
+
+def restore(conversation: Conversation, record: dict[str, Any], place: str) -> None:
+    """Add to `conversation` what an exported `record` holds beside its messages."""
+    if record["format"] not in (FORMAT, str(FORMAT)):
+        cause = f"this is export format {record['format']}, but this version reads only format {FORMAT}"
+        raise BadFile(place, cause)
+    conversation.policy = _object(record, "policy", place)
+    conversation.pins = _object(record, "pins", place) or {}
+    for name, text in conversation.pins.items():
+        if not isinstance(text, str):
+            raise BadFile(place, f"the pin {name!r} must be a string, not {describe(text)}")
+
+    details = record.get("details")
+    if details is None:
+        return
+    if not isinstance(details, list) or len(details) != len(conversation.entries):
+        found = len(details) if isinstance(details, list) else describe(details)
+        cause = f'"details" needs one item for each of the {len(conversation.entries)} messages, not {found}'
+        raise BadFile(place, cause)
+    for number, (entry, given) in enumerate(zip(conversation.entries, details, strict=True), 1):
+        where = within(place, f"details of message {number}")
+        detail = _detail(given, where)
+        entry.id, entry.seq, entry.at = detail.id, detail.seq, detail.at
+        entry.metadata = _object(given, "metadata", where)
+        if detail.importance is not None:
+            entry.importance = detail.importance
+
+
+def _detail(given: object, place: str) -> _Detail:
+    if not isinstance(given, dict):
+        raise BadFile(place, f"expected an object, found {describe(given)}")
+    try:
+        return _Detail.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f'"{problem["loc"][0]}" is {problem["input"]!r:.60}. {problem["msg"]}'
+        raise BadFile(place, cause) from error
+
+
+def _object(record: dict[str, Any], key: str, place: str) -> dict[str, Any] | None:
+    value = record.get(key)
+    if value is not None and not isinstance(value, dict):
+        raise BadFile(place, f'"{key}" must be an object, not {describe(value)}')
+    return value

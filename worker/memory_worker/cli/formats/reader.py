@@ -1,0 +1,164 @@
+"""Finding the conversations in a JSON or JSON Lines file, whichever way it lays them out."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from memory_worker.cli.formats import export, sharegpt
+from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry, describe, within
+
+_MESSAGE_LISTS = ("messages", "conversations", "conversation")
+_SESSION_KEYS = ("session_id", "conversation_id")
+_BLANK = re.compile(r"\s*")
+
+_Placed = tuple[str, Any]
+
+
+def read_conversations(path: str | os.PathLike[str]) -> list[Conversation]:
+    """Every conversation in a file, at least one. Raises BadFile with the path, the place and the cause."""
+    try:
+        return parse_conversations(Path(path).read_bytes())
+    except OSError as error:
+        raise BadFile(str(path), f"can't be read: {error.strerror}") from error
+    except BadFile as error:
+        raise BadFile(f"{path}, {error.place}" if error.place else str(path), error.cause) from error
+
+
+def parse_conversations(data: bytes) -> list[Conversation]:
+    """The same for a file's content, such as standard input."""
+    values = list(_json_values(_decode(data)))
+    if values and _is_message(values[0][1]):
+        conversations = _from_loose_messages("", values)
+    elif len(values) == 1:
+        conversations = _from_value("", values[0][1])
+    else:
+        conversations = [each for place, value in values for each in _from_value(place, value)]
+    if not conversations:
+        raise BadFile("", "holds no messages")
+    _refuse_shared_ids(conversations)
+    return conversations
+
+
+def _decode(data: bytes) -> str:
+    # What json.loads does with bytes. It can't be called itself, as it stops at a second value.
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadFile(f"line {line}", f"not {error.encoding.upper()} text; save the file as UTF-8") from error
+
+
+def _json_values(text: str) -> Iterator[_Placed]:
+    """One value for JSON, many for JSON Lines, each with the line it starts on."""
+    decoder = json.JSONDecoder()
+    line, start, end = 1, 0, 0
+    while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
+        line += text.count("\n", start, blank.end())
+        start = blank.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            if error.pos >= len(text.rstrip()):
+                raise BadFile(f"line {line}", "the file ends inside the JSON that starts here") from error
+            # A line that was cut short is only noticed on the next one.
+            origin = f", in the value that starts on line {line}" if error.lineno != line else ""
+            near = text[max(start, error.pos - 10) : error.pos + 20]
+            cause = f"not valid JSON near {near!r} ({error.msg.removesuffix(' at')}){origin}"
+            raise BadFile(f"line {error.lineno}, column {error.colno}", cause) from error
+        except RecursionError as error:
+            raise BadFile(f"line {line}", "the JSON is nested too deeply") from error
+        except ValueError as error:
+            raise BadFile(f"line {line}", "the JSON holds a number with too many digits") from error
+        yield f"line {line}", value
+
+
+def _is_message(value: object) -> bool:
+    return isinstance(value, dict) and ("role" in value or "from" in value) and _list_key(value) is None
+
+
+def _list_key(value: dict[str, Any]) -> str | None:
+    return next((key for key in _MESSAGE_LISTS if isinstance(value.get(key), list)), None)
+
+
+def _numbered(place: str, noun: str, values: list[Any]) -> list[_Placed]:
+    return [(within(place, f"{noun} {number}"), value) for number, value in enumerate(values, 1)]
+
+
+def _from_value(place: str, value: object) -> list[Conversation]:
+    if not isinstance(value, list):
+        return [_conversation(place, value)]
+    if any(map(_is_message, value)):
+        return _from_loose_messages(place, _numbered(place, "message", value))
+    return [_conversation(*each) for each in _numbered(place, "conversation", value)]
+
+
+def _from_loose_messages(place: str, messages: list[_Placed]) -> list[Conversation]:
+    """One conversation, unless this is a log in which every message names its session."""
+    for key in _SESSION_KEYS:
+        if all(isinstance(value, dict) and value.get(key) not in (None, "") for _, value in messages):
+            sessions: dict[str | None, list[_Placed]] = {}
+            for where, value in messages:
+                sessions.setdefault(_identifier(where, value, key), []).append((where, value))
+            return [
+                Conversation(place=group[0][0], id=name, entries=_entries(group))
+                for name, group in sessions.items()
+            ]
+    return [Conversation(place=place or "conversation 1", entries=_entries(messages))]
+
+
+def _conversation(place: str, value: object) -> Conversation:
+    if isinstance(value, list):
+        return Conversation(place=place, entries=_entries(_numbered(place, "message", value)))
+    if not isinstance(value, dict) or (key := _list_key(value)) is None:
+        expected = 'a conversation (with an array of "messages" or "conversations")'
+        if _is_message(value):
+            raise BadFile(place, f"expected {expected} like those before it, found a single message")
+        raise BadFile(place, f'expected a message (with a "role") or {expected}, found {describe(value)}')
+
+    conversation = Conversation(
+        place=place or "conversation 1",
+        id=_identifier(place, value, *_SESSION_KEYS, "id"),
+        user_id=_identifier(place, value, "user_id"),
+        entries=_entries(_numbered(place, "message", value[key])),
+    )
+    if export.is_export(value):
+        export.restore(conversation, value, place)
+        return conversation
+
+    entries = conversation.entries
+    system = {"role": "system", "content": value.get("system")}
+    if system["content"] and not (entries and entries[0].message == system):
+        entries.insert(0, FileEntry(place=within(place, '"system"'), message=system))
+    # A session has no place for tool definitions, which are given per call. This way they aren't lost.
+    if entries and (tools := sharegpt.unpack(value.get("tools"))):
+        entries[0].metadata = {**(entries[0].metadata or {}), "tools": tools}
+    return conversation
+
+
+def _entries(messages: list[_Placed]) -> list[FileEntry]:
+    for place, value in messages:
+        if not _is_message(value):
+            raise BadFile(place, f'expected a message (with a "role" or a "from"), found {describe(value)}')
+    return sharegpt.to_entries(messages)
+
+
+def _identifier(place: str, value: dict[str, Any], *keys: str) -> str | None:
+    for key in keys:
+        found = value.get(key)
+        if found in (None, ""):
+            continue
+        if isinstance(found, bool) or not isinstance(found, str | int):
+            raise BadFile(place, f'"{key}" must be a string or a whole number, not {describe(found)}')
+        return str(found)
+    return None
+
+
+def _refuse_shared_ids(conversations: list[Conversation]) -> None:
+    first: dict[str, Conversation] = {}
+    for each in conversations:
+        if each.id is not None and first.setdefault(each.id, each) is not each:
+            cause = f"the id {each.id!r} is also that of {first[each.id].place}; give each its own, or none"
+            raise BadFile(each.place, cause)

@@ -1,0 +1,143 @@
+"""Turning ShareGPT turns, {"from": ..., "value": ...}, into OpenAI chat messages."""
+
+import json
+from typing import Any
+
+from memory_worker.cli.formats.model import BadFile, FileEntry
+
+_CALL = "function_call"
+_SPEAKERS = {
+    "user": ("human", "user"),
+    "assistant": ("gpt", "assistant", "chatgpt", "ai", "bot", "model", "bing", "bard"),
+    "system": ("system",),
+    "developer": ("developer",),
+    _CALL: ("function_call", "function-call", "tool_call"),
+    "tool": ("observation", "tool", "function", "function_response", "function-response", "tool_response"),
+}
+_ROLES = {speaker: role for role, speakers in _SPEAKERS.items() for speaker in speakers}
+_OPENAI_FIELDS = ("name", "tool_calls", "tool_call_id")
+
+
+def to_entries(turns: list[tuple[str, dict[str, Any]]]) -> list[FileEntry]:
+    """Convert one conversation, given with each turn's place. A turn that has a "role" stays as it is.
+
+    ShareGPT has no call ids. They are made from positions, so a file always gives the same messages.
+    """
+    entries: list[FileEntry] = []
+    unanswered: list[str] = []
+    roles = [None if "role" in turn else _role(place, turn) for place, turn in turns]
+    for index, (place, turn) in enumerate(turns):
+        role = roles[index]
+        entry = FileEntry(place=place, message=turn) if role is None else _entry(place, turn, role, index)
+        calls = entry.message.get("tool_calls")
+
+        if role == "tool":
+            is_last = roles[index + 1 : index + 2] != ["tool"]
+            entries += _results(entry, unanswered, index, is_last=is_last)
+            continue
+        if (
+            role == _CALL
+            and calls
+            and entries
+            and roles[index - 1] == _CALL
+            and _can_join(entries[-1], entry)
+        ):
+            # Calls with no result between them are parallel, which OpenAI writes as one message.
+            entries[-1].message["tool_calls"] += calls
+            unanswered += _ids(calls)
+            continue
+        if calls or role == "user":
+            unanswered = _ids(calls)
+        entries.append(entry)
+    return entries
+
+
+def unpack(value: Any) -> Any:
+    """What a string of JSON holds, as ShareGPT nests calls and tools. Anything else is returned as it is."""
+    if isinstance(value, str):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def _role(place: str, turn: dict[str, Any]) -> str:
+    role = _ROLES.get(str(turn["from"]).strip().lower())
+    if role is None:
+        known = "human, gpt, system, function_call or observation"
+        raise BadFile(place, f'"from" is {turn["from"]!r:.60}; expected {known}')
+    if "value" not in turn:
+        raise BadFile(place, 'the message has a "from" but no "value"')
+    return role
+
+
+def _entry(place: str, turn: dict[str, Any], role: str, index: int) -> FileEntry:
+    value = turn["value"]
+    message: dict[str, Any]
+    if role != _CALL:
+        message = {"role": role, "content": _text(value) if role == "tool" else value}
+    elif calls := _calls(value, index):
+        message = {"role": "assistant", "content": None, "tool_calls": calls}
+    else:
+        # A malformed call is still what the model said.
+        message = {"role": "assistant", "content": _text(value)}
+    message |= {key: turn[key] for key in _OPENAI_FIELDS if turn.get(key) and key not in message}
+    rest = {key: item for key, item in turn.items() if key not in ("from", "value", *_OPENAI_FIELDS)}
+    return FileEntry(place=place, message=message, metadata=rest or None)
+
+
+def _calls(value: object, index: int) -> list[dict[str, Any]] | None:
+    given = unpack(value)
+    calls = []
+    for number, call in enumerate(given if isinstance(given, list) else [given], 1):
+        if not isinstance(call, dict):
+            return None
+        rest = dict(call)
+        nested = rest.pop("function", None)
+        function = dict(nested) if isinstance(nested, dict) else rest
+        name = function.pop("name", None)
+        if not name or not isinstance(name, str):
+            return None
+        arguments = function.pop("arguments" if "arguments" in function else "parameters", None)
+        named = {"name": name, "arguments": "{}" if arguments is None else _text(arguments)}
+        if function is not rest:
+            named |= function
+        calls.append({"id": f"call_{index + 1}_{number}", "type": "function", "function": named, **rest})
+    return calls
+
+
+def _can_join(earlier: FileEntry, later: FileEntry) -> bool:
+    same_name = earlier.message.get("name") == later.message.get("name")
+    return "tool_calls" in earlier.message and same_name and earlier.metadata == later.metadata
+
+
+def _results(entry: FileEntry, unanswered: list[str], index: int, *, is_last: bool) -> list[FileEntry]:
+    """The tool messages of one observation, taking the calls they answer off `unanswered`."""
+    if own_id := entry.message.get("tool_call_id"):
+        if own_id in unanswered:
+            unanswered.remove(own_id)
+        return [entry]
+    contents = [entry.message["content"]]
+    # One observation may answer several calls, with an array of as many results.
+    if is_last and len(unanswered) > 1:
+        parts = unpack(contents[0])
+        if isinstance(parts, list) and len(parts) == len(unanswered):
+            contents = [_text(part) for part in parts]
+    results = []
+    for content in contents:
+        # With no call to answer, the result is kept under an id that no call has.
+        call_id = unanswered.pop(0) if unanswered else f"call_{index + 1}_missing"
+        message = {**entry.message, "content": content, "tool_call_id": call_id}
+        results.append(FileEntry(place=entry.place, message=message, metadata=entry.metadata))
+    return results
+
+
+def _ids(calls: object) -> list[str]:
+    if not isinstance(calls, list):
+        return []
+    return [call["id"] for call in calls if isinstance(call, dict) and "id" in call]
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
