@@ -1,0 +1,14 @@
+# Build from the project's root: docker build -f worker/Dockerfile .
+FROM python:3.13-slim AS build
+WORKDIR /src
+COPY . .
+RUN python -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir --constraint constraints.txt ".[worker]"
+
+FROM python:3.13-slim
+RUN useradd --create-home --uid 10001 memory
+COPY --from=build /opt/venv /opt/venv
+ENV PATH="/opt/venv/bin:$PATH" PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/memory
+CMD ["memory-store", "worker"]
