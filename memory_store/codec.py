@@ -1,0 +1,43 @@
+"""JSON text that holds any Python string and integer, and the digests that name things in the stores."""
+
+import json
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any
+
+import orjson
+
+from memory_store.errors import Unreadable
+
+FORMAT = 1
+"""Version of the layout of what Redis and MongoDB hold."""
+
+
+def dumps(value: object) -> str:
+    """JSON text that encodes as UTF-8 and has no NUL, so both stores take it. `json.loads` reads it back."""
+    try:
+        return orjson.dumps(value).decode()
+    except TypeError:  # half of a surrogate pair, or an integer past 64 bits
+        return json.dumps(value, separators=(",", ":"), default=datetime.isoformat)
+
+
+def loads(text: str | None) -> Any:
+    """The inverse of `dumps`; a missing value stays missing."""
+    return None if text is None else json.loads(text)
+
+
+def digest(*parts: str) -> str:
+    """128 bits in hex that name the parts, whatever characters they hold."""
+    return blake2b(dumps(parts).encode(), digest_size=16).hexdigest()
+
+
+def printable(text: str) -> str:
+    """The text with NUL and halves of surrogate pairs replaced, as LLM endpoints need it."""
+    if not text.isascii():
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\0", "\ufffd")
+
+
+def check_format(found: int, what: str) -> None:
+    if found > FORMAT:
+        raise Unreadable(f"{what} has format {found} and this release reads {FORMAT}: upgrade memory-store")

@@ -1,0 +1,37 @@
+"""Every error that the client raises."""
+
+
+class MemoryStoreError(Exception):
+    """Base of all errors of this package."""
+
+
+class InvalidInput(MemoryStoreError, ValueError):
+    """An argument was refused, and nothing was stored."""
+
+
+class Unavailable(MemoryStoreError):
+    """Redis or MongoDB did not answer in time. The call may be tried again."""
+
+
+class Unreadable(Unavailable):
+    """A store is up, but what it holds for a session is damaged or from a newer release."""
+
+
+class Conflict(MemoryStoreError):
+    """An idempotency key came with other messages, or the session has another version than expected."""
+
+
+class Forbidden(MemoryStoreError):
+    """The session belongs to another user."""
+
+
+class BudgetTooSmall(MemoryStoreError):
+    """Instructions, tools and pins leave no room for the conversation."""
+
+
+class BacklogFull(MemoryStoreError):
+    """Too much is waiting to be archived, and nothing was stored."""
+
+
+class FlushTimeout(MemoryStoreError, TimeoutError):
+    """The workers did not finish in time. Their work goes on."""

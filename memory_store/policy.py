@@ -1,0 +1,98 @@
+"""How much a session's context may hold, and what happens to the rest."""
+
+import re
+from datetime import timedelta
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from memory_store.errors import InvalidInput
+from memory_store.tokens import Encoding
+
+_Count = Annotated[int, Field(strict=True, ge=1, le=100_000_000)]
+
+# Tokens that a model's prompt and reply share. For gpt-5 it is the limit on the prompt alone.
+_MODELS: dict[str, tuple[int, Encoding]] = {
+    "gpt-3.5-turbo": (16_385, "cl100k_base"),
+    "gpt-4": (8_192, "cl100k_base"),
+    "gpt-4-32k": (32_768, "cl100k_base"),
+    "gpt-4-turbo": (128_000, "cl100k_base"),
+    **dict.fromkeys(["gpt-4o", "gpt-4o-mini", "o1-mini"], (128_000, "o200k_base")),
+    **dict.fromkeys(["gpt-4.1", "gpt-4.1-mini", "gpt-4.1-nano"], (1_047_576, "o200k_base")),
+    **dict.fromkeys(["gpt-5", "gpt-5-mini", "gpt-5-nano"], (272_000, "o200k_base")),
+    **dict.fromkeys(["o1", "o3", "o3-mini", "o4-mini"], (200_000, "o200k_base")),
+}
+
+
+class Policy(BaseModel):
+    """The rules for one session's context. A bad value raises `InvalidInput`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    strategy: Literal["window", "summary", "hybrid"] = "hybrid"
+    """Newest messages only; fold the older half on the trigger; or fold all but `keep_rounds`."""
+    max_tokens: _Count = 8192
+    """Hard limit on the context."""
+    reserve: Annotated[int, Field(strict=True, ge=0)] = 0
+    """Tokens that workers leave free for per-call instructions and tools."""
+    compress_at: Annotated[float, Field(gt=0, le=1)] = 0.7
+    """The trigger, as a share of what remains after pins and `reserve`."""
+    max_rounds: _Count | None = None
+    """More rounds than this trigger a compaction. Under "window", the window's size."""
+    max_messages: _Count | None = None
+    """The same, in messages."""
+    keep_rounds: _Count = 5
+    """Rounds that a "hybrid" compaction keeps, where they leave room to grow."""
+    summary_tokens: _Count | None = None
+    """Cap on the rendered memory. By default, a share of what remains after pins and `reserve`."""
+    memory_role: Literal["system", "user"] = "system"
+    """Whether memory is part of the system message, or a user message of its own."""
+    encoding: Encoding = "o200k_base"
+    """The tokenizer. It is fixed once a session has begun."""
+    retention: Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=36_500))] | None = None
+    """A session with no append for this long is deleted."""
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            causes = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
+            raise InvalidInput(f"invalid policy: {'; '.join(causes)}") from None
+
+    @model_validator(mode="after")
+    def _leave_room(self) -> Self:
+        for name in ("reserve", "summary_tokens"):
+            if (getattr(self, name) or 0) >= self.max_tokens:
+                raise ValueError(f"{name} must be less than max_tokens")
+        return self
+
+    @classmethod
+    def for_model(
+        cls, name: str, *, context_window: int | None = None, reply_tokens: int | None = None, **fields: Any
+    ) -> Self:
+        """A policy whose budget is the model's size less room for the reply.
+
+        Give `context_window` for a model that isn't known here. `reply_tokens` is by default a quarter
+        of the size, and at most 32,768. Other keywords are fields of the policy.
+        """
+        family = re.sub(r"-\d{4}-\d\d-\d\d$|-0125$|-0613$(?<=gpt-4-0613)", "", name.removeprefix("openai/"))
+        size, encoding = _MODELS.get(family, (None, "o200k_base"))
+        size = size if context_window is None else context_window
+        if size is None:
+            raise InvalidInput(f"the size of model {name!r} is not known: pass context_window=<tokens>")
+        reply = min(size // 4, 32_768) if reply_tokens is None else reply_tokens
+        if not 0 <= reply < size:
+            raise InvalidInput(f"reply_tokens must be from 0 to less than the model's {size} tokens")
+        return cls(**{"max_tokens": size - reply, "encoding": encoding, **fields})
+
+
+@lru_cache(maxsize=256)
+def stored_policy(text: str | None) -> Policy:
+    """The policy that the stores hold as JSON, or the default for a session without one."""
+    return Policy.model_validate_json(text) if text else Policy()
+
+
+def policy_text(policy: Policy) -> str:
+    """The JSON that `stored_policy` reads. Stored defaults must keep their meaning in later releases."""
+    return policy.model_dump_json(exclude_defaults=True)
