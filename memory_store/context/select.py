@@ -1,0 +1,133 @@
+"""Which of the window's messages fit a number of tokens.
+
+A step is a message with any tool results that answer it. Whatever is selected is a run of the newest
+steps, led by the user message of the oldest one's round.
+"""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from memory_store.context.window import COPY, Line, Window
+from memory_store.messages.sendable import CALL, RESULT, SYSTEM, USER
+from memory_store.messages.shorten import fair_share, shorten
+from memory_store.policy import Policy
+
+_TRAILING_SYSTEM_MESSAGES = 4
+_WORTH_SHOWING = 64
+
+
+def step_start(kinds: str, index: int) -> int:
+    """Where the step that holds this message starts."""
+    while index > 0 and kinds[index] == RESULT:
+        index -= 1
+    return index
+
+
+def newest_step(kinds: str) -> int:
+    """Where the newest step starts. A few system messages after it count as part of it."""
+    last = max(len(kinds.rstrip(SYSTEM)) - 1, len(kinds) - 1 - _TRAILING_SYSTEM_MESSAGES, 0)
+    return step_start(kinds, last)
+
+
+def lead(kinds: str, start: int) -> list[int]:
+    """The user message that must stand ahead of the steps from `start` on, if there is one."""
+    user = kinds.rfind(USER, 0, start + 1)
+    return [user] if 0 <= user < start else []
+
+
+def earliest(window: Window, kinds: str, policy: Policy) -> int:
+    """Where a selection may start at the earliest, whatever the room."""
+    start = 0
+    if policy.strategy == "window":
+        if policy.max_messages and len(kinds) > policy.max_messages:
+            start = start_within([1] * len(kinds), kinds, policy.max_messages, 0)
+        if policy.max_rounds and kinds.count(USER) > policy.max_rounds:
+            start = max(start, len(kinds.rsplit(USER, policy.max_rounds)[0]))
+    return max(start, kinds.find(USER)) if start or window.cut else 0
+
+
+def start_within(costs: list[int], kinds: str, room: int, first: int) -> int:
+    """The earliest step from `first` on that fits with its lead and all after it; else the newest step."""
+    sums = list(accumulate(reversed(costs)))
+    start = max(len(costs) - bisect_right(sums, room), first)
+    if start:
+        start = max(start, kinds.find(USER))
+    newest = newest_step(kinds)
+    while start < newest and (
+        kinds[start] == RESULT
+        or sums[len(costs) - 1 - start] + sum(costs[i] for i in lead(kinds, start)) > room
+    ):
+        start += 1
+    return min(start, newest)
+
+
+def fit(lines: list[Line], room: int, encoding: str) -> list[Line] | None:
+    """All of the lines within the room, the largest shortened; or None if they can't be."""
+    left = room
+    fitted = dict(enumerate(lines))
+    order = sorted(fitted, key=lambda index: (lines[index][2].lower() != CALL, lines[index][1]))
+    # Calls go first: their ids can't be cut, so they may need more than an equal share.
+    for done, index in enumerate(order):
+        seq, cost, mark, message = lines[index]
+        cap = fair_share([lines[other][1] for other in order[done:]], left)
+        if cost > cap and seq:
+            shorter, less = shorten(message, seq, cap, encoding)
+            if less < cost:
+                cost = less
+                fitted[index] = (seq, cost, mark.upper(), shorter)
+        left -= cost
+    return list(fitted.values()) if left >= 0 else None
+
+
+def pick(window: Window, indexes: list[int]) -> list[Line]:
+    return [(window.seqs[i], window.costs[i], window.marks[i], window.messages[i]) for i in indexes]
+
+
+def joined(lines: list[Line], window: Window, start: int) -> Window:
+    """The lines, then the window from `start` on."""
+    rest = Window(window.seqs[start:], window.costs[start:], window.marks[start:], window.messages[start:])
+    for seq, cost, mark, message in reversed(lines):
+        rest.seqs.insert(0, seq)
+        rest.costs.insert(0, cost)
+        rest.messages.insert(0, message)
+        rest.marks = mark + rest.marks
+    return rest
+
+
+def select(window: Window, kinds: str, room: int, first: int, budget: int, encoding: str) -> Window:
+    """As much as fits, given that the newest user message and the newest step do.
+
+    The step that doesn't fit is left out, unless a message of over half the budget is the cause:
+    that one would never be seen again, so it is shortened.
+    """
+    start = start_within(window.costs, kinds, room, first)
+    if start > max(first, kinds.find(USER)):
+        before = step_start(kinds, start - 1)
+        extra = [*lead(kinds, before), *range(before, start)]
+        if max(window.costs[i] for i in extra) > budget // 2:
+            free = room - sum(window.costs[start:])
+            if free >= _WORTH_SHOWING and (lines := fit(pick(window, extra), free, encoding)):
+                return joined(lines, window, start)
+    return joined(pick(window, lead(kinds, start)), window, start)
+
+
+def trim(window: Window, max_tokens: int, encoding: str) -> Window:
+    """Only what a context of `max_tokens` can ever show again, no message larger than that."""
+    stored, talk = window.split()
+    paired = talk.paired(encoding)
+    kinds, cut = paired.kinds, window.cut
+    kept = paired.lines()
+    if start := kinds and start_within(paired.costs, kinds, max_tokens, 0):
+        start = step_start(kinds, start - 1)
+        needed = [*lead(kinds, start), *range(start, len(kinds))]
+        if len(needed) < len(kinds):
+            cut = max(cut, paired.seqs[start] - 1)
+        kept = pick(paired, needed)
+    lines = [line for line in stored if line[2] != COPY or line[0] > cut]
+    for seq, cost, mark, message in kept:
+        if cost > max_tokens and seq:
+            shorter, less = shorten(message, seq, max_tokens, encoding)
+            lines.append((seq, less, mark.upper(), shorter))
+        elif seq:
+            lines.append((seq, cost, mark, message))
+    return Window.of(sorted(lines, key=lambda line: line[0]), cut)

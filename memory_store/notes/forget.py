@@ -1,0 +1,66 @@
+"""What an erasure does to a record."""
+
+from collections.abc import Callable, Sequence
+
+from memory_store import ranges
+from memory_store.notes.record import Checkpoint, Note, Record
+
+_START = Checkpoint(step=0, through=0, stubbed=0)
+
+
+def roll_back(record: Record, seq: int) -> Record:
+    """A session's record as it was before any worker read the message, with the notes that people added."""
+    if seq > max(record.through, record.stubbed):
+        return record.model_copy(update={"goal": 0})
+    safe = tuple(c for c in record.checkpoints if max(c.through, c.stubbed) < seq)
+    back = safe[-1] if safe else _START
+    kept = [
+        _revived(note) if (note.ended or 0) > back.step else note
+        for note in (*record.history, *record.notes)
+        if note.written <= back.step or note.origin == "person"
+    ]
+    moved = {"through": back.through, "stubbed": back.stubbed, "goal": 0, "checkpoints": safe}
+    return _holding(record.model_copy(update=moved), sorted(kept, key=lambda note: note.written))
+
+
+def drawn_from(
+    record: Record, is_session: Callable[[str], bool], erased: Sequence[ranges.Range]
+) -> list[Note]:
+    """The notes of a user's record whose text may depend on the erased messages of a session."""
+    return [
+        note
+        for note in (*record.history, *record.notes)
+        if any(
+            is_session(source.session_id) and ranges.overlap(erased, source.first, source.last)
+            for source in note.sources
+        )
+    ]
+
+
+def without(record: Record, ids: set[str], *, revive: bool) -> Record:
+    """The record with no trace of these notes. With `revive`, what they replaced is current again."""
+    notes = {note.id: note for note in (*record.history, *record.notes)}
+    kept = []
+    for note in notes.values():
+        if note.id in ids:
+            continue
+        heir = note
+        while heir.replaced_by in ids and heir.replaced_by in notes:
+            heir = notes[heir.replaced_by]
+        if heir is note:
+            kept.append(note)
+        elif revive and heir.status == "current":
+            kept.append(_revived(note))
+        else:
+            kept.append(note.model_copy(update={"replaced_by": heir.replaced_by}))
+    return _holding(record, kept)
+
+
+def _revived(note: Note) -> Note:
+    return note.model_copy(update={"status": "current", "ended": None, "replaced_by": None})
+
+
+def _holding(record: Record, notes: Sequence[Note]) -> Record:
+    current = tuple(note for note in notes if note.status == "current")
+    history = tuple(note for note in notes if note.status != "current")
+    return record.model_copy(update={"notes": current, "history": history})
