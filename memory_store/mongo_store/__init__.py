@@ -1,0 +1,1 @@
+"""What MongoDB holds: every message, and the records of sessions and users. Only this package uses motor."""

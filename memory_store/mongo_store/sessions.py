@@ -1,0 +1,123 @@
+"""The `sessions` collection: a document for each session, with its long-term record."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pymongo import IndexModel, UpdateOne
+from pymongo.errors import BulkWriteError
+
+from memory_store.codec import FORMAT
+from memory_store.mongo_store.connection import DUPLICATE_KEY, Connection, Document, guarded, now
+from memory_store.mongo_store.documents import SessionDoc
+from memory_store.mongo_store.versioned import TOUCH, Changes, VersionedCollection, assign
+
+PROGRESS = ("revision", "life", "last_seq")
+"""What tells whether Redis is up to date with a document."""
+_FOR_ARCHIVING = (
+    *PROGRESS,
+    "id",
+    "owner",
+    "policy",
+    "fixed_policy",
+    "created",
+    "profiled",
+    "indexed",
+    "expires",
+)
+_FOR_LISTING = ("namespace", "id", "owner", "created", "active", "life", "version", "last_seq", "erased")
+
+
+class Advance(NamedTuple):
+    """What archiving adds to a session's document."""
+
+    doc: SessionDoc
+    last_seq: int
+    active: int
+    changes: Changes
+
+
+class Sessions(VersionedCollection[SessionDoc]):
+    def __init__(self, connection: Connection) -> None:
+        newest_first = [("created", -1), ("_id", -1)]
+        indexes = (
+            IndexModel([("namespace", 1), *newest_first]),
+            IndexModel([("user", 1), *newest_first], partialFilterExpression={"user": {"$exists": True}}),
+            IndexModel([("changed", 1), ("_id", 1)]),
+            IndexModel("chore_at", sparse=True),
+            IndexModel("expires", sparse=True),
+        )
+        super().__init__(connection.collection("sessions", *indexes), SessionDoc)
+
+    @guarded
+    async def for_archiving(self, keys: Sequence[str]) -> dict[str, SessionDoc]:
+        """A few fields of each document, or a blank one."""
+        found = await self._read({"_id": {"$in": list(keys)}}, _FOR_ARCHIVING)
+        return {key: SessionDoc(key) for key in keys} | {doc.key: doc for doc in found}
+
+    @guarded
+    async def advance(self, advances: Sequence[Advance]) -> set[str]:
+        """Record archived messages. Returns the keys of sessions that were deleted or created meanwhile."""
+        updates = []
+        for doc, last_seq, active, changes in advances:
+            update = {"$max": {"last_seq": last_seq, "active": active}, **assign(changes), **TOUCH}
+            if not doc.stored:
+                update["$setOnInsert"] = {"format": FORMAT, "revision": 0}
+            # A deleted session has another life: then the upsert collides with its `_id`.
+            updates.append(UpdateOne({"_id": doc.key, "life": _counter(doc.life)}, update, upsert=True))
+        try:
+            await self._collection.bulk_write(updates, ordered=False)
+        except BulkWriteError as error:
+            faults = error.details["writeErrors"]
+            if error.details["writeConcernErrors"] or any(f["code"] != DUPLICATE_KEY for f in faults):
+                raise
+            return {advances[fault["index"]].doc.key for fault in faults}
+        return set()
+
+    @guarded
+    async def mark(self, key: str, expect: Mapping[str, int], values: Changes) -> bool:
+        """Set a worker's own bookkeeping, such as `indexed`, if counters are as expected. No new revision."""
+        query = {name: _counter(value) for name, value in expect.items()}
+        return bool((await self._collection.update_one({"_id": key, **query}, assign(values))).matched_count)
+
+    @guarded
+    async def add_usage(self, doc: SessionDoc, counts: Mapping[str, int]) -> None:
+        query = {"_id": doc.key, "life": _counter(doc.life)}
+        await self._collection.update_one(query, {"$inc": {f"usage.{k}": v for k, v in counts.items()}})
+
+    @guarded
+    async def unread(self, key: str, seq: int) -> None:
+        """Have the session read again for its owner's notes, after this seq."""
+        await self._collection.update_one({"_id": key, "profiled": {"$gt": seq}}, {"$set": {"profiled": seq}})
+
+    @guarded
+    async def outdate_copies(self, user: str, note_ids: Sequence[str]) -> list[str]:
+        """Give a new revision to the user's sessions that show any of these notes, and return their keys."""
+        query = {"user": user, "copies": {"$in": list(note_ids)}}
+        await self._collection.update_many(query, {"$inc": {"revision": 1}, **TOUCH})
+        return await self._keys(query)
+
+    @guarded
+    async def page(
+        self, namespace: str, user: str | None, before: tuple[int, str] | None, limit: int
+    ) -> list[SessionDoc]:
+        """Sessions that have had a message or a pin, newest first, with the fields for a listing."""
+        query: Document = {"user": user} if user else {"namespace": namespace}
+        query["created"] = {"$gt": 0}
+        if before:
+            query["created"]["$lte"] = before[0]
+            query["$or"] = [{"created": {"$lt": before[0]}}, {"_id": {"$lt": before[1]}}]
+        return await self._read(query, _FOR_LISTING, sort=[("created", -1), ("_id", -1)], limit=limit)
+
+    @guarded
+    async def of_user(self, user: str) -> list[SessionDoc]:
+        """All of a user's sessions, empty ones too, with the fields for a listing."""
+        return await self._read({"user": user}, (*_FOR_LISTING, "unpurged", "indexed"))
+
+    @guarded
+    async def expired(self, limit: int) -> list[str]:
+        return await self._keys({"expires": {"$lte": now()}}, limit)
+
+
+def _counter(value: int) -> object:
+    """A query for a counter, which is missing until it first rises."""
+    return value or {"$in": [0, None]}
