@@ -1,0 +1,273 @@
+"""The client that a backend holds."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from memory_store.codec import dumps
+from memory_store.context.result import Context
+from memory_store.errors import BudgetTooSmall, InvalidInput
+from memory_store.flows import append, browse, edit, erase
+from memory_store.flows.append import Appended
+from memory_store.flows.browse import Page, SessionInfo, Stats
+from memory_store.flows.flush import flush
+from memory_store.flows.publish import Caller, load_tokenizer, open_session
+from memory_store.flows.read import Reader, fill, tool_tokens
+from memory_store.messages.entry import Entry
+from memory_store.messages.validate import check_id, check_number
+from memory_store.names import Ref, session_ref, user_ref
+from memory_store.notes.record import Note
+from memory_store.policy import Policy, policy_text, stored_policy
+from memory_store.stores import Stores
+
+if TYPE_CHECKING:
+    from redis.asyncio import Redis
+
+    from memory_store.mongo_store.connection import Client
+
+
+class Memory:
+    """Conversation memory on Redis and MongoDB, for one event loop.
+
+    Give URLs or ready clients; only connections made from URLs are closed with it. `policy` applies to
+    the sessions that this client appends to. An append raises `BacklogFull` once its session has
+    `max_backlog` unarchived messages, or all sessions together have `max_backlog_bytes`.
+
+    Every call on a session takes a `user_id`. The first one given owns the session, and any other
+    raises `Forbidden`.
+    """
+
+    def __init__(
+        self,
+        redis: "str | Redis",
+        mongo: "str | Client",
+        *,
+        namespace: str = "default",
+        policy: Policy | None = None,
+        max_backlog: int = 100_000,
+        max_backlog_bytes: int = 1 << 30,
+    ) -> None:
+        if policy is not None and not isinstance(policy, Policy):
+            raise InvalidInput(f"policy must be a Policy, not {type(policy).__name__}")
+        self._namespace = check_id(namespace, "namespace")
+        self._policy = policy
+        self._policy_text = policy_text(policy) if policy else ""
+        self._limits = append.Limits(
+            check_number(max_backlog, "max_backlog", 1),
+            check_number(max_backlog_bytes, "max_backlog_bytes", 1),
+        )
+        self._stores = Stores(redis, mongo)
+        self._reader = Reader(self._stores)
+        self._shares_stores = False
+
+    async def __aenter__(self) -> Self:
+        await load_tokenizer((self._policy or stored_policy(None)).encoding)
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Close the connections, unless they are shared from another client."""
+        if not self._shares_stores:
+            await self._reader.close()
+            await self._stores.close()
+
+    @property
+    def namespace(self) -> str:
+        return self._namespace
+
+    def with_namespace(self, name: str) -> Self:
+        """A client for another tenant, on the same connections."""
+        other = copy.copy(self)
+        other._namespace, other._shares_stores = check_id(name, "namespace"), True
+        return other
+
+    async def append(
+        self,
+        session_id: str,
+        messages: Sequence[Any],
+        *,
+        user_id: str | None = None,
+        idempotency_key: str | None = None,
+        at: datetime | None = None,
+        importance: float = 1.0,
+        metadata: Mapping[str, Any] | None = None,
+        if_version: int | None = None,
+    ) -> Appended:
+        """Store OpenAI chat messages, as dicts or SDK objects, together and in order.
+
+        Sent again with the same `idempotency_key`, they are not stored twice. `at` is when they were
+        said. With `importance` above 1 they are quoted in memory once they leave the window. With
+        `if_version`, a context's `version`, `Conflict` is raised if anything was erased since.
+        """
+        caller = self._caller(session_id, user_id)
+        if idempotency_key is not None:
+            check_id(idempotency_key, "idempotency_key")
+        if if_version is not None:
+            check_number(if_version, "if_version", 0, 2**53)
+        given = append.check_append(messages, at, importance, metadata)
+        return await append.append(
+            self._stores, caller, self._policy_text, self._limits, given, idempotency_key, if_version
+        )
+
+    async def context(
+        self,
+        session_id: str,
+        *,
+        user_id: str | None = None,
+        instructions: str | None = None,
+        tools: Sequence[Any] | None = None,
+        max_tokens: int | None = None,
+    ) -> Context:
+        """The messages to send to the model, within the budget. An unknown session is an empty one.
+
+        `instructions` take the place of the stored ones. They and `tools` are counted, never stored.
+        `max_tokens` can lower the session's budget.
+        """
+        if instructions is not None and not isinstance(instructions, str):
+            raise InvalidInput(f"instructions must be a string, not {type(instructions).__name__}")
+        if max_tokens is not None:
+            check_number(max_tokens, "max_tokens", 1)
+        view, degraded = await self._reader.view(self._caller(session_id, user_id))
+        budget = view.policy.max_tokens
+        budget = min(budget, max_tokens or budget, self._policy.max_tokens if self._policy else budget)
+        tools_cost = 0 if tools is None else tool_tokens(tools, view.encoding)
+        return Context(await fill(view, budget, instructions, tools_cost), degraded)
+
+    async def flush(
+        self,
+        session_id: str,
+        *,
+        user_id: str | None = None,
+        until: Literal["archived", "summarized", "profiled"] = "archived",
+        timeout: float = 30,
+    ) -> None:
+        """Wait until earlier appends are in MongoDB, or raise `FlushTimeout` after `timeout` seconds.
+
+        "summarized" also waits until no folding or indexing is due, and "profiled" then has the
+        owner's notes brought up to date.
+        """
+        await flush(self._stores, self._caller(session_id, user_id), until, timeout)
+
+    async def history(
+        self,
+        session_id: str,
+        *,
+        user_id: str | None = None,
+        cursor: str | None = None,
+        limit: int = 100,
+        newest_first: bool = False,
+    ) -> Page[Entry]:
+        """A page of the session's messages, each as it was appended."""
+        return await browse.history(
+            self._stores, self._caller(session_id, user_id), cursor, limit, newest_first
+        )
+
+    async def expand(
+        self, session_id: str, first: int, last: int, *, user_id: str | None = None
+    ) -> list[Entry]:
+        """The whole messages of an inclusive seq range."""
+        return await browse.expand(self._stores, self._caller(session_id, user_id), first, last)
+
+    async def sessions(
+        self, *, user_id: str | None = None, cursor: str | None = None, limit: int = 100
+    ) -> Page[SessionInfo]:
+        """A page of the namespace's sessions, or of one user's, the newest first."""
+        user = None if user_id is None else self._user(user_id)
+        return await browse.sessions(self._stores, dumps(self._namespace), user, cursor, limit)
+
+    async def stats(self, session_id: str, *, user_id: str | None = None) -> Stats:
+        """The session's sizes, what its summaries have cost, and how its workers are doing."""
+        caller = self._caller(session_id, user_id)
+        transcript = await browse.open_transcript(self._stores, caller)
+        view, _ = await self._reader.view(caller)
+        try:
+            layout = await fill(view, view.policy.max_tokens, None, 0)
+        except BudgetTooSmall:  # the parts then show what takes the room
+            layout = await fill(view, 2**53, None, 0)
+        return await browse.stats(self._stores, caller, transcript, Context(layout, []).tokens_by_part)
+
+    async def pin(
+        self, session_id: str, text: str, *, name: str | None = None, user_id: str | None = None
+    ) -> str:
+        """Have every context carry this text word for word. The same name replaces. Returns the name."""
+        return await edit.pin(self._stores, self._caller(session_id, user_id), text, name)
+
+    async def unpin(self, session_id: str, name: str, *, user_id: str | None = None) -> bool:
+        """Remove a pin, and say whether there was one."""
+        return await edit.unpin(self._stores, self._caller(session_id, user_id), name)
+
+    async def pins(self, session_id: str, *, user_id: str | None = None) -> dict[str, str]:
+        """Text by name. The system messages that opened the session have the name "system"."""
+        return await edit.pins(self._stores, self._caller(session_id, user_id))
+
+    async def configure(self, session_id: str, policy: Policy, *, user_id: str | None = None) -> None:
+        """Fix the session's policy, whatever policy later clients have."""
+        await edit.configure(self._stores, self._caller(session_id, user_id), policy)
+
+    async def notes(
+        self, *, session_id: str | None = None, user_id: str | None = None, history: bool = False
+    ) -> list[Note]:
+        """The current notes of a session, or with only `user_id` of a user. `history` adds ended ones."""
+        target = self._record(session_id, user_id)
+        if isinstance(target, Caller):
+            record = (await open_session(self._stores, target, history=history))[0].notes()
+        else:
+            record = (await self._stores.users.get(target.key, history=history)).notes()
+        return [*record.history, *record.notes]
+
+    async def add_note(
+        self,
+        text: str,
+        *,
+        session_id: str | None = None,
+        user_id: str | None = None,
+        section: Literal["goals", "done", "open"] = "goals",
+    ) -> Note:
+        """Add a note to a session's record, or with only `user_id` to a user's. It is never condensed."""
+        return await edit.add_note(self._stores, self._record(session_id, user_id), text, section)
+
+    async def remove_note(
+        self, note_id: str, *, session_id: str | None = None, user_id: str | None = None
+    ) -> bool:
+        """Remove a note and any copies of it, and say whether there was one."""
+        return await edit.remove_note(self._stores, self._record(session_id, user_id), note_id)
+
+    async def rewind(self, session_id: str, *, before: str, user_id: str | None = None) -> None:
+        """Erase the message with the id `before`, and all after it."""
+        ids = [check_id(before, "before")]
+        await erase.erase_messages(self._stores, self._caller(session_id, user_id), ids, and_later=True)
+
+    async def delete_messages(
+        self, session_id: str, ids: Sequence[str], *, user_id: str | None = None
+    ) -> None:
+        """Erase single messages, with the notes that they may have gone into."""
+        if not isinstance(ids, list | tuple | set) or len(ids) > browse.MAX_PAGE:
+            raise InvalidInput(f"ids must be a list of at most {browse.MAX_PAGE:,} message ids")
+        checked = [check_id(name, f"ids[{index}]") for index, name in enumerate(ids)]
+        await erase.erase_messages(self._stores, self._caller(session_id, user_id), checked, and_later=False)
+
+    async def delete(self, session_id: str, *, user_id: str | None = None) -> None:
+        """Erase a session, and what its owner's notes drew from it. The id can be used again at once."""
+        caller = self._caller(session_id, user_id)
+        await erase.delete_session(self._stores, caller.ref.key, caller)
+
+    async def delete_user(self, user_id: str) -> None:
+        """Erase a user's notes and all of their sessions."""
+        await erase.delete_user(self._stores, self._user(user_id))
+
+    def _caller(self, session_id: str, user_id: str | None) -> Caller:
+        user = "" if user_id is None else dumps(check_id(user_id, "user_id"))
+        return Caller(session_ref(self._namespace, check_id(session_id, "session_id")), user, self._policy)
+
+    def _user(self, user_id: str) -> Ref:
+        return user_ref(self._namespace, check_id(user_id, "user_id"))
+
+    def _record(self, session_id: str | None, user_id: str | None) -> Caller | Ref:
+        if session_id is not None:
+            return self._caller(session_id, user_id)
+        if user_id is None:
+            raise InvalidInput("give a session_id or a user_id")
+        return self._user(user_id)

@@ -1,0 +1,1 @@
+"""Steps that span both stores. A message travels: append, archive, publish, read; and erase."""
