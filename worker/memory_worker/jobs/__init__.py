@@ -1,0 +1,1 @@
+"""The worker: it claims due sessions, and runs archiving, compaction and indexing as arq jobs."""

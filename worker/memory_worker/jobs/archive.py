@@ -1,0 +1,61 @@
+"""The archiving job: fast, over many sessions, and the one place that decides what else is due."""
+
+import asyncio
+
+from memory_store.errors import Unavailable
+from memory_store.flows.archive import Archived, archive, mend
+from memory_store.flows.publish import publish
+from memory_store.policy import stored_policy
+from memory_store.redis_store.keys import Queue
+from memory_store.redis_store.state import load_of
+from memory_store.redis_store.work import Outcome
+from memory_worker.jobs.base import AGAIN, DONE, Services, failed
+from memory_worker.jobs.registry import SESSION_JOBS, delay_of
+
+_MENDS_AT_ONCE = 8
+
+
+async def archive_sessions(services: Services, keys: list[str]) -> dict[str, Outcome]:
+    try:
+        result = await archive(services.stores, keys, services.settings.session_ttl)
+        await _wake_later_work(services, result)
+    except Exception as error:
+        if len(keys) > 1 and type(error) is not Unavailable:
+            # One session may be the cause: halve the batch until it stands alone.
+            first = await archive_sessions(services, keys[: len(keys) // 2])
+            return first | await archive_sessions(services, keys[len(keys) // 2 :])
+        return dict.fromkeys(keys, await failed(services, "archive", keys[0], error))
+
+    outcomes = dict.fromkeys(keys, DONE)
+    for doc, state, count in result.done:
+        if state["archived"] + count < state["last"]:
+            outcomes[doc.key] = AGAIN
+    slots = asyncio.Semaphore(_MENDS_AT_ONCE)
+
+    async def rebuild(key: str, astray: bool) -> None:
+        async with slots:
+            try:
+                await (mend(services.stores, key) if astray else publish(services.stores, key))
+                outcomes[key] = AGAIN
+            except Exception as error:
+                outcomes[key] = await failed(services, "archive", key, error)
+
+    await asyncio.gather(
+        *(rebuild(key, astray=True) for key in result.astray),
+        *(rebuild(doc.key, astray=False) for doc, state, _ in result.done if state["stale"]),
+    )
+    return outcomes
+
+
+async def _wake_later_work(services: Services, result: Archived) -> None:
+    due: dict[Queue, list[str]] = {"compact": [], "index": [], "profile": []}
+    for doc, state, count in result.done:
+        policy, archived = stored_policy(state["policy"]), state["archived"] + count
+        if load_of(state).due(policy):
+            due["compact"].append(doc.key)
+        if doc.indexed < archived:
+            due["index"].append(doc.key)
+        if state["owner"] and policy.strategy != "window" and doc.profiled < archived:
+            due["profile"].append(doc.key)
+    for queue in SESSION_JOBS:
+        await services.stores.work.wake(queue, due[queue], delay_of(queue, services.settings))

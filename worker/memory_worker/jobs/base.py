@@ -1,0 +1,49 @@
+"""What every job is given, and how it reports."""
+
+import random
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import structlog
+
+from memory_settings import Settings
+from memory_store.redis_store.keys import Queue
+from memory_store.redis_store.work import Failure, Outcome
+from memory_store.stores import Stores
+from memory_worker.logs import cause_of
+
+log = structlog.get_logger()
+
+DONE = Outcome()
+AGAIN = Outcome(again_in=0)
+"""More is due. The session goes to the back of the queue, so that a long one holds up no other."""
+
+_LONGEST_BACKOFF: dict[Queue, float] = {"archive": 2, "compact": 60, "index": 60, "profile": 60}
+
+
+@dataclass(slots=True)
+class Services:
+    stores: Stores
+    settings: Settings
+
+
+SessionJob = Callable[[Services, str], Awaitable[Outcome]]
+"""Does one step of work on the session with this key. Whatever it raises is a failure, and backs off."""
+
+
+async def failed(services: Services, queue: Queue, key: str, error: Exception) -> Outcome:
+    """Back off. An error with a `retry_after` in seconds sets the least wait."""
+    before = await services.stores.work.failure(queue, key)
+    failure = Failure((before.tries if before else 0) + 1, time.time(), cause_of(error))
+    wait = min(0.25 * 2 ** min(failure.tries, 10), _LONGEST_BACKOFF[queue]) * random.uniform(0.75, 1)
+    wait = max(wait, min(getattr(error, "retry_after", None) or 0, 3600))
+    log.warning(
+        "job_failed",
+        job=queue,
+        session=key,
+        tries=failure.tries,
+        retry_in=round(wait, 2),
+        cause=failure.cause,
+    )
+    return Outcome(wait, failure)

@@ -1,0 +1,49 @@
+"""Running a job under its lease."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from memory_store.errors import MemoryStoreError
+from memory_store.redis_store.keys import Queue
+from memory_store.redis_store.work import Outcome
+from memory_worker.jobs.archive import archive_sessions
+from memory_worker.jobs.base import AGAIN, Services, failed, log
+from memory_worker.jobs.registry import SESSION_JOBS, delay_of
+from memory_worker.logs import cause_of
+
+
+async def run_leased(
+    services: Services, queue: Queue, keys: list[str], token: str, hand_back: "asyncio.Future[None]"
+) -> None:
+    """Do the work, renewing the lease meanwhile, and release the sessions. `hand_back` cuts it short."""
+    work, lease = services.stores.work, services.settings.lease
+    started = time.monotonic()
+    task = asyncio.create_task(_work(services, queue, keys))
+    either: list[asyncio.Future[Any]] = [task, hand_back]
+    try:
+        while not task.done() and not hand_back.done():
+            done, _ = await asyncio.wait(either, timeout=lease / 3, return_when=asyncio.FIRST_COMPLETED)
+            with suppress(MemoryStoreError):
+                if not done and not await work.renew(queue, keys, token, lease):
+                    log.warning("lease_lost", job=queue, session=keys[0])
+                    return
+        outcomes = task.result() if task.done() else dict.fromkeys(keys, AGAIN)
+        task.cancel()
+        await work.release(queue, outcomes, token, delay_of(queue, services.settings))
+        log.debug("job_ended", job=queue, sessions=len(keys), seconds=round(time.monotonic() - started, 4))
+    except Exception as error:  # Redis is away: the lease runs out, and the work is claimed again
+        log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))
+    finally:
+        task.cancel()
+
+
+async def _work(services: Services, queue: Queue, keys: list[str]) -> dict[str, Outcome]:
+    if queue == "archive":
+        return await archive_sessions(services, keys)
+    (key,) = keys
+    try:
+        return {key: await SESSION_JOBS[queue](services, key)}
+    except Exception as error:
+        return {key: await failed(services, queue, key, error)}

@@ -1,0 +1,20 @@
+"""The jobs that work on one session at a time."""
+
+from memory_settings import Settings
+from memory_store.redis_store.keys import Queue
+from memory_worker.jobs.base import SessionJob
+
+SESSION_JOBS: dict[Queue, SessionJob] = {}
+
+_INDEX_DELAY = 5.0
+"""Seconds. Search finds unindexed messages too, so indexing waits for a few to gather."""
+
+
+def delay_of(queue: Queue, settings: Settings) -> float:
+    """Seconds from new messages to the job."""
+    return {"index": _INDEX_DELAY, "profile": settings.idle_after}.get(queue, 0.0)
+
+
+def slots_of(queue: Queue, settings: Settings) -> int:
+    """How many of these jobs one worker runs at a time. Each queue has its own, so none starves another."""
+    return {"archive": 2, "index": 2}.get(queue, settings.worker_slots)

@@ -1,0 +1,63 @@
+"""Work that starts in MongoDB: a Redis that is behind, unfinished erasures, and retention."""
+
+from collections.abc import Awaitable
+from datetime import timedelta
+
+from memory_store.errors import Unavailable
+from memory_store.flows.erase import delete_session, finish_user_erasure
+from memory_store.flows.purge import finish_erasure
+from memory_store.flows.reconcile import is_behind
+from memory_store.mongo_store.sessions import PROGRESS
+from memory_store.stores import Stores
+from memory_worker.jobs.base import log
+from memory_worker.logs import cause_of
+
+_OVERLAP = timedelta(seconds=3)
+"""A write can become visible a little after the time that it carries."""
+_PAGE = 1000
+_CHORES = 200
+
+
+async def catch_up(stores: Stores) -> None:
+    """Find sessions that changed in MongoDB without Redis knowing, and have them mended.
+
+    How far this has got is kept in Redis itself. A Redis that comes back older has an older mark too, so
+    all that it missed is checked again, erasures included.
+    """
+    now = await stores.mongo.clock()
+    since = await stores.fleet.swept()
+    if since is None:
+        async for keys in stores.fleet.live_sessions():
+            await stores.work.wake("archive", keys)
+    else:
+        moment, after = min(since, now) - _OVERLAP, ""
+        while True:
+            docs, moment = await stores.sessions.changed_since(moment, after, PROGRESS, _PAGE)
+            states = await stores.live.states([doc.key for doc in docs])
+            behind = [
+                doc.key for doc, state in zip(docs, states, strict=True) if state and is_behind(state, doc)
+            ]
+            await stores.work.wake("archive", behind)
+            if len(docs) < _PAGE:
+                break
+            after = docs[-1].key
+    await stores.fleet.set_swept(now)
+
+
+async def do_chores(stores: Stores) -> None:
+    for key in await stores.users.with_chores(_CHORES):
+        await _alone("user", key, finish_user_erasure(stores, await stores.users.get(key)))
+    for key in await stores.sessions.with_chores(_CHORES):
+        await _alone("session", key, finish_erasure(stores, key))
+    for key in await stores.sessions.expired(_CHORES):
+        await _alone("session", key, delete_session(stores, key, if_idle=True))
+
+
+async def _alone(kind: str, key: str, chore: Awaitable[None]) -> None:
+    """One chore's failure stops the others only if a store is down."""
+    try:
+        await chore
+    except Exception as error:
+        if type(error) is Unavailable:
+            raise
+        log.error("chore_failed", **{kind: key}, cause=cause_of(error))

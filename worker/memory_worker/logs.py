@@ -1,0 +1,36 @@
+"""Structured logs: a stable event name and fields, and never a secret or a message's text."""
+
+import logging
+import sys
+import traceback
+from pathlib import Path
+
+import structlog
+
+from memory_settings import Settings
+from memory_store import MemoryStoreError
+
+
+def configure(settings: Settings) -> None:
+    as_json = settings.log_format == "json" or (settings.log_format == "auto" and not sys.stderr.isatty())
+    renderer = (
+        structlog.processors.JSONRenderer()
+        if as_json
+        else structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty())
+    )
+    structlog.configure(
+        processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper("iso"), renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, settings.log_level.upper())),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    # arq prints each job's arguments and the text of its exceptions. Jobs report their own failures.
+    logging.getLogger("arq").setLevel(logging.CRITICAL)
+
+
+def cause_of(error: BaseException) -> str:
+    """Why something failed. Another library's error may quote a message, so only its place is told."""
+    if isinstance(error, MemoryStoreError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return f"{type(error).__name__} at {places}"
