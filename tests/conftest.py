@@ -1,8 +1,28 @@
-"""Real servers on free ports, shared by all the tests of one process."""
+"""Real servers on free ports, shared by all the tests of one process, and emptied for each test."""
 
+import asyncio
+import os
+from contextlib import AsyncExitStack
+
+import pymongo
 import pytest
+import redis
 
+from memory_settings import Settings
+from memory_store import Memory
+from memory_worker.cli.service import open_worker
 from memory_worker.local import MongoServer, RedisServer
+
+
+@pytest.fixture(autouse=True)
+def own_settings(monkeypatch, tmp_path):
+    """No test sees the developer's endpoints, keys, `.env` or running `memory-store dev`."""
+    kept = ("MEMORY_CACHE_DIR", "MEMORY_CONDA_CHANNEL")
+    for name in list(os.environ):
+        if name.startswith(("MEMORY_", "OPENAI_")) and name not in kept:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MEMORY_DATA_DIR", str(tmp_path / "dev"))
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +35,70 @@ def redis_server(tmp_path_factory):
 def mongo_server(tmp_path_factory):
     with MongoServer(tmp_path_factory.mktemp("mongo")) as server:
         yield server
+
+
+@pytest.fixture
+def raw_redis(redis_server):
+    """A synchronous client, for looking behind the product."""
+    with redis.Redis.from_url(redis_server.url) as client:
+        client.flushall()
+        yield client
+
+
+@pytest.fixture
+def raw_mongo(mongo_server):
+    """The database, through a synchronous client."""
+    with pymongo.MongoClient(mongo_server.url) as client:
+        database = client.get_default_database("memory_store")
+        for name in database.list_collection_names():
+            database[name].delete_many({})
+        yield database
+
+
+@pytest.fixture
+def urls(redis_server, mongo_server, raw_redis, raw_mongo):
+    """The URLs of an empty Redis and an empty MongoDB."""
+    return redis_server.url, mongo_server.url
+
+
+@pytest.fixture
+async def connect(urls):
+    """`await connect(policy=...)` gives a client that is closed after the test."""
+    async with AsyncExitStack() as stack:
+
+        async def connect(**options):
+            return await stack.enter_async_context(Memory(*urls, **options))
+
+        yield connect
+
+
+@pytest.fixture
+async def memory(connect):
+    return await connect()
+
+
+@pytest.fixture
+async def start_worker(urls):
+    """`await start_worker(idle_after=1)` runs a worker in this process; `await worker.stopped()` ends it."""
+    async with AsyncExitStack() as stack:
+
+        async def start_worker(**settings):
+            worker = await stack.enter_async_context(
+                open_worker(Settings(shutdown_grace=0, **settings), *urls)
+            )
+            task = asyncio.create_task(worker.run())
+
+            async def stopped():
+                worker.stop()
+                await task
+
+            worker.stopped = stopped
+            stack.push_async_callback(stopped)
+            return worker
+
+        yield start_worker
+
+
+@pytest.fixture
+async def worker(start_worker):
+    return await start_worker()

@@ -1,0 +1,22 @@
+"""Looking behind the product, at the bytes that the servers hold."""
+
+import bson
+
+_READ = {
+    b"string": ("GET",),
+    b"list": ("LRANGE", 0, -1),
+    b"hash": ("HVALS",),
+    b"set": ("SMEMBERS",),
+    b"zset": ("ZRANGE", 0, -1),
+}
+
+
+def everything_stored(raw_redis, raw_mongo):
+    pieces = []
+    for key in raw_redis.keys():  # noqa: SIM118
+        command, *arguments = _READ.get(raw_redis.type(key), ("GET",))
+        value = raw_redis.execute_command(command, key, *arguments) or b""
+        pieces += [key, *([value] if isinstance(value, bytes) else value)]
+    for name in raw_mongo.list_collection_names():
+        pieces += map(bson.encode, raw_mongo[name].find())
+    return b"\n".join(pieces)
