@@ -8,29 +8,19 @@ from typing import Any
 
 from redis import exceptions
 from redis.asyncio import Redis
+from redis.asyncio.connection import AbstractConnection
 
 from memory_store.errors import BacklogFull, InvalidInput, Unavailable, Unreadable
+from memory_store.redis_store.urls import connect as connect
+from memory_store.redis_store.urls import disconnect
 
 TIMEOUT = 2.0
 _PAUSES = (0.0, 0.1, 0.0)
 """After each try. Every command and script here is safe to send twice."""
 _RAW = {"NEVER_DECODE": True}
+_MOST_CONNECTIONS = 128
 
 Argument = str | bytes | int | float
-
-
-def connect(url: str, socket_timeout: float | None = None) -> Redis:
-    try:
-        client: Redis = Redis.from_url(
-            url, socket_timeout=socket_timeout, socket_keepalive=True, max_connections=2**31
-        )
-    except ValueError:
-        # The parser's own message may quote a piece of the password.
-        raise InvalidInput(
-            "the Redis URL is not valid: expected redis://, rediss:// or unix://, with special characters "
-            "in the password percent-encoded"
-        ) from None
-    return client
 
 
 @cache
@@ -40,27 +30,62 @@ def _script(name: str) -> tuple[str, bytes]:
     return sha1(source, usedforsecurity=False).hexdigest(), source
 
 
+def _pack(command: tuple[Argument, ...]) -> bytes:
+    """The command in Redis's protocol, several times faster than redis-py packs it."""
+    parts = [part if isinstance(part, bytes) else str(part).encode() for part in command]
+    return b"*%d\r\n%s" % (len(parts), b"".join([b"$%d\r\n%s\r\n" % (len(part), part) for part in parts]))
+
+
 class Connection:
     def __init__(self, redis: "str | Redis") -> None:
         if not isinstance(redis, str | Redis):
             raise InvalidInput("redis must be a URL or a redis.asyncio.Redis client")
         self._owned = isinstance(redis, str)
         self.client = connect(redis) if isinstance(redis, str) else redis
+        self._idle: list[AbstractConnection] = []
+        self._slots = asyncio.Semaphore(_MOST_CONNECTIONS)
 
     async def close(self) -> None:
         if self._owned:
-            await self.client.aclose()
+            await self._drop_idle()
+            await disconnect(self.client)
+
+    async def _drop_idle(self) -> None:
+        while self._idle:
+            await self._idle.pop().disconnect(nowait=True)
+
+    async def _send(self, command: tuple[Argument, ...]) -> Any:
+        """Past the client's pool, whose checks on each use cost a third of a round trip on loopback.
+
+        redis-py closes a connection whose command was cut short, so an idle one has no reply waiting.
+        """
+        async with self._slots:
+            connection = self._idle.pop() if self._idle else self.client.connection_pool.make_connection()  # type: ignore[no-untyped-call]
+            try:
+                if not connection.is_connected:
+                    try:
+                        await connection.connect()
+                    except BaseException:  # it may be halfway through logging in
+                        await connection.disconnect(nowait=True)
+                        raise
+                await connection.send_packed_command(_pack(command), check_health=False)
+                return await connection.read_response(disable_decoding=True)
+            finally:
+                self._idle.append(connection)
 
     async def call(self, *command: Argument, timeout: float = TIMEOUT) -> Any:
         """Send one command. Strings come back as bytes."""
         for pause in _PAUSES:
             try:
                 async with asyncio.timeout(timeout):
+                    if self._owned:
+                        return await self._send(command)
                     return await self.client.execute_command(*command, **_RAW)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
                 raise
             except (exceptions.ConnectionError, exceptions.TimeoutError, OSError) as error:
                 cause = str(error) or f"no answer in {timeout:g} s"
+                await self._drop_idle()  # after a restart or a failover, they are all dead
                 await asyncio.sleep(pause)
             except exceptions.RedisError as error:
                 if "maxmemory" in str(error):
