@@ -1,0 +1,79 @@
+"""Putting the routes together."""
+
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+
+from memory_worker.http import calls, probes
+from memory_worker.http.errors import Refusal
+from memory_worker.http.gate import Gate
+from memory_worker.http.service import Service
+
+_DESCRIPTION = (
+    "Conversation memory for LLM backends. Each call is a POST of its arguments as a JSON object. "
+    "Every call on a session takes a `user_id`: the first one given owns the session."
+)
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_PAGE_HEADERS = {
+    # Trusted Types turn any use of innerHTML and its kin into an error.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+}
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI(
+        title="memory-store",
+        version=version("memory-store"),
+        description=_DESCRIPTION,
+        routes=[*calls.router.routes, *probes.router.routes],
+        # FastAPI's own pages load their scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={404: _no_route, 405: _no_route},
+    )
+    app.state.service = service
+    app.add_middleware(Gate, service=service)
+    for file in (files(__package__) / "inspector").iterdir():
+        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
+            path = "/" if file.name == "index.html" else f"/inspector/{file.name}"
+            app.add_route(path, _Page(file.read_bytes(), media_type).get, include_in_schema=False)
+
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}] if service.access.keyed else [{}, {"key": []}]
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+    return app
+
+
+class _Page:
+    """A file of the inspector. None holds data, so none needs a key."""
+
+    def __init__(self, body: bytes, media_type: str) -> None:
+        self._body, self._media_type = body, media_type
+
+    async def get(self, request: Request) -> Response:
+        return Response(self._body, headers=_PAGE_HEADERS, media_type=self._media_type)
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    if error.status_code == 404:
+        return Refusal("not_found", "there is no such route: /openapi.json lists them").response()
+    allowed = (error.headers or {})["Allow"]
+    response = Refusal("method_not_allowed", f"this route takes {allowed}").response()
+    response.headers["Allow"] = allowed
+    return response
