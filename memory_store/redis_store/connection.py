@@ -11,14 +11,15 @@ from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 
 from memory_store.errors import BacklogFull, InvalidInput, Unavailable, Unreadable
-from memory_store.redis_store.urls import connect as connect
-from memory_store.redis_store.urls import disconnect
+from memory_store.redis_store.urls import connect, disconnect
 
 TIMEOUT = 2.0
 _PAUSES = (0.0, 0.1, 0.0)
 """After each try. Every command and script here is safe to send twice."""
 _RAW = {"NEVER_DECODE": True}
 _MOST_CONNECTIONS = 128
+_LOST = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError, OSError)
+"""A server that has become read-only is the old master: a new connection finds the new one."""
 
 Argument = str | bytes | int | float
 
@@ -26,7 +27,9 @@ Argument = str | bytes | int | float
 @cache
 def _script(name: str) -> tuple[str, bytes]:
     folder = files("memory_store.redis_store") / "lua"
-    source = (folder / "shared.lua").read_bytes() + (folder / f"{name}.lua").read_bytes()
+    # A full Redis refuses only new messages: archiving and erasing are what make room.
+    flags = b"" if name == "append" else b"#!lua flags=allow-oom\n"
+    source = flags + (folder / "shared.lua").read_bytes() + (folder / f"{name}.lua").read_bytes()
     return sha1(source, usedforsecurity=False).hexdigest(), source
 
 
@@ -83,7 +86,7 @@ class Connection:
                     return await self.client.execute_command(*command, **_RAW)  # type: ignore[no-untyped-call]
             except exceptions.NoScriptError:
                 raise
-            except (exceptions.ConnectionError, exceptions.TimeoutError, OSError) as error:
+            except _LOST as error:
                 cause = str(error) or f"no answer in {timeout:g} s"
                 await self._drop_idle()  # after a restart or a failover, they are all dead
                 await asyncio.sleep(pause)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from memory_store.codec import printable
+from memory_store.codec import dumps, printable
 from memory_store.redis_store import keys
 from memory_store.redis_store.connection import Connection
 from memory_store.redis_store.keys import Queue
@@ -16,6 +16,8 @@ class Failure(NamedTuple):
     """Failures in a row."""
     at: float
     cause: str
+    since: float
+    """When the first of them happened."""
 
 
 class Outcome(NamedTuple):
@@ -63,7 +65,7 @@ class Work:
             (
                 session,
                 -1 if again_in is None else int(again_in * 1000),
-                orjson.dumps((*failure[:2], printable(failure.cause))).decode() if failure else "",
+                dumps(tuple(failure._replace(cause=printable(failure.cause)))) if failure else "",
             )
             for session, (again_in, failure) in outcomes.items()
         ]
@@ -81,9 +83,10 @@ class Work:
 
     async def waiting(self, queue: Queue) -> AsyncIterator[list[str]]:
         """Every session in the queue, claimed or not, a page at a time. One may come twice."""
-        cursor = 0
+        cursor = b"0"
         while True:
-            cursor, found = await self._redis.call("ZSCAN", keys.queue(queue).due, cursor, "COUNT", 1000)
-            yield [member.decode() for member, _ in found]
-            if not cursor:
+            # Named in bytes, a command's reply is left unparsed by a caller's own client, as it is by ours.
+            cursor, found = await self._redis.call(b"ZSCAN", keys.queue(queue).due, cursor, "COUNT", 1000)
+            yield [member.decode() for member in found[::2]]
+            if cursor == b"0":
                 return

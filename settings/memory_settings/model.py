@@ -2,11 +2,15 @@
 
 from typing import Literal
 
-from pydantic import AliasChoices, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from memory_settings.embedding import Embedding
+from memory_settings.serving import Serving
+from memory_settings.summarizing import Summarizing
 
-class Settings(BaseSettings):
+
+class Settings(BaseSettings, Summarizing, Embedding, Serving):
     model_config = SettingsConfigDict(
         env_prefix="MEMORY_",
         env_file=".env",
@@ -21,17 +25,14 @@ class Settings(BaseSettings):
     mongo_url: str | None = Field(default=None, repr=False)
     namespace: str = "default"
 
-    llm_model: str | None = None
-    llm_base_url: str | None = Field(default=None, repr=False)
-    llm_api_key: SecretStr | None = Field(
-        default=None, validation_alias=AliasChoices("MEMORY_LLM_API_KEY", "OPENAI_API_KEY")
-    )
-
     worker_slots: PositiveInt = 16
     session_ttl: PositiveFloat = 86_400
     idle_after: PositiveFloat = 300
     lease: float = Field(default=15, ge=1)
     shutdown_grace: float = Field(default=8, ge=0)
+
+    metrics_port: int | None = Field(default=None, ge=1, le=65_535)
+    metrics_host: str = "127.0.0.1"
 
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -23,8 +23,21 @@ def configure(settings: Settings) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, settings.log_level.upper())),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
+    logging.basicConfig(handlers=[_Libraries(logging.WARNING)], force=True)
+    logging.captureWarnings(True)
     # arq prints each job's arguments and the text of its exceptions. Jobs report their own failures.
     logging.getLogger("arq").setLevel(logging.CRITICAL)
+
+
+class _Libraries(logging.Handler):
+    """Other libraries' warnings, as events. Their debug lines and their exceptions can quote messages."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = {"logger": record.name, "text": record.getMessage().strip().partition("\n")[0]}
+        if record.exc_info and record.exc_info[1]:
+            fields["cause"] = cause_of(record.exc_info[1])
+        log = structlog.get_logger()
+        (log.error if record.levelno >= logging.ERROR else log.warning)("library_message", **fields)
 
 
 def cause_of(error: BaseException) -> str:

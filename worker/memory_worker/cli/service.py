@@ -7,15 +7,23 @@ from contextlib import asynccontextmanager
 
 from memory_settings import Settings
 from memory_store.stores import Stores
+from memory_worker import metrics
+from memory_worker.embedding import open_embedder
 from memory_worker.jobs.base import Services
 from memory_worker.jobs.worker import Worker
+from memory_worker.summarizers import open_summarizer
 
 
 @asynccontextmanager
 async def open_worker(settings: Settings, redis_url: str, mongo_url: str) -> AsyncIterator[Worker]:
     stores = Stores(redis_url, mongo_url)
     try:
-        yield Worker(Services(stores, settings), redis_url)
+        async with (
+            open_summarizer(settings) as summarizer,
+            open_embedder(settings) as embedder,
+            metrics.serving(stores, settings),
+        ):
+            yield Worker(Services(stores, settings, summarizer, embedder), redis_url)
     finally:
         await stores.close()
 

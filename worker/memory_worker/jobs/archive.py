@@ -1,26 +1,29 @@
 """The archiving job: fast, over many sessions, and the one place that decides what else is due."""
 
 import asyncio
+import time
 
-from memory_store.errors import Unavailable
 from memory_store.flows.archive import Archived, archive, mend
 from memory_store.flows.publish import publish
 from memory_store.policy import stored_policy
 from memory_store.redis_store.keys import Queue
 from memory_store.redis_store.state import load_of
 from memory_store.redis_store.work import Outcome
-from memory_worker.jobs.base import AGAIN, DONE, Services, failed
+from memory_worker import metrics
+from memory_worker.jobs.base import AGAIN, DONE, Services, failed, is_outage
 from memory_worker.jobs.registry import SESSION_JOBS, delay_of
 
 _MENDS_AT_ONCE = 8
 
 
 async def archive_sessions(services: Services, keys: list[str]) -> dict[str, Outcome]:
+    started = time.monotonic()
     try:
         result = await archive(services.stores, keys, services.settings.session_ttl)
+        metrics.record_archived(sum(count for _, _, count in result.done))
         await _wake_later_work(services, result)
     except Exception as error:
-        if len(keys) > 1 and type(error) is not Unavailable:
+        if len(keys) > 1 and not await is_outage(services.stores, error, started):
             # One session may be the cause: halve the batch until it stands alone.
             first = await archive_sessions(services, keys[: len(keys) // 2])
             return first | await archive_sessions(services, keys[len(keys) // 2 :])

@@ -8,10 +8,14 @@ from dataclasses import dataclass
 import structlog
 
 from memory_settings import Settings
+from memory_store.errors import Unavailable
 from memory_store.redis_store.keys import Queue
 from memory_store.redis_store.work import Failure, Outcome
+from memory_store.search.embedder import Embedder
 from memory_store.stores import Stores
+from memory_worker.health import check
 from memory_worker.logs import cause_of
+from memory_worker.summarizers import Summarizer
 
 log = structlog.get_logger()
 
@@ -20,22 +24,36 @@ AGAIN = Outcome(again_in=0)
 """More is due. The session goes to the back of the queue, so that a long one holds up no other."""
 
 _LONGEST_BACKOFF: dict[Queue, float] = {"archive": 2, "compact": 60, "index": 60, "profile": 60}
+_SLOW_FAILURE = 2.5
+"""Seconds. A failure that took longer was a wait for a store, not a refusal."""
 
 
 @dataclass(slots=True)
 class Services:
     stores: Stores
     settings: Settings
+    summarizer: Summarizer
+    embedder: Embedder | None
 
 
 SessionJob = Callable[[Services, str], Awaitable[Outcome]]
 """Does one step of work on the session with this key. Whatever it raises is a failure, and backs off."""
 
 
+async def is_outage(stores: Stores, error: Exception, started: float) -> bool:
+    """Whether work that began at this monotonic time would have failed for any session."""
+    if type(error) is not Unavailable:
+        return False
+    return time.monotonic() - started > _SLOW_FAILURE or any((await check(stores)).errors.values())
+
+
 async def failed(services: Services, queue: Queue, key: str, error: Exception) -> Outcome:
     """Back off. An error with a `retry_after` in seconds sets the least wait."""
     before = await services.stores.work.failure(queue, key)
-    failure = Failure((before.tries if before else 0) + 1, time.time(), cause_of(error))
+    now = time.time()
+    failure = Failure(
+        before.tries + 1 if before else 1, now, cause_of(error), before.since if before else now
+    )
     wait = min(0.25 * 2 ** min(failure.tries, 10), _LONGEST_BACKOFF[queue]) * random.uniform(0.75, 1)
     wait = max(wait, min(getattr(error, "retry_after", None) or 0, 3600))
     log.warning(

@@ -8,6 +8,7 @@ from typing import Any
 from memory_store.errors import MemoryStoreError
 from memory_store.redis_store.keys import Queue
 from memory_store.redis_store.work import Outcome
+from memory_worker import metrics
 from memory_worker.jobs.archive import archive_sessions
 from memory_worker.jobs.base import AGAIN, Services, failed, log
 from memory_worker.jobs.registry import SESSION_JOBS, delay_of
@@ -19,7 +20,7 @@ async def run_leased(
 ) -> None:
     """Do the work, renewing the lease meanwhile, and release the sessions. `hand_back` cuts it short."""
     work, lease = services.stores.work, services.settings.lease
-    started = time.monotonic()
+    started, ended_well = time.monotonic(), False
     task = asyncio.create_task(_work(services, queue, keys))
     either: list[asyncio.Future[Any]] = [task, hand_back]
     try:
@@ -32,11 +33,14 @@ async def run_leased(
         outcomes = task.result() if task.done() else dict.fromkeys(keys, AGAIN)
         task.cancel()
         await work.release(queue, outcomes, token, delay_of(queue, services.settings))
-        log.debug("job_ended", job=queue, sessions=len(keys), seconds=round(time.monotonic() - started, 4))
+        ended_well = not any(outcome.failure for outcome in outcomes.values())
     except Exception as error:  # Redis is away: the lease runs out, and the work is claimed again
         log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))
     finally:
         task.cancel()
+        seconds = time.monotonic() - started
+        metrics.record_job(queue, seconds, failed=not ended_well)
+        log.debug("job_ended", job=queue, sessions=len(keys), seconds=round(seconds, 4))
 
 
 async def _work(services: Services, queue: Queue, keys: list[str]) -> dict[str, Outcome]:

@@ -3,8 +3,15 @@
 from memory_settings import Settings
 from memory_store.redis_store.keys import Queue
 from memory_worker.jobs.base import SessionJob
+from memory_worker.jobs.compact import compact_session
+from memory_worker.jobs.index import index_session
+from memory_worker.jobs.profile import profile_session
 
-SESSION_JOBS: dict[Queue, SessionJob] = {}
+SESSION_JOBS: dict[Queue, SessionJob] = {
+    "compact": compact_session,
+    "index": index_session,
+    "profile": profile_session,
+}
 
 _INDEX_DELAY = 5.0
 """Seconds. Search finds unindexed messages too, so indexing waits for a few to gather."""

@@ -13,9 +13,10 @@ from typing import Any
 
 import orjson
 from arq import ArqRedis, Worker, constants, func
+from redis.exceptions import RedisError
 
 from memory_store.redis_store import keys
-from memory_store.redis_store.connection import connect
+from memory_store.redis_store.urls import connect, disconnect
 
 _LONGEST_JOB = 1800
 _KEY_PREFIXES = (constants.job_key_prefix, constants.in_progress_key_prefix, constants.retry_key_prefix)
@@ -27,11 +28,13 @@ class Runner:
         self._pool = ArqRedis(self._client.connection_pool, job_serializer=orjson.dumps)
         self._name = worker
         self._job = job
-        self._current: set[str] = set()
+        self._begun: dict[str, bool] = {}
+        """For each current job, by id."""
         self._arq = self._new_worker()
 
     def _new_worker(self) -> Worker:
         async def run(ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
+            self._begun[ctx["job_id"]] = True
             await self._job(*args, **kwargs)
 
         return Worker(
@@ -40,6 +43,7 @@ class Runner:
             queue_name=keys.jobs(self._name),
             handle_signals=False,
             retry_jobs=False,
+            keep_result=0,
             max_jobs=1_000_000,
             job_serializer=_serialize,
             job_deserializer=orjson.loads,
@@ -48,7 +52,7 @@ class Runner:
     async def run(self, *arguments: object) -> None:
         """Enqueue a job, and wait for its end."""
         job_id, arq = os.urandom(12).hex(), self._arq
-        self._current.add(job_id)
+        self._begun[job_id] = False
         try:
             await self._pool.enqueue_job(
                 "run", *arguments, _job_id=job_id, _queue_name=arq.queue_name, _expires=_LONGEST_JOB
@@ -56,23 +60,25 @@ class Runner:
             await arq.start_jobs([job_id.encode()])
             if task := arq.tasks.pop(job_id, None):
                 await task
-        except Exception:
+        except (RedisError, OSError):
             self._arq = self._new_worker()  # arq doesn't give back the slot of a job that failed to start
-            raise
         finally:
-            self._current.discard(job_id)
+            begun = self._begun.pop(job_id)
+        if not begun:
+            # A Redis that is out of memory refuses to store the job, and only archiving can make room.
+            await self._job(*arguments)
 
     async def clear(self, worker: str) -> None:
         """Remove what arq keeps of a worker's jobs, but for those that are running here."""
         queue = keys.jobs(worker)
         async with asyncio.timeout(10):
-            left = {job_id.decode() for job_id in await self._pool.zrange(queue, 0, -1)} - self._current
+            left = {job_id.decode() for job_id in await self._pool.zrange(queue, 0, -1)} - self._begun.keys()
             if left:
                 await self._pool.delete(*(prefix + job_id for job_id in left for prefix in _KEY_PREFIXES))
                 await self._pool.zrem(queue, *left)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await disconnect(self._client)
 
 
 def _serialize(job: dict[str, Any]) -> bytes:

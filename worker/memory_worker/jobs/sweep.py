@@ -1,5 +1,6 @@
 """Work that starts in MongoDB: a Redis that is behind, unfinished erasures, and retention."""
 
+import time
 from collections.abc import Awaitable
 from datetime import timedelta
 
@@ -7,9 +8,10 @@ from memory_store.errors import Unavailable
 from memory_store.flows.erase import delete_session, finish_user_erasure
 from memory_store.flows.purge import finish_erasure
 from memory_store.flows.reconcile import is_behind
+from memory_store.mongo_store.documents import SessionDoc
 from memory_store.mongo_store.sessions import PROGRESS
 from memory_store.stores import Stores
-from memory_worker.jobs.base import log
+from memory_worker.jobs.base import is_outage, log
 from memory_worker.logs import cause_of
 
 _OVERLAP = timedelta(seconds=3)
@@ -33,31 +35,42 @@ async def catch_up(stores: Stores) -> None:
         moment, after = min(since, now) - _OVERLAP, ""
         while True:
             docs, moment = await stores.sessions.changed_since(moment, after, PROGRESS, _PAGE)
-            states = await stores.live.states([doc.key for doc in docs])
-            behind = [
-                doc.key for doc, state in zip(docs, states, strict=True) if state and is_behind(state, doc)
-            ]
-            await stores.work.wake("archive", behind)
+            await stores.work.wake("archive", await _behind(stores, docs))
             if len(docs) < _PAGE:
                 break
             after = docs[-1].key
-    await stores.fleet.set_swept(now)
+    await stores.fleet.advance_swept(since, now)
+
+
+async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:
+    try:
+        states = await stores.live.states([doc.key for doc in docs])
+        return [doc.key for doc, state in zip(docs, states, strict=True) if state and is_behind(state, doc)]
+    except Exception as error:
+        if type(error) is Unavailable:
+            raise
+        return [doc.key for doc in docs]  # one is damaged: archiving sets it apart, and checks the others
 
 
 async def do_chores(stores: Stores) -> None:
     for key in await stores.users.with_chores(_CHORES):
-        await _alone("user", key, finish_user_erasure(stores, await stores.users.get(key)))
+        await _alone(stores, "user", key, _finish_user(stores, key))
     for key in await stores.sessions.with_chores(_CHORES):
-        await _alone("session", key, finish_erasure(stores, key))
+        await _alone(stores, "session", key, finish_erasure(stores, key))
     for key in await stores.sessions.expired(_CHORES):
-        await _alone("session", key, delete_session(stores, key, if_idle=True))
+        await _alone(stores, "session", key, delete_session(stores, key, if_idle=True))
 
 
-async def _alone(kind: str, key: str, chore: Awaitable[None]) -> None:
+async def _finish_user(stores: Stores, key: str) -> None:
+    await finish_user_erasure(stores, await stores.users.get(key))
+
+
+async def _alone(stores: Stores, kind: str, key: str, chore: Awaitable[None]) -> None:
     """One chore's failure stops the others only if a store is down."""
+    started = time.monotonic()
     try:
         await chore
     except Exception as error:
-        if type(error) is Unavailable:
+        if await is_outage(stores, error, started):
             raise
         log.error("chore_failed", **{kind: key}, cause=cause_of(error))

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from memory_store.redis_store.keys import Queue
+from memory_worker.health import redis_risks
 from memory_worker.jobs.base import Services, log
 from memory_worker.jobs.leased import run_leased
 from memory_worker.jobs.registry import SESSION_JOBS, slots_of
@@ -18,6 +19,8 @@ from memory_worker.logs import cause_of
 _ARCHIVE_BATCH = 250
 _QUICKEST_POLL, _SLOWEST_POLL = 0.002, 0.1
 _TICK = 2.0
+_LAST_STEP = 2.0
+"""Seconds for handing work back, and again for signing off. If Redis is away, the leases run out instead."""
 
 
 class Worker:
@@ -31,6 +34,7 @@ class Worker:
         self._busy: Counter[Queue] = Counter()
         self._nudge = asyncio.Event()
         self._stopping = False
+        self._inspected = False
         self._hand_back: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def stop(self) -> None:
@@ -101,6 +105,10 @@ class Worker:
             await self._runner.clear(dead)
             await fleet.leave(dead)
         await self._runner.clear(self.name)
+        if not self._inspected:
+            self._inspected = True
+            for risk, advice in (await redis_risks(self._services.stores)).items():
+                log.warning("redis_unsafe", risk=risk, advice=advice)
 
     async def _sweep(self) -> None:
         stores = self._services.stores
@@ -113,14 +121,19 @@ class Worker:
             await do_chores(self._services.stores)
 
     async def _wind_down(self) -> None:
+        log.info("worker_stopping", worker=self.name, jobs=len(self._running))
         if self._running:
             await asyncio.wait(self._running, timeout=self._services.settings.shutdown_grace)
         if not self._hand_back.done():
             self._hand_back.set_result(None)
-        await asyncio.gather(*self._running, return_exceptions=True)
+        if self._running:
+            await asyncio.wait(self._running, timeout=_LAST_STEP)
+        for task in self._running:
+            task.cancel()
         with suppress(Exception):  # if Redis is away, the next worker clears up
-            await self._runner.clear(self.name)
-            await self._services.stores.fleet.leave(self.name)
+            async with asyncio.timeout(_LAST_STEP):
+                await self._runner.clear(self.name)
+                await self._services.stores.fleet.leave(self.name)
         await self._runner.close()
 
 

@@ -1,0 +1,152 @@
+"""Prometheus metrics. Counters belong to this process. Gauges describe the whole service, and are read
+from the stores at each scrape, so that they cost nothing in between."""
+
+import asyncio
+import errno
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
+
+import structlog
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    generate_latest,
+    start_http_server,
+)
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from memory_settings import Settings
+from memory_store.redis_store.keys import QUEUES, Queue
+from memory_store.stores import Stores
+from memory_worker.health import Health, check
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_PORTS = 64
+"""How many ports a worker tries, from the one that is set."""
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+
+_own = CollectorRegistry()
+ProcessCollector(registry=_own)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(f"memory_{name}", meaning, labels, registry=_own)
+
+
+def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
+    return Histogram(f"memory_{name}", meaning, labels, registry=_own, buckets=_SECONDS)
+
+
+_job_seconds = _histogram("job_seconds", "Time that jobs took.", "queue")
+_job_failures = _counter("job_failures", "Jobs that failed, and will be tried again.", "queue")
+_archived = _counter("archived_messages", "Messages moved from Redis to MongoDB.")
+_llm_calls = _counter("llm_calls", "Answers from the summarizer's model.")
+_llm_tokens = _counter("llm_tokens", "Tokens that the model read and wrote.", "direction")
+_llm_failures = _counter("llm_failures", "Calls to the model that gave no usable answer.", "reason")
+_request_seconds = _histogram("http_request_seconds", "Time that requests took.", "method", "route", "status")
+
+# A series that appears only with its first event hides that event from `rate`.
+for _queue in QUEUES:
+    _job_failures.labels(_queue)
+for _direction in ("input", "output"):
+    _llm_tokens.labels(_direction)
+
+
+def record_job(queue: Queue, seconds: float, *, failed: bool) -> None:
+    _job_seconds.labels(queue).observe(seconds)
+    _job_failures.labels(queue).inc(failed)
+
+
+def record_archived(messages: int) -> None:
+    _archived.inc(messages)
+
+
+def record_llm_call(input_tokens: int, output_tokens: int) -> None:
+    """The model answered, usably or not."""
+    _llm_calls.inc()
+    _llm_tokens.labels("input").inc(max(input_tokens, 0))
+    _llm_tokens.labels("output").inc(max(output_tokens, 0))
+
+
+def record_llm_failure(reason: str) -> None:
+    """`reason` is one of a few fixed words."""
+    _llm_failures.labels(reason).inc()
+
+
+def record_request(method: str, route: str, status: int, seconds: float) -> None:
+    """`route` is the path's template, with no id in it."""
+    _request_seconds.labels(method, route, status).observe(seconds)
+
+
+class _Scrape(Collector):
+    def __init__(self, health: Callable[[], Health]) -> None:
+        self._health = health
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _own.collect()
+        health = self._health()
+        up = [(store, error is None) for store, error in health.errors.items()]
+        yield _gauge("store_up", "Whether the store answers.", "store", up)
+        if (survey := health.survey) is None:
+            return
+        for name, meaning, value in (
+            ("workers", "Live workers.", len(survey.workers)),
+            ("backlog_messages", "Messages that wait to be archived.", survey.backlog_messages),
+            ("backlog_bytes", "Size of the messages that wait to be archived.", survey.backlog_bytes),
+        ):
+            yield GaugeMetricFamily(f"memory_{name}", meaning, value)
+        for name, meaning, field in (
+            ("due_sessions", "Sessions that wait for a worker.", "due"),
+            ("oldest_due_seconds", "How long the first of them has waited.", "oldest_due"),
+            ("running_sessions", "Sessions that a worker has claimed.", "running"),
+            ("failing_sessions", "Sessions whose last job failed.", "failing"),
+        ):
+            values = [(queue, getattr(load, field)) for queue, load in survey.queues.items()]
+            yield _gauge(name, meaning, "queue", values)
+
+
+def _gauge(name: str, meaning: str, label: str, values: Iterable[tuple[str, float]]) -> Metric:
+    gauge = GaugeMetricFamily(f"memory_{name}", meaning, labels=[label])
+    for labelled, value in values:
+        gauge.add_metric([labelled], value)
+    return gauge
+
+
+async def render(stores: Stores) -> bytes:
+    """The body of a scrape, of `CONTENT_TYPE`. It works while a store is down."""
+    health = await check(stores)
+    return generate_latest(_Scrape(lambda: health))
+
+
+@asynccontextmanager
+async def serving(stores: Stores, settings: Settings) -> AsyncIterator[None]:
+    """Answer scrapes, if a port is set. Workers on one host each take the next free one."""
+    if settings.metrics_port is None:
+        yield
+        return
+    loop, log, host = asyncio.get_running_loop(), structlog.get_logger(), settings.metrics_host
+    registry = CollectorRegistry()
+    registry.register(_Scrape(lambda: asyncio.run_coroutine_threadsafe(check(stores), loop).result(10)))
+    server, cause = None, ""
+    for port in range(settings.metrics_port, min(settings.metrics_port + _PORTS, 65_536)):
+        try:
+            server, _ = start_http_server(port, host, registry)
+        except OSError as error:
+            cause = str(error)
+            if error.errno == errno.EADDRINUSE:
+                continue
+        break
+    if server is None:  # the work matters more than its metrics
+        log.error("metrics_unavailable", host=host, port=settings.metrics_port, cause=cause)
+        yield
+        return
+    log.info("metrics_listening", host=host, port=server.server_port)
+    try:
+        yield
+    finally:
+        await asyncio.to_thread(server.shutdown)
+        server.server_close()
