@@ -1,6 +1,7 @@
 """Exact token counts from tiktoken, on tables that ship in the package."""
 
 import gzip
+import os
 import re
 import threading
 from binascii import a2b_base64
@@ -31,6 +32,10 @@ _LAST_BREAK = re.compile(r".*(?:\S(?= )|[^\W_](?=[,.;:\"\n，。]))", re.DOTALL)
 
 _loaded: dict[str, tiktoken.Encoding] = {}
 _loading = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
 _counts: dict[tuple[str, int, int], int] = {}
 
 

@@ -51,7 +51,7 @@ def part_cost(part: Message, encoding: str, counter: Counter = count) -> int:
     if kind == "text":
         return counter(part["text"], encoding) + _other_fields(part, ("type", "text"), encoding)
     if kind in MEDIA:
-        payload = ("type", kind, "source", "data", "image_url", "file_data")
+        payload = ("type", kind, "source", "data", "image_url", "file_data", "base64", "url")
         return _media_price(MEDIA[kind], part.get(kind)) + _other_fields(part, payload, encoding)
     return _other_fields(part, (), encoding)
 
