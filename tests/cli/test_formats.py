@@ -11,8 +11,9 @@ from memory_worker.cli.formats import (
     FileEntry,
     parse_conversations,
     read_conversations,
-    write_conversation,
+    to_record,
 )
+from memory_worker.cli.output import json_line
 
 ASK = {"role": "user", "content": "订单 A-1 在哪里？\u2028", "x-trace": [1]}
 REPLY = {"role": "assistant", "content": "On its way."}
@@ -51,6 +52,7 @@ def exported(**fields):
         ("\n" + lines(*CHAT).replace("\n", "\r\n\r\n"), 1),
         (lines({"messages": CHAT, "model": "m", "format": "chatml"}), 1),
         (lines({"conversations": CHAT}), 1),
+        (lines({"tags": ["a"], "turns": CHAT}), 1),
         (lines([CHAT, CHAT]), 2),
         (lines([{"messages": CHAT}, CHAT]), 2),
         (lines(CHAT, CHAT), 2),
@@ -165,7 +167,7 @@ def test_an_export_reads_back_equal(tmp_path):
     ]
     file = io.BytesIO()
     for each in written:
-        write_conversation(file, each, {"notes": [{"at": datetime.now(UTC)}]})
+        file.write(json_line(to_record(each)))
     assert "会话" in file.getvalue().decode()
     assert file.getvalue().count(b"\n") == 2
     (tmp_path / "out.jsonl").write_bytes(file.getvalue())
@@ -187,7 +189,7 @@ def test_an_export_reads_back_equal(tmp_path):
         (lines(REPLY, {"role": "user", "content": "你好"}).encode("gbk"), "line 2: not UTF-8 text"),
         ("[" * 100_000, "line 1: the JSON is nested too deeply"),
         ("9" * 5000, "line 1: the JSON holds a number with too many digits"),
-        (lines({"data": CHAT}), "found an object with the keys 'data'"),
+        (lines({"chosen": CHAT, "rejected": CHAT}), "found an object with the keys 'chosen', 'rejected'"),
         (lines([ASK, "hello"]), "message 2: expected a message"),
         (lines([{"content": "x"}, ASK]), "message 1: expected a message"),
         (lines(ASK, {"messages": CHAT}), "line 2: expected a message"),

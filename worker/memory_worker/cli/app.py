@@ -1,31 +1,278 @@
-"""The `memory-store` command."""
+"""The `memory-store` command: its arguments and its help. Each command imports its code when it runs."""
 
 import asyncio
+import io
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, BadParameter, Exit, Option, Typer
+from typer.core import TyperGroup
 
-from memory_settings import Settings
-from memory_worker import logs
-from memory_worker.local import find_dev
+from memory_worker.cli.errors import reported
+from memory_worker.cli.options import Json, Namespace, SessionId
+from memory_worker.cli.status import status
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+_AnySession = Annotated[str | None, Argument(metavar="SESSION", help="The session's id.")]
+_Limit = Annotated[int | None, Option(min=1, metavar="N", help="At most this many. By default, all.")]
+
+
+def _port(text: str, lowest: int = 1) -> Any:
+    return Option(min=lowest, max=65_535, metavar="PORT", help=text)
+
+
+def _id(text: str) -> Any:
+    return Option(metavar="ID", help=text)
+
+
+class _Scope(StrEnum):
+    SESSION = "session"
+    USER = "user"
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may have no Chinese
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with reported():
+            return super().invoke(ctx)
+
+
+app = Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"memory-store {version('memory-store')}")
+        raise Exit
 
 
 @app.callback()
-def main() -> None:
-    """Conversation memory for LLM backends."""
+def main(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Conversation memory for LLM backends.
+
+    Commands use MEMORY_REDIS_URL and MEMORY_MONGO_URL, or else a running `memory-store dev`.
+    """
+
+
+@app.command()
+def demo(
+    file: Annotated[
+        Path | None, Argument(metavar="FILE", help="Anything that `import` reads. By default, a sample.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, Option(min=100, metavar="N", help="The budget. By default, one that FILE outgrows.")
+    ] = None,
+    llm: Annotated[bool, Option("--llm", help="Summarize with MEMORY_LLM_MODEL, which may cost.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Replay a conversation on temporary servers.
+
+    Shows the window filling, the summary taking over, and what the final context still holds.
+    """
+    from memory_worker.cli.demo import run
+
+    run(file, max_tokens, llm, as_json)
+
+
+@app.command()
+def dev(
+    redis_port: Annotated[int | None, _port("By default, the first free one from 6379.")] = None,
+    mongo_port: Annotated[int | None, _port("By default, the first free one from 27017.")] = None,
+    port: Annotated[int | None, _port("Of HTTP. By default, the first free one from 8300.", 0)] = None,
+) -> None:
+    """Run Redis, MongoDB, a worker and the HTTP API on this machine.
+
+    The data is kept between runs, in MEMORY_DATA_DIR or your data folder.
+    """
+    from memory_worker.cli import running
+
+    running.dev(redis_port, mongo_port, port)
 
 
 @app.command()
 def worker() -> None:
     """Archive, summarize and index. Run as many as you like."""
-    from memory_worker.cli.service import work_until_signal
+    from memory_worker.cli import running
 
-    settings = Settings()
-    urls = (
-        (settings.redis_url, settings.mongo_url) if settings.redis_url and settings.mongo_url else find_dev()
+    running.worker()
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, Option(help="By default MEMORY_HTTP_HOST, or 127.0.0.1.")] = None,
+    port: Annotated[int | None, _port("By default MEMORY_HTTP_PORT, or 8300.", 0)] = None,
+) -> None:
+    """Serve the HTTP API and the inspector."""
+    from memory_worker.cli import running
+
+    running.serve(host, port)
+
+
+app.command()(status)
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="JSON or JSON Lines, of OpenAI messages or ShareGPT. - is stdin.")
+    ],
+    session: Annotated[
+        str | None, _id("Name the sessions ID, ID-2, ... By default, the file's own ids, or its name.")
+    ] = None,
+    user: Annotated[str | None, _id("The sessions' owner.")] = None,
+    policy: Annotated[
+        str | None, Option(metavar="JSON", help="""The sessions' policy, such as '{"max_tokens": 4000}'.""")
+    ] = None,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Store a file's conversations.
+
+    The whole file is checked first. Importing it again stores only what is new.
+    """
+    from memory_worker.cli.transfer import importing
+
+    importing.run(file, session, user, policy, namespace, as_json)
+
+
+@app.command()
+def export(
+    session_ids: Annotated[
+        list[str] | None, Argument(metavar="SESSION", help="By default, the whole namespace.")
+    ] = None,
+    user: Annotated[str | None, _id("Everything that is held about this user.")] = None,
+    namespace: Namespace = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON array, not JSON Lines.")] = False,
+) -> None:
+    """Print sessions in a form that `import` reads."""
+    if session_ids and user is not None:
+        raise BadParameter("give sessions or --user, not both")
+    from memory_worker.cli.transfer import exporting
+
+    asyncio.run(exporting.run(session_ids or [], user, namespace, as_json))
+
+
+@app.command()
+def context(
+    session_id: SessionId,
+    query: Annotated[str | None, Option(metavar="TEXT", help="Recall old messages for this.")] = None,
+    recall_tokens: Annotated[int | None, Option(min=0, metavar="N", help="Room for them.")] = None,
+    recall_from: Annotated[_Scope, Option(help="This session, or all of its owner's.")] = _Scope.SESSION,
+    max_tokens: Annotated[int | None, Option(min=1, metavar="N", help="Lower the budget.")] = None,
+    instructions: Annotated[str | None, Option(metavar="TEXT", help="In place of the stored ones.")] = None,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Show what the model would be sent."""
+    from memory_worker.cli import show
+
+    recall = {"query": query, "recall_tokens": recall_tokens, "recall_from": recall_from.value}
+    asyncio.run(
+        show.context(
+            session_id, namespace, as_json, max_tokens=max_tokens, instructions=instructions, **recall
+        )
     )
-    if urls is None:
-        raise SystemExit("Set MEMORY_REDIS_URL and MEMORY_MONGO_URL, or start `memory-store dev`.")
-    logs.configure(settings)
-    asyncio.run(work_until_signal(settings, *urls))
+
+
+@app.command()
+def search(
+    query: Annotated[str, Argument(metavar="QUERY", help="Words, an identifier or a question.")],
+    session: Annotated[str | None, _id("Search this session.")] = None,
+    user: Annotated[str | None, _id("Search all of this user's sessions.")] = None,
+    limit: Annotated[int, Option(min=1, metavar="N", help="At most this many.")] = 10,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Find messages in a session, or in all of a user's."""
+    _one_of(session, user, "--session")
+    from memory_worker.cli import show
+
+    asyncio.run(show.search(query, session, user, limit, namespace, as_json))
+
+
+@app.command()
+def sessions(
+    user: Annotated[str | None, _id("Only this user's.")] = None,
+    limit: _Limit = None,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """List sessions, the newest first."""
+    from memory_worker.cli import show
+
+    asyncio.run(show.sessions(user, limit, namespace, as_json))
+
+
+@app.command()
+def history(
+    session_id: SessionId,
+    limit: _Limit = None,
+    newest_first: Annotated[bool, Option("--newest-first", help="Start at the end.")] = False,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Show a session's messages."""
+    from memory_worker.cli import show
+
+    asyncio.run(show.history(session_id, limit, newest_first, namespace, as_json))
+
+
+@app.command()
+def notes(
+    session_id: _AnySession = None,
+    user: Annotated[str | None, _id("The notes that this user's sessions share.")] = None,
+    with_history: Annotated[bool, Option("--history", help="Notes that have ended too.")] = False,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Show the notes of a session or of a user."""
+    _one_of(session_id, user)
+    from memory_worker.cli import show
+
+    asyncio.run(show.notes(session_id, user, with_history, namespace, as_json))
+
+
+@app.command()
+def stats(session_id: SessionId, namespace: Namespace = None, as_json: Json = False) -> None:
+    """Show a session's sizes, costs and last error."""
+    from memory_worker.cli import show
+
+    asyncio.run(show.stats(session_id, namespace, as_json))
+
+
+@app.command()
+def delete(
+    session_id: _AnySession = None,
+    user: Annotated[str | None, _id("Erase this user's notes and all of their sessions.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Don't ask.")] = False,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Erase a session, or everything about a user."""
+    _one_of(session_id, user)
+    from memory_worker.cli import erase
+
+    erase.run(session_id, user, yes, namespace, as_json)
+
+
+def _one_of(session_id: str | None, user: str | None, name: str = "a session") -> None:
+    if (session_id is None) == (user is None):
+        raise BadParameter(f"give either {name} or --user")

@@ -27,6 +27,7 @@ class Child:
         stdout: IO[bytes],
         stderr: int | None = subprocess.STDOUT,
         env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
         inherit: Sequence[IO[bytes]] = (),
     ) -> None:
         watched, held = os.pipe()
@@ -47,6 +48,7 @@ class Child:
                     stdout=stdout,
                     stderr=stderr,
                     env=env,
+                    cwd=cwd,
                     pass_fds=[held, *(file.fileno() for file in inherit)],
                     process_group=self._guard.pid,
                 )

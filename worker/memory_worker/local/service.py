@@ -58,11 +58,20 @@ class Service(ABC):
                 raise LocalError(f"Could not start {self.name}: {error}") from error
         if wait:
             try:
-                self._wait_until_ready()
+                self.wait_until_ready()
             except BaseException:
                 self.kill()
                 raise
         return self
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not self._is_ready():
+            if not self.running:
+                raise self._failure(f"exited with status {self.returncode} while starting")
+            if time.monotonic() > deadline:
+                raise self._failure(f"was not ready after {_START_SECONDS} s")
+            time.sleep(0.02)
 
     def stop(self) -> None:
         """Shut down cleanly with SIGTERM, and wait for the exit."""
@@ -95,15 +104,6 @@ class Service(ABC):
         output = self.log.open("ab")
         self._log_start = os.fstat(output.fileno()).st_size
         return output
-
-    def _wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while not self._is_ready():
-            if not self.running:
-                raise self._failure(f"exited with status {self.returncode} while starting")
-            if time.monotonic() > deadline:
-                raise self._failure(f"was not ready after {_START_SECONDS} s")
-            time.sleep(0.02)
 
     def _telling_lines(self) -> list[str]:
         return self.output().splitlines()

@@ -3,7 +3,7 @@
 Only a file's layout is checked here. Whether its messages are valid is for the client to say.
 """
 
-from memory_worker.cli.formats.export import write_conversation
+from memory_worker.cli.formats.export import to_record
 from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry
 from memory_worker.cli.formats.reader import parse_conversations, read_conversations
 
@@ -13,5 +13,5 @@ __all__ = [
     "FileEntry",
     "parse_conversations",
     "read_conversations",
-    "write_conversation",
+    "to_record",
 ]

@@ -1,16 +1,13 @@
 """The project's own format: a JSON object for each session, on one line.
 
-    {"format": 1, "session_id": ..., "user_id": ..., "policy": ..., "pins": {...},
-     "messages": [...], "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
+    {"format": 1, "session_id": ..., "user_id": ..., "policy": ..., "policy_fixed": ..., "pins": {...},
+     "notes": [...], "messages": [...], "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
 
 What we know about a message is in "details", at the same index. That leaves "messages" exactly as they
 were appended, and readable by anything that takes OpenAI's format.
 """
 
-import json
-from collections.abc import Mapping
-from datetime import datetime
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
@@ -26,16 +23,15 @@ class _Detail(BaseModel):
     importance: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
 
-def write_conversation(
-    file: IO[bytes], conversation: Conversation, extra: Mapping[str, Any] | None = None
-) -> None:
-    """Write one line of UTF-8. `extra` adds top-level keys, which reading ignores."""
-    record = {
+def to_record(conversation: Conversation) -> dict[str, Any]:
+    return {
         "format": FORMAT,
         "session_id": conversation.id,
         "user_id": conversation.user_id,
         "policy": conversation.policy,
+        "policy_fixed": conversation.policy_fixed,
         "pins": conversation.pins,
+        "notes": conversation.notes,
         "messages": [entry.message for entry in conversation.entries],
         "details": [
             {
@@ -47,11 +43,7 @@ def write_conversation(
             }
             for entry in conversation.entries
         ],
-        **(extra or {}),
     }
-    text = json.dumps(record, ensure_ascii=False, default=datetime.isoformat)
-    # UTF-8 has no bytes for a lone surrogate, and its backslash escape is the one that JSON uses.
-    file.write(text.encode("utf-8", "backslashreplace") + b"\n")
 
 
 def is_export(record: dict[str, Any]) -> bool:
@@ -67,8 +59,12 @@ def restore(conversation: Conversation, record: dict[str, Any], place: str) -> N
     conversation.policy = _object(record, "policy", place)
     conversation.pins = _object(record, "pins", place) or {}
     for name, text in conversation.pins.items():
-        if not isinstance(text, str):
+        if not isinstance(text, str) and (name, text) != ("system", None):
             raise BadFile(place, f"the pin {name!r} must be a string, not {describe(text)}")
+    conversation.policy_fixed = record.get("policy_fixed") is True
+    conversation.notes = record.get("notes") or []
+    if not isinstance(conversation.notes, list) or not all(isinstance(n, dict) for n in conversation.notes):
+        raise BadFile(place, '"notes" must be an array of objects')
 
     details = record.get("details")
     if details is None:

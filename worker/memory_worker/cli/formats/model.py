@@ -32,14 +32,20 @@ class FileEntry:
 
 @dataclass(slots=True, kw_only=True)
 class Conversation:
-    """What becomes one session. `id` is the file's own name for it, if it has one."""
+    """What becomes one session. `id` is the file's own name for it, if it has one.
+
+    With a `user_id` but no `id` and no entries, it stands for that user, and holds their notes.
+    """
 
     entries: list[FileEntry]
     place: str = ""
     id: str | None = None
     user_id: str | None = None
-    pins: dict[str, str] = field(default_factory=dict)
+    pins: dict[str, str | None] = field(default_factory=dict)
+    """The pin "system" is None where the opening system messages were unpinned."""
     policy: dict[str, Any] | None = None
+    policy_fixed: bool = False
+    notes: list[dict[str, Any]] = field(default_factory=list)
 
 
 def within(outer: str, inner: str) -> str:

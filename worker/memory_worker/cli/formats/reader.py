@@ -83,6 +83,12 @@ def _list_key(value: dict[str, Any]) -> str | None:
     return next((key for key in _MESSAGE_LISTS if isinstance(value.get(key), list)), None)
 
 
+def _only_list(value: dict[str, Any]) -> str | None:
+    """Logs call their messages anything. Where only one array holds any, there is no doubt."""
+    keys = [key for key, item in value.items() if isinstance(item, list) and any(map(_is_message, item))]
+    return keys[0] if len(keys) == 1 and not _is_message(value) else None
+
+
 def _numbered(place: str, noun: str, values: list[Any]) -> list[_Placed]:
     return [(within(place, f"{noun} {number}"), value) for number, value in enumerate(values, 1)]
 
@@ -112,7 +118,7 @@ def _from_loose_messages(place: str, messages: list[_Placed]) -> list[Conversati
 def _conversation(place: str, value: object) -> Conversation:
     if isinstance(value, list):
         return Conversation(place=place, entries=_entries(_numbered(place, "message", value)))
-    if not isinstance(value, dict) or (key := _list_key(value)) is None:
+    if not isinstance(value, dict) or (key := _list_key(value) or _only_list(value)) is None:
         expected = 'a conversation (with an array of "messages" or "conversations")'
         if _is_message(value):
             raise BadFile(place, f"expected {expected} like those before it, found a single message")

@@ -1,0 +1,50 @@
+"""`memory-store delete`."""
+
+import asyncio
+import sys
+from functools import partial
+
+import typer
+
+from memory_worker.cli.connect import every, open_tenant
+from memory_worker.cli.errors import CommandError
+from memory_worker.cli.output import counted, print_json
+
+
+def run(session_id: str | None, user: str | None, yes: bool, namespace: str | None, as_json: bool) -> None:
+    if not (yes or sys.stdin.isatty()):
+        raise CommandError("there is no terminal to confirm on; pass --yes to erase without asking.")
+    what, size = asyncio.run(_describe(session_id, user, namespace))
+    # Asked between two event loops: inside one, Ctrl-C would not interrupt the prompt.
+    if not (yes or typer.confirm(f"Erase {what}? This can't be undone.", err=True)):
+        raise CommandError("nothing was erased")
+    asyncio.run(_erase(session_id, user, namespace))
+    if as_json:
+        print_json({"session_id": session_id, "user_id": user, **size})
+    else:
+        print(f"Erased {what}.")
+
+
+async def _describe(
+    session_id: str | None, user: str | None, namespace: str | None
+) -> tuple[str, dict[str, int]]:
+    async with open_tenant(namespace) as tenant:
+        memory = tenant.client()
+        if session_id is None:
+            counts = [info.messages async for info in every(partial(memory.sessions, user_id=user))]
+            what = f"the user {user!r}, with their notes, {counted(len(counts), 'session')} and"
+        elif cause := await tenant.why_missing(session_id):
+            raise CommandError(cause)
+        else:
+            counts = [(await memory.stats(session_id)).messages]
+            what = f"the session {session_id!r}, with"
+        what += f" {counted(sum(counts), 'message')}, from the namespace {tenant.namespace!r}"
+        return what, {"sessions": len(counts), "messages": sum(counts)}
+
+
+async def _erase(session_id: str | None, user: str | None, namespace: str | None) -> None:
+    async with open_tenant(namespace) as tenant:
+        if session_id is not None:
+            await tenant.client().delete(session_id)
+        elif user is not None:
+            await tenant.client().delete_user(user)

@@ -1,0 +1,158 @@
+"""The commands that only read."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from memory_store import Memory
+from memory_worker.cli.connect import every, load_settings, open_tenant
+from memory_worker.cli.output import (
+    counted,
+    one_line,
+    print_indented,
+    print_json,
+    print_message,
+    print_table,
+    say,
+    when,
+)
+from memory_worker.embedding import open_embedder
+
+_CONTEXT_FIELDS = (
+    "messages",
+    "tokens",
+    "budget",
+    "tokens_by_part",
+    "summary",
+    "coverage",
+    "version",
+    "degraded",
+)
+
+
+@asynccontextmanager
+async def _reading(namespace: str | None, session_id: str | None, **options: Any) -> AsyncIterator[Memory]:
+    """To the client an unknown session is an empty one. To a person it is most likely a typo."""
+    async with open_tenant(namespace) as tenant:
+        memory = tenant.client(**options)
+        try:
+            if session_id is not None and (cause := await tenant.why_missing(session_id)):
+                say(f"Note: {cause}.")
+            yield memory
+        finally:
+            await memory.close()
+
+
+async def context(session_id: str, namespace: str | None, as_json: bool, **options: Any) -> None:
+    async with (
+        open_embedder(load_settings()) as embedder,
+        _reading(namespace, session_id, embedder=embedder) as memory,
+    ):
+        found = await memory.context(session_id, **options)
+    if as_json:
+        print_json({name: getattr(found, name) for name in _CONTEXT_FIELDS})
+        return
+    for message in found.messages:
+        print_message("", message)
+    rows = [("tokens", f"{found.tokens:,} of {found.budget:,}{_split(found.tokens_by_part)}")]
+    for name, spans in asdict(found.coverage).items() if found.coverage else ():
+        rows += [(name, ", ".join(_span(*span) for span in spans))] if spans else []
+    rows += [("degraded", reason) for reason in found.degraded]
+    print()
+    print_table(rows)
+
+
+async def stats(session_id: str, namespace: str | None, as_json: bool) -> None:
+    async with _reading(namespace, session_id) as memory:
+        found = await memory.stats(session_id)
+    if as_json:
+        print_json(found)
+        return
+    policy = found.policy.model_dump(mode="json", exclude_none=True)
+    llm_tokens = f"{found.llm_input_tokens:,} tokens in, {found.llm_output_tokens:,} out"
+    print_table(
+        [
+            ("session", found.session_id),
+            ("user", found.user_id),
+            ("policy", " ".join(f"{name}={value}" for name, value in policy.items())),
+            ("messages", f"{found.messages:,} in {counted(found.rounds, 'round')}"),
+            ("tokens", f"{found.tokens:,}{_split(found.tokens_by_role)}"),
+            ("context", f"{found.context_tokens:,}{_split(found.tokens_by_part)}"),
+            ("notes", f"{found.notes:,}, through seq {found.summarized_through}" if found.notes else 0),
+            ("llm calls", f"{found.llm_calls:,} ({llm_tokens})" if found.llm_calls else 0),
+            ("unarchived", f"{found.unarchived:,}, for {found.lag:.1f} s" if found.unarchived else 0),
+            ("refused", found.refused),
+            ("last error", found.last_error),
+        ]
+    )
+
+
+async def sessions(user: str | None, limit: int | None, namespace: str | None, as_json: bool) -> None:
+    async with _reading(namespace, None) as memory:
+        found = [info async for info in every(partial(memory.sessions, user_id=user), limit)]
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [(s.session_id, s.user_id, s.messages, s.created_at, s.active_at) for s in found]
+        print_table(rows, ("SESSION", "USER", "MESSAGES", "CREATED", "ACTIVE"))
+    else:
+        say(f"No sessions in the namespace {memory.namespace!r}.")
+
+
+async def history(
+    session_id: str, limit: int | None, newest_first: bool, namespace: str | None, as_json: bool
+) -> None:
+    async with _reading(namespace, session_id) as memory:
+        entries = every(partial(memory.history, session_id, newest_first=newest_first), limit)
+        if as_json:
+            print_json([entry async for entry in entries])
+            return
+        async for entry in entries:
+            print_message(f"{entry.seq}  {when(entry.at)}", entry.message)
+
+
+async def notes(
+    session_id: str | None, user: str | None, with_history: bool, namespace: str | None, as_json: bool
+) -> None:
+    async with _reading(namespace, session_id) as memory:
+        found = await memory.notes(session_id=session_id, user_id=user, history=with_history)
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [
+            (n.id, n.section, n.status, n.origin, n.first and n.last and _span(n.first, n.last), n.text)
+            for n in found
+        ]
+        print_table(rows, ("ID", "SECTION", "STATUS", "ORIGIN", "SEQS", "TEXT"))
+    else:
+        say("No notes.")
+
+
+async def search(
+    query: str, session_id: str | None, user: str | None, limit: int, namespace: str | None, as_json: bool
+) -> None:
+    async with (
+        open_embedder(load_settings()) as embedder,
+        _reading(namespace, session_id, embedder=embedder) as memory,
+    ):
+        hits = await memory.search(query, session_id=session_id, user_id=user, limit=limit)
+    if as_json:
+        print_json(hits)
+        return
+    for hit in hits:
+        place = f"{hit.session_id}  {hit.seq}  {when(hit.at)}"
+        print(one_line(f"{place}  {hit.message['role']}  score {hit.score:.2f}"))
+        print_indented(hit.excerpt)
+    if not hits:
+        say("Nothing found.")
+
+
+def _split(tokens: dict[str, int]) -> str:
+    parts = ", ".join(f"{name} {count:,}" for name, count in tokens.items() if count)
+    return f" ({parts})" if parts else ""
+
+
+def _span(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first}-{last}"

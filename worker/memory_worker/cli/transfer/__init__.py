@@ -1,0 +1,1 @@
+"""Moving whole sessions between files and the stores."""

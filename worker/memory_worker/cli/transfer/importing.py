@@ -1,0 +1,191 @@
+"""`memory-store import`: check the file, compare it with the stores, and only then store what is new."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from memory_store import BacklogFull, Memory, Policy
+from memory_store.codec import loads
+from memory_store.context.head import STORED
+from memory_store.messages.validate import check_id
+from memory_worker.cli.connect import Tenant, open_tenant
+from memory_worker.cli.errors import CommandError
+from memory_worker.cli.formats import BadFile, FileEntry, parse_conversations, read_conversations
+from memory_worker.cli.output import counted, one_line, print_json, say
+from memory_worker.cli.transfer.incoming import Incoming, check_file, parse_policy
+from memory_worker.cli.transfer.overlap import Overlap
+
+MAX_BACKLOG_BYTES = 256 << 20
+"""A quarter of what clients allow by default, so that an import never gets their appends refused."""
+_PATIENCE = 300.0
+_START_WORKER = "start `memory-store worker`"
+
+
+@dataclass(slots=True)
+class Outcome:
+    session_id: str
+    stored: int
+    skipped: int
+
+
+def read_file(file: Path, session: str | None, user: str | None, policy: Policy | None) -> list[Incoming]:
+    """What a file holds, all of it valid. "-" is standard input."""
+    piped = str(file) == "-"
+    conversations = parse_conversations(sys.stdin.buffer.read()) if piped else read_conversations(file)
+    try:
+        return check_file(conversations, "stdin" if piped else file.stem, session, user, policy)
+    except BadFile as error:
+        raise BadFile(error.place if piped else f"{file}, {error.place}", error.cause) from None
+
+
+def run(
+    file: Path,
+    session: str | None,
+    user: str | None,
+    policy: str | None,
+    namespace: str | None,
+    as_json: bool,
+) -> None:
+    for value, flag in ((session, "--session"), (user, "--user")):
+        if value is not None:
+            check_id(value, flag)
+    incoming = read_file(file, session, user, None if policy is None else parse_policy(policy))
+    outcomes = asyncio.run(_import(incoming, namespace))
+    stored, skipped = sum(each.stored for each in outcomes), sum(each.skipped for each in outcomes)
+    if as_json:
+        print_json({"stored": stored, "skipped": skipped, "sessions": outcomes})
+        return
+    names = [one_line(each.session_id) for each in outcomes]
+    listed = ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])
+    print(f"Stored {counted(stored, 'message')} in {counted(len(names), 'session')}: {listed or 'none'}")
+    if skipped:
+        print(f"Skipped {counted(skipped, 'message')} stored before.")
+
+
+async def _import(incoming: list[Incoming], namespace: str | None) -> list[Outcome]:
+    sessions = [(each.session_id, each) for each in incoming if each.session_id is not None]
+    total = sum(len(each.conversation.entries) for each in incoming)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    async with open_tenant(namespace) as tenant:
+        with bars:
+
+            def bar(title: str, size: int) -> Callable[[int], None]:
+                task = bars.add_task(title, total=size)
+                return lambda steps: bars.advance(task, steps)
+
+            advance, overlaps = bar("Comparing", total), []
+            for name, each in sessions:
+                overlaps.append(await _compare(tenant, name, each))
+                advance(len(each.conversation.entries))
+
+            advance = bar("Storing", total - sum(overlap.held for overlap in overlaps))
+            outcomes = [
+                await _store(tenant, name, each, overlap, advance)
+                for (name, each), overlap in zip(sessions, overlaps, strict=True)
+            ]
+            memory = tenant.client()
+            for each in incoming:
+                await _add_notes(memory, each)
+
+            changed = [outcome for outcome in outcomes if outcome.stored]
+            if changed and not await tenant.has_worker():
+                say(f"No worker is running. The messages are in Redis only, until you {_START_WORKER}.")
+                return outcomes
+            advance = bar("Archiving", sum(outcome.stored for outcome in changed))
+            for outcome in changed:
+                await memory.flush(outcome.session_id, timeout=_PATIENCE)
+                advance(outcome.stored)
+    return outcomes
+
+
+async def _compare(tenant: Tenant, session_id: str, incoming: Incoming) -> Overlap:
+    entries = incoming.conversation.entries
+    overlap = Overlap(tenant.key(session_id), entries)
+    transcript = await tenant.transcript(session_id)
+    async for row in transcript.scan(1, transcript.last, page=1000):
+        overlap.see(row.entry())
+
+    state = await tenant.stores.live.state(transcript.doc.key) if transcript.last else None
+    owner = loads(transcript.doc.owner or (state and state["owner"]) or None)
+    encoding = state["encoding"] if state else transcript.last and transcript.doc.encoding
+    if owner and incoming.user_id not in (None, owner):
+        cause = "belongs to another user"
+    elif incoming.policy_fixed and incoming.policy and encoding and incoming.policy.encoding != encoding:
+        cause = f"has begun with the encoding {encoding}, which can't change"
+    elif overlap.skips:
+        cause = "holds later messages of this conversation, and nothing can be put before them"
+    elif incoming.by_position and not overlap.in_step and overlap.held < len(entries):
+        cause = f"holds other messages than {incoming.conversation.place} of the file"
+    else:
+        return overlap
+    raise CommandError(
+        f"the session {session_id!r} {cause}. Nothing was stored; choose the session with --session."
+    )
+
+
+async def _store(
+    tenant: Tenant, session_id: str, incoming: Incoming, overlap: Overlap, advance: Callable[[int], None]
+) -> Outcome:
+    memory = tenant.client(policy=incoming.policy, max_backlog_bytes=MAX_BACKLOG_BYTES)
+    user_id, conversation = incoming.user_id, incoming.conversation
+    if incoming.policy and incoming.policy_fixed:
+        await memory.configure(session_id, incoming.policy, user_id=user_id)
+    stored = 0
+    for key, entries in overlap.appends():
+        stored += await _append(tenant, memory, session_id, user_id, key, entries)
+        advance(len(entries))
+    for name, text in conversation.pins.items():
+        if text is None:
+            await memory.unpin(session_id, STORED, user_id=user_id)
+        else:
+            await memory.pin(session_id, text, name=name, user_id=user_id)
+    return Outcome(session_id, stored, len(conversation.entries) - stored)
+
+
+async def _append(
+    tenant: Tenant,
+    memory: Memory,
+    session_id: str,
+    user_id: str | None,
+    key: str,
+    entries: Sequence[FileEntry],
+) -> int:
+    """Append, waiting for workers to make room. Returns how many messages were new."""
+    first, deadline = entries[0], time.monotonic() + _PATIENCE
+    while True:
+        try:
+            appended = await memory.append(
+                session_id,
+                [entry.message for entry in entries],
+                user_id=user_id,
+                idempotency_key=key,
+                at=first.at,
+                importance=first.importance,
+                metadata=first.metadata,
+            )
+        except BacklogFull:
+            if not await tenant.has_worker():
+                cause = f"no worker is running to archive it: {_START_WORKER}"
+            elif time.monotonic() > deadline:
+                cause = "the workers are not archiving it: see `memory-store status`"
+            else:
+                await asyncio.sleep(0.1)
+                continue
+            raise CommandError(f"the backlog is full, and {cause}, then import again for the rest.") from None
+        return 0 if appended.duplicate else len(entries)
+
+
+async def _add_notes(memory: Memory, incoming: Incoming) -> None:
+    session_id, user_id = incoming.session_id, incoming.user_id
+    if incoming.notes:
+        known = {(n.section, n.text) for n in await memory.notes(session_id=session_id, user_id=user_id)}
+        for section, text in incoming.notes:
+            if (section, text) not in known:
+                await memory.add_note(text, session_id=session_id, user_id=user_id, section=section)

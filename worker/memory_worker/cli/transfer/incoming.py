@@ -1,0 +1,104 @@
+"""Naming and checking what a file holds, before anything is stored. No I/O."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from memory_store import InvalidInput, Policy
+from memory_store.codec import dumps
+from memory_store.flows.append import check_append
+from memory_store.flows.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS
+from memory_store.messages.validate import check_id, check_text
+from memory_worker.cli.formats import BadFile, Conversation
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    """A conversation that the client will accept."""
+
+    conversation: Conversation
+    session_id: str | None
+    """None for a user's own notes."""
+    by_position: bool
+    """Whether only its place in the file ties it to that session."""
+    user_id: str | None
+    policy: Policy | None
+    policy_fixed: bool
+    notes: list[tuple[Any, str]]
+    """Section and text of the notes that a person added. Workers write the others anew."""
+
+
+def check_file(
+    conversations: list[Conversation], stem: str, session: str | None, user: str | None, policy: Policy | None
+) -> list[Incoming]:
+    """`session`, `user` and `policy` override the file's own. Raises `BadFile`."""
+    count = sum(not _is_user(conversation) for conversation in conversations)
+    checked, number = [], 0
+    taken: dict[str, str] = {}
+    for conversation in conversations:
+        name, by_position = None, False
+        if not _is_user(conversation):
+            number += 1
+            # The first has no suffix, so that it keeps its id when the file gains a second.
+            numbered = (session or stem) + (f"-{number}" if number > 1 else "")
+            name = numbered if session else conversation.id or numbered
+            by_position = count > 1 if session else conversation.id is None
+            if name in taken:
+                raise BadFile(conversation.place, f"its session id {name!r} is also that of {taken[name]}")
+            taken[name] = conversation.place
+        with _at(conversation.place):
+            owner = user or conversation.user_id
+            for value, what in ((name, "the session id"), (owner, "user_id")):
+                if value is not None:
+                    check_id(value, what)
+            _check_pins(conversation.pins)
+            rules = policy or (None if conversation.policy is None else parse_policy(conversation.policy))
+            fixed = conversation.policy_fixed and rules is not None
+            notes = _added_notes(conversation.notes)
+        for entry in conversation.entries:
+            with _at(entry.place):
+                check_append([entry.message], entry.at, entry.importance, entry.metadata)
+        checked.append(Incoming(conversation, name, by_position, owner, rules, fixed, notes))
+    return checked
+
+
+def parse_policy(given: str | dict[str, Any]) -> Policy:
+    try:
+        fields = json.loads(given) if isinstance(given, str) else given
+    except ValueError:
+        fields = None
+    if not isinstance(fields, dict) or "self" in fields:
+        raise InvalidInput('a policy must be a JSON object of its fields, such as {"max_tokens": 4000}')
+    return Policy(**fields)
+
+
+def _is_user(conversation: Conversation) -> bool:
+    return conversation.id is None and conversation.user_id is not None and not conversation.entries
+
+
+def _check_pins(pins: dict[str, str | None]) -> None:
+    for name, text in pins.items():
+        check_id(name, "a pin's name")
+        if text is not None:
+            check_text(text, f"the pin {name!r}", MAX_PIN_BYTES)
+    if len(dumps(pins).encode()) > MAX_PIN_BYTES:
+        raise InvalidInput("a session's pins may take 1 MiB in all")
+
+
+def _added_notes(notes: list[dict[str, Any]]) -> list[tuple[Any, str]]:
+    added = [n for n in notes if n.get("origin") == "person" and n.get("status", "current") == "current"]
+    if len(added) > MAX_ADDED_NOTES:
+        raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes")
+    if any(note.get("section") not in SECTIONS for note in added):
+        raise InvalidInput(f"a note's section must be one of {', '.join(SECTIONS)}")
+    return [(n["section"], check_text(n.get("text"), "a note's text", MAX_NOTE_LENGTH)) for n in added]
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise BadFile(place, str(error).removeprefix("messages[0]").lstrip(".: ")) from None

@@ -1,0 +1,118 @@
+"""How much of a file's conversation a session already holds, and the appends for the rest. No I/O.
+
+Idempotency keys alone can't tell: Redis forgets them, a grown file is cut into other appends, and an
+export's messages never had them. So history is compared with the file. Equal text counts only where it
+continues a match, or else every "yes" would be skipped. A match starts at the session's beginning, at a
+message with the same time, or at one whose id shows that an import of these very messages stored it.
+"""
+
+import json
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from memory_store import Entry
+from memory_store.codec import digest
+from memory_store.redis_store.batch import message_id
+from memory_worker.cli.formats import FileEntry
+
+_APPEND_MESSAGES = 200
+_APPEND_CHARACTERS = 256 << 10
+
+
+class Overlap:
+    """Show it the session's history in order with `see`, then send `appends`."""
+
+    def __init__(self, session_key: str, entries: Sequence[FileEntry]) -> None:
+        self._session_key = session_key
+        self._entries = entries
+        self._texts = [_text(entry.message) for entry in entries]
+        self.held = 0
+        """How many of the file's leading messages the session has, or has had."""
+        self.in_step = True
+        """Whether the session ends with those, and not with others."""
+        self._matched = self._seen = self._seq = 0
+
+    @property
+    def skips(self) -> bool:
+        """Whether `held` passes over more messages than the session has erased."""
+        return self.held - self._matched > self._seq - self._seen
+
+    def see(self, entry: Entry) -> None:
+        erased, self._seq = entry.seq - self._seq - 1, entry.seq
+        self._seen += 1
+        text, index = _text(entry.message), None
+        if self.in_step:
+            following = range(self.held, min(self.held + erased + 1, len(self._entries)))
+            equal = (i for i in following if self._texts[i] == text)
+            index = next((i for i in equal if self._entries[i].at in (None, entry.at)), None)
+        if index is None and self.held < len(self._entries):
+            places = self._by_time.get((entry.at, text)) or self._by_id.get(entry.id, [])
+            if (first := bisect_left(places, self.held)) < len(places):
+                index = places[first]
+        self.in_step = index is not None
+        if index is not None:
+            self.held = index + 1
+            self._matched += 1
+
+    def appends(self) -> Iterator[tuple[str, Sequence[FileEntry]]]:
+        """The messages after the first `held`, as appends with their idempotency keys."""
+        start = self.held
+        if not self.in_step and start < len(self._entries):
+            # After other messages the first goes alone, so that a later run can work out its id.
+            yield self._append(start, start + 1)
+            start += 1
+        for _, stop in self._spans():
+            if start < stop:
+                yield self._append(start, stop)
+                start = stop
+
+    def _spans(self) -> Iterator[tuple[int, int]]:
+        """Cut the same way in every run, so that runs side by side send the same keys."""
+        start = size = 0
+        for index, entry in enumerate(self._entries):
+            size += len(self._texts[index])
+            is_full = index - start == _APPEND_MESSAGES or size > _APPEND_CHARACTERS
+            if index > start and (is_full or _details(entry) != _details(self._entries[start])):
+                yield start, index
+                start, size = index, len(self._texts[index])
+        if self._entries:
+            yield start, len(self._entries)
+
+    def _append(self, start: int, stop: int) -> tuple[str, Sequence[FileEntry]]:
+        return f"import-{self._chain[stop]}-{start}", self._entries[start:stop]
+
+    @cached_property
+    def _chain(self) -> list[str]:
+        """For each count, a digest of that many leading messages."""
+        chain = [""]
+        for entry, text in zip(self._entries, self._texts, strict=True):
+            chain.append(digest(chain[-1], text, entry.at.isoformat() if entry.at else ""))
+        return chain
+
+    @cached_property
+    def _by_time(self) -> dict[tuple[datetime, str], list[int]]:
+        places: dict[tuple[datetime, str], list[int]] = {}
+        for index, entry in enumerate(self._entries):
+            if entry.at:
+                places.setdefault((entry.at, self._texts[index]), []).append(index)
+        return places
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[int]]:
+        places = {}
+        for start, stop in (*self._spans(), *((i, i + 1) for i in range(len(self._entries)))):
+            key, entries = self._append(start, stop)
+            name = digest(self._session_key, key, _text([entry.message for entry in entries]))[:24]
+            places[message_id(name, 0)] = [start]
+        return places
+
+
+def _text(value: object) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _details(entry: FileEntry) -> object:
+    # As text, since times in different zones are equal, and so are 1 and true.
+    return entry.at and entry.at.isoformat(), entry.metadata and _text(entry.metadata), entry.importance
