@@ -1,0 +1,150 @@
+"""The client for code that isn't async."""
+
+import asyncio
+import copy
+import weakref
+from collections.abc import Awaitable, Callable
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from memory_store import loop_thread
+from memory_store.client import Memory
+from memory_store.errors import InvalidInput
+from memory_store.messages.validate import check_id
+from memory_store.policy import Policy
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class _Link:
+    """A `Memory` in each process that uses it, shared by the clients of all namespaces."""
+
+    def __init__(self, make: Callable[[], Memory]) -> None:
+        self._make = make
+        self._key = object()
+        weakref.finalize(self, _abandon, self._key).atexit = False
+
+    def call(self, namespace: str, method: Callable[[Memory], Awaitable[_T]]) -> _T:
+        thread = loop_thread.current()
+
+        async def call() -> _T:
+            if self._key not in thread.held:
+                thread.held[self._key] = (self._make(), set())
+            memory, calls = thread.held[self._key]
+            calls.add(task := asyncio.current_task())
+            try:
+                return await method(memory.with_namespace(namespace))
+            finally:
+                calls.remove(task)
+
+        return thread.run(call())
+
+    def close(self) -> None:
+        if thread := loop_thread.existing():
+            thread.run(_close(thread.held, self._key))
+
+
+async def _close(held: dict[object, Any], key: object) -> None:
+    if key in held:
+        memory, calls = held.pop(key)
+        try:
+            if calls:
+                await asyncio.wait(calls)
+        finally:
+            await memory.close()
+
+
+def _abandon(key: object) -> None:
+    # The garbage collector may be running on the loop's own thread, so this must not wait.
+    if (thread := loop_thread.existing()) and key in thread.held:
+        asyncio.run_coroutine_threadsafe(_close(thread.held, key), thread.loop)
+
+
+def _blocking(
+    method: Callable[Concatenate[Memory, _P], Awaitable[_T]],
+) -> "Callable[Concatenate[SyncMemory, _P], _T]":
+    @wraps(method)
+    def call(self: "SyncMemory", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        return self._call(lambda memory: method(memory, *args, **kwargs))
+
+    call.__module__, call.__qualname__ = __name__, f"SyncMemory.{call.__name__}"
+    return call
+
+
+class SyncMemory:
+    """`Memory` with calls that block. One client serves any number of threads, and forked children.
+
+    It takes URLs only, since each process makes its own connections, at its first call.
+    """
+
+    def __init__(
+        self,
+        redis: str,
+        mongo: str,
+        *,
+        namespace: str = "default",
+        policy: Policy | None = None,
+        max_backlog: int = 100_000,
+        max_backlog_bytes: int = 1 << 30,
+    ) -> None:
+        if not isinstance(redis, str) or not isinstance(mongo, str):
+            raise InvalidInput("SyncMemory takes URLs, not clients: each process makes its own connections")
+        make = partial(
+            Memory,
+            redis,
+            mongo,
+            namespace=namespace,
+            policy=policy,
+            max_backlog=max_backlog,
+            max_backlog_bytes=max_backlog_bytes,
+        )
+        self._namespace = make().namespace  # refuses bad arguments now, and connects to nothing
+        self._link = _Link(make)
+        self._shares_link = False
+
+    def __enter__(self) -> Self:
+        self._call(Memory.__aenter__)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Wait for calls in progress, then close this process's connections, unless they are shared
+        from another client. A later call opens new ones.
+        """
+        if not self._shares_link:
+            self._link.close()
+
+    @property
+    def namespace(self) -> str:
+        return self._namespace
+
+    def with_namespace(self, name: str) -> Self:
+        """A client for another tenant, on the same connections."""
+        other = copy.copy(self)
+        other._namespace, other._shares_link = check_id(name, "namespace"), True
+        return other
+
+    def _call(self, work: Callable[[Memory], Awaitable[_T]]) -> _T:
+        return self._link.call(self._namespace, work)
+
+    append = _blocking(Memory.append)
+    context = _blocking(Memory.context)
+    flush = _blocking(Memory.flush)
+    history = _blocking(Memory.history)
+    expand = _blocking(Memory.expand)
+    sessions = _blocking(Memory.sessions)
+    stats = _blocking(Memory.stats)
+    pin = _blocking(Memory.pin)
+    unpin = _blocking(Memory.unpin)
+    pins = _blocking(Memory.pins)
+    configure = _blocking(Memory.configure)
+    notes = _blocking(Memory.notes)
+    add_note = _blocking(Memory.add_note)
+    remove_note = _blocking(Memory.remove_note)
+    rewind = _blocking(Memory.rewind)
+    delete_messages = _blocking(Memory.delete_messages)
+    delete = _blocking(Memory.delete)
+    delete_user = _blocking(Memory.delete_user)
