@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from memory_store.codec import dumps
@@ -19,6 +20,10 @@ from memory_store.messages.validate import check_id, check_number
 from memory_store.names import Ref, session_ref, user_ref
 from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
+from memory_store.search.embedder import Embedder
+from memory_store.search.hit import Hit
+from memory_store.search.searcher import Searcher, check_query, check_scope
+from memory_store.search.tools import MemoryTools
 from memory_store.stores import Stores
 
 if TYPE_CHECKING:
@@ -34,6 +39,9 @@ class Memory:
     the sessions that this client appends to. An append raises `BacklogFull` once its session has
     `max_backlog` unarchived messages, or all sessions together have `max_backlog_bytes`.
 
+    With an `embedder`, the same as the workers', search also goes by meaning. This process keeps up to
+    `search_cache_bytes` of search indexes.
+
     Every call on a session takes a `user_id`. The first one given owns the session, and any other
     raises `Forbidden`.
     """
@@ -45,6 +53,8 @@ class Memory:
         *,
         namespace: str = "default",
         policy: Policy | None = None,
+        embedder: Embedder | None = None,
+        search_cache_bytes: int = 256 << 20,
         max_backlog: int = 100_000,
         max_backlog_bytes: int = 1 << 30,
     ) -> None:
@@ -59,6 +69,8 @@ class Memory:
         )
         self._stores = Stores(redis, mongo)
         self._reader = Reader(self._stores)
+        cache_bytes = check_number(search_cache_bytes, "search_cache_bytes", 0)
+        self._searcher = Searcher(self._stores, embedder, cache_bytes)
         self._shares_stores = False
 
     async def __aenter__(self) -> Self:
@@ -71,6 +83,7 @@ class Memory:
     async def close(self) -> None:
         """Close the connections, unless they are shared from another client."""
         if not self._shares_stores:
+            self._searcher.cache.clear()
             await self._reader.close()
             await self._stores.close()
 
@@ -120,21 +133,62 @@ class Memory:
         instructions: str | None = None,
         tools: Sequence[Any] | None = None,
         max_tokens: int | None = None,
+        query: str | None = None,
+        recall_tokens: int | None = None,
+        recall_from: Literal["session", "user"] = "session",
     ) -> Context:
         """The messages to send to the model, within the budget. An unknown session is an empty one.
 
         `instructions` take the place of the stored ones. They and `tools` are counted, never stored.
         `max_tokens` can lower the session's budget.
+
+        With a `query`, old messages that bear on it are recalled, from this session or from all of its
+        owner's. They take up to `recall_tokens`: by default the free room, or a tenth of the budget if
+        that is more.
         """
         if instructions is not None and not isinstance(instructions, str):
             raise InvalidInput(f"instructions must be a string, not {type(instructions).__name__}")
         if max_tokens is not None:
             check_number(max_tokens, "max_tokens", 1)
-        view, degraded = await self._reader.view(self._caller(session_id, user_id))
+        if recall_tokens is not None:
+            check_number(recall_tokens, "recall_tokens", 0)
+        whole_user = recall_from != "session" and check_scope(recall_from)
+        if query is not None and (query := check_query(query)):
+            await self._searcher.ready()
+        caller = self._caller(session_id, user_id)
+        view, degraded = await self._reader.view(caller)
         budget = view.policy.max_tokens
         budget = min(budget, max_tokens or budget, self._policy.max_tokens if self._policy else budget)
         tools_cost = 0 if tools is None else tool_tokens(tools, view.encoding)
-        return Context(await fill(view, budget, instructions, tools_cost), degraded)
+        if not query:
+            return Context(await fill(view, budget, instructions, tools_cost), degraded)
+        from memory_store.flows.recall import Ask, recall
+
+        lay_out = partial(fill, view, budget, instructions, tools_cost)
+        return await recall(self._searcher, caller, Ask(query, recall_tokens, whole_user), lay_out, degraded)
+
+    async def search(
+        self, query: str, *, session_id: str | None = None, user_id: str | None = None, limit: int = 10
+    ) -> list[Hit]:
+        """The messages that match best, of a session or with only `user_id` of all that user's sessions."""
+        query, target = check_query(query), self._record(session_id, user_id)
+        check_number(limit, "limit", 1, 1000)
+        await self._searcher.ready()
+        from memory_store.flows.search import search
+
+        return await search(self._searcher, target, query, limit)
+
+    def tools(
+        self,
+        session_id: str,
+        *,
+        user_id: str | None = None,
+        recall_from: Literal["session", "user"] = "session",
+        max_tokens: int = 1000,
+    ) -> MemoryTools:
+        """Tools with which a model searches and reads this session. A result has at most `max_tokens`."""
+        caller, whole_user = self._caller(session_id, user_id), check_scope(recall_from)
+        return MemoryTools(self._searcher, caller, whole_user, check_number(max_tokens, "max_tokens", 200))
 
     async def flush(
         self,
@@ -238,7 +292,9 @@ class Memory:
     async def rewind(self, session_id: str, *, before: str, user_id: str | None = None) -> None:
         """Erase the message with the id `before`, and all after it."""
         ids = [check_id(before, "before")]
-        await erase.erase_messages(self._stores, self._caller(session_id, user_id), ids, and_later=True)
+        caller = self._caller(session_id, user_id)
+        await erase.erase_messages(self._stores, caller, ids, and_later=True)
+        self._searcher.cache.forget(caller.ref.key)
 
     async def delete_messages(
         self, session_id: str, ids: Sequence[str], *, user_id: str | None = None
@@ -247,16 +303,21 @@ class Memory:
         if not isinstance(ids, list | tuple | set) or len(ids) > browse.MAX_PAGE:
             raise InvalidInput(f"ids must be a list of at most {browse.MAX_PAGE:,} message ids")
         checked = [check_id(name, f"ids[{index}]") for index, name in enumerate(ids)]
-        await erase.erase_messages(self._stores, self._caller(session_id, user_id), checked, and_later=False)
+        caller = self._caller(session_id, user_id)
+        await erase.erase_messages(self._stores, caller, checked, and_later=False)
+        self._searcher.cache.forget(caller.ref.key)
 
     async def delete(self, session_id: str, *, user_id: str | None = None) -> None:
         """Erase a session, and what its owner's notes drew from it. The id can be used again at once."""
         caller = self._caller(session_id, user_id)
         await erase.delete_session(self._stores, caller.ref.key, caller)
+        self._searcher.cache.forget(caller.ref.key)
 
     async def delete_user(self, user_id: str) -> None:
         """Erase a user's notes and all of their sessions."""
-        await erase.delete_user(self._stores, self._user(user_id))
+        user = self._user(user_id)
+        await erase.delete_user(self._stores, user)
+        self._searcher.cache.forget(user.key)
 
     def _caller(self, session_id: str, user_id: str | None) -> Caller:
         user = "" if user_id is None else dumps(check_id(user_id, "user_id"))

@@ -5,6 +5,7 @@ from redis.asyncio import Redis
 from memory_store.mongo_store import connection as mongo_connection
 from memory_store.mongo_store.messages import Messages
 from memory_store.mongo_store.refused import Refused
+from memory_store.mongo_store.segments import Segments
 from memory_store.mongo_store.sessions import Sessions as StoredSessions
 from memory_store.mongo_store.users import Users
 from memory_store.redis_store import connection as redis_connection
@@ -23,6 +24,7 @@ class Stores:
         self.mongo = mongo_connection.Connection(mongo)
         self.sessions = StoredSessions(self.mongo)
         self.messages = Messages(self.mongo)
+        self.segments = Segments(self.mongo)
         self.users = Users(self.mongo)
         self.refused = Refused(self.mongo)
 

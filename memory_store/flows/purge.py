@@ -13,6 +13,7 @@ from memory_store.mongo_store.documents import SessionDoc, UserDoc, record_field
 from memory_store.mongo_store.versioned import Changes
 from memory_store.names import Ref, owner_ref, sibling_key
 from memory_store.notes import forget
+from memory_store.search.tiling import is_stale
 from memory_store.stores import Stores
 
 TAKEOVER = 3_000_000
@@ -31,6 +32,10 @@ async def finish_erasure(stores: Stores, key: str) -> None:
         while found := await stores.messages.unerased(doc, first, last):
             await stores.live.free(key, sorted({once for _, once in found if once}))
             await stores.messages.entomb(doc, [name for name, _ in found], await stores.live.stamp())
+    if erased:
+        heads = await stores.segments.heads([key])
+        await stores.segments.remove([head for head in heads if is_stale(head, doc.life, doc.erased)])
+        await stores.work.wake("index", [key])
     if erased and doc.owner_ref:
         await _forget_sources(stores, doc.owner_ref, key, erased)
     for namespace, owner in doc.former_owners:
@@ -45,6 +50,8 @@ async def finish_erasure(stores: Stores, key: str) -> None:
 
 
 async def purge_earlier_lives(stores: Stores, doc: SessionDoc) -> None:
+    if doc.life:
+        await stores.segments.remove_earlier_lives(doc.key, doc.life)
     while doc.life and (found := await stores.messages.of_earlier_lives(doc)):
         await stores.live.free(doc.key, sorted({once for _, once in found if once}))
         await stores.messages.remove(doc, [name for name, _ in found])

@@ -1,0 +1,83 @@
+"""What a backend process keeps between queries."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from memory_store.errors import Unavailable, Unreadable
+
+if TYPE_CHECKING:
+    from memory_store.flows.shelves import Loaded
+
+KEPT = 300.0
+"""Seconds. It bounds how long text that another process has erased can lie here, never shown."""
+_PAUSE = 5.0
+
+
+class Cache:
+    """Indexes by the key of their session or user, within a number of bytes. The least recently used go."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.bytes = 0
+        self._entries: OrderedDict[str, tuple[Loaded, int, asyncio.TimerHandle]] = OrderedDict()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def get(self, key: str) -> "Loaded | None":
+        if key not in self._entries:
+            return None
+        self._entries.move_to_end(key)
+        return self._entries[key][0]
+
+    def put(self, key: str, loaded: "Loaded", size: int) -> None:
+        self._drop(key)
+        if size <= self._limit:
+            self._entries[key] = loaded, size, asyncio.get_running_loop().call_later(KEPT, self._drop, key)
+            self.bytes += size
+            while self.bytes > self._limit:
+                self._drop(next(iter(self._entries)))
+
+    def lock(self, key: str) -> asyncio.Lock:
+        """Held while loading, so that concurrent first queries load once."""
+        return self._locks.setdefault(key, asyncio.Lock())
+
+    def forget(self, key: str) -> None:
+        """Drop all that comes from this session or user."""
+        for name in [name for name, entry in self._entries.items() if key in entry[0].sources]:
+            self._drop(name)
+
+    def clear(self) -> None:
+        for name in list(self._entries):
+            self._drop(name)
+
+    def _drop(self, key: str) -> None:
+        if entry := self._entries.pop(key, None):
+            self.bytes -= entry[1]
+            entry[2].cancel()
+
+
+@dataclass(slots=True)
+class Breaker:
+    """Spares most queries the wait for a service that has just failed: one tries it every few seconds."""
+
+    _retry_at: float = field(default=0.0, init=False)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        if self._retry_at:
+            if time.monotonic() < self._retry_at:
+                raise Unavailable("it failed a moment ago")
+            self._retry_at = time.monotonic() + _PAUSE
+        try:
+            yield
+        except Unreadable:  # one session's trouble
+            raise
+        except Unavailable:
+            self._retry_at = time.monotonic() + _PAUSE
+            raise
+        self._retry_at = 0.0

@@ -1,0 +1,110 @@
+"""The segments of one or more sessions as one body of passages, with BM25 and exact vector search over it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from bm25s.scoring import _score_idf_lucene, _score_tfc_lucene
+from numpy.typing import NDArray
+
+from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
+
+SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
+"""Length and shift of the runs of passages that are scored as documents. Shifted runs bridge the cuts."""
+K1, B = 1.2, 0.4
+
+_MOST_POSTINGS = 20_000
+"""A query reads this many at most, its rarest terms first. That bounds its time in a long history."""
+_LOW = np.uint64(0xFFFFFFFF)
+_HIGH = np.uint64(32)
+
+
+class Corpus:
+    def __init__(self, sessions: Sequence[Sequence[Segment]]) -> None:
+        self.segments = segments = [segment for session in sessions for segment in session]
+        table = np.frombuffer(b"".join(segment.passages.tobytes() for segment in segments), PASSAGE)
+        self.passages = table
+        self.size = size = len(table)
+        self.bounds = np.cumsum([0, *(sum(len(s.passages) for s in session) for session in sessions)])
+        """Where each session's passages start, and where the last one's end."""
+        self.session = np.repeat(np.arange(len(sessions), dtype=np.int32), np.diff(self.bounds))
+        self.seqs, self.speakers = table["seq"].copy(), table["speaker"].copy()
+        self.names: set[int] = set(np.unique(self.speakers).tolist()) - {0}
+        self.days, self.day = np.unique(table["day"], return_inverse=True)
+        place = np.arange(size) - self.bounds[self.session]
+        self.follows = (place > 0).astype(np.float32)
+        """1 where the passage before is of the same session."""
+
+        sizes = [len(segment.passages) for segment in segments]
+        self._segment = np.repeat(np.arange(len(segments), dtype=np.int32), sizes)
+        self._line_ends = np.cumsum(table["bytes"], dtype=np.int64)
+        self._line_ends -= np.cumsum([0, *(len(segment.lines) for segment in segments)])[self._segment]
+
+        # Term and passage in one number, so that one sort inverts the index.
+        postings = np.concatenate([np.empty(0, np.uint32), *(s.terms for s in segments)]).astype(np.uint64)
+        postings <<= _HIGH
+        postings |= np.repeat(np.arange(size, dtype=np.uint64), table["terms"])
+        postings.sort()
+        self._postings = postings
+
+        starts = np.array([(place == 0) | ((place + shift) % length == 0) for length, shift in SPANS])
+        self._documents = (np.cumsum(starts) - 1).reshape(len(SPANS), size)
+        """For each of `SPANS`, the document that each passage is in."""
+        self._counts = starts.sum(axis=1).tolist()
+        lengths = np.bincount(self._documents.ravel(), np.tile(table["terms"], len(SPANS)))
+        means = max(len(postings), 1) / np.maximum(self._counts, 1)
+        self._lengths = (lengths / np.repeat(means, self._counts)).astype(np.float32)
+
+    @property
+    def bytes(self) -> int:
+        arrays = (value for value in vars(self).values() if isinstance(value, np.ndarray))
+        return sum(array.nbytes for array in arrays) + sum(segment.bytes for segment in self.segments)
+
+    def line(self, index: int) -> tuple[str, str]:
+        """A passage's line, and the encoding that it was counted in."""
+        segment, end = self.segments[self._segment[index]], int(self._line_ends[index])
+        return segment.lines[end - int(self.passages["bytes"][index]) : end].decode(), segment.encoding
+
+    def bm25(self, terms: Sequence[int]) -> Floats:
+        """For each of `SPANS`, the score of the document that each passage is in."""
+        found = self._occurrences(terms)
+        if not found:
+            return np.zeros(self._documents.shape, np.float32)
+        term = np.repeat(np.arange(len(found)), [len(each) for each in found])
+        documents = self._documents.take(np.concatenate(found), axis=1)
+        # A run of one term in one document is a posting, and the run's length its frequency.
+        opens = np.ones(documents.shape, bool)
+        np.not_equal(documents[:, 1:], documents[:, :-1], out=opens[:, 1:])
+        opens[:, 1:] |= term[1:] != term[:-1]
+        starts = np.flatnonzero(opens)
+        frequency = np.diff(starts, append=opens.size).astype(np.float32)
+        document = documents.ravel()[starts]
+        firsts = np.flatnonzero(np.diff(term, prepend=-1)) + len(term) * np.arange(len(SPANS))[:, None]
+        spread = np.diff(np.searchsorted(starts, firsts.ravel()), append=len(starts))
+        totals = np.repeat(self._counts, len(found))
+        idf = np.array(list(map(_score_idf_lucene, spread.tolist(), totals.tolist())), np.float32)
+        weights = np.repeat(idf, spread) * _score_tfc_lucene(frequency, self._lengths[document], 1, K1, B)
+        return np.bincount(document, weights, len(self._lengths)).astype(np.float32).take(self._documents)
+
+    def _occurrences(self, terms: Sequence[int]) -> list[NDArray[np.intp]]:
+        keys = np.array(sorted(set(terms)), np.uint64) << _HIGH
+        starts = np.searchsorted(self._postings, keys).tolist()
+        ends = np.searchsorted(self._postings, keys | _LOW).tolist()
+        found: list[NDArray[np.intp]] = []
+        left = _MOST_POSTINGS
+        for size, end in sorted((end - start, end) for start, end in zip(starts, ends, strict=True)):
+            if found and size > left:
+                break
+            if size:
+                found.append((self._postings[end - min(size, left) : end] & _LOW).astype(np.intp))
+                left -= size
+        return found
+
+    def similarity(self, vector: Floats) -> Floats:
+        """The cosine of each passage with the vector; NaN for a passage that has no such vector."""
+        cosines, start = np.full(self.size, np.nan, np.float32), 0
+        for segment in self.segments:
+            end = start + len(segment.passages)
+            if segment.vectors is not None and segment.vectors.shape[1] == len(vector):
+                cosines[start:end][embeddable(segment.passages)] = segment.vectors @ vector
+            start = end
+        return cosines

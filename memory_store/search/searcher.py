@@ -1,0 +1,46 @@
+"""What the searches of one client share. Importing this loads no search library."""
+
+import asyncio
+import importlib
+
+from memory_store.codec import printable
+from memory_store.errors import InvalidInput
+from memory_store.search.cache import Breaker, Cache
+from memory_store.search.embedder import Embedder
+from memory_store.stores import Stores
+
+_LONGEST_QUERY = 2000
+
+
+class Searcher:
+    def __init__(self, stores: Stores, embedder: Embedder | None, cache_bytes: int) -> None:
+        if embedder is not None and not (isinstance(embedder, Embedder) and embedder.name):
+            raise InvalidInput("embedder must have a `name` and an `embed` method, as OnnxEmbedder does")
+        self.stores = stores
+        self.embedder = embedder
+        self.model = embedder.name if embedder else ""
+        self.cache = Cache(cache_bytes)
+        self.mongo_breaker, self.embedder_breaker = Breaker(), Breaker()
+        self._ready = False
+
+    async def ready(self) -> None:
+        """Import numpy and the rest without holding up the event loop."""
+        if not self._ready:
+            await asyncio.to_thread(importlib.import_module, "memory_store.flows.recall")
+            self._ready = True
+
+
+def check_query(query: object) -> str:
+    """Backends pass whatever the user wrote, so a long query is cut to its start and end, not refused."""
+    if not isinstance(query, str):
+        raise InvalidInput(f"query must be a string, not {type(query).__name__}")
+    if len(query) > _LONGEST_QUERY:
+        query = f"{query[: _LONGEST_QUERY // 2]} {query[-_LONGEST_QUERY // 2 :]}"
+    return printable(query).strip()
+
+
+def check_scope(recall_from: object) -> bool:
+    """Whether all of the user's sessions are searched."""
+    if recall_from not in ("session", "user"):
+        raise InvalidInput('recall_from must be "session" or "user"')
+    return recall_from == "user"

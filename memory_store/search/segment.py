@@ -1,0 +1,154 @@
+"""A range of one session's messages, ready to be searched. Workers build it once, and readers only load it."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory_store.messages.entry import Row
+from memory_store.messages.sendable import SYSTEM
+from memory_store.mongo_store.documents import SessionDoc
+from memory_store.mongo_store.segments import Content
+from memory_store.search.cues import asks, tells_time
+from memory_store.search.passages import line, name_of, searchable, speaker_of, split
+from memory_store.search.terms import hashes, terms_of
+from memory_store.search.tiling import Head, erased_within
+from memory_store.tokens import count
+
+Floats = NDArray[np.float32]
+Table = NDArray[Any]
+
+PASSAGE = np.dtype(
+    [
+        ("seq", "<i8"),
+        ("at", "<i8"),  # milliseconds since 1970
+        ("day", "<i4"),  # ordinal, in the speaker's time zone
+        ("start", "<i4"),  # with `end`: its characters in the message's text
+        ("end", "<i4"),
+        ("speaker", "<u4"),  # the first term of the speaker's name, or 0
+        ("terms", "<u2"),
+        ("bytes", "<u2"),  # with `tokens`: the size of its line
+        ("tokens", "<u2"),
+        ("whole", "?"),
+        ("asks", "?"),
+        ("tells_time", "?"),
+    ]
+)
+
+_EMBEDDED = 20_000
+"""Characters of one message that get vectors. The rest of a huge tool result is found by keywords."""
+_MOST_TERMS = 1_000_000
+"""Of one message. With the largest message's text, that stays below MongoDB's limit on a document."""
+
+
+@dataclass(slots=True)
+class Segment:
+    head: Head
+    encoding: str
+    passages: Table
+    terms: NDArray[np.uint32]
+    """Those of each passage in turn."""
+    lines: bytes
+    vectors: Floats | None = None
+    """Of length 1, for the passages that are `embeddable`."""
+
+    @classmethod
+    def build(
+        cls, doc: SessionDoc, span: tuple[int, int], rows: Sequence[Row], skip: Collection[str], encoding: str
+    ) -> Self:
+        """Index the rows of a seq range. `skip` has the JSON of the session's stored instructions."""
+        table: list[tuple[int, ...]] = []
+        terms: list[int] = []
+        lines: list[bytes] = []
+        for row in rows:
+            message = row.message
+            text = "" if row.kind == SYSTEM and row.json in skip else searchable(message)
+            if not text.strip():
+                continue
+            said, speaker = row.said, speaker_of(message)
+            when = int(said.timestamp() * 1000), said.toordinal()
+            name = next(iter(hashes(terms_of(name_of(message)))), 0)
+            spans = list(split(text))
+            whole = len(spans) == 1
+            for (start, end), found in zip(spans, _terms_by_passage(text, spans), strict=True):
+                passage = text[start:end]
+                quoted = line(row.seq, speaker, passage, None if whole else start)
+                lines.append(quoted.encode())
+                terms += found
+                sizes = len(found), len(lines[-1]), count(quoted, encoding)
+                table.append(
+                    (row.seq, *when, start, end, name, *sizes, whole, asks(passage), tells_time(passage))
+                )
+        head = Head(
+            _new_name(doc.key), doc.key, doc.life, *span, erased_within(doc.erased, *span), len(table)
+        )
+        return cls(head, encoding, np.array(table, PASSAGE), np.array(terms, "<u4"), b"".join(lines))
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """Neighbours as one. Vectors are kept if they are all of one kind."""
+        first, heads = parts[0], [part.head for part in parts]
+        passages = np.concatenate([part.passages for part in parts])
+        vectors = [part.vectors for part in parts if part.vectors is not None]
+        alike = len({head.model for head in heads}) == 1 and len({v.shape[1] for v in vectors}) <= 1
+        head = first.head._replace(
+            name=_new_name(first.head.session),
+            last=heads[-1].last,
+            erased=sum(head.erased for head in heads),
+            size=len(passages),
+            model=first.head.model if alike else "",
+        )
+        terms, lines = np.concatenate([part.terms for part in parts]), b"".join(part.lines for part in parts)
+        return cls(
+            head, first.encoding, passages, terms, lines, np.vstack(vectors) if alike and vectors else None
+        )
+
+    @classmethod
+    def decode(cls, head: Head, content: Content) -> Self:
+        passages, terms = np.frombuffer(content.passages, PASSAGE), np.frombuffer(content.terms, "<u4")
+        segment = cls(head, content.encoding, passages, terms, content.lines)
+        if content.vectors:
+            vectors = np.frombuffer(content.vectors, "<f2").astype(np.float32)
+            segment.vectors = vectors.reshape(int(embeddable(passages).sum()), -1)
+        return segment
+
+    def encode(self) -> Content:
+        vectors = b"" if self.vectors is None else pack(self.vectors)
+        return Content(self.encoding, self.passages.tobytes(), self.terms.tobytes(), self.lines, vectors)
+
+    @property
+    def bytes(self) -> int:
+        vectors = 0 if self.vectors is None else self.vectors.nbytes
+        return 1000 + self.passages.nbytes + self.terms.nbytes + len(self.lines) + vectors
+
+    def texts_to_embed(self) -> list[str]:
+        """Each line without its seq."""
+        ends = np.cumsum(self.passages["bytes"], dtype=np.int64)
+        spans = np.column_stack([ends - self.passages["bytes"], ends])[embeddable(self.passages)]
+        return [self.lines[start:end].decode().partition(" ")[2].rstrip() for start, end in spans.tolist()]
+
+
+def embeddable(passages: Table) -> NDArray[np.bool_]:
+    found: NDArray[np.bool_] = passages["start"] < _EMBEDDED
+    return found
+
+
+def pack(vectors: Floats) -> bytes:
+    return vectors.astype("<f2").tobytes()
+
+
+def _new_name(session: str) -> str:
+    return f"{session}.{os.urandom(8).hex()}"
+
+
+def _terms_by_passage(text: str, spans: Sequence[tuple[int, int]]) -> list[list[int]]:
+    found = [hashes(terms_of(text[start:end])) for start, end in spans]
+    if sum(map(len, found)) > _MOST_TERMS:  # then each term counts only where it first occurs
+        seen: set[int] = set()
+        for index, terms in enumerate(found):
+            found[index] = list(set(terms) - seen) if len(seen) < 1.5 * _MOST_TERMS else []
+            seen.update(found[index])
+    return found

@@ -1,0 +1,39 @@
+"""Conversations with something to find in them."""
+
+import random
+from datetime import UTC, datetime
+
+from tests.support.chat import assistant, user
+
+MAY = datetime(2023, 5, 8, 12, tzinfo=UTC)
+_WORDS = ("rain", "stone", "river", "light", "green", "cloud", "field", "road", "wind", "hill", "lamp")
+
+
+def chatter(rounds, seed=0):
+    """Rounds about nothing that a test asks for."""
+    rng = random.Random(seed)
+    return [
+        say(f"{' '.join(rng.choices(_WORDS, k=12))} {seed}x{index}{end}")
+        for index in range(rounds)
+        for say, end in ((user, "u"), (assistant, "a"))
+    ]
+
+
+async def bury(memory, messages, session="s", **options):
+    """Append the messages, and so much after them that they leave a small window."""
+    appended = await memory.append(session, messages, **options)
+    await memory.append(session, chatter(40), **options)
+    return appended.ids
+
+
+def recalled(context):
+    """The text of the recalled message, or an empty string."""
+    if not context.tokens_by_part["recalled"]:
+        return ""
+    newest = max(index for index, message in enumerate(context.messages) if message["role"] == "user")
+    ahead = (message["content"] for message in reversed(context.messages[: newest + 1]))
+    return next(text for text in ahead if isinstance(text, str) and text.startswith("<recalled>"))
+
+
+async def found(memory, query, session="s", **options):
+    return [hit.excerpt for hit in await memory.search(query, session_id=session, **options)]
