@@ -1,6 +1,5 @@
 """Changes that a person makes: pins, the policy, and notes. Each goes to MongoDB, then to Redis."""
 
-import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -19,7 +18,7 @@ from memory_store.mongo_store.documents import SessionDoc, UserDoc, Versioned, r
 from memory_store.mongo_store.versioned import Changes
 from memory_store.names import Ref
 from memory_store.notes import forget
-from memory_store.notes.record import Note, Section
+from memory_store.notes.record import Note, Section, new_id
 from memory_store.policy import Policy, policy_text
 from memory_store.stores import Stores
 
@@ -97,7 +96,7 @@ async def add_note(stores: Stores, target: Caller | Ref, text: str, section: Sec
     if section not in SECTIONS:
         raise InvalidInput(f"section must be one of {', '.join(SECTIONS)}")
     words = printable(check_text(text, "text", MAX_NOTE_LENGTH))
-    note = Note(id=os.urandom(6).hex(), section=section, text=words, at=datetime.now(UTC), origin="person")
+    note = Note(id=new_id(), section=section, text=words, at=datetime.now(UTC), origin="person")
 
     def decide(doc: Versioned) -> dict[str, object]:
         record = doc.notes()

@@ -67,6 +67,8 @@ class SessionDoc(Versioned):
     pins: str = "{}"
     copies: list[str] | None = None
     """Ids of the owner's notes that this session shows. None until it has first looked."""
+    former_copies: list[str] | None = None
+    """Those before the last change. Redis shows them until it is published, so erasures look here too."""
     profiled: int = 0
     """The last seq that has been read for the owner's notes."""
     profile_wanted: int = 0
@@ -75,6 +77,8 @@ class SessionDoc(Versioned):
     """The last seq in the search index."""
     usage: dict[str, int] = field(default_factory=dict)
     """Counters of summarizer calls and tokens."""
+    rejected: dict[str, int] = field(default_factory=dict)
+    """Useless replies in a row from the LLM, by job."""
     erased: list[list[int]] = field(default_factory=list)
     """Seq ranges that hold no message."""
     unpurged: list[list[int]] = field(default_factory=list)

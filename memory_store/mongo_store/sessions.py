@@ -92,7 +92,8 @@ class Sessions(VersionedCollection[SessionDoc]):
     @guarded
     async def outdate_copies(self, user: str, note_ids: Sequence[str]) -> list[str]:
         """Give a new revision to the user's sessions that show any of these notes, and return their keys."""
-        query = {"user": user, "copies": {"$in": list(note_ids)}}
+        among = {"$in": list(note_ids)}
+        query = {"user": user, "$or": [{"copies": among}, {"former_copies": among}]}
         await self._collection.update_many(query, {"$inc": {"revision": 1}, **TOUCH})
         return await self._keys(query)
 

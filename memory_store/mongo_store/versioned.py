@@ -1,5 +1,6 @@
 """What the collections of sessions and of users have in common."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Generic, TypeVar
@@ -48,11 +49,14 @@ class VersionedCollection(Generic[Doc]):
             return None
         return None if saved is None else self._kind.read(seen.key, saved)
 
-    async def edit(self, key: str, decide: Callable[[Doc], Changes | None]) -> Doc:
-        """Read, decide and save, again after each lost race. Deciding on None leaves the document alone."""
+    async def edit(self, key: str, decide: Callable[[Doc], Changes | None], *, heavy: bool = False) -> Doc:
+        """Read, decide and save, again after each lost race. Deciding on None leaves the document alone.
+
+        A `heavy` decision is made in a thread.
+        """
         for _ in range(100):
             seen = await self.get(key, history=True)
-            changes = decide(seen)
+            changes = await asyncio.to_thread(decide, seen) if heavy else decide(seen)
             saved = seen if changes is None else await self.save(seen, changes)
             if saved is not None:
                 return saved

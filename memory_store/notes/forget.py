@@ -10,16 +10,24 @@ _START = Checkpoint(step=0, through=0, stubbed=0)
 
 def roll_back(record: Record, seq: int) -> Record:
     """A session's record as it was before any worker read the message, with the notes that people added."""
-    if seq > max(record.through, record.stubbed):
-        return record.model_copy(update={"goal": 0})
-    safe = tuple(c for c in record.checkpoints if max(c.through, c.stubbed) < seq)
+    if seq <= record.through + bool(record.offset):
+        record = _before_folding(record, seq)
+    # Values leave a tool result when it becomes a stub. No summarizer sees them, so they can go alone.
+    early = {note.id for note in (*record.history, *record.notes) if (note.last or 0) >= seq}
+    checkpoints = tuple(c.model_copy(update={"stubbed": min(c.stubbed, seq - 1)}) for c in record.checkpoints)
+    moved = {"stubbed": min(record.stubbed, seq - 1), "goal": 0, "checkpoints": checkpoints}
+    return without(record, early, revive=True).model_copy(update=moved)
+
+
+def _before_folding(record: Record, seq: int) -> Record:
+    safe = tuple(c for c in record.checkpoints if c.through < seq)
     back = safe[-1] if safe else _START
     kept = [
         _revived(note) if (note.ended or 0) > back.step else note
         for note in (*record.history, *record.notes)
         if note.written <= back.step or note.origin == "person"
     ]
-    moved = {"through": back.through, "stubbed": back.stubbed, "goal": 0, "checkpoints": safe}
+    moved = {"through": back.through, "offset": 0, "stubbed": back.stubbed, "checkpoints": safe}
     return _holding(record.model_copy(update=moved), sorted(kept, key=lambda note: note.written))
 
 

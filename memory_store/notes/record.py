@@ -1,5 +1,6 @@
 """The long-term record of a session or of a user."""
 
+import os
 from datetime import datetime
 from typing import Literal
 
@@ -36,7 +37,8 @@ class Note(_Frozen):
     sources: tuple[Source, ...] = ()
     """For a user's note: the messages that its text may depend on."""
     origin: Origin
-    """Who wrote it. "fallback" is the extractive summarizer, on a range that the LLM would not take."""
+    """Who wrote it. "fallback" is the extractive summarizer, on a range that the LLM would not take.
+    "code" carries exact values and quotes, whichever summarizer runs."""
     status: Status = "current"
     replaced_by: str | None = None
     weight: float = 1.0
@@ -47,6 +49,10 @@ class Note(_Frozen):
     """The step of the record that wrote it."""
     ended: int | None = None
     """The step at which it stopped being current."""
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
 
 
 class Checkpoint(_Frozen):
@@ -69,6 +75,8 @@ class Record(_Frozen):
     """Rises with each change that a worker commits."""
     through: int = 0
     """The last seq that the summarizer was shown. The window starts after it."""
+    offset: int = 0
+    """How many characters it was shown of the next message, which is too long for one batch."""
     stubbed: int = 0
     """Large tool results up to this seq are stubs in the window."""
     goal: int = 0

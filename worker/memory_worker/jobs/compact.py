@@ -1,0 +1,109 @@
+"""The compaction job: stub old tool results, fold one batch of messages into the record, and publish."""
+
+import asyncio
+
+from memory_store.codec import loads
+from memory_store.context.sizing import memory_cap
+from memory_store.flows.prebuild import Prebuilt, notes_to_copy, prebuild
+from memory_store.flows.publish import load_tokenizer, publish
+from memory_store.flows.transcript import Transcript
+from memory_store.messages.sendable import RESULT
+from memory_store.messages.shorten import STUB_ABOVE
+from memory_store.mongo_store.documents import SessionDoc, record_fields
+from memory_store.mongo_store.versioned import Changes
+from memory_store.notes.carry import carry
+from memory_store.notes.merge import Change, merge, with_checkpoint
+from memory_store.notes.plan import Plan, plan
+from memory_store.notes.record import Record
+from memory_store.notes.said import Said, read
+from memory_store.redis_store.work import Outcome
+from memory_worker.jobs.base import AGAIN, DONE, Services
+from memory_worker.jobs.batches import Batch, next_batch
+from memory_worker.jobs.summarize import summarize, summarized
+from memory_worker.summarizers.base import Task
+
+_LEAST_RECORD = 600
+"""Tokens of notes that a record keeps, even where a context shows fewer."""
+_PROSE_SHARE = 0.65
+"""What the summarizer is asked to stay within, so that exact values have the rest."""
+
+
+async def compact_session(services: Services, key: str) -> Outcome:
+    stores = services.stores
+    doc = await stores.sessions.get(key)
+    more = False
+    if doc.last_seq and doc.current_policy.strategy != "window":
+        more = await _compact(services, doc)
+    # Also with nothing folded: it corrects the estimate that woke this job, and ends a run that died here.
+    await publish(stores, key, wake=False)
+    return AGAIN if more else DONE
+
+
+async def _compact(services: Services, doc: SessionDoc) -> bool:
+    """Take one step, and say whether another may be due."""
+    stores, policy, record = services.stores, doc.current_policy, doc.notes()
+    encoding = doc.encoding or policy.encoding
+    await load_tokenizer(encoding)
+    transcript = Transcript(stores, doc, doc.last_seq)
+    built = await prebuild(transcript, policy, encoding)
+    planned = await _plan(transcript, record, built, encoding) if built.load.due(policy) else Plan()
+    goal = max(planned.through, record.goal, record.through + bool(record.offset))
+    if goal == record.through and planned.stubbed <= record.stubbed:
+        return False
+    cap = memory_cap(policy, built.load.room(policy))
+    notes = summarized(record.notes)
+
+    async def take(limit: int) -> tuple[Batch, Task]:
+        batch = await next_batch(transcript, record.through, record.offset, goal, limit, encoding)
+        return batch, Task("session", notes, batch.shown, max(int(cap * _PROSE_SHARE), 100), encoding)
+
+    batch, changes = await summarize(services, doc, "compact", take)
+    stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
+    leaving = [*batch.finished, *await _results(transcript, max(goal, record.stubbed) + 1, stubbed)]
+    changes += await asyncio.to_thread(carry, leaving, cap, encoding)
+    user = await stores.users.get(doc.user) if doc.user else None
+    moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
+
+    def decide(now: SessionDoc) -> Changes | None:
+        fresh = now.notes()
+        # Another worker was quicker, or something that the summarizer saw has been removed since.
+        if (now.life, now.version, fresh.step, summarized(fresh.notes)) != (
+            doc.life,
+            doc.version,
+            record.step,
+            notes,
+        ):
+            return None
+        saved = record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps))
+        if user and (copies := notes_to_copy(user, loads(now.id))) != now.copies:
+            saved |= {"copies": copies, "former_copies": now.copies}
+        return saved
+
+    saved = await stores.sessions.edit(doc.key, decide, heavy=True)
+    if doc.user and doc.profiled < batch.through:
+        await stores.work.wake("profile", [doc.key])
+        await stores.work.hurry(("profile",), doc.key)
+    return batch.through < goal or saved.notes().step == record.step or saved.version != doc.version
+
+
+async def _plan(transcript: Transcript, record: Record, built: Prebuilt, encoding: str) -> Plan:
+    policy = transcript.doc.current_policy
+    lean = await transcript.window(record.through, transcript.last, policy.max_tokens, encoding)
+    return plan(built.window.split()[1], lean.split()[1].paired(encoding), built.load, policy)
+
+
+async def _results(transcript: Transcript, first: int, last: int) -> list[Said]:
+    """The tool results of a range that become stubs. Their calls are read for the tools' names."""
+    rows = [row async for row in transcript.scan(first, last)]
+    large = {row.seq for row in rows if row.kind == RESULT and row.tokens > STUB_ABOVE}
+    return [said for said in await asyncio.to_thread(read, rows) if said.seq in large] if large else []
+
+
+def _stepped(
+    record: Record, changes: list[Change], doc: SessionDoc, encoding: str, moved: dict[str, int], whole: bool
+) -> Record:
+    # Sized without pins and reserve: those can go again, and what is condensed can't come back.
+    policy = doc.current_policy
+    cap = max(memory_cap(policy, policy.max_tokens), _LEAST_RECORD)
+    record = merge(record, changes, cap, encoding).model_copy(update=moved)
+    return with_checkpoint(record) if whole else record
