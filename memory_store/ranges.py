@@ -17,7 +17,10 @@ def merge(ranges: Iterable[Sequence[int]]) -> list[Range]:
 
 
 def of(seqs: Iterable[int]) -> list[Range]:
-    return merge((seq, seq) for seq in seqs)
+    found = sorted(set(seqs))
+    if found and found[-1] - found[0] == len(found) - 1:  # the usual window
+        return [(found[0], found[-1])]
+    return merge((seq, seq) for seq in found)
 
 
 def subtract(whole: Range, holes: Iterable[Sequence[int]]) -> list[Range]:

@@ -104,8 +104,7 @@ async def append(
     ref = caller.ref
     rules = caller.policy or stored_policy(None)
     nonce = os.urandom(12).hex()
-    # Ids follow from the key, so that MongoDB still knows a repeat after Redis has forgotten the key.
-    name = nonce if key is None else digest(ref.key, key, json.dumps(given.messages, sort_keys=True))[:24]
+    name = nonce if key is None else keyed_name(ref.key, key, given.messages)
     once = None if key is None else digest(key)
     encoding: str = rules.encoding
     for _ in range(5):
@@ -134,6 +133,11 @@ async def append(
         else:
             _refuse(reason, detail, limits)
     raise Unavailable("too many concurrent changes to one session: try again")
+
+
+def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
+    """Ids follow from the key, so that MongoDB still knows a repeat after Redis has forgotten the key."""
+    return digest(session_key, key, json.dumps(messages, sort_keys=True))[:24]
 
 
 def _count(given: Checked, batch: Batch) -> tuple[list[bytes], int, int]:
