@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint format install constraints
+.PHONY: demo test lint format install constraints bench bench-quality replay chaos
 
 demo: $(VENV)/.worker-installed
 	$(BIN)/memory-store demo
@@ -22,6 +22,19 @@ format: install
 	$(BIN)/ruff format .
 
 install: $(VENV)/.dev-installed
+
+# Run these alone on the machine. docs/benchmarks.md says what goes in the folder DATA.
+bench: install
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-quality: install
+	$(BIN)/python -m benchmarks.quality --data "$(or $(DATA),$(error Name the data folder: make $@ DATA=...))" $(ARGS)
+
+replay: install
+	$(BIN)/python -m benchmarks.replay --data "$(or $(DATA),$(error Name the data folder: make $@ DATA=...))"
+
+chaos: install
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 # Resolves in a new environment, so that nothing installed by hand is pinned. Use the oldest supported Python.
 constraints:
