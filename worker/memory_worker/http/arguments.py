@@ -134,10 +134,10 @@ class Search(OnRecord):
 
 class RunTool(OnSession):
     name: str
-    arguments: _Given[str | dict[str, Any]]
+    arguments: str | dict[str, Any]
     """As the model gave them."""
     recall_from: _Given[_Scope] = "session"
-    max_tokens: _Given[_Count] = 1000
+    max_tokens: _Given[Annotated[int, Field(ge=200)]] = 1000
 
 
 class Pin(OnSession):

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 
-from memory_store import Appended, InvalidInput, Note, Policy
+from memory_store import Appended, InvalidInput, MemoryTools, Note, Policy
 from memory_worker.http import arguments, replies
 from memory_worker.http.errors import documented
 from memory_worker.http.service import ServedMemory, service_of, tenant
@@ -74,7 +74,7 @@ async def append(memory: Tenant, call: arguments.Append) -> Appended:
 @router.post("/context", responses=documented("invalid_input", "budget_too_small"))
 async def context(memory: Tenant, call: arguments.ContextQuery) -> replies.Context:
     """The messages to send to the model, within the budget. An unknown session is an empty one."""
-    found = await memory.context(**{k: v for k, v in vars(call).items() if k in call.model_fields_set})
+    found = await memory.context(**vars(call))
     return replies.Context(
         found.messages,  # type: ignore[arg-type]
         found.tokens,
@@ -118,6 +118,27 @@ async def sessions(memory: Tenant, call: arguments.Sessions) -> replies.SessionP
 async def stats(memory: Tenant, call: arguments.OnSession) -> object:
     """The session's sizes, what its summaries have cost, and how its workers are doing."""
     return await memory.stats(**vars(call))
+
+
+@router.post("/search")
+async def search(memory: Tenant, call: arguments.Search) -> replies.Hits:
+    """The messages that match best, of a session or of all of a user's sessions."""
+    return replies.Hits(await memory.search(**vars(call)))
+
+
+@router.post("/tools")
+async def tools(memory: Tenant, call: arguments.Arguments) -> replies.Tools:
+    """Definitions of the tools with which a model searches and reads its memory."""
+    return replies.Tools(MemoryTools.definitions)
+
+
+@router.post("/run_tool")
+async def run_tool(memory: Tenant, call: arguments.RunTool) -> replies.ToolResult:
+    """The result of a model's call to one of those tools. A mistake gives text that tells it what to send."""
+    bound = memory.tools(
+        call.session_id, user_id=call.user_id, recall_from=call.recall_from, max_tokens=call.max_tokens
+    )
+    return replies.ToolResult(await bound.run(call.name, call.arguments))
 
 
 @router.post("/pin")

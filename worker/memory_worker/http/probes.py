@@ -5,7 +5,6 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse
 
 from memory_store import MemoryStoreError
 from memory_worker import metrics
@@ -16,6 +15,7 @@ from memory_worker.http.service import service_of
 # Probes often give up after a second, and MongoDB's outage must not take the servers out of rotation.
 _MONGO_SECONDS = 0.5
 _REDIS_SECONDS = 2.0
+_TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 
 router = APIRouter(
     responses=documented("cross_site", "internal"), generate_unique_id_function=lambda route: route.name
@@ -54,7 +54,7 @@ async def _answers(call: Awaitable[object], seconds: float) -> bool:
 
 
 @router.get(
-    "/metrics", name="metrics", response_class=PlainTextResponse, responses=documented("unauthorized")
+    "/metrics", name="metrics", response_class=Response, responses={200: _TEXT, **documented("unauthorized")}
 )
 async def scrape(request: Request) -> Response:
     """Prometheus metrics. A namespace's key shows only the requests of that namespace."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, make_dataclass
 from typing import Any
 
 import memory_store
-from memory_store import Coverage, Entry, Note, SessionInfo
+from memory_store import Coverage, Entry, Hit, Note, SessionInfo
 from memory_worker.http.arguments import Message, Policy
 
 
@@ -46,6 +46,13 @@ class SessionPage:
 
     items: list[SessionInfo]
     next: str | None
+
+
+@dataclass
+class Hits:
+    """The best first."""
+
+    items: list[Hit]
 
 
 @dataclass

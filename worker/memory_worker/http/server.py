@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from memory_settings import Settings
 from memory_store import InvalidInput, Unavailable
@@ -19,7 +20,28 @@ from memory_worker.http.service import ServedMemory, Service
 
 # Longer than proxies and client pools keep an idle connection, so that they never reuse a closing one.
 _KEEP_ALIVE = 95
+_MAX_HEADERS = 64 << 10
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Protocol(HttpToolsProtocol):
+    """httptools would gather headers without end, before any key is checked."""
+
+    _gathered = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._gathered += len(data)
+        super().data_received(data)
+        if self._gathered > _MAX_HEADERS:
+            self.transport.close()
+
+    def on_body(self, body: bytes) -> None:
+        self._gathered = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._gathered = 0
+        super().on_message_complete()
 
 
 class _Server(uvicorn.Server):
@@ -66,9 +88,10 @@ async def open_server(
     """Serve at the URL that is yielded. On leaving, requests get `shutdown_grace` seconds to finish."""
     port = check_number(settings.http_port if port is None else port, "the port", 0, 65_535)
     with _listen(host or settings.http_host, port, keyed=settings.http_keys is not None) as listener:
-        async with ServedMemory(redis_url, mongo_url) as memory:
+        async with ServedMemory(redis_url, mongo_url, embedder=embedder) as memory:
             config = uvicorn.Config(
                 create_app(Service(settings, memory)),
+                http=_Protocol,
                 ws="none",
                 lifespan="off",
                 log_config=None,

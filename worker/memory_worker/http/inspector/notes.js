@@ -2,7 +2,7 @@
 
 import { address, clipped, el, named, number, seqs } from "./dom.js";
 
-const SECTIONS = { goals: "Goals and facts", done: "Done", open: "Open", quotes: "Quotes", values: "Values" };
+const SECTIONS = { goals: "Goals and preferences", done: "Done", open: "Open", quotes: "Quotes", values: "Values" };
 const ORIGINS = {
   llm: "by the model",
   extractive: "extracted",
