@@ -1,7 +1,7 @@
 """A Redis client from a URL, which may name Sentinels."""
 
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from redis.asyncio import Redis, Sentinel
 from redis.asyncio.connection import parse_url
@@ -13,6 +13,12 @@ _SENTINEL_TIMEOUT = 0.5
 """Seconds. A Sentinel that hangs must leave time to ask the next."""
 
 
+class _OneSentinel(Redis):
+    def __repr__(self) -> str:
+        """Errors quote this, and the original in redis-py 6 holds the password."""
+        return "Sentinel {host}:{port}".format_map(self.connection_pool.connection_kwargs)
+
+
 def connect(url: str, socket_timeout: float | None = None) -> Redis:
     options: dict[str, Any] = {
         "socket_timeout": socket_timeout,
@@ -20,6 +26,10 @@ def connect(url: str, socket_timeout: float | None = None) -> Redis:
         "max_connections": 2**31,
     }
     try:
+        if _is_cut_short(url):
+            raise ValueError
+        if url.startswith("rediss") and "ssl_cert_reqs=none" not in url:
+            options["ssl_check_hostname"] = True  # redis-py 5 takes a certificate for any host
         client: Redis = (
             _through_sentinels(url, options) if "+sentinel://" in url[:20] else Redis.from_url(url, **options)
         )
@@ -41,6 +51,13 @@ async def disconnect(client: Redis) -> None:
         await each.aclose()
 
 
+def _is_cut_short(url: str) -> bool:
+    """Whether a `/`, `?` or `#` in the password ended the address, making a piece of the login its host."""
+    parts = urlsplit(url)
+    names = [option.partition("=")[0] for option in parts.query.split("&")]
+    return parts.scheme != "unix" and "@" in "".join([parts.path, parts.fragment, *names])
+
+
 def _through_sentinels(url: str, defaults: dict[str, Any]) -> Redis:
     """`redis[s]+sentinel://[user:password@]host:port,host:port/service[/db][?options]`"""
     parts = urlsplit(url)
@@ -52,6 +69,8 @@ def _through_sentinels(url: str, defaults: dict[str, Any]) -> Redis:
     scheme = parts.scheme.removesuffix("+sentinel")
     options: dict[str, Any] = defaults | parse_url(f"{scheme}://{login}{at}host/{int(db or 0)}?{parts.query}")
     del options["host"]
+    # redis-py 5 decodes an option twice, which spoils a password with a percent sign.
+    options |= {name: value for name, value in parse_qsl(parts.query) if name.startswith("sentinel_")}
     if options.pop("connection_class", None):
         options["ssl"] = True
     for_sentinels = {
@@ -62,7 +81,10 @@ def _through_sentinels(url: str, defaults: dict[str, Any]) -> Redis:
         "socket_connect_timeout": _SENTINEL_TIMEOUT,
         "retry": None,
     }
-    sentinels = [(address.hostname, address.port or _SENTINEL_PORT) for address in addresses]
-    manager = Sentinel(sentinels, sentinel_kwargs=for_sentinels)  # type: ignore[no-untyped-call]
+    manager = Sentinel([])  # type: ignore[no-untyped-call]
+    manager.sentinels = [
+        _OneSentinel(host=str(address.hostname), port=address.port or _SENTINEL_PORT, **for_sentinels)
+        for address in addresses
+    ]
     client: Redis = manager.master_for(unquote(service), **options)
     return client

@@ -37,17 +37,14 @@ def _counter(name: str, meaning: str, *labels: str) -> Counter:
     return Counter(f"memory_{name}", meaning, labels, registry=_own)
 
 
-def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
-    return Histogram(f"memory_{name}", meaning, labels, registry=_own, buckets=_SECONDS)
-
-
-_job_seconds = _histogram("job_seconds", "Time that jobs took.", "queue")
+_job_seconds = Histogram(
+    "memory_job_seconds", "Time that jobs took.", ["queue"], registry=_own, buckets=_SECONDS
+)
 _job_failures = _counter("job_failures", "Jobs that failed, and will be tried again.", "queue")
 _archived = _counter("archived_messages", "Messages moved from Redis to MongoDB.")
 _llm_calls = _counter("llm_calls", "Answers from the summarizer's model.")
 _llm_tokens = _counter("llm_tokens", "Tokens that the model read and wrote.", "direction")
 _llm_failures = _counter("llm_failures", "Calls to the model that gave no usable answer.", "reason")
-_request_seconds = _histogram("http_request_seconds", "Time that requests took.", "method", "route", "status")
 
 # A series that appears only with its first event hides that event from `rate`.
 for _queue in QUEUES:
@@ -75,11 +72,6 @@ def record_llm_call(input_tokens: int, output_tokens: int) -> None:
 def record_llm_failure(reason: str) -> None:
     """`reason` is one of a few fixed words."""
     _llm_failures.labels(reason).inc()
-
-
-def record_request(method: str, route: str, status: int, seconds: float) -> None:
-    """`route` is the path's template, with no id in it."""
-    _request_seconds.labels(method, route, status).observe(seconds)
 
 
 class _Scrape(Collector):

@@ -13,7 +13,7 @@ SESSION_JOBS: dict[Queue, SessionJob] = {
     "profile": profile_session,
 }
 
-_INDEX_DELAY = 5.0
+_INDEX_DELAY = 30.0
 """Seconds. Search finds unindexed messages too, so indexing waits for a few to gather."""
 
 

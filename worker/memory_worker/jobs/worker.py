@@ -10,6 +10,7 @@ from contextlib import suppress
 from memory_store.redis_store.keys import Queue
 from memory_worker.health import redis_risks
 from memory_worker.jobs.base import Services, log
+from memory_worker.jobs.index import wake_unembedded
 from memory_worker.jobs.leased import run_leased
 from memory_worker.jobs.registry import SESSION_JOBS, slots_of
 from memory_worker.jobs.runner import Runner
@@ -119,6 +120,7 @@ class Worker:
     async def _chores(self) -> None:
         if await self._services.stores.fleet.take_turn("chores", self.name, _TICK * 0.9):
             await do_chores(self._services.stores)
+            await wake_unembedded(self._services)
 
     async def _wind_down(self) -> None:
         log.info("worker_stopping", worker=self.name, jobs=len(self._running))
