@@ -1,6 +1,5 @@
 import json
 from datetime import UTC, datetime, timedelta, timezone
-from pathlib import Path
 
 import pytest
 
@@ -42,9 +41,9 @@ async def held(memory):
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 async def test_an_export_makes_an_equal_store(cli, memory, connect, filled, flags):
-    Path("all.json").write_text(await cli.text("export", *flags), encoding="utf-8")
-    assert (await cli.json("import", "all.json", "--namespace", "copy"))["stored"] == 10
-    assert (await cli.json("import", "all.json", "--namespace", "copy"))["stored"] == 0
+    exported = await cli.text("export", *flags)
+    for stored in (10, 0):
+        assert (await cli.json("import", "-", "--namespace", "copy", input=exported))["stored"] == stored
     original = await held(memory)
     assert set(original[0]) == {"a", "b/会话", "only-pins"}
     assert await held(memory.with_namespace("copy")) == original
@@ -56,12 +55,12 @@ async def test_an_export_makes_an_equal_store(cli, memory, connect, filled, flag
 
 
 async def test_a_store_takes_nothing_from_its_own_export(cli, memory, filled, raw_redis):
-    Path("all.jsonl").write_text(await cli.text("export"), encoding="utf-8")
+    exported = await cli.text("export")
     await memory.append("a", [user("since")])
     await memory.delete_messages("a", [(await entries(memory, "a"))[1].id])
     before = await held(memory)
     raw_redis.flushall()
-    assert (await cli.json("import", "all.jsonl"))["stored"] == 0
+    assert (await cli.json("import", "-", input=exported))["stored"] == 0
     assert await held(memory) == before
 
 

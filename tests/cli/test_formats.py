@@ -1,7 +1,7 @@
 import io
 import json
 import re
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -200,7 +200,6 @@ def test_an_export_reads_back_equal(tmp_path):
         ),
         (lines([{"from": "human"}]), 'no "value"'),
         (lines({"id": [1], "messages": CHAT}), '"id" must be a string'),
-        (lines(*[{"id": 1, "messages": CHAT}] * 2), "line 2: the id '1' is also that of line 1"),
         (exported(format=2), "export format 2"),
         (exported(pins=["x"]), '"pins" must be an object'),
         (exported(pins={"p": 1}), "the pin 'p' must be a string"),

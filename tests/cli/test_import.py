@@ -1,6 +1,7 @@
 import asyncio
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -162,7 +163,7 @@ async def test_a_growing_file_beside_a_live_backend(cli, memory, monkeypatch, fo
 
 async def test_two_imports_at_once_store_one_copy(cli, memory):
     chat = rounds(300, size=1)
-    incoming = importing.read_file(importing.Path(cli.file(chat)), None, None, None)
+    incoming = importing.read_file(Path(cli.file(chat)), None, None, None)
     await asyncio.gather(importing._import(incoming, None), importing._import(incoming, None))
     assert await transcript(memory, "chat") == chat
 

@@ -11,6 +11,9 @@ def main() -> None:
     try:
         # The call is covered too: commands import their heavier dependencies when they run.
         import_module("memory_worker.cli.app").app(prog_name="memory-store")
+    except KeyboardInterrupt:  # before a command began
+        print("memory-store: interrupted", file=sys.stderr)
+        sys.exit(130)
     except ModuleNotFoundError as error:
         missing = (error.name or "").partition(".")[0]
         if not missing or missing in _OWN_PACKAGES:

@@ -1,4 +1,4 @@
-"""Printing. Text from a store or a file goes through `plain` or `json_line`, so a terminal can't act on it."""
+"""Printing. Users' text goes through `plain` or `json_line`, so that a terminal can't act on it."""
 
 import dataclasses
 import json

@@ -46,11 +46,14 @@ async def _reading(namespace: str | None, session_id: str | None, **options: Any
 
 
 async def context(session_id: str, namespace: str | None, as_json: bool, **options: Any) -> None:
+    # The session isn't looked up first, as a context can be had while MongoDB is down.
     async with (
         open_embedder(load_settings()) as embedder,
-        _reading(namespace, session_id, embedder=embedder) as memory,
+        _reading(namespace, None, embedder=embedder) as memory,
     ):
         found = await memory.context(session_id, **options)
+    if not (found.messages or found.degraded):
+        say(f"Note: the session {session_id!r} has no messages in the namespace {memory.namespace!r}.")
     if as_json:
         print_json({name: getattr(found, name) for name in _CONTEXT_FIELDS})
         return

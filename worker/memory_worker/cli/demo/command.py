@@ -1,6 +1,7 @@
 """Choosing the conversation, and running the processes around its replay."""
 
 import asyncio
+import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,7 +24,7 @@ _SAMPLE = Path(__file__).with_name("sample.json")
 def run(file: Path | None, max_tokens: int | None, llm: bool, as_json: bool) -> None:
     env = _model_settings() if llm else {}
     conversations = [each.conversation for each in read_file(file or _SAMPLE, "demo", None, None)]
-    chosen = max(conversations, key=lambda each: sum(len(str(entry.message)) for entry in each.entries))
+    chosen = max(conversations, key=lambda each: len(each.entries))
     if not chosen.entries:
         raise CommandError(f"{file} holds no messages")
     source = "a sample support chat" if file is None else file.name
@@ -46,10 +47,13 @@ def _model_settings() -> dict[str, str]:
     if not settings.llm_model:
         raise CommandError("--llm needs MEMORY_LLM_MODEL, and MEMORY_LLM_API_KEY or MEMORY_LLM_BASE_URL.")
     given = settings.model_dump(include=set(Summarizing.model_fields), exclude_defaults=True)
-    return {
-        f"MEMORY_{name.upper()}": value.get_secret_value() if isinstance(value, SecretStr) else str(value)
-        for name, value in given.items()
-    }
+    return {f"MEMORY_{name.upper()}": _as_variable(value) for name, value in given.items()}
+
+
+def _as_variable(value: object) -> str:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class Step:
 
     messages: int
     said: str
-    """What the user said last."""
+    """The message that opens them."""
     history_tokens: int
     context_tokens: int
     tokens_by_part: dict[str, int]
@@ -80,7 +80,7 @@ async def replay(
             summarized = context.coverage.summarized if context.coverage else []
             fresh = [part for span in summarized for part in ranges.subtract(span, [(0, through)])]
             folded = (fresh[0][0], through := fresh[-1][1]) if fresh else None
-            said = next((text_of(e.message) for e in reversed(new) if e.message["role"] == "user"), "")
+            said = text_of(next((e for e in new if e.message["role"] == "user"), new[0]).message)
             steps.append(Step(stop, said, total, context.tokens, context.tokens_by_part, folded))
             show(steps[-1])
 
@@ -99,10 +99,14 @@ def _tokens(entry: FileEntry) -> int:
 
 
 def _cuts(entries: Sequence[FileEntry]) -> list[int]:
-    """Where steps begin and end: at each round, or at every few in a long conversation."""
-    rounds = [index for index, entry in enumerate(entries) if entry.message["role"] == "user"]
-    stride = max(math.ceil(len(rounds) / _MOST_STEPS), 1)
-    return [0, *rounds[stride::stride], len(entries)]
+    """Where steps begin and end: at rounds, and at an agent's tool steps too where rounds are few."""
+    roles = [entry.message["role"] for entry in entries]
+    starts = [index for index, role in enumerate(roles) if role == "user"]
+    if len(starts) < _MOST_STEPS // 3:
+        answered = [i for i, pair in enumerate(pairwise(roles), 1) if pair == ("tool", "assistant")]
+        starts = sorted(starts + [index for index in answered if entries[index].message.get("tool_calls")])
+    stride = max(math.ceil(len(starts) / _MOST_STEPS), 1)
+    return [0, *starts[stride::stride], len(entries)]
 
 
 def _identifiers(entries: Sequence[FileEntry], context: Context) -> list[Identifier]:

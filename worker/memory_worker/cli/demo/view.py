@@ -42,7 +42,8 @@ def print_step(step: Step, budget: int) -> None:
 
 def print_result(result: Result) -> None:
     last = result.steps[-1]
-    first = result.identifiers[0] if result.identifiers else None
+    old = [each for each in result.identifiers if each.found_in != "window"]
+    first = next(iter(old or result.identifiers), None)
     if result.summary:
         print(_paint("\nThe memory in the final context", bold=True))
         lines = plain(result.summary).split("\n")
@@ -61,17 +62,16 @@ def print_result(result: Result) -> None:
         _verdict(None, "No tokens were saved on so short a conversation. Try a lower --max-tokens.")
     if result.llm_tokens:
         _verdict(None, f"The summaries cost {result.llm_tokens:,} tokens in all.")
-    _print_identifiers(result.identifiers)
+    _print_identifiers(first, old)
     whole = f"{result.archived:,} of {counted(last.messages, 'message')}"
     _verdict(result.archived == last.messages, f"MongoDB gave back {whole} word for word.")
     print("\nThe servers have stopped and their data is gone. For lasting ones: memory-store dev")
 
 
-def _print_identifiers(identifiers: list[Identifier]) -> None:
-    if not identifiers:
+def _print_identifiers(first: Identifier | None, old: list[Identifier]) -> None:
+    if first is None:
         _verdict(None, "The user gave nothing like an order number to look for.")
         return
-    first = identifiers[0]
     given = f"{_marked(first.text, first)}, from message {first.seq},"
     match first.found_in:
         case "memory":
@@ -80,8 +80,7 @@ def _print_identifiers(identifiers: list[Identifier]) -> None:
             _verdict(None, f"{given} is still in the window, so memory wasn't needed for it.")
         case None:
             _verdict(False, f"{given} is no longer in the context.")
-    old = [each for each in identifiers if each.found_in != "window"]
-    if old not in ([], [first]):
+    if len(old) > 1:
         kept = sum(each.found_in == "memory" for each in old)
         text = f"Memory has {kept:,} of the user's {counted(len(old), 'identifier')} that left the window."
         _verdict(kept == len(old), text)

@@ -38,7 +38,6 @@ def parse_conversations(data: bytes) -> list[Conversation]:
         conversations = [each for place, value in values for each in _from_value(place, value)]
     if not conversations:
         raise BadFile("", "holds no messages")
-    _refuse_shared_ids(conversations)
     return conversations
 
 
@@ -160,11 +159,3 @@ def _identifier(place: str, value: dict[str, Any], *keys: str) -> str | None:
             raise BadFile(place, f'"{key}" must be a string or a whole number, not {describe(found)}')
         return str(found)
     return None
-
-
-def _refuse_shared_ids(conversations: list[Conversation]) -> None:
-    first: dict[str, Conversation] = {}
-    for each in conversations:
-        if each.id is not None and first.setdefault(each.id, each) is not each:
-            cause = f"the id {each.id!r} is also that of {first[each.id].place}; give each its own, or none"
-            raise BadFile(each.place, cause)

@@ -46,7 +46,8 @@ def check_file(
             name = numbered if session else conversation.id or numbered
             by_position = count > 1 if session else conversation.id is None
             if name in taken:
-                raise BadFile(conversation.place, f"its session id {name!r} is also that of {taken[name]}")
+                cause = f"its session id {name!r} is also that of {taken[name]}; --session numbers them anew"
+                raise BadFile(conversation.place, cause)
             taken[name] = conversation.place
         with _at(conversation.place):
             owner = user or conversation.user_id

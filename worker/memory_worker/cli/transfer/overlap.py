@@ -14,6 +14,7 @@ from functools import cached_property
 
 from memory_store import Entry
 from memory_store.codec import digest
+from memory_store.flows.append import keyed_name
 from memory_store.redis_store.batch import message_id
 from memory_worker.cli.formats import FileEntry
 
@@ -27,7 +28,8 @@ class Overlap:
     def __init__(self, session_key: str, entries: Sequence[FileEntry]) -> None:
         self._session_key = session_key
         self._entries = entries
-        self._texts = [_text(entry.message) for entry in entries]
+        texts = [_text(entry.message) for entry in entries]
+        self._sizes, self._digests = list(map(len, texts)), list(map(digest, texts))
         self.held = 0
         """How many of the file's leading messages the session has, or has had."""
         self.in_step = True
@@ -42,13 +44,13 @@ class Overlap:
     def see(self, entry: Entry) -> None:
         erased, self._seq = entry.seq - self._seq - 1, entry.seq
         self._seen += 1
-        text, index = _text(entry.message), None
+        said, index = digest(_text(entry.message)), None
         if self.in_step:
             following = range(self.held, min(self.held + erased + 1, len(self._entries)))
-            equal = (i for i in following if self._texts[i] == text)
+            equal = (i for i in following if self._digests[i] == said)
             index = next((i for i in equal if self._entries[i].at in (None, entry.at)), None)
         if index is None and self.held < len(self._entries):
-            places = self._by_time.get((entry.at, text)) or self._by_id.get(entry.id, [])
+            places = self._by_time.get((entry.at, said)) or self._by_id.get(entry.id, [])
             if (first := bisect_left(places, self.held)) < len(places):
                 index = places[first]
         self.in_step = index is not None
@@ -72,11 +74,11 @@ class Overlap:
         """Cut the same way in every run, so that runs side by side send the same keys."""
         start = size = 0
         for index, entry in enumerate(self._entries):
-            size += len(self._texts[index])
+            size += self._sizes[index]
             is_full = index - start == _APPEND_MESSAGES or size > _APPEND_CHARACTERS
             if index > start and (is_full or _details(entry) != _details(self._entries[start])):
                 yield start, index
-                start, size = index, len(self._texts[index])
+                start, size = index, self._sizes[index]
         if self._entries:
             yield start, len(self._entries)
 
@@ -87,8 +89,8 @@ class Overlap:
     def _chain(self) -> list[str]:
         """For each count, a digest of that many leading messages."""
         chain = [""]
-        for entry, text in zip(self._entries, self._texts, strict=True):
-            chain.append(digest(chain[-1], text, entry.at.isoformat() if entry.at else ""))
+        for entry, said in zip(self._entries, self._digests, strict=True):
+            chain.append(digest(chain[-1], said, entry.at.isoformat() if entry.at else ""))
         return chain
 
     @cached_property
@@ -96,7 +98,7 @@ class Overlap:
         places: dict[tuple[datetime, str], list[int]] = {}
         for index, entry in enumerate(self._entries):
             if entry.at:
-                places.setdefault((entry.at, self._texts[index]), []).append(index)
+                places.setdefault((entry.at, self._digests[index]), []).append(index)
         return places
 
     @cached_property
@@ -104,7 +106,7 @@ class Overlap:
         places = {}
         for start, stop in (*self._spans(), *((i, i + 1) for i in range(len(self._entries)))):
             key, entries = self._append(start, stop)
-            name = digest(self._session_key, key, _text([entry.message for entry in entries]))[:24]
+            name = keyed_name(self._session_key, key, [entry.message for entry in entries])
             places[message_id(name, 0)] = [start]
         return places
 
