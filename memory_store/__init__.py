@@ -22,7 +22,7 @@ from memory_store.search.hit import Hit
 from memory_store.search.onnx_embedder import OnnxEmbedder
 from memory_store.search.openai_embedder import OpenAIEmbedder
 from memory_store.search.tools import MemoryTools
-from memory_store.sync import SyncMemory
+from memory_store.sync import SyncMemory, SyncMemoryTools
 
 __all__ = [
     "Appended",
@@ -48,5 +48,6 @@ __all__ = [
     "SessionInfo",
     "Stats",
     "SyncMemory",
+    "SyncMemoryTools",
     "Unavailable",
 ]

@@ -1,5 +1,7 @@
 """Both stores, as the client and the workers use them."""
 
+import asyncio
+
 from redis.asyncio import Redis
 
 from memory_store.mongo_store import connection as mongo_connection
@@ -30,5 +32,5 @@ class Stores:
 
     async def close(self) -> None:
         """Close the connections that were made from URLs."""
-        self.mongo.close()
+        await asyncio.to_thread(self.mongo.close)  # it waits for a server that hangs
         await self.redis.close()

@@ -4,6 +4,7 @@ Only calls that PyMongo's own async client shares are used, so a change of drive
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from datetime import UTC, datetime
@@ -96,7 +97,8 @@ class Connection:
 
 def _connect(url: str) -> Client:
     try:
-        if not url.startswith(("mongodb://", "mongodb+srv://")):
+        # After a bare "/" or "#" in a password, its start would be taken for a port, and shown in errors.
+        if not url.startswith(("mongodb://", "mongodb+srv://")) or re.match(r"[^/]*//[^/?#]*[/#][^?]*@", url):
             raise ValueError
         options: Document = {
             name: value for name, value in _DEFAULTS.items() if name.lower() not in url.lower()

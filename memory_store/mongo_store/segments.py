@@ -1,4 +1,4 @@
-"""The `segments` collection: the search index, as ranges of a session's messages with their terms and vectors.
+"""The `segments` collection: the search index, as ranges of messages with their terms and vectors.
 
 Content is only ever written into a document that exists already. So once an erasure has removed a
 segment, or the place reserved for it, no late job can bring the text back.

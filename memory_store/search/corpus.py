@@ -1,6 +1,6 @@
 """The segments of one or more sessions as one body of passages, with BM25 and exact vector search over it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from bm25s.scoring import _score_idf_lucene, _score_tfc_lucene
@@ -10,10 +10,11 @@ from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
 
 SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
 """Length and shift of the runs of passages that are scored as documents. Shifted runs bridge the cuts."""
-K1, B = 1.2, 0.4
+K1, B = 1.2, 0.75
 
 _MOST_POSTINGS = 20_000
-"""A query reads this many at most, its rarest terms first. That bounds its time in a long history."""
+"""A query reads its rarest term, then others up to this many. That bounds its time in a long history."""
+_CENTRING = np.float32(0.75)
 _LOW = np.uint64(0xFFFFFFFF)
 _HIGH = np.uint64(32)
 
@@ -28,6 +29,7 @@ class Corpus:
         """Where each session's passages start, and where the last one's end."""
         self.session = np.repeat(np.arange(len(sessions), dtype=np.int32), np.diff(self.bounds))
         self.seqs, self.speakers = table["seq"].copy(), table["speaker"].copy()
+        self.asks, self.tells_time = table["asks"].copy(), table["tells_time"].copy()
         self.names: set[int] = set(np.unique(self.speakers).tolist()) - {0}
         self.days, self.day = np.unique(table["day"], return_inverse=True)
         place = np.arange(size) - self.bounds[self.session]
@@ -54,6 +56,10 @@ class Corpus:
         means = max(len(postings), 1) / np.maximum(self._counts, 1)
         self._lengths = (lengths / np.repeat(means, self._counts)).astype(np.float32)
 
+        sums = [segment.vectors.sum(axis=0) for segment in segments if segment.vectors is not None]
+        centre = sum(each for each in sums if len(each) == len(sums[-1]))
+        self._centre = centre / max(np.linalg.norm(centre), 1e-12) if sums else None
+
     @property
     def bytes(self) -> int:
         arrays = (value for value in vars(self).values() if isinstance(value, np.ndarray))
@@ -64,9 +70,9 @@ class Corpus:
         segment, end = self.segments[self._segment[index]], int(self._line_ends[index])
         return segment.lines[end - int(self.passages["bytes"][index]) : end].decode(), segment.encoding
 
-    def bm25(self, terms: Sequence[int]) -> Floats:
-        """For each of `SPANS`, the score of the document that each passage is in."""
-        found = self._occurrences(terms)
+    def bm25(self, terms: Mapping[int, float]) -> Floats:
+        """For each of `SPANS`, the score of the document that each passage is in. Terms have weights."""
+        found, boosts = self._occurrences(terms)
         if not found:
             return np.zeros(self._documents.shape, np.float32)
         term = np.repeat(np.arange(len(found)), [len(each) for each in found])
@@ -82,25 +88,33 @@ class Corpus:
         spread = np.diff(np.searchsorted(starts, firsts.ravel()), append=len(starts))
         totals = np.repeat(self._counts, len(found))
         idf = np.array(list(map(_score_idf_lucene, spread.tolist(), totals.tolist())), np.float32)
+        idf *= np.array(boosts * len(SPANS), np.float32)
         weights = np.repeat(idf, spread) * _score_tfc_lucene(frequency, self._lengths[document], 1, K1, B)
-        return np.bincount(document, weights, len(self._lengths)).astype(np.float32).take(self._documents)
+        scores: Floats = np.bincount(document, weights, len(self._lengths)).astype(np.float32)
+        return scores.take(self._documents)
 
-    def _occurrences(self, terms: Sequence[int]) -> list[NDArray[np.intp]]:
-        keys = np.array(sorted(set(terms)), np.uint64) << _HIGH
-        starts = np.searchsorted(self._postings, keys).tolist()
-        ends = np.searchsorted(self._postings, keys | _LOW).tolist()
+    def _occurrences(self, terms: Mapping[int, float]) -> tuple[list[NDArray[np.intp]], list[float]]:
+        """For each term that is read: the passage of each of its occurrences, and its weight."""
+        keys = np.array(list(terms), np.uint64) << _HIGH
+        starts, ends = np.searchsorted(self._postings, [keys, keys | _LOW]).tolist()
         found: list[NDArray[np.intp]] = []
-        left = _MOST_POSTINGS
-        for size, end in sorted((end - start, end) for start, end in zip(starts, ends, strict=True)):
-            if found and size > left:
+        boosts, left = [], _MOST_POSTINGS
+        for start, end, boost in sorted(
+            zip(starts, ends, terms.values(), strict=True), key=lambda t: t[1] - t[0]
+        ):
+            left -= end - start
+            if found and left < 0:
                 break
-            if size:
-                found.append((self._postings[end - min(size, left) : end] & _LOW).astype(np.intp))
-                left -= size
-        return found
+            if start < end:
+                found.append((self._postings[start:end] & _LOW).astype(np.intp))
+                boosts.append(boost)
+        return found, boosts
 
     def similarity(self, vector: Floats) -> Floats:
         """The cosine of each passage with the vector; NaN for a passage that has no such vector."""
+        if self._centre is not None and len(self._centre) == len(vector):
+            # What all of a conversation's vectors share says nothing about any one passage.
+            vector = vector - _CENTRING * (vector @ self._centre) * self._centre
         cosines, start = np.full(self.size, np.nan, np.float32), 0
         for segment in self.segments:
             end = start + len(segment.passages)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -27,11 +28,14 @@ class OnnxEmbedder:
         if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
             raise InvalidInput("OnnxEmbedder needs memory-store's `onnx` extra")
         self.name = check_id(str(model) if isinstance(model, Path) else model, "model")
-        self._model: _Model | None = None
-        # A thread of its own: a slow download must not use up the loop's threads.
-        self._thread = ThreadPoolExecutor(1, "memory-store-onnx")
+        self._process = 0
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> list[list[float]]:
+        if self._process != os.getpid():  # a forked process has none of its parent's threads
+            self._model: _Model | None = None
+            # A thread of its own, so that a slow download can't use up the loop's.
+            self._thread = ThreadPoolExecutor(1, "memory-store-onnx")
+            self._process = os.getpid()
         order = sorted(range(len(texts)), key=lambda index: len(texts[index]))  # for little padding
         vectors: dict[int, list[float]] = {}
         for start in range(0, len(order), _BATCH):
@@ -52,16 +56,16 @@ class OnnxEmbedder:
 
 class _Model:
     def __init__(self, name: str) -> None:
-        import onnxruntime  # type: ignore[import-untyped]
-        from tokenizers import Tokenizer
+        import onnxruntime
+        from tokenizers import Padding, Tokenizer, Truncation
 
         weights = _file(name, "onnx/model.onnx") or _file(name, "model.onnx")
         tokenizer = weights and _file(name, "tokenizer.json")
         if not weights or not tokenizer:
             raise FileNotFoundError("found no folder or hub model with tokenizer.json and onnx/model.onnx")
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._tokenizer.enable_truncation(_LONGEST)
-        self._tokenizer.enable_padding()
+        editable = Tokenizer.from_file(str(tokenizer))
+        editable.padding, editable.truncation = Padding(), Truncation(_LONGEST)
+        self._tokenizer = editable.compile()
         pooling = _file(name, "1_Pooling/config.json")
         self._first_token = bool(pooling and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"))
         options = onnxruntime.SessionOptions()

@@ -1,7 +1,9 @@
 """Embeddings from any OpenAI-compatible endpoint."""
 
+import asyncio
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from memory_store.errors import InvalidInput, Unavailable
 from memory_store.messages.validate import check_id, check_number
@@ -31,14 +33,21 @@ class OpenAIEmbedder:
         self._batch_size = check_number(batch_size, "batch_size", 1)
         # Local servers need no key, but the SDK does. Workers retry with a backoff of their own.
         key = api_key or os.environ.get("OPENAI_API_KEY") or "none"
-        self._client = AsyncOpenAI(base_url=base_url, api_key=key, timeout=_TIMEOUT, max_retries=0)
+        self._connect = partial(AsyncOpenAI, base_url=base_url, api_key=key, timeout=_TIMEOUT, max_retries=0)
+        self._clients: dict[asyncio.AbstractEventLoop, AsyncOpenAI] = {}
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> list[list[float]]:
+        loop = asyncio.get_running_loop()
+        if loop not in self._clients:  # connections belong to one loop
+            client = await asyncio.to_thread(self._connect)  # it reads certificates
+            self._clients = {other: c for other, c in self._clients.items() if not other.is_closed()}
+            self._clients.setdefault(loop, client)
+        embeddings = self._clients[loop].embeddings
         vectors: list[list[float]] = []
         for start in range(0, len(texts), self._batch_size):
             batch = list(texts[start : start + self._batch_size])
             try:
-                reply = await self._client.embeddings.create(model=self.name, input=batch)
+                reply = await embeddings.create(model=self.name, input=batch)
                 vectors += [item.embedding for item in sorted(reply.data, key=lambda item: item.index or 0)]
             except Exception as error:
                 # The endpoint's own words may quote the text or the key.
@@ -47,4 +56,5 @@ class OpenAIEmbedder:
         return vectors
 
     async def close(self) -> None:
-        await self._client.close()
+        if client := self._clients.pop(asyncio.get_running_loop(), None):
+            await client.close()

@@ -2,6 +2,8 @@
 
 import asyncio
 import importlib
+import os
+import threading
 
 from memory_store.codec import printable
 from memory_store.errors import InvalidInput
@@ -10,6 +12,12 @@ from memory_store.search.embedder import Embedder
 from memory_store.stores import Stores
 
 _LONGEST_QUERY = 2000
+
+_importing = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child would wait for ever on a module that was half imported
+    os.register_at_fork(
+        before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
+    )
 
 
 class Searcher:
@@ -26,8 +34,13 @@ class Searcher:
     async def ready(self) -> None:
         """Import numpy and the rest without holding up the event loop."""
         if not self._ready:
-            await asyncio.to_thread(importlib.import_module, "memory_store.flows.recall")
+            await asyncio.to_thread(_import)
             self._ready = True
+
+
+def _import() -> None:
+    with _importing:
+        importlib.import_module("memory_store.flows.recall")
 
 
 def check_query(query: object) -> str:

@@ -1,4 +1,4 @@
-"""A range of one session's messages, ready to be searched. Workers build it once, and readers only load it."""
+"""A range of one session's messages, ready to be searched. Workers build it, and readers load it."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_store.messages.entry import Row
-from memory_store.messages.sendable import SYSTEM
+from memory_store.messages.sendable import RESULT, SYSTEM
 from memory_store.mongo_store.documents import SessionDoc
 from memory_store.mongo_store.segments import Content
 from memory_store.search.cues import asks, tells_time
@@ -70,7 +70,7 @@ class Segment:
                 continue
             said, speaker = row.said, speaker_of(message)
             when = int(said.timestamp() * 1000), said.toordinal()
-            name = next(iter(hashes(terms_of(name_of(message)))), 0)
+            name = 0 if row.kind == RESULT else next(iter(hashes(terms_of(name_of(message)))), 0)
             spans = list(split(text))
             whole = len(spans) == 1
             for (start, end), found in zip(spans, _terms_by_passage(text, spans), strict=True):

@@ -1,4 +1,4 @@
-"""Text as search terms: English stems, whole identifiers, and characters and their pairs for unspaced scripts."""
+"""Text as search terms: stems, whole identifiers, and in unspaced scripts characters and their pairs."""
 
 import re
 import threading
@@ -20,9 +20,24 @@ _RUN = re.compile(f"[{_UNSPACED}]+")
 _LETTERS = r"(?:[^\W_]|[\u0900-\u0963\u0970-\u0dff])++"
 _WORD = re.compile(rf"{_LETTERS}(?:[-_.@]{_LETTERS})*+")
 _JOINT = re.compile("[-_.@]")
+_IDENTIFIER = re.compile(r"[\d_@]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
-_STOP = frozenset(STOPWORDS_EN_PLUS)
+_STOP = frozenset([*STOPWORDS_EN_PLUS, "could", "might", "would", "likely", "many", "much", "kind", "type"])
+# Questions use the plain verb ("What did she buy?") and answers its past, which no stemmer connects.
+_PLAIN = dict(
+    re.findall(
+        r"(\w+):(\w+)",
+        "ate:eat began:begin bought:buy broke:break brought:bring built:build came:come caught:catch "
+        "children:child chose:choose drew:draw drove:drive felt:feel flew:fly forgot:forget found:find "
+        "gave:give given:give gone:go got:get grew:grow heard:hear held:hold kept:keep knew:know left:leave "
+        "lost:lose made:make met:meet paid:pay ran:run said:say sang:sing saw:see seen:see sent:send "
+        "sold:sell spent:spend spoke:speak taken:take taught:teach thought:think told:tell took:take "
+        "went:go wore:wear written:write wrote:write",
+    )
+)
+_PREFIX = 5
+"""A word's start is a term too. It stands in for stemming in other languages, and forgives some typos."""
 _local = threading.local()
 
 
@@ -43,8 +58,16 @@ def terms_of(text: str) -> list[str]:
             words += parts
     if not hasattr(_local, "stemmer"):  # a stemmer must stay in one thread, and its cache would keep words
         _local.stemmer = Stemmer.Stemmer("english", 0)
-    terms += _local.stemmer.stemWords([word for word in words if word not in _STOP])
-    return terms
+    stems = _local.stemmer.stemWords([_PLAIN.get(word, word) for word in words if word not in _STOP])
+    return terms + stems + prefixes(stems)
+
+
+def prefixes(stems: Iterable[str]) -> list[str]:
+    return [f"{stem[:_PREFIX]}*" for stem in stems if len(stem) >= _PREFIX and stem.isalpha()]
+
+
+def is_identifier(term: str) -> bool:
+    return len(term) >= 5 and bool(_IDENTIFIER.search(term))
 
 
 def hashes(terms: Iterable[str]) -> list[int]:

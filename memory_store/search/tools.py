@@ -22,7 +22,7 @@ def _tool(name: str, description: str, **properties: tuple[str, str]) -> dict[st
 
 
 class MemoryTools:
-    """From `Memory.tools`. The session and the user are fixed there: no argument of the model changes them."""
+    """From `Memory.tools`. The session and the user are fixed there, whatever arguments a model sends."""
 
     definitions: ClassVar[list[dict[str, Any]]] = [
         _tool(
@@ -33,7 +33,7 @@ class MemoryTools:
         ),
         _tool(
             EXPAND_TOOL,
-            "Read earlier messages in full by number: one marked as shortened, or those around a search result.",
+            "Read earlier messages in full by number: a shortened one, or those around a search result.",
             first=("integer", "Number of the first message."),
             last=("integer", "Number of the last message, if you want several."),
             offset=("integer", "Character of the first message to start at."),

@@ -1,0 +1,176 @@
+"""Search with vectors: from an endpoint, from a local model, and when either fails."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+from huggingface_hub import hf_hub_download
+
+from memory_store import FlushTimeout, InvalidInput, OnnxEmbedder, OpenAIEmbedder, Policy, Unavailable
+from memory_store.flows import search
+from memory_store.search import cache
+from tests.search.helpers import bury, found, recalled
+from tests.support import llm
+from tests.support.chat import eventually, user
+
+WINDOW = Policy(strategy="window", max_tokens=600)
+MODEL = "Xenova/all-MiniLM-L6-v2"
+SAID = [user("My puppy chewed the sofa."), user("The invoice is overdue.")]
+
+
+def meanings(body):
+    return [llm.embed(text.replace("dog", "puppy")) for text in body["input"]]
+
+
+def texts(endpoint):
+    return [text for request in endpoint.requests for text in request.body["input"]]
+
+
+@pytest.fixture
+def endpoint():
+    with llm.ScriptedLLM(embeddings=meanings) as server:
+        yield server
+
+
+@pytest.fixture
+async def embedder(endpoint):
+    embedder = OpenAIEmbedder("one", base_url=endpoint.url)
+    yield embedder
+    await embedder.close()
+
+
+@pytest.fixture
+def embedding_worker(start_worker, endpoint):
+    return lambda model="one": start_worker(
+        embedder="openai", embedding_model=model, embedding_base_url=endpoint.url
+    )
+
+
+@pytest.fixture
+async def memory(connect, embedder):
+    memory = await connect(policy=WINDOW, embedder=embedder)
+    await bury(memory, SAID)
+    return memory
+
+
+async def test_workers_embed_each_message_once_and_a_reader_only_its_query(
+    memory, connect, endpoint, embedding_worker
+):
+    await embedding_worker()
+    assert await found(await connect(), "dog") == []
+    await memory.flush("s", until="summarized")
+    await memory.append("s", [user("One more.")])
+    await memory.flush("s", until="summarized")
+
+    assert (await found(memory, "dog"))[0] == "My puppy chewed the sofa."
+    assert len(texts(endpoint)) == len(set(texts(endpoint))) == 83 + 1
+    assert max(len(request.body["input"]) for request in endpoint.requests) == 32
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        llm.server_error(),
+        llm.unauthorized(),
+        llm.html(),
+        llm.dropped(),
+        llm.hang(),
+        [],
+        [[float("nan")] * 64],
+    ],
+    ids=["500", "401", "html", "dropped", "hang", "none", "nan"],
+)
+async def test_keywords_answer_while_the_embedder_fails(
+    memory, endpoint, embedding_worker, monkeypatch, caplog, fault
+):
+    await embedding_worker()
+    await memory.flush("s", until="summarized")
+    endpoint.embeddings = fault
+    with monkeypatch.context() as patch:
+        patch.setattr(search, "_PATIENCE", 0.5)
+        patch.setattr(cache, "_PAUSE", 0)
+        context = await memory.context("s", query="invoice")
+        assert ("overdue" in recalled(context), context.degraded) == (True, ["embedder_unavailable"])
+        assert await found(memory, "invoice") == ["The invoice is overdue."]
+    assert "keywords only" in caplog.text
+    assert "invoice" not in caplog.text
+
+    endpoint.embeddings = meanings
+    context = await memory.context("s", query="dog")
+    assert ("puppy" in recalled(context), context.degraded) == (True, [])
+
+
+async def test_a_failed_embedder_is_not_asked_by_every_query(memory, endpoint, embedding_worker, monkeypatch):
+    monkeypatch.setattr(cache, "_PAUSE", 1000)
+    await embedding_worker()
+    await memory.flush("s", until="summarized")
+    endpoint.embeddings = llm.server_error()
+    for _ in range(3):
+        assert (await memory.context("s", query="invoice")).degraded == ["embedder_unavailable"]
+    assert texts(endpoint).count("invoice") == 1
+
+
+async def test_a_workers_failing_embedder_delays_only_the_vectors(
+    memory, endpoint, embedding_worker, raw_mongo
+):
+    endpoint.embeddings = llm.unauthorized()
+    await embedding_worker()
+
+    async def reported():
+        with pytest.raises(FlushTimeout) as caught:
+            await memory.flush("s", until="summarized", timeout=0.2)
+        return "HTTP 401" in str(caught.value)
+
+    await eventually(reported)
+    assert raw_mongo.segments.count_documents({"size": 82, "model": ""}) == 1
+    context = await memory.context("s", query="invoice")
+    assert ("overdue" in recalled(context), context.degraded) == (True, ["vectors_missing"])
+
+    endpoint.embeddings = meanings
+    await memory.flush("s", until="summarized")
+    context = await memory.context("s", query="dog")
+    assert ("puppy" in recalled(context), context.degraded) == (True, [])
+
+
+async def test_a_change_of_model_embeds_idle_sessions_again(memory, embedding_worker, raw_mongo, raw_redis):
+    worker = await embedding_worker("earlier")
+    await memory.flush("s", until="summarized")
+    await worker.stopped()
+    assert await found(memory, "dog") == []
+    raw_redis.flushall()
+
+    await embedding_worker()
+    await eventually(lambda: raw_mongo.segments.distinct("model") == ["one"])
+    assert (await found(memory, "dog"))[0] == "My puppy chewed the sofa."
+
+
+def test_an_embedder_serves_one_event_loop_after_another(endpoint):
+    embedder = OpenAIEmbedder("one", base_url=endpoint.url)
+    assert asyncio.run(embedder.embed(["a"])) == asyncio.run(embedder.embed(["a"]))
+
+
+@pytest.mark.timeout(600)
+async def test_a_local_model_finds_by_meaning(connect, start_worker):
+    memory = await connect(policy=WINDOW, embedder=OnnxEmbedder(MODEL))
+    await bury(memory, SAID)
+    await start_worker(embedder="onnx", embedding_model=MODEL)
+    await memory.flush("s", until="summarized", timeout=500)
+    await memory._searcher.embedder.embed(["load it"])
+
+    assert (await found(memory, "dog ruined furniture"))[0] == "My puppy chewed the sofa."
+    assert (await found(memory, "unpaid bill"))[0] == "The invoice is overdue."
+
+
+@pytest.mark.timeout(600)
+async def test_a_model_loads_from_a_folder_and_a_vector_does_not_depend_on_its_batch():
+    hf_hub_download(MODEL, "onnx/model.onnx")
+    embedder = OnnxEmbedder(Path(hf_hub_download(MODEL, "tokenizer.json")).parent)
+    batch = await embedder.embed(["long " * 2000, "short", "中文"])
+    assert batch[1] == pytest.approx((await embedder.embed(["short"]))[0], abs=1e-4)
+
+
+async def test_a_bad_model_or_embedder_is_named(connect, tmp_path):
+    with pytest.raises(Unavailable, match=r"tokenizer\.json"):
+        await OnnxEmbedder(tmp_path).embed(["a"])
+    with pytest.raises(InvalidInput, match="embedder"):
+        await connect(embedder="all-MiniLM-L6-v2")
