@@ -3,15 +3,16 @@
 import asyncio
 import copy
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from memory_store import loop_thread
 from memory_store.client import Memory
 from memory_store.errors import InvalidInput
-from memory_store.messages.validate import check_id
 from memory_store.policy import Policy
+from memory_store.search.embedder import Embedder
+from memory_store.search.tools import MemoryTools
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -85,6 +86,8 @@ class SyncMemory:
         *,
         namespace: str = "default",
         policy: Policy | None = None,
+        embedder: Embedder | None = None,
+        search_cache_bytes: int = 256 << 20,
         max_backlog: int = 100_000,
         max_backlog_bytes: int = 1 << 30,
     ) -> None:
@@ -98,8 +101,10 @@ class SyncMemory:
             policy=policy,
             max_backlog=max_backlog,
             max_backlog_bytes=max_backlog_bytes,
+            embedder=embedder,
+            search_cache_bytes=search_cache_bytes,
         )
-        self._namespace = make().namespace  # refuses bad arguments now, and connects to nothing
+        self._idle = make()  # never connects: it holds the namespace, and refuses bad arguments at once
         self._link = _Link(make)
         self._shares_link = False
 
@@ -119,19 +124,36 @@ class SyncMemory:
 
     @property
     def namespace(self) -> str:
-        return self._namespace
+        return self._idle.namespace
 
     def with_namespace(self, name: str) -> Self:
         """A client for another tenant, on the same connections."""
         other = copy.copy(self)
-        other._namespace, other._shares_link = check_id(name, "namespace"), True
+        other._idle, other._shares_link = self._idle.with_namespace(name), True
         return other
 
+    def tools(
+        self,
+        session_id: str,
+        *,
+        user_id: str | None = None,
+        recall_from: Literal["session", "user"] = "session",
+        max_tokens: int = 1000,
+    ) -> "SyncMemoryTools":
+        """Tools with which a model searches and reads this session. A result has at most `max_tokens`."""
+
+        def bind(memory: Memory) -> MemoryTools:
+            return memory.tools(session_id, user_id=user_id, recall_from=recall_from, max_tokens=max_tokens)
+
+        bind(self._idle)
+        return SyncMemoryTools(self, bind)
+
     def _call(self, work: Callable[[Memory], Awaitable[_T]]) -> _T:
-        return self._link.call(self._namespace, work)
+        return self._link.call(self.namespace, work)
 
     append = _blocking(Memory.append)
     context = _blocking(Memory.context)
+    search = _blocking(Memory.search)
     flush = _blocking(Memory.flush)
     history = _blocking(Memory.history)
     expand = _blocking(Memory.expand)
@@ -148,3 +170,22 @@ class SyncMemory:
     delete_messages = _blocking(Memory.delete_messages)
     delete = _blocking(Memory.delete)
     delete_user = _blocking(Memory.delete_user)
+
+
+class SyncMemoryTools:
+    """`MemoryTools` with calls that block, from `SyncMemory.tools`."""
+
+    definitions: ClassVar[list[dict[str, Any]]] = MemoryTools.definitions
+    names: ClassVar[frozenset[str]] = MemoryTools.names
+
+    def __init__(self, client: SyncMemory, bind: Callable[[Memory], MemoryTools]) -> None:
+        self._client = client
+        self._bind = bind
+
+    def answer(self, tool_call: Any) -> dict[str, Any]:
+        """The tool message for a call from a model's reply, given as a dict or an SDK object."""
+        return self._client._call(lambda memory: self._bind(memory).answer(tool_call))
+
+    def run(self, name: str, arguments: str | Mapping[str, Any]) -> str:
+        """A tool's result. A model's mistake gives text that tells it what to send instead."""
+        return self._client._call(lambda memory: self._bind(memory).run(name, arguments))

@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import redis.asyncio
 
-from memory_store import FlushTimeout, Forbidden, InvalidInput, Memory, Policy
-from memory_store.sync import SyncMemory
-from tests.support.chat import assistant, eventually, user
+from memory_store import FlushTimeout, Forbidden, InvalidInput, Memory, MemoryTools, Policy
+from memory_store.sync import SyncMemory, SyncMemoryTools
+from tests.support.chat import assistant, call, eventually, result, user
 
 
 @pytest.fixture
@@ -27,13 +27,16 @@ def public(cls):
     return {name for name in dir(cls) if not name.startswith("_")}
 
 
-def test_it_has_the_calls_of_the_async_client():
-    assert public(SyncMemory) == public(Memory)
-    for name in public(Memory) - {"namespace"}:
-        ours, theirs = getattr(SyncMemory, name), getattr(Memory, name)
-        assert inspect.signature(ours) == inspect.signature(theirs), name
-        assert not inspect.iscoroutinefunction(ours), name
-        assert name in ("close", "with_namespace") or ours.__wrapped__ is theirs
+@pytest.mark.parametrize(("twin", "original"), [(SyncMemory, Memory), (SyncMemoryTools, MemoryTools)])
+def test_it_has_the_calls_of_the_async_client(twin, original):
+    assert public(twin) == public(original)
+    for name, theirs in inspect.getmembers(original, inspect.isfunction):
+        if name in public(original):
+            ours = getattr(twin, name)
+            returns = {"return_annotation": "SyncMemoryTools"} if name == "tools" else {}
+            assert inspect.signature(ours) == inspect.signature(theirs).replace(**returns), name
+            assert not inspect.iscoroutinefunction(ours), name
+            assert getattr(ours, "__wrapped__", theirs) is theirs
 
 
 def test_it_takes_and_hands_on_the_options_of_the_async_client():
@@ -61,6 +64,19 @@ def test_results_and_errors_come_through(urls):
             memory.history("s", user_id="bob")
         with memory.with_namespace("other") as other:
             assert (other.namespace, other.context("s").messages) == ("other", [])
+
+
+def test_search_and_its_tools_block_too(blocking):
+    blocking.append("s", [user("The locker code is zebra."), assistant("Noted.")], user_id="ann")
+    assert blocking.search("locker", user_id="ann")[0].seq == 1
+    tools = blocking.tools("new", user_id="ann", recall_from="user")
+    blocking.append("new", [user("Hi")], user_id="ann")
+    found = tools.run("search_memory", {"query": "locker"})
+    assert "zebra" in found
+    (asked,) = call("a", name="search_memory", arguments='{"query": "locker"}')["tool_calls"]
+    assert tools.answer(asked) == result("a", found)
+    with pytest.raises(InvalidInput, match="max_tokens"):
+        blocking.tools("s", max_tokens=0)
 
 
 async def test_it_works_in_a_thread_that_runs_a_loop(blocking, memory):
@@ -126,7 +142,7 @@ def use(session):
 
 def in_a_child(work):
     if not (pid := os.fork()):
-        signal.alarm(60)
+        signal.alarm(40)
         work()
         sys.exit()
     assert os.waitpid(pid, 0)[1] == 0
@@ -212,6 +228,19 @@ def test_a_fork_while_the_tokenizer_loads(urls):
         while not tokens._loading.locked() and thread.is_alive():
             thread.join(0.001)
         in_a_child(lambda: (use("child"), os._exit(0)))
+        thread.join()
+    """
+    assert run(urls, code) == []
+
+
+def test_a_fork_while_search_is_imported(urls):
+    code = """
+        use("s")
+        thread = threading.Thread(target=lambda: memory.search("s", session_id="s"))
+        thread.start()
+        while "numpy" not in sys.modules and thread.is_alive():
+            thread.join(0.001)
+        in_a_child(lambda: (memory.search("s", session_id="s"), os._exit(0)))
         thread.join()
     """
     assert run(urls, code) == []
