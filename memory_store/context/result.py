@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memory_store import ranges
+from memory_store.adapters.anthropic import AnthropicRequest, to_anthropic
 from memory_store.context.layout import Layout
 from memory_store.messages import Message
 from memory_store.messages.sendable import USER
@@ -55,6 +56,10 @@ class Context:
 
     def __repr__(self) -> str:
         return f"<Context of {len(self.messages)} messages, {self.tokens} of {self.budget} tokens>"
+
+    def to_anthropic(self) -> AnthropicRequest:
+        """`system`, if there is one, and `messages`, as keyword arguments for Anthropic's Messages API."""
+        return to_anthropic(self.messages)
 
     @property
     def tokens_by_part(self) -> dict[str, int]:

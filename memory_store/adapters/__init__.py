@@ -1,0 +1,1 @@
+"""Conversions between OpenAI chat messages and other formats."""
