@@ -1,0 +1,195 @@
+"""A middleware that gives a LangChain agent its memory. Needs the `langchain` extra."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypeVar
+
+try:
+    from langchain.agents.middleware.types import (
+        AgentMiddleware,
+        AgentState,
+        ExtendedModelResponse,
+        ModelRequest,
+        ModelResponse,
+        PrivateStateAttr,
+    )
+except ImportError as error:
+    raise ImportError(
+        'memory_store.langchain needs LangChain: install the extra, as in pip install ".[langchain]"',
+        name=error.name,
+    ) from error
+
+from langchain_core.messages import AnyMessage
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.config import get_config
+from langgraph.types import Command
+
+from memory_store import Context, InvalidInput, Memory, MemoryTools
+from memory_store.adapters.langchain_call import Call, by_name
+from memory_store.adapters.langchain_messages import from_langchain
+from memory_store.codec import digest
+from memory_store.messages.validate import check_message, check_number
+from memory_store.sync import SyncMemory
+
+__all__ = ["MemoryMiddleware"]
+
+_log = logging.getLogger(__name__)
+_A = TypeVar("_A")
+_T = TypeVar("_T")
+
+
+class _State(AgentState[Any]):
+    memory_stored: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    """The state's messages that are in the session. A checkpointer hands them back with every run, and
+    they must not be appended again, least of all after they were erased.
+    """
+
+
+class _Session(NamedTuple):
+    id: str
+    user_id: str | None
+
+
+def _session() -> _Session:
+    given = get_config().get("configurable", {})
+    session_id, user_id = given.get("session_id", given.get("thread_id")), given.get("user_id")
+    if session_id is None:
+        raise InvalidInput('name the session in the run\'s config: {"configurable": {"thread_id": ...}}')
+    # LangGraph takes numbers and UUIDs as well.
+    return _Session(str(session_id), None if user_id is None else str(user_id))
+
+
+class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
+    """Stores an agent's messages, and sends the model a context within the budget in their place.
+
+    Put it last, so that it counts what other middleware adds. The session is the run's `session_id`, or
+    else its `thread_id`, in `config["configurable"]`; a `user_id` there owns it. `invoke` needs a
+    `SyncMemory`, and `ainvoke` takes either client.
+
+    `max_tokens` can lower the session's budget. With `recall`, the newest user message is the context's
+    query. With `tools`, the model can search and expand old messages. Both draw on `recall_from`.
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self,
+        memory: Memory | SyncMemory,
+        *,
+        max_tokens: int | None = None,
+        recall: bool = False,
+        tools: bool = False,
+        recall_from: Literal["session", "user"] = "session",
+    ) -> None:
+        if not isinstance(memory, Memory | SyncMemory):
+            raise InvalidInput(f"memory must be a Memory or a SyncMemory, not {type(memory).__name__}")
+        if not isinstance(recall, bool) or not isinstance(tools, bool):
+            raise InvalidInput(
+                "recall and tools must be True or False; an agent's own tools go to create_agent"
+            )
+        if recall_from not in ("session", "user"):
+            raise InvalidInput('recall_from must be "session" or "user"')
+        self._memory = memory
+        self._max_tokens = None if max_tokens is None else check_number(max_tokens, "max_tokens", 1)
+        self._recall = recall
+        self._recall_from = recall_from
+        self.tools = [self._tool(**each["function"]) for each in MemoryTools.definitions] if tools else []
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ExtendedModelResponse[Any]:
+        call = Call(request)
+        context = self._block(self._prepare, call)
+        return ExtendedModelResponse(handler(call.sending(context)), _stored(call))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ExtendedModelResponse[Any]:
+        call = Call(request)
+        context = await self._wait(self._prepare, call)
+        return ExtendedModelResponse(await handler(call.sending(context)), _stored(call))
+
+    # A reply is stored before the next model call or here, never as it arrives: until then a retry may
+    # discard it, and a guardrail or a person may edit it.
+    def after_agent(self, state: _State, runtime: object) -> dict[str, Any]:
+        return self._block(_finish, state)
+
+    async def aafter_agent(self, state: _State, runtime: object) -> dict[str, Any]:
+        return await self._wait(_finish, state)
+
+    async def _prepare(self, memory: Memory, session: _Session, call: Call) -> Context:
+        await _store(memory, session, call.messages, call.request.state)
+        context = await memory.context(
+            session.id,
+            user_id=session.user_id,
+            instructions=call.instructions,
+            tools=call.counted,
+            max_tokens=self._max_tokens,
+            query=call.query if self._recall else None,
+            recall_from=self._recall_from,
+        )
+        if context.degraded:
+            _log.warning("the agent's context may be incomplete: %s", ", ".join(context.degraded))
+        return context
+
+    def _tool(self, name: str, description: str, parameters: dict[str, Any]) -> BaseTool:
+        async def run(memory: Memory, session: _Session, arguments: dict[str, Any]) -> str:
+            tools = memory.tools(session.id, user_id=session.user_id, recall_from=self._recall_from)
+            return await tools.run(name, arguments)
+
+        async def coroutine(**arguments: Any) -> str:
+            return await self._wait(run, arguments)
+
+        return StructuredTool(
+            name=name,
+            description=description,
+            args_schema=parameters,
+            func=lambda **arguments: self._block(run, arguments),
+            coroutine=coroutine,
+        )
+
+    def _block(self, step: Callable[[Memory, _Session, _A], Awaitable[_T]], argument: _A) -> _T:
+        if isinstance(self._memory, Memory):
+            raise InvalidInput("invoke and stream need a SyncMemory; with a Memory, use ainvoke or astream")
+        session = _session()
+        return self._memory._call(lambda memory: step(memory, session, argument))
+
+    async def _wait(self, step: Callable[[Memory, _Session, _A], Awaitable[_T]], argument: _A) -> _T:
+        if isinstance(self._memory, Memory):
+            return await step(self._memory, _session(), argument)
+        return await asyncio.to_thread(self._block, step, argument)
+
+
+def _stored(call: Call) -> Command[Any]:
+    return Command(update={"memory_stored": list(call.messages)})
+
+
+async def _finish(memory: Memory, session: _Session, state: _State) -> dict[str, Any]:
+    messages = by_name(state["messages"])
+    await _store(memory, session, messages, state)
+    return {"memory_stored": list(messages)}
+
+
+async def _store(
+    memory: Memory, session: _Session, messages: dict[str, AnyMessage], state: Mapping[str, Any]
+) -> None:
+    """One append for each message, since a retry may group them otherwise."""
+    stored = set(state.get("memory_stored", ()))
+    # All are checked first, so that a bad one leaves no part of its turn behind.
+    new = [
+        (name, given.id, check_message(from_langchain(given), f"messages[{index}]"))
+        for index, (name, given) in enumerate(messages.items())
+        if name not in stored
+    ]
+    for name, given_id, message in new:
+        await memory.append(
+            session.id,
+            [message],
+            user_id=session.user_id,
+            idempotency_key=digest(name, json.dumps(message, sort_keys=True)),
+            metadata={"langchain_id": given_id},
+        )
