@@ -1,0 +1,70 @@
+"""The docs' code runs, prints what they say, and their links and settings exist."""
+
+import ast
+import asyncio
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import memory_store
+from memory_settings import Settings
+from tests.support.llm import ScriptedLLM
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+_CODE = re.compile(r"^```python\n(.*?)^```\n(?:\n?```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
+_NEXT = "-- the next block --"
+_RUN = """
+import ast, asyncio, sys
+code = compile(sys.stdin.read(), "the page", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+if pending := eval(code, {"__name__": "__main__"}):
+    asyncio.run(pending)
+"""
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if _CODE.search(read(page))], ids=lambda p: p.name)
+async def test_the_code_runs_and_prints_what_is_shown(page, urls, worker, monkeypatch):
+    blocks = _CODE.findall(read(page))
+    program = f"\nprint({_NEXT!r})\n".join(code for code, _ in blocks)
+    program = program.replace("redis://localhost", urls[0]).replace("mongodb://localhost", urls[1])
+    with ScriptedLLM(default="It ships tomorrow.") as llm:
+        monkeypatch.setenv("OPENAI_BASE_URL", llm.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "test")
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        process = await asyncio.create_subprocess_exec(sys.executable, "-X", "utf8", "-c", _RUN, **pipes)
+        output, errors = await process.communicate(program.encode())
+    assert process.returncode == 0, errors.decode()
+    for (_, shown), printed in zip(blocks, output.decode().split(f"{_NEXT}\n"), strict=True):
+        assert not shown or printed == shown
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)\s]+))?\)", read(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_example_file_lists_every_setting_and_no_other():
+    listed = set(re.findall(r"^#MEMORY_(\w+)=", read(ROOT / "settings/example.env"), re.MULTILINE))
+    assert listed == {name.upper() for name in Settings.model_fields}
+
+
+def test_the_reference_has_every_exported_name_and_call():
+    reference = read(ROOT / "docs/api.md")
+    (client,) = (
+        node
+        for node in ast.parse(read(ROOT / "memory_store/client.py")).body
+        if isinstance(node, ast.ClassDef)
+    )
+    calls = [node.name for node in client.body if hasattr(node, "name") and not node.name.startswith("_")]
+    assert [name for name in (*memory_store.__all__, *calls) if not re.search(rf"`{name}\b", reference)] == []
