@@ -3,15 +3,15 @@
 import asyncio
 import os
 from contextlib import AsyncExitStack
+from functools import partial
 
 import pymongo
 import pytest
 import redis
 
-from memory_settings import Settings
 from memory_store import Memory
-from memory_worker.cli.service import open_worker
 from memory_worker.local import MongoServer, RedisServer
+from tests.newest_redis.workers import hosted_worker, worker_host
 
 
 @pytest.fixture(autouse=True)
@@ -77,15 +77,26 @@ async def memory(connect):
     return await connect()
 
 
+@pytest.fixture(scope="session")
+def make_worker():
+    """Workers run in this process, or with WORKER_PYTHON in that environment: see newest_redis/run."""
+    if python := os.environ.get("WORKER_PYTHON"):
+        with worker_host(python) as port:
+            yield partial(hosted_worker, port)
+    else:
+        from memory_settings import Settings
+        from memory_worker.cli.service import open_worker
+
+        yield lambda settings, urls: open_worker(Settings(**settings), *urls)
+
+
 @pytest.fixture
-async def start_worker(urls):
+async def start_worker(urls, make_worker):
     """`await start_worker(idle_after=1)` runs a worker in this process; `await worker.stopped()` ends it."""
     async with AsyncExitStack() as stack:
 
         async def start_worker(**settings):
-            worker = await stack.enter_async_context(
-                open_worker(Settings(shutdown_grace=0, **settings), *urls)
-            )
+            worker = await stack.enter_async_context(make_worker({"shutdown_grace": 0, **settings}, urls))
             task = asyncio.create_task(worker.run())
 
             async def stopped():
