@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from memory_store import Policy
+from memory_store import Note, Policy
 from tests.support.chat import assistant, call, entries, result, rounds, system, transcript, user
 
 ODD = user("订单 \x1b[31m\x9b\0\ud83d", trace={"$ref": 10**30})
@@ -97,6 +97,17 @@ async def test_a_users_export_has_all_of_theirs_and_nobody_elses(cli, memory, fi
     assert [note["text"] for note in person["notes"]] == ["Lives in Porto."]
     assert [(r["session_id"], r["message"]) for r in person["refused"]] == [("theirs", user("wrong door"))]
     assert "u-9" not in text
+
+
+async def test_notes_are_exported_with_those_that_have_ended(cli, connect, worker):
+    memory = await connect(policy=Policy(max_tokens=400))
+    for n in range(30):
+        await memory.append("a", [user(f"I want order K-{7000 + n} sent by air."), assistant("Done.")] * 3)
+        await memory.flush("a", until="summarized")
+    notes = await memory.notes(session_id="a", history=True)
+    assert {note.status for note in notes} > {"current"}
+    (record,) = await cli.json("export", "a")
+    assert [Note(**note) for note in record["notes"]] == notes
 
 
 async def test_exporting_leaves_expired_sessions_out_of_redis(cli, memory, filled, raw_redis):

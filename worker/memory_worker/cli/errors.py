@@ -26,7 +26,7 @@ def reported() -> Iterator[None]:
     except BrokenPipeError:
         _leave("the output was closed before everything was written", 141)
     except OSError as error:
-        cause = error.strerror or str(error)
+        cause = error.strerror or str(error) or type(error).__name__
         _leave(f"{error.filename}: {cause}" if error.filename else cause)
     except CommandError as error:
         _leave(str(error))

@@ -81,5 +81,4 @@ async def _user(tenant: Tenant, user_id: str) -> dict[str, Any]:
 
 
 def _dumped(notes: list[Note]) -> list[dict[str, Any]]:
-    # Not pydantic's JSON mode, which refuses a source's id if it holds half of a surrogate pair.
     return [note.model_dump() for note in notes]
