@@ -56,7 +56,7 @@ async def load(urls: tuple[str, str], session: str, size: int, write: Callable[[
 async def timings(
     memory: Memory, session: str, queries: list[str], options: dict[str, int]
 ) -> list[list[float]]:
-    """Milliseconds without a query and with one. They take turns in blocks, so that both see the same load."""
+    """Milliseconds without a query and with one. They take turns, so that both see the same load."""
     plain, asked = [], []
     await memory.context(session, query=queries[0], **options)
     for start in range(0, len(queries), 20):

@@ -78,7 +78,7 @@ async def _recalled(memory: Memory, session: str, questions: Sequence[Question])
 
 
 def _plain_bm25(conversation: Conversation, window: str) -> list[float]:
-    """The best messages that fit, each scored alone: stems less stop words, or pairs of Chinese characters."""
+    """The best messages that fit, each scored alone, by stems or pairs of Chinese characters."""
     stemmer, stop = Stemmer.Stemmer("english"), set(bm25s.stopwords.STOPWORDS_EN_PLUS)
 
     def terms(text: str) -> list[str]:

@@ -15,7 +15,7 @@ from memory_store.search.tiling import FULL, Head, covered, mergeable, tile
 from memory_store.search.vectors import embed
 from memory_store.stores import Stores
 
-_CHARACTERS = 200_000
+_CHARACTERS = 120_000
 """Of JSON in one segment, unless it is a single message."""
 _QUICK = 4000
 """Characters up to which indexing is quicker than handing it to a thread."""
@@ -45,7 +45,8 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
         return True
     if embedder and (bare := [head for head in tiles if head.model != embedder.name]):
         await _embed(stores, bare[-1], embedder)
-        return len(tiles) > 1
+        tiles[tiles.index(bare[-1])] = bare[-1]._replace(model=embedder.name)
+        return len(bare) > 1 or bool(mergeable(tiles))
     return False
 
 

@@ -44,6 +44,11 @@ class Shelf:
     lacks_vectors: bool
     checked: float
 
+    @property
+    def overhead(self) -> int:
+        """About the bytes that it takes beside its segments."""
+        return 1000 + 200 * len(self.pending_ids)
+
     def serves(self, version: int, needed: int) -> bool:
         return (
             version == self.version and needed <= self.complete and time.monotonic() - self.checked < _TRUSTED
@@ -107,7 +112,9 @@ async def load(
             corpus = await asyncio.to_thread(Corpus, sessions)
         owners = {owner.key for each in transcripts.values() if (owner := each.doc.owner_ref)}
         loaded = Loaded(shelves, corpus, {scope, *shelves, *owners})
-        searcher.cache.put(scope, loaded, corpus.bytes + 2000 * (len(shelves) + 2))
+        searcher.cache.put(
+            scope, loaded, corpus.bytes + 4000 + sum(shelf.overhead for shelf in shelves.values())
+        )
         return loaded
 
 

@@ -57,8 +57,8 @@ class Corpus:
         self._lengths = (lengths / np.repeat(means, self._counts)).astype(np.float32)
 
         sums = [segment.vectors.sum(axis=0) for segment in segments if segment.vectors is not None]
-        centre = sum(each for each in sums if len(each) == len(sums[-1]))
-        self._centre = centre / max(np.linalg.norm(centre), 1e-12) if sums else None
+        centre = np.sum([each for each in sums if len(each) == len(sums[-1])] or [[]], axis=0)
+        self._centre: Floats = centre / (np.linalg.norm(centre) or 1)
 
     @property
     def bytes(self) -> int:
@@ -72,7 +72,7 @@ class Corpus:
 
     def bm25(self, terms: Mapping[int, float]) -> Floats:
         """For each of `SPANS`, the score of the document that each passage is in. Terms have weights."""
-        found, boosts = self._occurrences(terms)
+        found, boosts = self._rarest(terms)
         if not found:
             return np.zeros(self._documents.shape, np.float32)
         term = np.repeat(np.arange(len(found)), [len(each) for each in found])
@@ -90,11 +90,20 @@ class Corpus:
         idf = np.array(list(map(_score_idf_lucene, spread.tolist(), totals.tolist())), np.float32)
         idf *= np.array(boosts * len(SPANS), np.float32)
         weights = np.repeat(idf, spread) * _score_tfc_lucene(frequency, self._lengths[document], 1, K1, B)
-        scores: Floats = np.bincount(document, weights, len(self._lengths)).astype(np.float32)
-        return scores.take(self._documents)
+        scores = np.bincount(document, weights, len(self._lengths)).astype(np.float32)
+        by_passage: Floats = scores.take(self._documents)
+        return by_passage
 
-    def _occurrences(self, terms: Mapping[int, float]) -> tuple[list[NDArray[np.intp]], list[float]]:
-        """For each term that is read: the passage of each of its occurrences, and its weight."""
+    def occurrences(self, term: int) -> NDArray[np.intp]:
+        """The passage of each."""
+        key = np.uint64(term) << _HIGH
+        return self._between(*np.searchsorted(self._postings, [key, key | _LOW]))
+
+    def _between(self, start: int, end: int) -> NDArray[np.intp]:
+        return (self._postings[start:end] & _LOW).astype(np.intp)
+
+    def _rarest(self, terms: Mapping[int, float]) -> tuple[list[NDArray[np.intp]], list[float]]:
+        """For each term that is read: its occurrences, and its weight."""
         keys = np.array(list(terms), np.uint64) << _HIGH
         starts, ends = np.searchsorted(self._postings, [keys, keys | _LOW]).tolist()
         found: list[NDArray[np.intp]] = []
@@ -106,15 +115,15 @@ class Corpus:
             if found and left < 0:
                 break
             if start < end:
-                found.append((self._postings[start:end] & _LOW).astype(np.intp))
+                found.append(self._between(start, end))
                 boosts.append(boost)
         return found, boosts
 
     def similarity(self, vector: Floats) -> Floats:
         """The cosine of each passage with the vector; NaN for a passage that has no such vector."""
-        if self._centre is not None and len(self._centre) == len(vector):
+        if len(self._centre) == len(vector):
             # What all of a conversation's vectors share says nothing about any one passage.
-            vector = vector - _CENTRING * (vector @ self._centre) * self._centre
+            vector = (vector - _CENTRING * (vector @ self._centre) * self._centre).astype(np.float32)
         cosines, start = np.full(self.size, np.nan, np.float32), 0
         for segment in self.segments:
             end = start + len(segment.passages)

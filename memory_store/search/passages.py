@@ -43,7 +43,7 @@ def split(text: str, longest: int = _LONGEST) -> Iterator[tuple[int, int]]:
 
 def name_of(message: Message) -> str:
     name = message.get("name")
-    return " ".join(printable(name[:64]).split()) if isinstance(name, str) else ""
+    return " ".join(printable(name[:40]).split()) if isinstance(name, str) else ""
 
 
 def speaker_of(message: Message) -> str:

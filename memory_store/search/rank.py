@@ -26,6 +26,8 @@ _TELLS_TIME, _TELLS_TIME_IF_ASKED = np.float32(0.15), np.float32(1.2)
 _DATE_ALONE = 0.5
 _DAYS_AFTER = 7
 _IDENTIFIER = 3.0
+_RARE = 10
+"""Passages with an identifier that occurs no more often than this come first, whatever else matches."""
 
 
 class Scores(NamedTuple):
@@ -58,6 +60,11 @@ def rank(corpus: Corpus, query: str, vector: Floats | None) -> Scores:
     if named:
         total *= 1 + _NAMED_SPEAKER * (corpus.speakers == hashes(named)[0])
     total *= 1 + (_TELLS_TIME_IF_ASKED if asks_time(query) else _TELLS_TIME) * corpus.tells_time
+    top = total.max(initial=0)
+    for term in hashes(set(filter(is_identifier, words))):
+        if 0 < len(holders := corpus.occurrences(term)) <= _RARE:
+            own[holders] += 1
+            total[holders] += top
     return Scores(own, total)
 
 

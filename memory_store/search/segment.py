@@ -40,8 +40,8 @@ PASSAGE = np.dtype(
 
 _EMBEDDED = 20_000
 """Characters of one message that get vectors. The rest of a huge tool result is found by keywords."""
-_MOST_TERMS = 1_000_000
-"""Of one message. With the largest message's text, that stays below MongoDB's limit on a document."""
+_MOST_BYTES = 15_000_000
+"""Of one message's segment. With its vectors, that stays below MongoDB's limit on a document."""
 
 
 @dataclass(slots=True)
@@ -73,15 +73,19 @@ class Segment:
             name = 0 if row.kind == RESULT else next(iter(hashes(terms_of(name_of(message)))), 0)
             spans = list(split(text))
             whole = len(spans) == 1
-            for (start, end), found in zip(spans, _terms_by_passage(text, spans), strict=True):
-                passage = text[start:end]
-                quoted = line(row.seq, speaker, passage, None if whole else start)
-                lines.append(quoted.encode())
-                terms += found
-                sizes = len(found), len(lines[-1]), count(quoted, encoding)
+            pieces = [text[start:end] for start, end in spans]
+            quoted = [
+                line(row.seq, speaker, p, None if whole else s[0]) for p, s in zip(pieces, spans, strict=True)
+            ]
+            raw = [each.encode() for each in quoted]
+            found = _terms_within(pieces, _MOST_BYTES - sum(map(len, raw)) - PASSAGE.itemsize * len(raw))
+            for index, piece in enumerate(pieces):
+                sizes = len(found[index]), len(raw[index]), count(quoted[index], encoding)
                 table.append(
-                    (row.seq, *when, start, end, name, *sizes, whole, asks(passage), tells_time(passage))
+                    (row.seq, *when, *spans[index], name, *sizes, whole, asks(piece), tells_time(piece))
                 )
+                terms += found[index]
+            lines += raw
         head = Head(
             _new_name(doc.key), doc.key, doc.life, *span, erased_within(doc.erased, *span), len(table)
         )
@@ -144,11 +148,12 @@ def _new_name(session: str) -> str:
     return f"{session}.{os.urandom(8).hex()}"
 
 
-def _terms_by_passage(text: str, spans: Sequence[tuple[int, int]]) -> list[list[int]]:
-    found = [hashes(terms_of(text[start:end])) for start, end in spans]
-    if sum(map(len, found)) > _MOST_TERMS:  # then each term counts only where it first occurs
+def _terms_within(passages: Sequence[str], room: int) -> list[list[int]]:
+    """The terms of each. If they take more than `room` bytes, a term counts only where it first occurs."""
+    found = [hashes(terms_of(passage)) for passage in passages]
+    if sum(map(len, found)) * 4 > room:
         seen: set[int] = set()
         for index, terms in enumerate(found):
-            found[index] = list(set(terms) - seen) if len(seen) < 1.5 * _MOST_TERMS else []
+            found[index] = list(set(terms) - seen) if len(seen) * 4 < room else []
             seen.update(found[index])
     return found

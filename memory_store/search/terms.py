@@ -20,7 +20,7 @@ _RUN = re.compile(f"[{_UNSPACED}]+")
 _LETTERS = r"(?:[^\W_]|[\u0900-\u0963\u0970-\u0dff])++"
 _WORD = re.compile(rf"{_LETTERS}(?:[-_.@]{_LETTERS})*+")
 _JOINT = re.compile("[-_.@]")
-_IDENTIFIER = re.compile(r"[\d_@]")
+_IDENTIFIER = re.compile(r"(?!(?:19|20)\d\d$|\d\d(?:st|nd|rd|th)$).*[\d_@]")  # not a year or an ordinal
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _STOP = frozenset([*STOPWORDS_EN_PLUS, "could", "might", "would", "likely", "many", "much", "kind", "type"])
@@ -58,7 +58,9 @@ def terms_of(text: str) -> list[str]:
             words += parts
     if not hasattr(_local, "stemmer"):  # a stemmer must stay in one thread, and its cache would keep words
         _local.stemmer = Stemmer.Stemmer("english", 0)
-    stems = _local.stemmer.stemWords([_PLAIN.get(word, word) for word in words if word not in _STOP])
+    stems: list[str] = _local.stemmer.stemWords(
+        [_PLAIN.get(word, word) for word in words if word not in _STOP]
+    )
     return terms + stems + prefixes(stems)
 
 
@@ -67,7 +69,7 @@ def prefixes(stems: Iterable[str]) -> list[str]:
 
 
 def is_identifier(term: str) -> bool:
-    return len(term) >= 5 and bool(_IDENTIFIER.search(term))
+    return len(term) >= 4 and bool(_IDENTIFIER.match(term))
 
 
 def hashes(terms: Iterable[str]) -> list[int]:

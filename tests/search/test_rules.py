@@ -1,0 +1,107 @@
+"""The pure rules of search."""
+
+import json
+import random
+from itertools import pairwise
+
+import bm25s
+import bson
+import pytest
+
+from memory_store.messages.entry import Row
+from memory_store.mongo_store.documents import SessionDoc
+from memory_store.search import corpus
+from memory_store.search.cues import date_in
+from memory_store.search.passages import split
+from memory_store.search.rank import rank
+from memory_store.search.segment import Segment
+from memory_store.search.terms import hashes, terms_of
+from memory_store.search.tiling import Head, tile
+from tests.search.helpers import chatter
+from tests.support.chat import assistant, user
+
+
+def segment(messages, first=1):
+    rows = [Row("id", seq, "u", 0, json.dumps(message), 0) for seq, message in enumerate(messages, first)]
+    return Segment.build(SessionDoc("key"), (first, rows[-1].seq), rows, (), "o200k_base")
+
+
+def test_scores_over_several_segments_equal_those_of_one_bm25s_index():
+    messages = [user(m["content"][: 9 + 7 * index % 60]) for index, m in enumerate(chatter(30))]
+    joined = corpus.Corpus([[segment(messages[:25]), segment(messages[25:], 26)]])
+    query = terms_of("rain stone lamp")
+    for level, (length, shift) in enumerate(corpus.SPANS):
+        documents = {}
+        for index, message in enumerate(messages):
+            documents.setdefault((index + shift) // length, []).extend(terms_of(message["content"]))
+        engine = bm25s.BM25(k1=corpus.K1, b=corpus.B)
+        engine.index(list(documents.values()), show_progress=False)
+        expected = [engine.get_scores(query)[(index + shift) // length] for index in range(len(messages))]
+        assert joined.bm25(dict.fromkeys(hashes(query), 1))[level] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_score_reaches_the_reply_but_not_the_next_session():
+    asked = [*chatter(30), user("Where is the kayak?")]
+    same = rank(corpus.Corpus([[segment([*asked, assistant("In the shed.")])]]), "kayak", None).total
+    apart = rank(
+        corpus.Corpus([[segment(asked)], [segment([assistant("In the shed.")])]]), "kayak", None
+    ).total
+    assert same[-1] > same[-3] > same[0] == apart[-1] == 0
+
+
+def test_an_identifier_outranks_a_stretch_that_has_the_other_words():
+    talk = [
+        user("What is the delivery status of my order?"),
+        assistant("The order status is: delivery soon."),
+    ]
+    messages = [*chatter(30), assistant("QX7741 went to Lyon."), *chatter(30), *talk * 4]
+    scores = rank(corpus.Corpus([[segment(messages)]]), "What is the delivery status of order QX7741?", None)
+    assert scores.total.argmax() == 60
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_passages_cover_a_text_and_cut_no_identifier(seed):
+    rng = random.Random(seed)
+    ids = [f"AB-{number}.x_{number}" for number in range(500)]
+    text = "".join(name + rng.choice([" ", '":"', "。", "\n", ", 好的"]) for name in ids)
+    spans = list(split(text))
+    assert (spans[0][0], spans[-1][1]) == (0, len(text))
+    assert all(one[1] == other[0] for one, other in pairwise(spans))
+    assert {name.lower() for name in ids} <= {
+        term for start, end in spans for term in terms_of(text[start:end])
+    }
+
+
+def test_a_message_with_too_many_terms_keeps_each_of_them_once(monkeypatch):
+    monkeypatch.setattr("memory_store.search.segment._MOST_BYTES", 100_000)
+    built = segment([user("下雨了，" * 5000 + "needle")])
+    assert sorted(built.terms.tolist()) == sorted(set(hashes(terms_of("下雨了 needle"))))
+    assert len(bson.encode(built.encode()._asdict())) < 100_000
+
+
+def test_overlapping_stale_and_unfilled_segments_are_passed_over():
+    merged, rebuilt = Head("a", "s", 1, 1, 8, 0, 8), Head("b", "s", 1, 9, 12, 1, 3)
+    others = [
+        Head("part", "s", 1, 1, 4, 0, 4),
+        Head("stale", "s", 1, 9, 13, 0, 5),
+        Head("reserved", "s", 1, 13, 14, 0),
+        Head("earlier life", "s", 0, 15, 20, 0, 6),
+    ]
+    assert tile([*others, rebuilt, merged], 1, [(10, 10)]) == [merged, rebuilt]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("on 8 May, 2023?", (2023, 5, 8)),
+        ("by Sep 3rd", (0, 9, 3)),
+        ("in March 2021", (2021, 3, 0)),
+        ("during June", (0, 6, 0)),
+        ("2024-02-29", (2024, 2, 29)),
+        ("2023年5月8日说了什么", (2023, 5, 8)),
+        ("May I march on?", None),
+        ("order 12345", None),
+    ],
+)
+def test_dates_are_read_from_a_query(query, expected):
+    assert date_in(query) == expected
