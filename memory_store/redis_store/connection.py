@@ -46,7 +46,8 @@ class Connection:
         self._owned = isinstance(redis, str)
         self.client = connect(redis) if isinstance(redis, str) else redis
         self._idle: list[AbstractConnection] = []
-        self._slots = asyncio.Semaphore(_MOST_CONNECTIONS)
+        # A ready client's pool raises once it is used up, so calls wait their turn here.
+        self._slots = asyncio.Semaphore(min(self.client.connection_pool.max_connections, _MOST_CONNECTIONS))
 
     async def close(self) -> None:
         if self._owned:
@@ -62,25 +63,24 @@ class Connection:
 
         redis-py closes a connection whose command was cut short, so an idle one has no reply waiting.
         """
-        async with self._slots:
-            connection = self._idle.pop() if self._idle else self.client.connection_pool.make_connection()  # type: ignore[no-untyped-call]
-            try:
-                if not connection.is_connected:
-                    try:
-                        await connection.connect()
-                    except BaseException:  # it may be halfway through logging in
-                        await connection.disconnect(nowait=True)
-                        raise
-                await connection.send_packed_command(_pack(command), check_health=False)
-                return await connection.read_response(disable_decoding=True)
-            finally:
-                self._idle.append(connection)
+        connection = self._idle.pop() if self._idle else self.client.connection_pool.make_connection()  # type: ignore[no-untyped-call]
+        try:
+            if not connection.is_connected:
+                try:
+                    await connection.connect()
+                except BaseException:  # it may be halfway through logging in
+                    await connection.disconnect(nowait=True)
+                    raise
+            await connection.send_packed_command(_pack(command), check_health=False)
+            return await connection.read_response(disable_decoding=True)
+        finally:
+            self._idle.append(connection)
 
     async def call(self, *command: Argument, timeout: float = TIMEOUT) -> Any:
         """Send one command. Strings come back as bytes."""
         for pause in _PAUSES:
             try:
-                async with asyncio.timeout(timeout):
+                async with asyncio.timeout(timeout), self._slots:
                     if self._owned:
                         return await self._send(command)
                     return await self.client.execute_command(*command, **_RAW)  # type: ignore[no-untyped-call]

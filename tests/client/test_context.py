@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 import redis.asyncio
 from motor.motor_asyncio import AsyncIOMotorClient
@@ -138,6 +140,15 @@ async def test_ready_clients_are_used_and_left_open(urls, worker, options):
         assert await client.ping()
     assert await mongo.admin.command("ping")
     mongo.close()
+
+
+async def test_a_burst_waits_for_a_ready_clients_small_pool(urls):
+    async with (
+        redis.asyncio.Redis.from_url(urls[0], max_connections=5) as client,
+        Memory(client, urls[1]) as memory,
+    ):
+        await asyncio.gather(*(memory.append("s", [user("hi")]) for _ in range(100)))
+        assert len(await transcript(memory, "s")) == 100
 
 
 @pytest.mark.parametrize(
