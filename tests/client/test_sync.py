@@ -12,8 +12,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import redis.asyncio
 
-from memory_store import FlushTimeout, Forbidden, InvalidInput, Memory, MemoryTools, Policy
-from memory_store.sync import SyncMemory, SyncMemoryTools
+from memory_store import (
+    FlushTimeout,
+    Forbidden,
+    InvalidInput,
+    Memory,
+    MemoryTools,
+    Policy,
+    SyncMemory,
+    SyncMemoryTools,
+)
 from tests.support.chat import assistant, call, eventually, result, user
 
 
