@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from typing import NamedTuple
 
-from memory_store.tokens import count
+from memory_store.tokens import count_again
 
 
 class Digest(NamedTuple):
@@ -25,4 +25,4 @@ class Digest(NamedTuple):
     def _up_to(self, level: int, encoding: str) -> "Digest":
         lines = zip(self.text.split("\n"), self.ranks, strict=True)
         text = "\n".join(line for line, rank in lines if rank <= level)
-        return Digest(text, count(text, encoding), tuple(rank for rank in self.ranks if rank <= level))
+        return Digest(text, count_again(text, encoding), tuple(rank for rank in self.ranks if rank <= level))

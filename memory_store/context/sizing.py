@@ -12,7 +12,7 @@ def memory_cap(policy: Policy, room: int) -> int:
     """The most that rendered memory may take of `room` tokens."""
     if policy.summary_tokens:
         return max(min(policy.summary_tokens, int(room * 0.6)), 0)
-    return max(min(int(room * 0.35), 800 + room // 10), 0)
+    return max(min(int(room * 0.45), 100 + int(room * 0.3), 800 + room // 10), 0)
 
 
 @dataclass(frozen=True, slots=True)

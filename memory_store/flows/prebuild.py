@@ -1,5 +1,6 @@
 """Building a session's frame and window from its record and transcript."""
 
+import asyncio
 from dataclasses import dataclass
 
 from memory_store import ranges
@@ -17,6 +18,9 @@ from memory_store.notes.record import Note, Record
 from memory_store.notes.render import render
 from memory_store.policy import Policy
 from memory_store.stores import Stores
+
+_FEW_NOTES = 50
+"""So many are rendered sooner than a thread would start."""
 
 
 @dataclass(slots=True)
@@ -39,7 +43,9 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
         head(system_message(stored, pins, None), Digest(), policy.memory_role, encoding)[1] + REPLY_PRIMING
     )
     room = Load(pinned, 0, 0, 0, 0).room(policy)
-    memory = render(record.notes, shared, memory_cap(policy, room), encoding)
+    given = (record.notes, shared, memory_cap(policy, room), encoding)
+    few = len(record.notes) + len(shared) <= _FEW_NOTES
+    memory = render(*given) if few else await asyncio.to_thread(render, *given)
 
     overflow = policy.max_tokens if window.cut > record.through else 0
     tokens = max(sum(talk.paired(encoding).costs), overflow)

@@ -109,5 +109,7 @@ class UserDoc(Versioned):
     """Ids of removed notes that sessions may still show."""
     unread: dict[str, int] = field(default_factory=dict)
     """Sessions to read again for notes, by key, and after which seq."""
+    turn: tuple[str, int] | None = None
+    """The key of the session that an LLM is reading for these notes, and until when at most."""
     deleting: int = 0
     """When `delete_user` began, until it has finished."""

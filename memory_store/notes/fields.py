@@ -62,7 +62,7 @@ def _leaf(raw: str, label: str) -> Iterator[Value]:
         yield Value("identifier", label, text)
     elif isinstance(raw, _Number):
         return  # it means little without its neighbours, and the object's passage has it
-    elif text and text.count(" ") < 4:
+    elif text and text.count(" ") < 3:
         yield Value(kind_of(text), label, text)
     else:
         yield from (value._replace(label=value.label or label) for value in values_in(printable(raw)))

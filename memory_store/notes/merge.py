@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_store.notes.record import Checkpoint, Note, Record, Status
-from memory_store.notes.render import fitting, value_of
+from memory_store.notes.render import fitting, value_of, words_of
 
 _MOST_NOTES = 2000
 _HISTORY = 200
 """Ended notes that are kept: so many exact values, which come and go quickly, and so many others."""
 _CHECKPOINTS = 50
+_AGAIN, _MOST_BY_REPETITION = 1.15, 5.5
 
 
 class Change(NamedTuple):
@@ -19,47 +20,68 @@ class Change(NamedTuple):
     ends: tuple[str, ...] = ()
 
 
-def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) -> Record:
-    """The record one step on. What `cap` tokens can't show is condensed, the least important first."""
-    step = record.step + 1
-    current = {note.id: note for note in record.notes}
-    by_subject = {_subject(note): note.id for note in record.notes if note.origin != "person"}
-    ended: list[Note] = []
+class _Step:
+    """A record's notes while they change."""
 
-    def end(note: Note, status: Status, heir: Note | None = None) -> None:
-        current.pop(note.id, None)
-        # What never was current is no history, but for a statement that a newer one contradicts.
-        if note.written < step or (status != "condensed" and note.section != "values"):
-            ended.append(
-                note.model_copy(update={"status": status, "ended": step, "replaced_by": heir and heir.id})
-            )
+    def __init__(self, record: Record) -> None:
+        self.number = record.step + 1
+        self.current = {note.id: note for note in record.notes if note.origin != "person"}
+        self.ended: list[Note] = []
+        self._history = record.history
+        self._by_subject = {_subject(note): note.id for note in self.current.values()}
+        self._outdated: list[tuple[Note, Note]] = []
 
-    for proposed, ends in changes:
-        targets = [current[name] for name in dict.fromkeys(ends) if name in current]
-        targets = [target for target in targets if target.origin != "person"]
-        note = proposed and proposed.model_copy(update={"written": step})
-        if note and (rival := current.get(by_subject.get(_subject(note), ""))) and rival not in targets:
+    def apply(self, change: Change) -> None:
+        targets = [self.current[name] for name in dict.fromkeys(change.ends) if name in self.current]
+        note = change.note and change.note.model_copy(update={"written": self.number})
+        rival = self.current.get(self._by_subject.get(_subject(note), "")) if note else None
+        if note and rival and rival not in targets:
             if _is_known(note, rival):
                 note = rival
-            elif note.sources and note.at < rival.at:  # an old session that was imported or read late
-                if not any(_is_known(note, old) for old in record.history if old.topic == note.topic):
-                    end(note, "replaced", rival)
-                continue
+            elif note.sources and note.at < rival.at:  # from an old session that was imported or read late
+                if not any(_is_known(note, old) for old in self._history):
+                    self.end(note, "replaced", rival)
+                return
             else:
-                note = _renewed(note, rival)
                 targets.append(rival)
+                note = _renewed(note, rival)
+                if note.topic and note.section != "values":
+                    self._outdated.append((rival, note))
         for target in targets:
-            end(target, "replaced" if note else "closed", note)
+            self.end(target, "replaced" if note else "closed", note)
         if note:
-            current[note.id] = note
-            by_subject[_subject(note)] = note.id
+            self.current[note.id] = note
+            self._by_subject[_subject(note)] = note.id
 
-    written = [note for note in current.values() if note.origin != "person"]
+    def end(self, note: Note, status: Status, heir: Note | None = None) -> None:
+        self.current.pop(note.id, None)
+        # What never was current is no history, but for a statement that a newer one contradicts.
+        if note.written < self.number or (status != "condensed" and note.section != "values"):
+            ending = {"status": status, "ended": self.number, "replaced_by": heir and heir.id}
+            self.ended.append(note.model_copy(update=ending))
+
+    def end_outdated_values(self) -> None:
+        """The old phone number goes with the statement that gave it."""
+        for old, new in self._outdated:
+            for note in [n for n in self.current.values() if n.section == "values" and n.first == old.first]:
+                words = value_of(note) or words_of(note.text)
+                if words in old.text and words not in new.text:
+                    self.end(note, "replaced", new)
+
+
+def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) -> Record:
+    """The record one step on. What `cap` tokens can't show is condensed, the least important first."""
+    step = _Step(record)
+    for change in changes:
+        step.apply(change)
+    step.end_outdated_values()
+    written = list(step.current.values())
     kept = {note.id for note in fitting(written, cap, encoding)[:_MOST_NOTES]}
     for note in written:
         if note.id not in kept:
-            end(note, "condensed")
-    return _bounded(record.model_copy(update={"step": step, "notes": tuple(current.values())}), ended)
+            step.end(note, "condensed")
+    notes = (*(note for note in record.notes if note.origin == "person"), *step.current.values())
+    return _bounded(record.model_copy(update={"step": step.number, "notes": notes}), step.ended)
 
 
 def with_checkpoint(record: Record) -> Record:
@@ -77,23 +99,20 @@ def _is_known(note: Note, rival: Note) -> bool:
     """Whether the note comes of reading a message again, or one that is older than the rival's."""
     if note.sources:
         return note.text == rival.text and set(note.sources) <= set(rival.sources)
-    return (
-        (note.last or 0) < (rival.last or 0)
-        and note.weight <= rival.weight
-        or ((note.last, note.text) == (rival.last, rival.text) and note.weight <= rival.weight)
-    )
+    older = (note.last or 0) < (rival.last or 0) or (note.last, note.text) == (rival.last, rival.text)
+    return older and note.weight <= rival.weight
 
 
 def _renewed(note: Note, rival: Note) -> Note:
-    """A value that comes up again keeps its weight, and the label from where it weighed most."""
+    """A value that comes up again gains weight, and keeps the label from where it weighed most."""
     if not value_of(note):
         return note
-    labelled = max((note, rival), key=lambda n: (n.text != n.topic, n.weight))
+    text = max((note, rival), key=lambda n: (n.text != n.topic, n.weight)).text
     span = [seq for n in (note, rival) for seq in (n.first, n.last) if seq]
     weight = max(note.weight, rival.weight)
-    return note.model_copy(
-        update={"text": labelled.text, "weight": weight, "first": min(span), "last": max(span)}
-    )
+    if note.last != rival.last and weight < _MOST_BY_REPETITION:
+        weight = min(round(weight * _AGAIN, 2), _MOST_BY_REPETITION)
+    return note.model_copy(update={"text": text, "weight": weight, "first": min(span), "last": max(span)})
 
 
 def _bounded(record: Record, ended: list[Note]) -> Record:

@@ -30,9 +30,11 @@ _DATES_FROM = 250
 _VALUES_A_LINE = 8
 """A reader with less room drops whole lines."""
 _WORD = re.compile(r"[\w#]+(?:[-.@/:]\w+)*", re.ASCII)
+_DIGITS = re.compile(r"(?<=_)\d{5,}")
+_SPEAKER = re.compile(r"^(?:[^:：]{1,64}(?:: |：)|- )")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Line:
     rank: int
     heading: str
@@ -55,36 +57,57 @@ class _Sheet:
     _lists: dict[tuple[str, int], _Line] = field(default_factory=dict)
     _listed: Counter[str] = field(default_factory=Counter)
     _words: set[str] = field(default_factory=set)
+    _by_message: dict[int, list[_Line]] = field(default_factory=dict)
 
     def add(self, note: Note, heading: str) -> None:
-        """Take the note if it fits. Values of one label share a line, and none is shown twice."""
-        text = defuse(" ".join(note.text.split()))
-        value = value_of(note)
-        label = text.removesuffix(value).lower().replace("_", " ") if value else ""
-        place = (label, self._listed[label] // _VALUES_A_LINE)
-        if value in self._words:
-            pass
-        elif value and (line := self._lists.get(place)):
-            if not self._pay(f", {value}"):
-                return
-            line.text += f", {defuse(value)}"
-            self._listed[label] += 1
+        """Take the note if it fits. A value that another note spells out costs nothing."""
+        text, value = defuse(" ".join(note.text.split())), value_of(note)
+        kin = self._by_message.setdefault(note.last, []) if note.last and not note.sources else []
+        words = value or words_of(text)
+        if heading == "values" and (value in self._words or any(_holds(line.text, words) for line in kin)):
+            taken = True
+        elif value:
+            taken = self._list(note, text, value)
         else:
-            day = note.at.date().isoformat() if self.dated and heading != "values" else ""
-            above = {(heading, ""): _HEADINGS[heading][self.chinese], (heading, day): day} if day else {}
-            above = above or {(heading, ""): _HEADINGS[heading][self.chinese]}
-            text = text if heading == "values" else f"- {text}"
-            if not self._pay(
-                "".join(f"{t}\n" for key, t in above.items() if key not in self._opened) + text + "\n"
-            ):
-                return
-            self._opened.update(above)
-            self.lines.append(_Line(len(self.lines) + 1, heading, day, note, text))
-            if value:
-                self._lists[place] = self.lines[-1]
-                self._listed[label] += 1
-        self._words.update(_WORD.findall(value or text))
-        self.notes.append(note)
+            taken = self._sentence(note, heading, f"- {text}", kin)
+        if taken:
+            self._words.update(_WORD.findall(value or text), _DIGITS.findall(value))
+            self.notes.append(note)
+
+    def _list(self, note: Note, text: str, value: str) -> bool:
+        """Values of one label share a line."""
+        label = _label(text)
+        place = (label, self._listed[label] // _VALUES_A_LINE)
+        if place in self._lists:
+            if not self._pay(f", {value}"):
+                return False
+            self._lists[place].text += f", {defuse(value)}"
+        elif self._line(note, "values", "", text):
+            self._lists[place] = self.lines[-1]
+        else:
+            return False
+        self._listed[label] += 1
+        return True
+
+    def _sentence(self, note: Note, heading: str, text: str, kin: list[_Line]) -> bool:
+        """A sentence takes the place, and the rank, of passages from its message that it holds."""
+        if not self._line(note, heading, note.at.date().isoformat() if self.dated else "", text):
+            return False
+        for line in [line for line in kin if line.heading == "values" and _holds(text, words_of(line.text))]:
+            self.left += count(f"{line.text}\n", self.encoding)
+            self.lines[-1].rank = min(self.lines[-1].rank, line.rank)
+            self.lines.remove(line)
+            kin.remove(line)
+        kin.append(self.lines[-1])
+        return True
+
+    def _line(self, note: Note, heading: str, day: str, text: str) -> bool:
+        above = {(heading, day): day} | {(heading, ""): _HEADINGS[heading][self.chinese]}
+        if not self._pay("\n".join([*(above[key] for key in above if key not in self._opened), text, ""])):
+            return False
+        self._opened.update(above)
+        self.lines.append(_Line(len(self.notes) + 1, heading, day, note, text))
+        return True
 
     def _pay(self, text: str) -> bool:
         cost = count(text, self.encoding)
@@ -100,6 +123,11 @@ def value_of(note: Note) -> str:
     return note.topic if alone and note.topic else ""
 
 
+def words_of(text: str) -> str:
+    """A note's text without its speaker or label."""
+    return _SPEAKER.sub("", text).rstrip(".。!！") or text
+
+
 def fitting(notes: Sequence[Note], cap: int, encoding: str) -> list[Note]:
     """The most important notes that `cap` tokens can show."""
     return _fill(notes, (), cap, encoding).notes
@@ -113,15 +141,30 @@ def render(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding
     shown = [(_OPEN[sheet.chinese], 0)]
     for heading, titles in _HEADINGS.items():
         if lines := [line for line in sheet.lines if line.heading == heading]:
-            shown.append((titles[sheet.chinese], lines[0].rank))
+            shown.append((titles[sheet.chinese], min(line.rank for line in lines)))
         for day in sorted({line.day for line in lines}):
             of_day = [line for line in lines if line.day == day]
-            shown += [(day, of_day[0].rank)] * bool(day)
-            of_day.sort(key=lambda line: (line.note.last or 0) if not line.note.sources else 0)
+            shown += [(day, min(line.rank for line in of_day))] * bool(day)
+            of_day.sort(key=_reading_order)
             shown += [(line.text, line.rank) for line in of_day]
     texts, ranks = zip(*shown, (_CLOSE, 0), strict=True)
     text = "\n".join(texts)
     return Digest(text, count(text, encoding), ranks).within(cap, encoding)
+
+
+def _holds(text: str, words: str) -> bool:
+    """Whether the words stand in the text, and not as part of a longer value."""
+    return words in text and set(_WORD.findall(words)) <= set(_WORD.findall(text))
+
+
+def _label(text: str) -> str:
+    return text.rpartition(": ")[0].lower().replace("_", " ")
+
+
+def _reading_order(line: _Line) -> tuple[bool, str, float, int]:
+    if value_of(line.note):
+        return False, _label(line.text), 0, 0
+    return True, "", line.note.at.timestamp(), line.note.last or 0
 
 
 def _fill(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding: str) -> _Sheet:

@@ -12,6 +12,7 @@ from memory_store.notes.record import Note, Origin, Section, new_id
 
 HAN = "\u3400-\u9fff"
 _HAN, _KANA = re.compile(f"[{HAN}]"), re.compile("[\u3040-\u30ff]")
+_LATIN = re.compile("[A-Za-z]")
 _CHINESE_ROLES = {"user": "用户", "assistant": "助手", "tool": "工具", "system": "系统"}
 _LONGEST_SENTENCE = 2000
 _TITLE = r"(?<!\b[A-Z])(?<!\b[DMSJ][rst])(?<!\bMrs)(?<!\bNo)(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)"
@@ -88,8 +89,8 @@ def sentences(text: str) -> Iterator[str]:
 
 
 def is_chinese(text: str) -> bool:
-    """Whether a fair part of it is. Identifiers and code take many characters in any language."""
-    return len(_HAN.findall(text)) * 6 > len(text) and not _KANA.search(text)
+    """Whether a fair part of it is. Identifiers and code take many letters in any language."""
+    return len(_HAN.findall(text)) * 5 > len(_LATIN.findall(text)) and not _KANA.search(text)
 
 
 def clip(text: str, length: int) -> str:

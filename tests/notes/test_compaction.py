@@ -1,10 +1,9 @@
 """Compactions, through a real worker with the built-in summarizer."""
 
-import json
-
 import pytest
 
 from memory_store import Policy
+from tests.notes.helpers import lookup, say
 from tests.support.chat import (
     assert_sound,
     assistant,
@@ -20,12 +19,6 @@ from tests.support.chat import (
 )
 
 
-async def say(memory, messages, session_id="s", **options):
-    appended = await memory.append(session_id, messages, **options)
-    await memory.flush(session_id, until="summarized")
-    return appended
-
-
 @pytest.mark.parametrize("strategy", ["hybrid", "summary"])
 async def test_an_early_name_job_and_order_number_outlast_ten_compactions(connect, worker, strategy):
     memory = await connect(policy=Policy(max_tokens=600, strategy=strategy))
@@ -37,7 +30,7 @@ async def test_an_early_name_job_and_order_number_outlast_ten_compactions(connec
         reached.add((await memory.stats("s")).summarized_through)
     context = await memory.context("s")
     assert len(reached) >= 10
-    for fact in ("张三", "前端工程师", "订单号: A-12345"):
+    for fact in ("张三", "前端工程师", "A-12345"):
         assert fact in context.summary
     assert_sound(context, range(1, 195))
     assert not context.coverage.omitted
@@ -87,11 +80,6 @@ async def test_the_window_strategy_never_summarizes(connect, worker):
     await memory.flush("s", until="profiled")
     assert (await memory.stats("s")).summarizer_input_tokens == 0
     assert await memory.notes(session_id="s") == await memory.notes(user_id="u") == []
-
-
-def lookup(number, size=300):
-    found = json.dumps({"order_id": f"ORD-{7000 + number}", "log": words(size)})
-    return [call(f"c{number}"), result(f"c{number}", found)]
 
 
 async def test_old_tool_results_become_stubs_before_anything_is_folded(connect, worker):

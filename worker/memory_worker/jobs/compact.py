@@ -7,7 +7,7 @@ from memory_store.context.sizing import memory_cap
 from memory_store.flows.prebuild import Prebuilt, notes_to_copy, prebuild
 from memory_store.flows.publish import load_tokenizer, publish
 from memory_store.flows.transcript import Transcript
-from memory_store.messages.sendable import RESULT
+from memory_store.messages.sendable import ASSISTANT, RESULT
 from memory_store.messages.shorten import STUB_ABOVE
 from memory_store.mongo_store.documents import SessionDoc, record_fields
 from memory_store.mongo_store.versioned import Changes
@@ -60,7 +60,8 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     batch, changes = await summarize(services, doc, "compact", take)
     stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
     leaving = [*batch.finished, *await _results(transcript, max(goal, record.stubbed) + 1, stubbed)]
-    changes += await asyncio.to_thread(carry, leaving, cap, encoding)
+    earlier = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
+    changes += await asyncio.to_thread(lambda: carry(leaving, cap, encoding, *read(earlier)))
     user = await stores.users.get(doc.user) if doc.user else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 

@@ -45,6 +45,29 @@ async def profile_session(services: Services, key: str) -> Outcome:
     if wait > 0 and doc.profiled >= max(doc.profile_wanted, doc.notes().through):
         return Outcome(again_in=wait)
 
+    if not services.settings.llm_model:
+        return await _read_batch(services, doc, user)
+
+    # An LLM must see what the user's other sessions wrote, so they take turns instead of paying twice.
+    def begin(found: UserDoc) -> Changes | None:
+        holder, until = found.turn or (key, 0)
+        free = holder == key or until < now()
+        return {"turn": (key, now() + int(services.settings.llm_timeout * 1e6))} if free else None
+
+    def mine(found: UserDoc) -> bool:
+        return bool(found.turn and found.turn[0] == key)
+
+    latest = await stores.users.edit(owner, begin)
+    if not mine(latest):
+        return Outcome(again_in=0.5)
+    try:
+        return await _read_batch(services, doc, latest) if latest.erasures == user.erasures else AGAIN
+    finally:
+        await stores.users.edit(owner, lambda found: {"turn": None} if mine(found) else None)
+
+
+async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Outcome:
+    stores, key = services.stores, doc.key
     await load_tokenizer(_ENCODING)
     notes = summarized(user.notes().notes)
 
@@ -57,7 +80,7 @@ async def profile_session(services: Services, key: str) -> Outcome:
         return AGAIN
     expected = {"life": doc.life, "version": doc.version, "profiled": doc.profiled}
     marked = await stores.sessions.mark(key, expected, {"profiled": through})
-    if changes and (await stores.users.get(owner)).erasures != user.erasures:
+    if changes and (await stores.users.get(user.key)).erasures != user.erasures:
         # It may have taken the new notes before the mark, when there was nothing to set back yet.
         await stores.sessions.unread(key, doc.profiled)
         return AGAIN
@@ -101,7 +124,7 @@ async def _commit(services: Services, doc: SessionDoc, seen: UserDoc, changes: l
     def decide(user: UserDoc) -> Changes | None:
         nonlocal accepted
         before = user.notes()
-        # An LLM must see what another session has just written, or the two could contradict each other.
+        # If a turn ran out, an LLM may not have seen a note that it contradicts.
         blind = before.step != seen.notes().step and any(c.note and c.note.origin == "llm" for c in changes)
         accepted = user.erasures == seen.erasures and not blind
         if not accepted:

@@ -15,6 +15,7 @@ from memory_settings import Settings
 from memory_store.notes.merge import Change
 from memory_store.notes.rank import ranked
 from memory_store.tokens import count
+from memory_worker import metrics
 from memory_worker.summarizers import prompt
 from memory_worker.summarizers.base import Outage, Rejected, Task
 
@@ -53,16 +54,16 @@ class LLM:
 
     async def summarize(self, task: Task) -> list[Change]:
         task, messages, size = await asyncio.to_thread(self._prepare, task)
-        completion = await self._ask(task, messages)
-        task.usage["summarizer_input_tokens"] += size
-        usage = completion.get("usage")
-        for ours, theirs in (
-            ("llm_input_tokens", "prompt_tokens"),
-            ("llm_output_tokens", "completion_tokens"),
-        ):
-            spent = usage.get(theirs) if isinstance(usage, dict) else None
-            task.usage[ours] += spent if isinstance(spent, int) and 0 < spent < 2**31 else 0
-        return await asyncio.to_thread(prompt.changes_in, _text_of(completion), task)
+        try:
+            completion = await self._ask(task, messages)
+            task.usage["summarizer_input_tokens"] += size
+            read, written = (_spent(completion, name) for name in ("prompt_tokens", "completion_tokens"))
+            task.usage.update(llm_input_tokens=read, llm_output_tokens=written)
+            metrics.record_llm_call(read, written)
+            return await asyncio.to_thread(prompt.changes_in, _text_of(completion), task)
+        except (Outage, Rejected) as error:
+            metrics.record_llm_failure("outage" if isinstance(error, Outage) else "rejected")
+            raise
 
     def _prepare(self, task: Task) -> tuple[Task, list[dict[str, str]], int]:
         left, shown = self._note_tokens, set()
@@ -136,6 +137,12 @@ def _completion(body: bytes) -> dict[str, Any]:
         if isinstance(completion := orjson.loads(body), dict) and not completion.get("error"):
             return completion
     raise Outage("the LLM's answer is not a chat completion: check MEMORY_LLM_BASE_URL")
+
+
+def _spent(completion: dict[str, Any], name: str) -> int:
+    usage = completion.get("usage")
+    spent = usage.get(name) if isinstance(usage, dict) else None
+    return spent if isinstance(spent, int) and 0 < spent < 2**31 else 0
 
 
 def _text_of(completion: dict[str, Any]) -> str:

@@ -1,0 +1,133 @@
+"""A user's notes, across sessions."""
+
+import asyncio
+import re
+import threading
+from datetime import timedelta
+
+import pytest
+
+from memory_store import Policy
+from tests.notes.helpers import DAY, asked, reply, say, texts, with_llm
+from tests.support.chat import assistant, eventually, rounds, user
+from tests.support.llm import ScriptedLLM
+from tests.support.stores import everything_stored
+
+
+async def tell(memory, session_id, words, **options):
+    return await say(
+        memory, [user(words), assistant("Noted.")], session_id, "profiled", user_id="u", **options
+    )
+
+
+async def summary(memory, session_id):
+    return (await memory.context(session_id, user_id="u")).summary or ""
+
+
+async def test_an_idle_session_gives_notes_to_the_next_and_evicts_nothing(memory, start_worker):
+    await start_worker(idle_after=0.2)
+    await memory.append("a", [user("我叫张三，对花生过敏。今天天气怎么样？")], user_id="u")
+    await eventually(lambda: memory.notes(user_id="u"))
+    assert await texts(memory, user_id="u") == ["用户：我叫张三", "用户：对花生过敏"]
+    assert (await memory.context("a")).coverage.verbatim == [(1, 1)]
+    assert "花生" in await summary(memory, "b")
+    assert not (await memory.context("c", user_id="other")).summary
+
+
+async def test_the_later_fact_stands_whichever_is_read_last(memory, worker):
+    await tell(memory, "a", "I live in Paris.", at=DAY)
+    await tell(memory, "b", "I moved to Berlin.", at=DAY + timedelta(days=9))
+    await tell(memory, "old", "I live in Rome.", at=DAY - timedelta(days=9))
+    *history, current = await memory.notes(user_id="u", history=True)
+    assert (current.text, current.sources[0].session_id) == ("user: I moved to Berlin", "b")
+    assert [note.status for note in history] == ["replaced"] * 2
+
+
+async def test_another_sessions_change_shows_only_at_a_compaction(connect, worker, raw_redis):
+    memory = await connect(policy=Policy(max_tokens=1000))
+    await tell(memory, "a", "I live in Paris.")
+    await tell(memory, "b", "Hello.")
+    before = await summary(memory, "b")
+    await tell(memory, "a", "I moved to Berlin.")
+    raw_redis.flushall()
+    assert "Paris" in before
+    assert await summary(memory, "b") == before
+    await say(memory, rounds(15), "b")
+    assert "Berlin" in await summary(memory, "b")
+    assert "Paris" not in await summary(memory, "b")
+
+
+async def test_a_compaction_updates_the_users_notes_without_waiting(connect, worker):
+    memory = await connect(policy=Policy(max_tokens=1000))
+    await say(memory, [user("I am vegan."), *rounds(15)], user_id="u")
+    assert await eventually(lambda: texts(memory, user_id="u")) == ["user: I am vegan"]
+
+
+async def test_erasing_a_source_takes_its_copies_and_revives_what_it_replaced(
+    memory, worker, raw_redis, raw_mongo
+):
+    await tell(memory, "a", "I live in Paris.")
+    moved = await tell(memory, "b", "I moved to Berlin.")
+    assert "Berlin" in await summary(memory, "c")
+    await memory.delete_messages("b", moved.ids[:1])
+    assert b"Berlin" not in everything_stored(raw_redis, raw_mongo)
+    assert "Paris" in await summary(memory, "d")
+
+
+async def test_a_person_can_correct_the_record(memory, worker):
+    await tell(memory, "a", "I live in Paris.")
+    (wrong,) = await memory.notes(user_id="u")
+    assert "Paris" in await summary(memory, "b")
+    await memory.add_note("Lives in Lyon.", user_id="u")
+    assert await memory.remove_note(wrong.id, user_id="u")
+    assert not await summary(memory, "b")
+    assert "Lyon" in await summary(memory, "c")
+
+
+def facts(body):
+    return reply(*re.findall(r"\] user: (.*)", asked(body)))
+
+
+@pytest.mark.parametrize("by_llm", [False, True])
+async def test_sessions_read_at_once_lose_no_update_and_cost_a_call_each(memory, start_worker, by_llm):
+    with ScriptedLLM(facts, delay=0.05) as llm:
+        await start_worker(**with_llm(llm) if by_llm else {})
+        await asyncio.gather(*(tell(memory, f"s{n}", f"I am allergic to thing{n}") for n in range(5)))
+    assert sorted(note[-1] for note in await texts(memory, user_id="u")) == list("01234")
+    assert len(llm.requests) == 5 * by_llm
+
+
+async def test_regenerating_a_reply_keeps_the_llms_notes_and_other_erasures_rebuild_them(
+    memory, start_worker
+):
+    with ScriptedLLM(facts) as llm:
+        await start_worker(**with_llm(llm))
+        ids = (
+            await say(memory, [user("one"), user("two"), assistant("Hm.")], "a", "profiled", user_id="u")
+        ).ids
+        await memory.rewind("a", before=ids[2])
+        await say(memory, [assistant("Better.")], "a", "profiled")
+        assert (await texts(memory, user_id="u"), len(llm.requests)) == (["one", "two"], 1)
+        await memory.delete_messages("a", ids[:1])
+        await memory.flush("a", until="profiled")
+        assert await texts(memory, user_id="u", history=True) == ["two"]
+
+
+@pytest.mark.parametrize("erase", ["delete_messages", "delete", "delete_user"])
+async def test_a_job_in_flight_brings_nothing_back(memory, start_worker, raw_redis, raw_mongo, erase):
+    running, go_on = threading.Event(), threading.Event()
+
+    def slowly(body):
+        running.set()
+        go_on.wait(60)
+        return facts(body)
+
+    with ScriptedLLM(slowly) as llm:
+        await start_worker(**with_llm(llm, idle_after=0.01))
+        ids = (await memory.append("a", [user("secret99")], user_id="u")).ids
+        await eventually(running.is_set)
+        arguments = {"delete_messages": ("a", ids), "delete": ("a",), "delete_user": ("u",)}[erase]
+        await getattr(memory, erase)(*arguments)
+        go_on.set()
+        await eventually(lambda: not raw_mongo.users.find_one({"turn": {"$exists": True}}))
+    assert b"secret99" not in everything_stored(raw_redis, raw_mongo)
