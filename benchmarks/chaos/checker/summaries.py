@@ -1,0 +1,33 @@
+"""What a session's coverage calls summarized, against the LLM's log of what it was shown."""
+
+from collections import Counter
+
+from benchmarks.chaos.talk import RECEIPT, tag_of, tags_in
+
+
+def committed(notes, calls):
+    """The calls that a session's notes rest on."""
+    chain, receipts = {}, RECEIPT.findall(" ".join(notes))
+    while receipts:
+        receipt = receipts.pop()
+        chain[receipt] = calls[receipt]
+        receipts += [parent for parent in calls[receipt]["parents"] if parent not in chain]
+    return list(chain.values())
+
+
+def check_summary(final, calls, ledger):
+    shown = Counter(tag for call in committed(final["notes"], calls) for tag in call["shown"])
+    coverage = final["coverage"]
+    in_fallback = False
+    for entry in final["entries"]:
+        message, seq = entry["message"], entry["seq"]
+        tag, whole = tag_of(message), len(tags_in(message))
+        if message["role"] == "system":  # the stored instructions never leave the context
+            continue
+        if shown[tag] > whole:
+            yield "twice", tag
+        if any(first <= seq <= last for first, last in coverage["summarized"]):
+            # The extractive summarizer takes over from a message on which the LLM was useless.
+            in_fallback = shown[tag] < whole and (in_fallback or tag in ledger.rejected)
+            if shown[tag] < whole and not in_fallback:
+                yield "gap", f"{tag} is in no committed summary"

@@ -1,0 +1,45 @@
+"""A run's outcome, as Markdown."""
+
+from collections import Counter
+
+from benchmarks.chaos.checker import RULES
+from benchmarks.chaos.checker.evidence import ERASURES
+from benchmarks.chaos.checker.summaries import committed
+
+_EXAMPLES = 5
+
+
+def report(plan, evidence, violations, seconds):
+    kinds = Counter(event["kind"] for event in evidence.events)
+    appends = [event for event in evidence.events if event["kind"] == "append"]
+    summarized = (span for final in evidence.finals for span in final["coverage"]["summarized"])
+    work = {
+        "messages acknowledged": sum(len(event["ids"] or ()) for event in appends),
+        "appends": len(appends),
+        "appends with no key whose outcome was unknown": sum(not event["ids"] for event in appends),
+        "calls that a writer repeated": kinds["retry"],
+        "contexts checked": kinds["context"],
+        "contexts that were degraded": sum(bool(event.get("degraded")) for event in evidence.events),
+        "erasures": sum(kinds[kind] for kind in ERASURES),
+        "LLM calls": len(evidence.calls),
+        "summaries in the final notes": sum(
+            len(committed(f["notes"], evidence.calls)) for f in evidence.finals
+        ),
+        "messages at the end": sum(len(final["entries"]) for final in evidence.finals),
+        "of them summarized": sum(last - first + 1 for first, last in summarized),
+    }
+    lines = [
+        f"# Chaos run: {'FAILED' if violations else 'passed'}",
+        f"\nSeed {plan.seed}: {plan.writers} writers, {plan.workers} workers, {plan.sessions} sessions, "
+        f"{seconds:.0f} s." + "".join(f" Planted: {name}." for name in plan.plants),
+        *_table("Work", work),
+        *_table("Faults that struck", evidence.faults),
+        *_table("Violations", {text: len(violations.get(rule, ())) for rule, text in RULES.items()}),
+    ]
+    for rule, found in violations.items():
+        lines += [f"\n{RULES[rule].capitalize()}:\n", *(f"- {what}" for what in found[:_EXAMPLES])]
+    return "\n".join(lines)
+
+
+def _table(title, counts):
+    return [f"\n| {title} | Count |", "|---|--:|", *(f"| {name} | {n:,} |" for name, n in counts.items())]

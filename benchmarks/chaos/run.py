@@ -1,0 +1,113 @@
+"""One run: write under faults, let the workers finish, and gather the evidence."""
+
+import asyncio
+import json
+import time
+from contextlib import nullcontext
+from dataclasses import asdict
+
+from benchmarks.chaos import scan
+from benchmarks.chaos.checker import Evidence, leaked_keys, stale_marks
+from benchmarks.chaos.faults import Faults, Tally
+from benchmarks.chaos.plan import SESSION_TTL, sessions_of
+from benchmarks.chaos.stack import Stack
+from benchmarks.chaos.writer import read_context
+from memory_store import FlushTimeout, Memory
+
+
+def run(plan, folder):
+    tally = Tally()
+    with Stack(plan, folder, tally).running() as stack:
+        with Faults(plan, stack, tally).striking() if plan.faults else nullcontext():
+            _wait_for_writers(plan, folder, stack, tally)
+        evidence = Evidence(calls=stack.model.calls, faults=tally.counts())
+        for log in sorted(folder.glob("writer-*.jsonl")):
+            with log.open() as lines:
+                evidence.events += map(json.loads, lines)
+        with stack.raw_redis() as client:
+            # Every erasure has returned, and the sessions have yet to expire with whatever they show.
+            early = scan.marks_in_redis(client)
+            asyncio.run(_read_back(plan, stack, evidence, _finish))
+            _wait_for(lambda: _is_idle(client), plan.patience)
+            asyncio.run(_read_back(plan, stack, evidence, _read_session))
+            _wait_for(lambda: _is_clean(evidence, stack, client), plan.patience)
+            evidence.errors += [
+                f"{w.name} ended by itself: see {w.log}" for w in stack.workers if not w.running
+            ]
+            for worker in stack.workers:
+                worker.stop()
+            evidence.keys = scan.redis_keys(client)
+            evidence.marks |= early
+        evidence.errors += [f"{w.name} failed: see {w.log}" for w in stack.writers if w.returncode]
+    (folder / "evidence.json").write_text(json.dumps(asdict(evidence) | {"strikes": tally.strikes}))
+    return evidence
+
+
+def _wait_for_writers(plan, folder, stack, tally):
+    def gone():
+        return [not writer.running for writer in stack.writers]
+
+    if plan.faults:
+        _wait_for(lambda: all(tally.counts().values()) or any(gone()), plan.seconds + 2 * plan.patience)
+    (folder / "all-struck").touch()
+    if not _wait_for(lambda: all(gone()), 10 * plan.seconds + 2 * plan.patience):
+        for writer in stack.writers:
+            writer.kill()
+
+
+def _wait_for(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return met
+
+
+def _is_idle(client):
+    keys = scan.redis_keys(client)
+    expiring = any(name.endswith(":state") and (life or 0) <= SESSION_TTL for name, life in keys.items())
+    return not (expiring or leaked_keys(keys, running=True))
+
+
+def _is_clean(evidence, stack, client):
+    evidence.marks = scan.marks_in_mongo(stack.mongo.url) | scan.marks_in_redis(client)
+    return _is_idle(client) and not stale_marks(evidence)
+
+
+async def _read_back(plan, stack, evidence, read):
+    slots = asyncio.Semaphore(16)
+    deadline = time.monotonic() + plan.patience
+
+    async def one(session):
+        async with slots:
+            await read(memory, session, evidence, deadline)
+
+    async with Memory(stack.redis.url, stack.mongo.url) as memory:
+        await asyncio.gather(*map(one, sessions_of(plan)))
+
+
+async def _finish(memory, session, evidence, deadline):
+    evidence.events.append(await read_context(memory, session))
+    try:
+        await memory.flush(session.id, until="summarized", timeout=max(deadline - time.monotonic(), 1))
+    except FlushTimeout as error:
+        evidence.errors.append(f"session {session.number}: {error}")
+
+
+async def _read_session(memory, session, evidence, deadline):
+    """It has expired from Redis by now, so all of this comes back from MongoDB."""
+    context = await read_context(memory, session)
+    entries, cursor = [], None
+    while True:
+        page = await memory.history(session.id, cursor=cursor, limit=1000)
+        entries += [{"id": each.id, "seq": each.seq, "message": each.message} for each in page.items]
+        if not (cursor := page.next):
+            break
+    evidence.events.append(context)
+    evidence.finals.append(
+        {
+            "session": session.number,
+            "entries": entries,
+            "coverage": context["coverage"],
+            "notes": [note.text for note in await memory.notes(session_id=session.id)],
+        }
+    )

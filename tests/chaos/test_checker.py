@@ -1,0 +1,190 @@
+"""Each of the checker's rules can fail. The evidence is one sound session, damaged in one way at a time."""
+
+import copy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.chaos.checker import RULES, Evidence, check
+from benchmarks.chaos.checker.tokens import tokens_of
+from benchmarks.chaos.talk import POISON, tag_of
+from tests.support.chat import assistant, call, result, user
+
+A, B, C, D, E, F, G = (f"zq0w0a{a}m{m}q" for a, m in [(1, 0), (1, 1), (2, 0), (2, 1), (2, 2), (3, 0), (4, 0)])
+APPENDS = [
+    [user(A), assistant(B)],
+    [user(f"{C} 你好"), call("x", arguments=f'"{D}"'), result("x", E)],
+    [assistant(F)],
+    [user(G)],
+]
+
+
+def append(messages, began, ended):
+    ids = [f"id-{tag_of(message)}" for message in messages]
+    return {"kind": "append", "session": 0, "began": began, "ended": ended, "messages": messages, "ids": ids}
+
+
+def erasure(kind, tags, began, ended):
+    return {"kind": kind, "session": 0, "began": began, "ended": ended, "tags": tags}
+
+
+class Run:
+    """Four appends, of which the first is summarized and the last rewound; then one read."""
+
+    def __init__(self):
+        self.appends = [append(messages, 2 * n, 2 * n + 1) for n, messages in enumerate(APPENDS)]
+        self.erasures = [erasure("rewind", [G], 10, 11)]
+        kept = [message for messages in APPENDS[:3] for message in messages]
+        self.entries = [
+            {"id": f"id-{tag_of(message)}", "seq": seq, "message": message}
+            for seq, message in enumerate(copy.deepcopy(kept), 1)
+        ]
+        self.messages = [{"role": "system", "content": "Receipt zr0r"}, *copy.deepcopy(kept[2:])]
+        self.coverage = {"verbatim": [(3, 6)], "shortened": [], "summarized": [(1, 2)], "omitted": []}
+        self.context = {
+            "kind": "context",
+            "session": 0,
+            "began": 20,
+            "ended": 21,
+            "limit": 500,
+            "tokens": 400,
+        }
+        self.context |= {"messages": self.messages, "coverage": self.coverage, "degraded": []}
+        self.final = {"session": 0, "entries": self.entries, "notes": ["Receipt zr0r"]}
+        self.final["coverage"] = copy.deepcopy(self.coverage)
+        self.calls = {"zr0r": {"shown": [A, B], "parents": [], "outcome": "answered"}}
+        self.marks = {A: "MongoDB", "zr0r": "MongoDB"}
+        self.keys = {"memory:swept": None, "memory:s:0a:once:1b": 80_000}
+        self.faults = {"kill": 1}
+
+    def broken(self):
+        events = [*self.appends, *self.erasures, self.context]
+        return set(check(Evidence(events, self.calls, [self.final], self.marks, self.keys, self.faults)))
+
+    def store(self, *tags):
+        """Put the history in this order."""
+        sent = {tag_of(message): message for each in self.appends for message in each["messages"]}
+        self.entries[:] = [{"id": f"id-{t}", "seq": n, "message": sent[t]} for n, t in enumerate(tags, 1)]
+
+    def ask(self, shown, parents=(), outcome="answered"):
+        self.calls["zr1r"] = {"shown": shown, "parents": parents, "outcome": outcome}
+        return "zr1r"
+
+
+DAMAGE = {
+    "lost": {
+        "a message": lambda run: run.entries.pop(),
+        "before a rewind's start": lambda run: (run.entries.pop(), run.erasures[0].update(began=4.5)),
+    },
+    "doubled": {
+        "in history": lambda run: run.store(A, B, C, D, E, F, F),
+        "in a context": lambda run: run.messages.append(assistant(F)),
+    },
+    "reordered": {
+        "appends": lambda run: run.store(A, B, F, C, D, E),
+        "within an append": lambda run: run.store(B, A, C, D, E, F),
+        "in a context": lambda run: run.messages.insert(1, run.messages.pop()),
+        "a split append": lambda run: (run.appends[2].update(began=2), run.store(A, B, C, F, D, E)),
+        "half an append": lambda run: (run.appends[1].update(ids=None), run.store(A, B, C, F)),
+        "seqs": lambda run: run.entries[-1].update(seq=1),
+    },
+    "altered": {
+        "text": lambda run: run.entries[0].update(message=user(f"{A}!")),
+        "id": lambda run: run.entries[0].update(id="other"),
+        "another session's": lambda run: run.messages.append(user("zq1w0a1m0q")),
+        "from nowhere": lambda run: run.entries.append({"id": "x", "seq": 9, "message": user("hello")}),
+    },
+    "budget": {
+        "over": lambda run: run.context.update(limit=399),
+        "undercounted": lambda run: run.context.update(tokens=tokens_of(run.messages) - 1),
+    },
+    "unsendable": {
+        "no call": lambda run: run.messages.pop(2),
+        "no result": lambda run: run.messages.pop(3),
+        "empty": lambda run: run.messages.append(assistant(None)),
+        "arguments": lambda run: run.messages[2]["tool_calls"][0]["function"].update(arguments=D),
+    },
+    "stale": {
+        "a write unseen": lambda run: (run.messages.pop(), run.coverage.update(verbatim=[(3, 5)])),
+        "a write omitted": lambda run: (
+            run.messages.pop(),
+            run.coverage.update(verbatim=[(3, 5)], omitted=[(6, 6)]),
+        ),
+        "not verbatim": lambda run: run.messages[-1].update(content=f"{F}…"),
+        "covered twice": lambda run: run.coverage.update(summarized=[(1, 2), (2, 2)]),
+        "no coverage": lambda run: run.context.update(coverage=None),
+        "no user message": lambda run: (
+            run.messages.pop(1),
+            run.coverage.update(verbatim=[(4, 6)], omitted=[(3, 3)]),
+        ),
+    },
+    "gap": {
+        "never shown": lambda run: run.calls["zr0r"].update(shown=[A]),
+        "shown in a failed call": lambda run: (
+            run.calls["zr0r"].update(shown=[A]),
+            run.ask([B], outcome="failed"),
+        ),
+        "answer not committed": lambda run: (run.calls["zr0r"].update(shown=[A]), run.ask([B], ["zr0r"])),
+    },
+    "twice": {"committed twice": lambda run: run.final.update(notes=[run.ask([B], ["zr0r"])])},
+    "poison": {
+        "stored": lambda run: run.marks.update({POISON: "MongoDB"}),
+        "shown": lambda run: run.messages[0].update(content=POISON),
+    },
+    "erased": {
+        "in history": lambda run: run.store(A, B, C, D, E, F, G),
+        "in a context": lambda run: run.messages[0].update(content=G),
+        "in a store": lambda run: run.marks.update({G: "Redis"}),
+        "in a note shown": lambda run: run.messages[0].update(content=run.ask([G])),
+        "in a note stored": lambda run: run.marks.update({run.ask([G]): "MongoDB"}),
+        "after a delete": lambda run: run.erasures.append(erasure("delete", [], 1.5, 1.6)),
+    },
+    "leak": {
+        "for ever": lambda run: run.keys.update({"memory:s:0a:state": None}),
+        "for too long": lambda run: run.keys.update({"memory:s:0a:window": 86_400}),
+        "a job": lambda run: run.keys.update({"arq:job:1": 5}),
+    },
+    "error": {
+        "of a writer": lambda run: run.appends.append({"kind": "error", "session": 0, "error": "KeyError"})
+    },
+    "idle": {"never struck": lambda run: run.faults.update(pause=0)},
+}
+
+
+def test_a_sound_run_passes():
+    assert not Run().broken()
+
+
+@pytest.mark.parametrize(("rule", "how"), [(rule, how) for rule in RULES for how in DAMAGE[rule]])
+def test_damage_breaks_its_rule(rule, how):
+    run = Run()
+    DAMAGE[rule][how](run)
+    assert rule in run.broken()
+
+
+@pytest.mark.parametrize("kept", [True, False])
+@pytest.mark.parametrize("doubt", [{"ids": None}, {"began": 10.5, "ended": 12}])
+def test_an_append_in_doubt_may_go_either_way(doubt, kept):
+    run = Run()
+    run.appends.append(append([assistant("zq0w1a1m0q")], 30, 31) | doubt)
+    if kept:
+        run.entries.append({"id": "id-zq0w1a1m0q", "seq": 8, "message": assistant("zq0w1a1m0q")})
+        run.context.update(began=11.5)
+    assert not run.broken()
+
+
+def test_the_fallback_may_cover_what_the_llm_rejected():
+    run = Run()
+    run.final["notes"] = []
+    run.ask([A], outcome="rejected")
+    assert not run.broken()
+
+
+def test_the_checker_imports_none_of_the_product():
+    script = (
+        "import sys; from benchmarks.chaos.checker import tokens; tokens.tokens_of([{'content': 'a'}]);"
+        "print([name for name in sys.modules if name.startswith('memory_')])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2]) == b"[]\n"
