@@ -10,7 +10,7 @@ for at = 1, #KEYS, 2 do
     local bytes = 0
     while bytes < share do
       local batch = redis.call('LINDEX', KEYS[at + 1], #batches)
-      if not batch or #batch > math.max(share, left) then break end
+      if not batch or (#batch > share and left <= 0) then break end
       batches[#batches + 1], bytes, left = batch, bytes + #batch, left - #batch
     end
   end
