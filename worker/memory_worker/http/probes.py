@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
 
@@ -15,6 +16,7 @@ from memory_worker.http.service import service_of
 # Probes often give up after a second, and MongoDB's outage must not take the servers out of rotation.
 _MONGO_SECONDS = 0.5
 _REDIS_SECONDS = 2.0
+_T = TypeVar("_T")
 _TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
 
 router = APIRouter(
@@ -25,6 +27,7 @@ router = APIRouter(
 @dataclass
 class Readiness:
     mongodb: bool
+    workers: bool
 
 
 @router.get("/health", openapi_extra={"security": []})
@@ -35,22 +38,21 @@ async def health() -> Done:
 
 @router.get("/ready", responses=documented("unavailable"), openapi_extra={"security": []})
 async def ready(request: Request) -> Readiness:
-    """Redis answers, so `append` and `context` work. `mongodb` tells whether the other calls do."""
+    """Redis answers, so `append` and `context` work. The reply tells whether the rest does."""
     stores = service_of(request).stores
-    redis, mongo = await asyncio.gather(
-        _answers(stores.redis.call("PING"), _REDIS_SECONDS), _answers(stores.sessions.get(""), _MONGO_SECONDS)
+    survey, read = await asyncio.gather(
+        _answer(stores.fleet.survey(), _REDIS_SECONDS), _answer(stores.sessions.get(""), _MONGO_SECONDS)
     )
-    if not redis:
+    if survey is None:
         raise Refusal("unavailable", "Redis is unavailable")
-    return Readiness(mongo)
+    return Readiness(mongodb=read is not None, workers=bool(survey.workers))
 
 
-async def _answers(call: Awaitable[object], seconds: float) -> bool:
+async def _answer(call: Awaitable[_T], seconds: float) -> _T | None:
     try:
-        await asyncio.wait_for(call, seconds)
+        return await asyncio.wait_for(call, seconds)
     except (MemoryStoreError, TimeoutError):
-        return False
-    return True
+        return None
 
 
 @router.get(

@@ -74,6 +74,6 @@ find.wanted.oninput = () => user && !find.wanted.value && find.requestSubmit();
 
 addEventListener("hashchange", route);
 // Following the same link twice changes no hash, but should scroll to its messages again.
-main.onclick = (event) => event.target.closest("a")?.hash === location.hash && route();
+main.addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && route());
 onKey(start);
 start();

@@ -28,12 +28,19 @@ export function pinsCard(pins) {
   return rows.length && card("pins", "Pins", rows.length, el("ul", rows));
 }
 
-export function notesCard(title, notes, here) {
+const squeezed = (text) => text.replace(/\s+/g, "").replaceAll("&lt;", "<").replaceAll("＜", "<");
+
+export function notesCard(title, notes, here, context) {
+  // Memory holds a note's text, or only its value where several share a line.
+  const memory = context && squeezed(context.summary);
+  const shown = ({ section, text, topic }) => (section === "values" && topic && text.endsWith(topic) ? topic : text);
+  const leftOut = (note) => context && !memory.includes(squeezed(shown(note)));
   const row = (note) => {
     const own = note.first ? [{ ...note, session_id: here }] : [];
     const sources = (note.sources.length ? note.sources : own).map((source) => link(source, here));
-    const ending = note.status !== "current" && ` · ${note.status}`;
-    return el("li", clipped(note.text, 300), el("p.from", sources, el("span", ORIGINS[note.origin], ending)));
+    const ending = note.status !== "current" ? note.status : leftOut(note) && "not in the context";
+    const from = el("p.from", sources, ORIGINS[note.origin], ending && el("span.mark.omitted", ending));
+    return el("li", clipped(note.text, 300), from);
   };
   const current = notes.filter((note) => note.status === "current");
   const ended = notes.filter((note) => note.status !== "current");

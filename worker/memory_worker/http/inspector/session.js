@@ -1,6 +1,6 @@
 // One session: its state, its budget, and the box for a query.
 
-import { call } from "./api.js";
+import { call, hasWorkers } from "./api.js";
 import { counted, duration, el, fill, named, number, problem } from "./dom.js";
 import { contextView } from "./message.js";
 import { matchesCard, notesCard, pinsCard } from "./notes.js";
@@ -33,7 +33,8 @@ export function openSession(id, firstSpan) {
     const attempt = (name, given) => call(name, given).catch((error) => void failures.push(error.message));
     const stats = await attempt("stats", session);
     const owner = stats?.user_id && { user_id: stats.user_id };
-    const [context, pins, notes, userNotes, hits] = await Promise.all([
+    const [working, context, pins, notes, userNotes, hits] = await Promise.all([
+      hasWorkers(),
       attempt("context", { ...session, ...(text && { query: text, recall_from: scope.value }) }),
       stats && attempt("pins", session),
       stats && attempt("notes", { ...session, history: true }),
@@ -43,7 +44,7 @@ export function openSession(id, firstSpan) {
     if (mine !== turn) return;
 
     const refresh = el("button", { onclick: () => load() }, "Refresh");
-    fill(head, el("div", el("h1", named(id)), stats && facts(stats)), stats && workers(stats), refresh);
+    fill(head, el("div", el("h1", named(id)), stats && facts(stats)), stats && workers(stats, working), refresh);
     fill(
       alerts,
       [...new Set(failures)].map(problem),
@@ -59,8 +60,8 @@ export function openSession(id, firstSpan) {
         side,
         hits && matchesCard(hits.items, id),
         pins && pinsCard(pins.pins),
-        notes && notesCard("Notes", notes.items, id),
-        userNotes?.items.length && notesCard("The user's notes", userNotes.items, id),
+        notes && notesCard("Notes", notes.items, id, context),
+        userNotes?.items.length && notesCard("The user's notes", userNotes.items, id, context),
       );
       await transcript.open(context, span);
     }
@@ -110,10 +111,10 @@ function facts(stats) {
   return el("p.facts", items.filter(Boolean).map((item) => el("span", item)));
 }
 
-function workers({ unarchived, lag, last_error: failing }) {
-  const waiting = `${counted(unarchived, "message")} unarchived · lag ${duration(lag)}`;
-  const state = failing ? "failing" : unarchived ? "waiting" : "idle";
-  return el(`p.workers.${state}`, unarchived ? waiting : failing ? "A job is failing" : "All archived · no lag");
+function workers({ unarchived, lag, last_error: failing }, working) {
+  const trouble = working === false ? "No worker is running · " : failing && "A job is failing · ";
+  const backlog = unarchived ? `${counted(unarchived, "message")} unarchived, lag ${duration(lag)}` : "All archived";
+  return el(`p.workers.${trouble ? "failing" : unarchived ? "waiting" : "idle"}`, trouble, backlog);
 }
 
 /** Without a context, as when pins leave no room, the stats still show what takes it. */
