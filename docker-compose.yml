@@ -1,7 +1,35 @@
 # docker compose up --build --scale worker=3
+# docker compose exec server cat key    # the key for http://127.0.0.1:8300
 #
-# The stores have no passwords, so their ports are published on loopback only.
+# The stores have no passwords and the server has no TLS, so ports are published on loopback only.
 name: memory-store
+
+x-service: &service
+  build:
+    context: .
+    dockerfile: worker/Dockerfile
+    args:
+      EXTRAS: ${IMAGE_EXTRAS:-worker} # worker,onnx for MEMORY_EMBEDDER=onnx
+  env_file:
+    - path: .env
+      required: false
+  environment: &environment
+    # In a container, localhost is the container: set these two only to reach stores elsewhere.
+    MEMORY_REDIS_URL: ${MEMORY_REDIS_URL:-redis://redis:6379}
+    MEMORY_MONGO_URL: ${MEMORY_MONGO_URL:-mongodb://mongo:27017}
+    # Any setting can be in .env. These are passed on from the shell too.
+    MEMORY_LLM_MODEL:
+    MEMORY_LLM_BASE_URL:
+    MEMORY_LLM_API_KEY:
+    OPENAI_API_KEY:
+  depends_on:
+    redis:
+      condition: service_healthy
+    mongo:
+      condition: service_healthy
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 30s
 
 services:
   redis:
@@ -38,28 +66,48 @@ services:
 
   # No ports and no container name, so that any number can run.
   worker:
-    build:
-      context: .
-      dockerfile: worker/Dockerfile
+    <<: *service
     command: ["memory-store", "worker"]
     environment:
-      # In a container, localhost is the container: set these two only to reach stores elsewhere.
-      MEMORY_REDIS_URL: ${MEMORY_REDIS_URL:-redis://redis:6379}
-      MEMORY_MONGO_URL: ${MEMORY_MONGO_URL:-mongodb://mongo:27017}
-      # Passed on from the shell or from .env, when set there.
-      MEMORY_LLM_MODEL:
-      MEMORY_LLM_BASE_URL:
-      MEMORY_LLM_API_KEY:
-      OPENAI_API_KEY:
-    depends_on:
-      redis:
-        condition: service_healthy
-      mongo:
-        condition: service_healthy
-    init: true
-    restart: unless-stopped
-    stop_grace_period: 30s
+      <<: *environment
+      MEMORY_METRICS_HOST: 0.0.0.0
+      MEMORY_METRICS_PORT: "9464"
+
+  # In a container the server must listen beyond loopback, which it does only with a key.
+  # If MEMORY_HTTP_KEYS is not set, one is made at the first start and kept in the volume.
+  server:
+    <<: *service
+    command:
+      - sh
+      - -ec
+      - |
+        if [ -z "$$MEMORY_HTTP_KEYS" ]; then
+          [ -s key ] || (umask 077 && python -c 'import secrets; print(secrets.token_urlsafe(32))' > key)
+          export MEMORY_HTTP_KEYS="$$(cat key)"
+        fi
+        exec memory-store serve
+    environment:
+      <<: *environment
+      MEMORY_HTTP_HOST: 0.0.0.0
+      MEMORY_HTTP_PORT: "8300"
+      MEMORY_HTTP_KEYS:
+      MEMORY_HTTP_METRICS_KEY:
+    ports:
+      - "127.0.0.1:${MEMORY_HTTP_PORT:-8300}:8300"
+    volumes:
+      - server-home:/home/memory
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as u; u.build_opener(u.ProxyHandler({})).open("http://127.0.0.1:8300/ready", timeout=4)
+      interval: 10s
+      timeout: 5s
+      retries: 3
+      start_period: 30s
 
 volumes:
   redis-data:
   mongo-data:
+  server-home:
