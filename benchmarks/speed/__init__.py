@@ -1,0 +1,1 @@
+"""Speed, beside a bare Redis GET and the peers."""

@@ -1,0 +1,72 @@
+"""Run the speed benchmark on servers of its own. The machine should be doing nothing else."""
+
+import argparse
+import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from benchmarks.speed import calls, report, versus, workers
+from benchmarks.speed.report import ms
+from benchmarks.speed.rig import Rig, median, open_rig, p99, progress
+from memory_worker.local import exit_on_signals
+
+
+async def requests(rig: Rig, python: Path, out: Path) -> list[str]:
+    async with versus.open_peers(rig, python) as peers:
+        progress("Calls, beside the floor and the peers ...")
+        samples = await calls.measure(rig, peers.take_turn) | peers.samples
+        await rig.empty()
+        progress("A slow model, long messages and concurrent writers ...")
+        conduct = await versus.conduct(rig, peers)
+    progress("A busy worker, a large budget and HTTP ...")
+    others = [
+        await measure(rig)
+        for measure in (calls.measure_beside_worker, calls.measure_large, calls.measure_http)
+    ]
+    report.plot(samples, out / "speed.png")
+    return [report.versus(samples, conduct), report.calls(samples, *others)]
+
+
+async def worker_rows(rig: Rig) -> AsyncIterator[tuple[str, str]]:
+    progress("Workers ...")
+    for each in (1, 10, 25):
+        ours, bare = await workers.archive_rates(rig, each)
+        yield (
+            f"Archiving {workers.SESSIONS:,} sessions of {each * 2} messages",
+            f"{ours:,.0f} a second, {ours / bare:.2f} of a bare `insert_many` ({bare:,.0f})",
+        )
+    delays = await workers.journal_delays(rig)
+    yield "Append to journaled, idle system", f"median {ms(median(delays))}, p99 {ms(p99(delays))}"
+    restores = await workers.restores(rig)
+    yield "Restoring an expired session", ms(median(restores["usual"]))
+    yield "The same at 100 times the history", ms(median(restores["long"]))
+    for sessions, share in (await workers.idle_shares(rig)).items():
+        yield f"An idle worker, {sessions:,} in Redis", f"{share:.1%} of a core"
+    for messages, size in (await workers.resident_bytes(rig)).items():
+        yield f"A worker's memory after {messages:,} messages", f"{size / 2**20:.0f} MiB"
+
+
+async def run(options: argparse.Namespace, python: Path | None) -> str:
+    async with open_rig(options.quick) as rig:
+        tables = await requests(rig, python, options.out) if python else []
+        if options.only != "requests":
+            tables.append(report.table(("Measure", "Result"), [row async for row in worker_rows(rig)]))
+    return "\n\n".join(tables) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="for speed.md and speed.png")
+    parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' environment")
+    parser.add_argument("--only", choices=["requests", "workers"])
+    parser.add_argument("--quick", action="store_true", help="a tenth of the samples")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    python = None if options.only == "workers" else versus.install(options.peers.absolute())
+    with exit_on_signals():
+        text = asyncio.run(run(options, python))
+    (options.out / "speed.md").write_text(text, encoding="utf-8")
+    print(text)
+
+
+main()

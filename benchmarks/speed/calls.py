@@ -1,0 +1,181 @@
+"""What `context` and `append` cost, call by call beside the floor."""
+
+import asyncio
+import json
+import random
+import socket
+import sys
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from http.client import HTTPConnection
+from subprocess import DEVNULL
+
+from benchmarks.speed.rig import BUDGET, Rig, Timed, load, timed
+from benchmarks.speed.talk import Round, rounds
+from memory_store import Memory
+from memory_worker.local import free_port
+
+Samples = dict[str, list[float]]
+_FULL = 0.9
+_HISTORY = 50
+"""Rounds: a little more than the budget holds, so that there is a summary."""
+
+
+async def floor_of(rig: Rig, memory: Memory, session: str) -> Timed:
+    """A GET of this session's context as compact JSON, and `json.loads`."""
+    messages = (await memory.context(session)).messages
+    await rig.redis.set(f"floor:{session}", json.dumps(messages, ensure_ascii=False, separators=(",", ":")))
+
+    async def floor() -> object:
+        return json.loads(await rig.redis.get(f"floor:{session}"))
+
+    return floor
+
+
+async def top_up(memory: Memory, session: str, share: float = _FULL) -> None:
+    """Append, with the workers stopped, until the context takes this share of the budget."""
+    while (context := await memory.context(session)).tokens < context.budget * share:
+        await load(
+            memory,
+            session,
+            rounds(max(int(context.budget * share - context.tokens) // 150, 1), context.tokens),
+        )
+
+
+async def prepare(rig: Rig, memory: Memory, histories: dict[str, int]) -> None:
+    """Sessions with so many rounds of history, a summary, and a nearly full window."""
+    with rig.worker():
+        for session, length in histories.items():
+            await load(memory, session, rounds(length, session))
+        await rig.settled()
+    for session in histories:
+        await top_up(memory, session)
+        assert (await memory.context(session)).summary
+
+
+def reader(memory: Memory, session: str) -> Timed:
+    async def read() -> object:
+        return (await memory.context(session)).messages
+
+    return read
+
+
+async def interleave(samples: Samples, calls: dict[str, Timed], times: int) -> None:
+    """Each call so many times, in an order that is shuffled anew for each turn."""
+    rng, order = random.Random(0), list(calls)
+    for _ in range(times):
+        rng.shuffle(order)
+        for name in order:
+            samples[name].append(await timed(calls[name]))
+
+
+async def measure(rig: Rig, between: Callable[[list[Round]], Awaitable[None]]) -> Samples:
+    """`between` is called after each block, for the peers to take their turn."""
+    samples: Samples = defaultdict(list)
+    blocks = rig.size(40)
+    usual = [f"usual-{index}" for index in range(blocks * 5)]
+    async with rig.memory() as memory:
+        await prepare(
+            rig,
+            memory,
+            dict.fromkeys(["read", *usual], _HISTORY) | dict.fromkeys(["read-long", "long"], _HISTORY * 100),
+        )
+        await load(memory, "behind", rounds(5000, "behind"))
+        floor = await floor_of(rig, memory, "read")
+        reads = {
+            "floor": floor,
+            "context": reader(memory, "read"),
+            "context, long": reader(memory, "read-long"),
+        }
+        for block in range(blocks):
+            await interleave(samples, {**reads, "context, behind": reader(memory, "behind")}, 100)
+            # Three rounds leave a usual session's window short of overflowing.
+            turns = rounds(15, block)
+            for index, messages in enumerate(turns):
+                sessions = {
+                    "": usual[block * 5 + index // 3],
+                    ", long": "long",
+                    ", behind": "behind",
+                }
+                for suffix, session in random.Random(index).sample(list(sessions.items()), 3):
+                    samples["floor, between appends"].append(await timed(floor))
+                    samples[f"append{suffix}"].append(await timed(partial(memory.append, session, messages)))
+                    samples[f"context after append{suffix}"].append(await timed(reader(memory, session)))
+            await between(turns)
+    return samples
+
+
+async def measure_beside_worker(rig: Rig) -> Samples:
+    """One session, with a worker archiving and folding it on the same machine."""
+    samples: Samples = defaultdict(list)
+    async with rig.memory() as memory:
+        await prepare(rig, memory, {"busy": _HISTORY})
+        floor = await floor_of(rig, memory, "busy")
+        with rig.worker():
+            for messages in rounds(rig.size(2000), "busy again"):
+                calls = {"floor": floor, "append": partial(memory.append, "busy", messages)}
+                await interleave(samples, {**calls, "context": reader(memory, "busy")}, 1)
+    return samples
+
+
+async def measure_large(rig: Rig) -> Samples:
+    samples: Samples = defaultdict(list)
+    async with rig.memory(128_000) as memory:
+        await prepare(rig, memory, {"large": _HISTORY * 128_000 // BUDGET})
+        floor = await floor_of(rig, memory, "large")
+        for messages in rounds(rig.size(100), "larger"):
+            await interleave(samples, {"floor": floor, "context": reader(memory, "large")}, 5)
+            await interleave(samples, {"append": partial(memory.append, "large", messages)}, 1)
+    return samples
+
+
+async def measure_http(rig: Rig) -> Samples:
+    """A server in a process of its own, and one kept-alive connection."""
+    samples: Samples = defaultdict(list)
+    async with rig.memory() as memory:
+        await prepare(rig, memory, {"web": _HISTORY})
+        async with _server(rig) as port:
+            connection = HTTPConnection("127.0.0.1", port, timeout=10)
+
+            async def over_http() -> object:
+                connection.request(
+                    "POST", "/v1/context", '{"session_id":"web"}', {"Content-Type": "application/json"}
+                )
+                return json.loads(connection.getresponse().read())["messages"]
+
+            calls = {"floor": await floor_of(rig, memory, "web"), "context": over_http}
+            await interleave(samples, calls, rig.size(3000))
+            connection.close()
+    return samples
+
+
+@asynccontextmanager
+async def _server(rig: Rig) -> AsyncIterator[int]:
+    port = free_port()
+    env = {
+        "MEMORY_REDIS_URL": rig.redis_url,
+        "MEMORY_MONGO_URL": rig.mongo_url,
+        "MEMORY_HTTP_PORT": str(port),
+    }
+    server = await asyncio.create_subprocess_exec(
+        sys.executable,
+        "-m",
+        "memory_worker",
+        "serve",
+        env=env,
+        cwd=rig.folder,
+        stdout=DEVNULL,
+        stderr=DEVNULL,
+    )
+    try:
+        async with asyncio.timeout(60):
+            while True:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                await asyncio.sleep(0.1)
+        yield port
+    finally:
+        server.terminate()
+        await server.wait()

@@ -1,0 +1,108 @@
+"""The servers, the scripted model and the processes that the measures share."""
+
+import asyncio
+import json
+import statistics
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from pymongo import MongoClient
+from redis.asyncio import Redis
+
+from benchmarks.speed.talk import Round
+from memory_store import Memory, Policy
+from memory_store.redis_store import keys
+from memory_worker.local import MongoServer, RedisServer, WorkerProcess
+from tests.support.llm import ScriptedLLM
+
+BUDGET = 4000
+Timed = Callable[[], Awaitable[object]]
+
+
+@dataclass
+class Rig:
+    redis_url: str
+    mongo_url: str
+    redis: Redis
+    llm: ScriptedLLM
+    folder: Path
+    quick: bool
+
+    def size(self, full: int) -> int:
+        """A count, cut to a tenth in a quick run."""
+        return max(full // 10, 1) if self.quick else full
+
+    def memory(self, budget: int = BUDGET) -> Memory:
+        return Memory(self.redis_url, self.mongo_url, policy=Policy(max_tokens=budget))
+
+    @contextmanager
+    def worker(self, *, llm: bool = False) -> Iterator[WorkerProcess]:
+        env = {"MEMORY_LLM_MODEL": "m", "MEMORY_LLM_BASE_URL": self.llm.url, "MEMORY_LLM_API_KEY": "none"}
+        folder = Path(mkdtemp(dir=self.folder))
+        with WorkerProcess(self.redis_url, self.mongo_url, env if llm else {}, isolated_in=folder) as worker:
+            yield worker
+
+    async def empty(self) -> None:
+        await self.redis.flushall()
+        with MongoClient(self.mongo_url) as client:  # type: ignore[var-annotated]
+            client.drop_database("memory_store")
+
+    async def archived(self, pause: float = 0.002) -> None:
+        """Wait until MongoDB has journaled every append."""
+        while await self.redis.exists(keys.BACKLOG):  # noqa: ASYNC110
+            await asyncio.sleep(pause)
+
+    async def settled(self) -> None:
+        """Wait until the workers have nothing left to archive, fold or index."""
+        due = [keys.queue(name).due for name in ("archive", "compact", "index")]
+        while await self.redis.exists(*due):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
+
+def _summary(body: Mapping[str, object]) -> str:
+    """One short note, in the form that the asker's prompt demands."""
+    note = f"The user asked about order {time.monotonic_ns() % 10**6} and a change of address."
+    if "<facts>" in json.dumps(body):
+        return f"<facts><fact>{note}</fact></facts>"
+    if "response_format" not in body:
+        return note
+    return json.dumps({"changes": [{"op": "add", "section": "goals", "text": note}]})
+
+
+@asynccontextmanager
+async def open_rig(quick: bool) -> AsyncIterator[Rig]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="memory-bench-")))
+        redis = stack.enter_context(RedisServer(folder / "redis"))
+        mongo = stack.enter_context(MongoServer(folder / "mongo"))
+        llm = stack.enter_context(ScriptedLLM(default=_summary))
+        async with Redis.from_url(redis.url) as client:
+            yield Rig(redis.url, mongo.url, client, llm, folder, quick)
+
+
+async def load(memory: Memory, session: str, rounds: list[Round]) -> None:
+    for start in range(0, len(rounds), 250):
+        await memory.append(session, [message for each in rounds[start : start + 250] for message in each])
+
+
+async def timed(call: Timed) -> float:
+    started = time.perf_counter()
+    await call()
+    return time.perf_counter() - started
+
+
+def median(samples: list[float]) -> float:
+    return statistics.median(samples)
+
+
+def p99(samples: list[float]) -> float:
+    return statistics.quantiles(samples, n=100, method="inclusive")[-1]
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
