@@ -18,7 +18,7 @@ from memory_store.search.passages import (
     searchable,
     speaker_of,
 )
-from memory_store.search.quotes import choose, render
+from memory_store.search.quotes import Quoter, candidates
 from memory_store.search.searcher import Searcher
 
 _NOTHING = "Nothing matches. Try other words, or a name or identifier as it was written."
@@ -32,8 +32,9 @@ async def search_for_model(
     loaded = await load(searcher, scope, transcripts, {}, encoding)
     scores = (await score(searcher, loaded, query, [])).total
     handles = ["" if key == caller.ref.key else handle(key) for key in loaded.shelves]
-    quotes = choose(loaded.corpus, scores, query, room, encoding, handles, lambda _: False)
-    return render(quotes, encoding)[0] if quotes else _NOTHING
+    quoter = Quoter(loaded.corpus, encoding, handles)
+    chosen = quoter.choose(candidates(scores, room), query, room)
+    return quoter.render(chosen) if len(chosen) else _NOTHING
 
 
 async def expand_for_model(

@@ -3,8 +3,6 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from memory_store.context.fence import defuse
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
@@ -15,8 +13,9 @@ from memory_store.flows.search import open_scope, score
 from memory_store.flows.shelves import Loaded, load
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.messages.text import text_of
+from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.passages import handle
-from memory_store.search.quotes import Quote, choose, render, words_of
+from memory_store.search.quotes import Quoter, candidates, words_of
 from memory_store.search.searcher import Searcher
 
 _WORTH_GIVING_BACK = 50
@@ -29,25 +28,34 @@ class Ask(NamedTuple):
     whole_user: bool
 
 
-class _Shown:
-    """What a layout already shows of its session."""
+def _last_hidden(layout: Layout) -> int:
+    """The highest seq that the layout doesn't show in full, or 0."""
+    window = layout.window
+    shown = {*window.seqs, *(line[0] for line in layout.stored)}
+    if not window.marks.islower():
+        shown -= {seq for seq, mark in zip(window.seqs, window.marks, strict=True) if mark.isupper()}
+    seq = layout.view.last or 0
+    while seq and seq in shown:
+        seq -= 1
+    return seq
 
-    def __init__(self, layout: Layout) -> None:
-        window = layout.window
-        self.seqs = {*window.seqs, *(line[0] for line in layout.stored)}
-        self._shortened: dict[int, str] = {}
-        if not window.marks.islower():
-            self._shortened = {
-                seq: defuse(text_of(message)) for seq, _, mark, message in window.lines() if mark.isupper()
-            }
-            self.seqs -= self._shortened.keys()
-        self.last_hidden = layout.view.last or 0
-        while self.last_hidden and self.last_hidden in self.seqs:
-            self.last_hidden -= 1
 
-    def has(self, quote: Quote) -> bool:
-        shortened = self._shortened.get(quote.seq)
-        return quote.seq in self.seqs if shortened is None else words_of(quote) in shortened
+def _unseen(corpus: Corpus, here: int, indexes: Indexes, layout: Layout) -> Indexes:
+    """The passages that the layout's window doesn't show. `here` is its session in the corpus."""
+    window, seqs = layout.window, corpus.seqs[indexes]
+    if not window.seqs:
+        return indexes
+    seen = (seqs >= min(filter(None, window.seqs))) & (corpus.session[indexes] == here)
+    if not seen.any():
+        return indexes
+    lines = {line[0]: line for line in window.lines()}
+    shortened = {seq: defuse(text_of(line[3])) for seq, line in lines.items() if line[2].isupper()}
+    for place, seq in zip(seen.nonzero()[0].tolist(), seqs[seen].tolist(), strict=True):
+        if seq in shortened:
+            seen[place] = words_of(corpus.line(indexes[place])) in shortened[seq]
+        elif seq not in lines:
+            seen[place] = False
+    return indexes.compress(~seen)
 
 
 async def recall(
@@ -61,50 +69,46 @@ async def recall(
     plain = await lay_out(0)
     view, budget, key = plain.view, plain.budget, caller.ref.key
     wanted = max(budget - plain.tokens, budget // 10) if ask.tokens is None else ask.tokens
-    shown = _Shown(plain)
-    if view.last is None or not wanted or not (shown.last_hidden or ask.whole_user):
+    hidden = _last_hidden(plain)
+    if view.last is None or not wanted or not (hidden or ask.whole_user):
         return Context(plain, degraded)
     layout = plain
     if wanted > budget - plain.tokens:
         layout = await lay_out(wanted)
-        shown = _Shown(layout)
+        hidden = _last_hidden(layout)
 
-    loaded = await _index(searcher, caller, ask, layout, shown.last_hidden, degraded)
+    loaded = await _index(searcher, caller, ask, layout, hidden, degraded)
     if loaded is None:
         return Context(plain, degraded)
     corpus, here = loaded.corpus, list(loaded.shelves).index(key)
     scores = (await score(searcher, loaded, ask.query, degraded)).total
-    start, end = corpus.bounds[here : here + 2]
-    start += np.searchsorted(corpus.seqs[start:end], shown.last_hidden, "right")
-    scores[start:end] = 0
+    start, end = corpus.bounds[here : here + 2].tolist()
+    scores[start + corpus.seqs[start:end].searchsorted(hidden, "right") : end] = 0
     overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
     room = min(wanted, budget - layout.tokens) - overhead
-    handles = ["" if other == key else handle(other) for other in loaded.shelves]
-    quotes = choose(
-        corpus, scores, ask.query, room, view.encoding, handles, lambda q: q.session == here and shown.has(q)
+    quoter = Quoter(
+        corpus, view.encoding, ["" if other == key else handle(other) for other in loaded.shelves]
     )
+    chosen = quoter.choose(_unseen(corpus, here, candidates(scores, room), layout), ask.query, room)
 
-    def beside(other: Layout) -> Recalled | None:
-        """The quotes that this layout doesn't show, as a message."""
-        there = shown if other is layout else _Shown(other)
-        rest = [quote for quote in quotes if quote.session != here or not there.has(quote)]
-        if not rest:
+    def beside(other: Layout) -> Context | None:
+        """This layout, with what it doesn't show of the chosen passages, if they fit."""
+        rest = chosen if other is layout else _unseen(corpus, here, chosen, other)
+        if not len(rest):
+            return Context(other, degraded)
+        tokens = quoter.cost(rest) + overhead
+        if other.tokens + tokens > budget:
             return None
-        text, tokens = render(rest, view.encoding)
-        seqs = [quote.seq for quote in rest if quote.session == here]
-        return Recalled({"role": "user", "content": text}, tokens + overhead, seqs)
+        seqs = corpus.seqs[rest[corpus.session[rest] == here]].tolist()
+        return Context(
+            other, degraded, Recalled({"role": "user", "content": quoter.render(rest)}, tokens, seqs)
+        )
 
     # The plain layout comes first: it keeps the prefix that providers have cached.
-    recalled = beside(plain)
-    if recalled is None or plain.tokens + recalled.tokens <= budget:
-        return Context(plain, degraded, recalled)
-    recalled = beside(layout)
-    if recalled and wanted - recalled.tokens >= _WORTH_GIVING_BACK:
-        roomier = await lay_out(recalled.tokens)
-        fewer = beside(roomier)
-        if fewer and roomier.tokens + fewer.tokens <= budget:
-            return Context(roomier, degraded, fewer)
-    return Context(layout, degraded, recalled)
+    context = beside(plain)
+    if context is None and wanted - (used := quoter.cost(chosen) + overhead) >= _WORTH_GIVING_BACK:
+        context = beside(await lay_out(used))
+    return context or beside(layout) or Context(plain, degraded)
 
 
 async def _index(

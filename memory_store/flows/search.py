@@ -88,7 +88,7 @@ async def search(searcher: Searcher, target: Caller | Ref, query: str, limit: in
     scores = np.where(own > 0, own + _SURROUNDINGS * total, 0)
 
     places: dict[tuple[int, int], int] = {}
-    for index in best(scores, limit + int((~corpus.passages["whole"]).sum())):
+    for index in best(scores, limit + int((~corpus.passages["whole"]).sum())).tolist():
         places.setdefault((int(corpus.session[index]), int(corpus.seqs[index])), index)
         if len(places) == limit:
             break

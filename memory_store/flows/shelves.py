@@ -106,14 +106,14 @@ async def load(
             and [*map(id, segments)] == [*map(id, before.corpus.segments)]
         ):
             corpus = before.corpus
-        elif sum(segment.bytes for segment in segments) <= _QUICK:
+        elif sum(segment.nbytes for segment in segments) <= _QUICK:
             corpus = Corpus(sessions)
         else:
             corpus = await asyncio.to_thread(Corpus, sessions)
         owners = {owner.key for each in transcripts.values() if (owner := each.doc.owner_ref)}
         loaded = Loaded(shelves, corpus, {scope, *shelves, *owners})
         searcher.cache.put(
-            scope, loaded, corpus.bytes + 4000 + sum(shelf.overhead for shelf in shelves.values())
+            scope, loaded, corpus.nbytes + 4000 + sum(shelf.overhead for shelf in shelves.values())
         )
         return loaded
 

@@ -1,12 +1,15 @@
 """The segments of one or more sessions as one body of passages, with BM25 and exact vector search over it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise, product
 
 import numpy as np
 from bm25s.scoring import _score_idf_lucene, _score_tfc_lucene
 from numpy.typing import NDArray
 
 from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
+
+Indexes = NDArray[np.intp]
 
 SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
 """Length and shift of the runs of passages that are scored as documents. Shifted runs bridge the cuts."""
@@ -31,15 +34,22 @@ class Corpus:
         self.seqs, self.speakers = table["seq"].copy(), table["speaker"].copy()
         self.asks, self.tells_time = table["asks"].copy(), table["tells_time"].copy()
         self.names: set[int] = set(np.unique(self.speakers).tolist()) - {0}
-        self.days, self.day = np.unique(table["day"], return_inverse=True)
+        self.tokens, self.encodings = table["tokens"].copy(), {segment.encoding for segment in segments}
+        days, self.day = np.unique(table["day"], return_inverse=True)
+        self.days: list[int] = days.tolist()
+        self.group = self.day + len(days) * self.session.astype(np.intp)
+        """One number for a session and a day."""
+        self.time_order = np.argsort(np.argsort(table["at"], kind="stable"))
         place = np.arange(size) - self.bounds[self.session]
         self.follows = (place > 0).astype(np.float32)
         """1 where the passage before is of the same session."""
 
         sizes = [len(segment.passages) for segment in segments]
-        self._segment = np.repeat(np.arange(len(segments), dtype=np.int32), sizes)
-        self._line_ends = np.cumsum(table["bytes"], dtype=np.int64)
-        self._line_ends -= np.cumsum([0, *(len(segment.lines) for segment in segments)])[self._segment]
+        segment = np.repeat(np.arange(len(segments)), sizes)
+        ends = np.cumsum(table["bytes"], dtype=np.int64)
+        ends -= np.cumsum([0, *(len(each.lines) for each in segments)])[segment]
+        self._lines = np.array([segment, ends - table["bytes"], ends], np.int32)
+        self._texts = [each.lines for each in segments]
 
         # Term and passage in one number, so that one sort inverts the index.
         postings = np.concatenate([np.empty(0, np.uint32), *(s.terms for s in segments)]).astype(np.uint64)
@@ -61,52 +71,55 @@ class Corpus:
         self._centre: Floats = centre / (np.linalg.norm(centre) or 1)
 
     @property
-    def bytes(self) -> int:
+    def nbytes(self) -> int:
         arrays = (value for value in vars(self).values() if isinstance(value, np.ndarray))
-        return sum(array.nbytes for array in arrays) + sum(segment.bytes for segment in self.segments)
+        return sum(array.nbytes for array in arrays) + sum(segment.nbytes for segment in self.segments)
 
-    def line(self, index: int) -> tuple[str, str]:
-        """A passage's line, and the encoding that it was counted in."""
-        segment, end = self.segments[self._segment[index]], int(self._line_ends[index])
-        return segment.lines[end - int(self.passages["bytes"][index]) : end].decode(), segment.encoding
+    def lines(self, indexes: Indexes) -> list[bytes]:
+        texts, places = self._texts, self._lines.take(indexes, axis=1).tolist()
+        return [texts[segment][start:end] for segment, start, end in zip(*places, strict=True)]
+
+    def line(self, index: int) -> str:
+        return self.lines(np.array([index]))[0].decode()
 
     def bm25(self, terms: Mapping[int, float]) -> Floats:
         """For each of `SPANS`, the score of the document that each passage is in. Terms have weights."""
         found, boosts = self._rarest(terms)
         if not found:
             return np.zeros(self._documents.shape, np.float32)
-        term = np.repeat(np.arange(len(found)), [len(each) for each in found])
-        documents = self._documents.take(np.concatenate(found), axis=1)
+        documents = self._documents.take(np.concatenate(found), axis=1).ravel()
+        # Where each term starts, in each of the spans; then the end.
+        firsts = list(accumulate([len(each) for each in found] * len(SPANS), initial=0))
         # A run of one term in one document is a posting, and the run's length its frequency.
-        opens = np.ones(documents.shape, bool)
-        np.not_equal(documents[:, 1:], documents[:, :-1], out=opens[:, 1:])
-        opens[:, 1:] |= term[1:] != term[:-1]
-        starts = np.flatnonzero(opens)
-        frequency = np.diff(starts, append=opens.size).astype(np.float32)
-        document = documents.ravel()[starts]
-        firsts = np.flatnonzero(np.diff(term, prepend=-1)) + len(term) * np.arange(len(SPANS))[:, None]
-        spread = np.diff(np.searchsorted(starts, firsts.ravel()), append=len(starts))
-        totals = np.repeat(self._counts, len(found))
-        idf = np.array(list(map(_score_idf_lucene, spread.tolist(), totals.tolist())), np.float32)
-        idf *= np.array(boosts * len(SPANS), np.float32)
-        weights = np.repeat(idf, spread) * _score_tfc_lucene(frequency, self._lengths[document], 1, K1, B)
+        opens = np.empty(len(documents) + 1, bool)
+        np.not_equal(documents[1:], documents[:-1], out=opens[1:-1])
+        opens[firsts] = True
+        starts = opens.nonzero()[0]
+        frequency, document = (starts[1:] - starts[:-1]).astype(np.float32), documents[starts[:-1]]
+        spreads = [end - start for start, end in pairwise(starts.searchsorted(firsts).tolist())]
+        idf = [
+            boost * _score_idf_lucene(spread, total)
+            for spread, (total, boost) in zip(spreads, product(self._counts, boosts), strict=True)
+        ]
+        weights = np.array(idf).repeat(spreads)
+        weights *= _score_tfc_lucene(frequency, self._lengths[document], 1, K1, B)
         scores = np.bincount(document, weights, len(self._lengths)).astype(np.float32)
         by_passage: Floats = scores.take(self._documents)
         return by_passage
 
-    def occurrences(self, term: int) -> NDArray[np.intp]:
+    def occurrences(self, term: int) -> Indexes:
         """The passage of each."""
         key = np.uint64(term) << _HIGH
         return self._between(*np.searchsorted(self._postings, [key, key | _LOW]))
 
-    def _between(self, start: int, end: int) -> NDArray[np.intp]:
+    def _between(self, start: int, end: int) -> Indexes:
         return (self._postings[start:end] & _LOW).astype(np.intp)
 
-    def _rarest(self, terms: Mapping[int, float]) -> tuple[list[NDArray[np.intp]], list[float]]:
+    def _rarest(self, terms: Mapping[int, float]) -> tuple[list[Indexes], list[float]]:
         """For each term that is read: its occurrences, and its weight."""
         keys = np.array(list(terms), np.uint64) << _HIGH
-        starts, ends = np.searchsorted(self._postings, [keys, keys | _LOW]).tolist()
-        found: list[NDArray[np.intp]] = []
+        starts, ends = self._postings.searchsorted([keys, keys | _LOW]).tolist()
+        found: list[Indexes] = []
         boosts, left = [], _MOST_POSTINGS
         for start, end, boost in sorted(
             zip(starts, ends, terms.values(), strict=True), key=lambda t: t[1] - t[0]

@@ -1,12 +1,11 @@
 """The best passages that fit a number of tokens, as the text that a model reads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
 
-from memory_store.search.corpus import Corpus
+from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.passages import CLOSE, OPEN, heading, line, split
 from memory_store.search.segment import Floats
 from memory_store.search.terms import terms_of
@@ -14,95 +13,95 @@ from memory_store.tokens import count, count_again
 
 _WEAKEST = 0.05
 """Below this share of the best score a passage is noise, however much room is free."""
-_SHORTEST_LINE = 6
+_SHORT_LINE = 8
 
 
-class Quote(NamedTuple):
-    """Sorts in time order."""
-
-    at: int
-    session: int
-    seq: int
-    start: int
-    heading: str
-    line: str
-    tokens: int
-
-
-def choose(
-    corpus: Corpus,
-    scores: Floats,
-    query: str,
-    room: int,
-    encoding: str,
-    handles: Sequence[str],
-    is_shown: Callable[[Quote], bool],
-) -> list[Quote]:
-    """The best first, so many that `render` takes at most `room` tokens. `handles` name the sessions."""
-    left = room - count_again(OPEN + CLOSE, encoding)
-    indexes = best(scores, left // _SHORTEST_LINE + 16, _WEAKEST)
-    columns = (corpus.passages[name][indexes].tolist() for name in ("at", "seq", "start", "day", "tokens"))
-    headings: dict[tuple[int, int], str] = {}
-    quotes: list[Quote] = []
-    for index, session, at, seq, start, day, tokens in zip(
-        indexes, corpus.session[indexes].tolist(), *columns, strict=True
-    ):
-        if tokens > left and quotes:
-            continue
-        above, space = headings.get((session, day)), left
-        if above is None:
-            above = heading(date.fromordinal(day).isoformat(), handles[session])
-            space -= count_again(above, encoding)
-        text, counted_in = corpus.line(index)
-        quote = Quote(
-            at, session, seq, start, above, text, tokens if counted_in == encoding else count(text, encoding)
-        )
-        if is_shown(quote):
-            continue
-        if quote.tokens > space and not quotes:
-            quote = _narrowed(quote, query, space, encoding)
-            if quote.tokens > space:
-                break
-        if quote.tokens <= space:
-            quotes.append(quote)
-            headings[session, day], left = above, space - quote.tokens
-    return quotes
-
-
-def best(scores: Floats, most: int, weakest: float = 0) -> list[int]:
+def best(scores: Floats, most: int, weakest: float = 0) -> Indexes:
     """Indexes of the highest scores above a share of the very highest. Of equals, the newer comes first."""
     found = np.flatnonzero(scores > weakest * scores.max(initial=0))[::-1]
-    if len(found) > most > 0:
-        found = found[scores[found] >= np.partition(scores[found], -most)[-most]]
-    indexes: list[int] = found[np.argsort(-scores[found], kind="stable")[: max(most, 0)]].tolist()
-    return indexes
+    values = scores[found]
+    if len(found) > 2 * most:
+        kept = values >= np.partition(values, -most)[-most]
+        found, values = found[kept], values[kept]
+    return found[np.argsort(-values, kind="stable")[:most]]
 
 
-def render(quotes: Iterable[Quote], encoding: str) -> tuple[str, int]:
-    """The fenced text and its tokens."""
-    groups: dict[str, list[str]] = {}
-    tokens = count_again(OPEN, encoding) + count_again(CLOSE, encoding)
-    for quote in sorted(quotes):
-        groups.setdefault(quote.heading, [quote.heading]).append(quote.line)
-        tokens += quote.tokens
-    tokens += sum(count_again(above, encoding) for above in groups)
-    return "".join([OPEN, *(text for group in groups.values() for text in group), CLOSE]), tokens
+def candidates(scores: Floats, room: int) -> Indexes:
+    """More than enough of the best passages to fill the room."""
+    return best(scores, max(room, 0) // _SHORT_LINE + 32, _WEAKEST)
 
 
-def words_of(quote: Quote) -> str:
-    """The line without its label."""
-    return quote.line.partition(": ")[2][:-1]
+def words_of(quoted: str) -> str:
+    """A line without its label."""
+    return quoted.partition(": ")[2][:-1]
 
 
-def _narrowed(quote: Quote, query: str, room: int, encoding: str) -> Quote:
-    """The piece of a passage that has most of the query's terms, for when the best passage doesn't fit."""
-    wanted, text = set(terms_of(query)), words_of(quote)
-    speaker = quote.line.partition(": ")[0].partition(" ")[2].partition(" (part,")[0]
-    for longest in (500, 250, 120, 60):
-        start, end = max(
-            split(text, longest), key=lambda s: len(wanted.intersection(terms_of(text[s[0] : s[1]])))
-        )
-        piece = line(quote.seq, speaker, text[start:end], quote.start + start)
-        if (tokens := count(piece, encoding)) <= room:
-            return quote._replace(line=piece, tokens=tokens)
-    return quote
+class Quoter:
+    """Quotes passages for one query. `handles` name the corpus's sessions; the present one has none."""
+
+    def __init__(self, corpus: Corpus, encoding: str, handles: Sequence[str]) -> None:
+        self._corpus, self._encoding, self._handles = corpus, encoding, handles
+        self._fence = count_again(OPEN, encoding) + count_again(CLOSE, encoding)
+        self._headings: dict[int, tuple[str, int]] = {}
+        self._tokens: dict[int, int] = {}
+        self._narrowed: dict[int, bytes] = {}
+
+    def choose(self, ranked: Indexes, query: str, room: int) -> Indexes:
+        """As many as fit the room, the first ones first. If the very first doesn't, a piece of it."""
+        corpus, chosen, left = self._corpus, self._tokens, room - self._fence
+        sizes, groups = corpus.tokens[ranked].tolist(), corpus.group[ranked].tolist()
+        recount = corpus.encodings != {self._encoding}
+        opened = set()
+        for index, size, group in zip(ranked.tolist(), sizes, groups, strict=True):
+            if size > left and chosen:
+                continue
+            tokens = count(corpus.line(index), self._encoding) if recount else size
+            space = left if group in opened else left - self._heading(group)[1]
+            if tokens > space and not chosen and (tokens := self._narrow(index, query, space)) > space:
+                break
+            if tokens <= space:
+                chosen[index], left = tokens, space - tokens
+                opened.add(group)
+        return np.fromiter(chosen, np.intp)
+
+    def cost(self, chosen: Indexes) -> int:
+        """The tokens of `render`, for any of the passages that were chosen."""
+        headings = sum(self._headings[group][1] for group in set(self._corpus.group[chosen].tolist()))
+        return self._fence + headings + sum(map(self._tokens.__getitem__, chosen.tolist()))
+
+    def render(self, chosen: Indexes) -> str:
+        """In time order, within the fence."""
+        corpus = self._corpus
+        chosen = chosen[np.argsort(corpus.time_order[chosen])]
+        lines = corpus.lines(chosen)
+        if self._narrowed:
+            lines = list(map(self._narrowed.get, chosen.tolist(), lines))
+        groups: dict[int, list[bytes]] = {}
+        for group, raw in zip(corpus.group[chosen].tolist(), lines, strict=True):
+            groups.setdefault(group, []).append(raw)
+        days = (self._headings[group][0] + b"".join(raws).decode() for group, raws in groups.items())
+        return "".join([OPEN, *days, CLOSE])
+
+    def _heading(self, group: int) -> tuple[str, int]:
+        if group not in self._headings:
+            session, day = divmod(group, len(self._corpus.days))
+            text = heading(date.fromordinal(self._corpus.days[day]).isoformat(), self._handles[session])
+            self._headings[group] = text, count_again(text, self._encoding)
+        return self._headings[group]
+
+    def _narrow(self, index: int, query: str, room: int) -> int:
+        """Keep the piece of a passage that has most of the query's terms, and return its tokens."""
+        whole, passage = self._corpus.line(index), self._corpus.passages[index]
+        wanted, text = set(terms_of(query)), words_of(whole)
+        speaker = whole.partition(": ")[0].partition(" ")[2].partition(" (part,")[0]
+
+        def matches(span: tuple[int, int]) -> int:
+            return len(wanted.intersection(terms_of(text[slice(*span)])))
+
+        for longest in (500, 250, 120, 60):
+            start, end = max(split(text, longest), key=matches)
+            piece = line(int(passage["seq"]), speaker, text[start:end], int(passage["start"]) + start)
+            if (tokens := count(piece, self._encoding)) <= room:
+                break
+        self._narrowed[index] = piece.encode()
+        return tokens

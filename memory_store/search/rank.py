@@ -55,7 +55,7 @@ def rank(corpus: Corpus, query: str, vector: Floats | None) -> Scores:
     total *= 1 + wide
 
     if when := date_in(query):
-        days = np.array([_is_near(date.fromordinal(day), when) for day in corpus.days.tolist()], np.float32)
+        days = np.array([_is_near(date.fromordinal(day), when) for day in corpus.days], np.float32)
         total += days[corpus.day] * (_NAMED_DATE * total + _DATE_ALONE)
     if named:
         total *= 1 + _NAMED_SPEAKER * (corpus.speakers == hashes(named)[0])

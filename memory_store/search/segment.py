@@ -124,7 +124,7 @@ class Segment:
         return Content(self.encoding, self.passages.tobytes(), self.terms.tobytes(), self.lines, vectors)
 
     @property
-    def bytes(self) -> int:
+    def nbytes(self) -> int:
         vectors = 0 if self.vectors is None else self.vectors.nbytes
         return 1000 + self.passages.nbytes + self.terms.nbytes + len(self.lines) + vectors
 

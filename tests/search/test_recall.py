@@ -189,3 +189,14 @@ async def test_any_context_with_a_query_is_sound_and_counted_exactly(connect, wo
             assert context.tokens_by_part["recalled"] == tokens.count(block, encoding) + 4 <= (wanted or 900)
             assert not set(seqs(context.coverage.recalled)) & set(seqs(context.coverage.verbatim))
     assert recalls >= 5
+
+
+async def test_a_session_with_another_tokenizer_is_counted_in_this_ones(connect, worker):
+    other = await connect(policy=SMALL)
+    await other.append("old", [user(f"我对花生过敏，请不要放{number}") for number in range(30)], user_id="u")
+    await other.flush("old", until="summarized")
+    memory = await connect(policy=Policy(max_tokens=300, encoding="cl100k_base"))
+    await memory.append("new", [user("花生？")], user_id="u")
+    context = await memory.context("new", query="花生", recall_from="user")
+    assert context.tokens_by_part["recalled"] == tokens.count(recalled(context), "cl100k_base") + 4 > 200
+    assert_sound(context, [1], "cl100k_base")
