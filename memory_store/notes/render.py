@@ -67,14 +67,14 @@ class _Sheet:
         if heading == "values" and (value in self._words or any(_holds(line.text, words) for line in kin)):
             taken = True
         elif value:
-            taken = self._list(note, text, value)
+            taken = self._list(note, text, value, kin)
         else:
             taken = self._sentence(note, heading, f"- {text}", kin)
         if taken:
             self._words.update(_WORD.findall(value or text), _DIGITS.findall(value))
             self.notes.append(note)
 
-    def _list(self, note: Note, text: str, value: str) -> bool:
+    def _list(self, note: Note, text: str, value: str, kin: list[_Line]) -> bool:
         """Values of one label share a line."""
         label = _label(text)
         place = (label, self._listed[label] // _VALUES_A_LINE)
@@ -84,13 +84,14 @@ class _Sheet:
             self._lists[place].text += f", {defuse(value)}"
         elif self._line(note, "values", "", text):
             self._lists[place] = self.lines[-1]
+            kin.append(self.lines[-1])
         else:
             return False
         self._listed[label] += 1
         return True
 
     def _sentence(self, note: Note, heading: str, text: str, kin: list[_Line]) -> bool:
-        """A sentence takes the place, and the rank, of passages from its message that it holds."""
+        """A sentence takes the place, and the rank, of lines of values from its message that it holds."""
         if not self._line(note, heading, note.at.date().isoformat() if self.dated else "", text):
             return False
         for line in [line for line in kin if line.heading == "values" and _holds(text, words_of(line.text))]:
@@ -98,6 +99,7 @@ class _Sheet:
             self.lines[-1].rank = min(self.lines[-1].rank, line.rank)
             self.lines.remove(line)
             kin.remove(line)
+            self._lists = {place: other for place, other in self._lists.items() if other is not line}
         kin.append(self.lines[-1])
         return True
 

@@ -1,0 +1,63 @@
+"""Measure the quality of contexts on public data, on temporary servers. Prints Markdown tables."""
+
+import argparse
+import asyncio
+import os
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from benchmarks.quality import cost, retention
+from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
+
+_FOLDERS = {"retention": ["tau-bench"], "cost": ["locomo"], "recall": ["locomo", "kdconv"]}
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
+    add = parser.add_argument
+    add("--data", type=Path, required=True, help="the folder with tau-bench/, locomo/ and kdconv/")
+    add("--measure", nargs="+", choices=_FOLDERS, default=list(_FOLDERS), help="by default, all")
+    add("--limit", type=int, help="only so many runs or conversations, for retention and cost")
+    add("--model", help="summarize with this LLM; its key is MEMORY_LLM_API_KEY, or else OPENAI_API_KEY")
+    add("--base-url", help="the OpenAI-compatible endpoint that has the model")
+    given = parser.parse_args()
+    if given.base_url and not given.model:
+        parser.error("--base-url needs --model")
+    if given.limit is not None and given.limit < 1:
+        parser.error("--limit must be 1 or more")
+    for folder in (given.data / name for measure in given.measure for name in _FOLDERS[measure]):
+        if not any(folder.rglob("*.json")):
+            parser.error(f"no JSON files in {folder}")
+    return given
+
+
+def main() -> None:
+    given = _arguments()
+    data = given.data.resolve()
+    # Only --model may cause LLM calls: not a setting in the environment, nor in this folder's .env.
+    for name in ("MEMORY_LLM_MODEL", "MEMORY_LLM_BASE_URL"):
+        os.environ.pop(name, None)
+    llm = {"MEMORY_LLM_MODEL": given.model or "", "MEMORY_LLM_BASE_URL": given.base_url or ""}
+    print(f"Summarizer: {given.model or 'extractive'}", flush=True)
+    with (
+        exit_on_signals(),
+        tempfile.TemporaryDirectory(prefix="memory-quality-") as folder,
+        chdir(folder),
+        RedisServer(Path(folder, "redis")) as redis,
+        MongoServer(Path(folder, "mongo")) as mongo,
+    ):
+        for measure in given.measure:
+            if measure == "recall":
+                from benchmarks.quality import recall
+
+                table = asyncio.run(recall.run(data, redis.url, mongo.url))
+            else:
+                with WorkerProcess(redis.url, mongo.url, llm):
+                    module = retention if measure == "retention" else cost
+                    table = asyncio.run(module.run(data, redis.url, mongo.url, given.limit))
+            print(f"\n{table}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
