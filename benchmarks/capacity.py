@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -21,7 +22,8 @@ from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on
 
 Session = Sequence[dict[str, Any]]
 SHORT, LONG = 20, 400
-"""Messages. A long session has been compacted, and holds as much of Redis as it ever will."""
+"""Messages. A long session passes the trigger, and so is compacted."""
+_AT_ONCE = 20
 COLUMNS = (
     *(
         "Conversations",
@@ -73,7 +75,9 @@ async def replay(memory: Memory, raw: redis.Redis, name: str, messages: Session)
 async def measure(sessions: list[Session], redis_url: str, mongo_url: str) -> list[float]:
     with redis.Redis.from_url(redis_url) as raw:
         async with Memory(redis_url, mongo_url) as memory:
-            sizes = await asyncio.gather(*(replay(memory, raw, str(n), s) for n, s in enumerate(sessions)))
+            sizes, replays = [], (replay(memory, raw, str(n), each) for n, each in enumerate(sessions))
+            while some := list(islice(replays, _AT_ONCE)):
+                sizes += await asyncio.gather(*some)
         once = raw.memory_usage(next(raw.scan_iter(keys.once("*", "*"))))
     with pymongo.MongoClient(mongo_url) as client:
         client.admin.command("fsync")
