@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from memory_store.errors import InvalidInput
+from memory_store.messages.validate import check_id, check_number
 from memory_store.tokens import Encoding
 
 _Count = Annotated[int, Field(strict=True, ge=1, le=100_000_000)]
@@ -58,7 +59,8 @@ class Policy(BaseModel):
             super().__init__(**fields)
         except ValidationError as error:
             causes = (": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors())
-            raise InvalidInput(f"invalid policy: {'; '.join(causes)}") from None
+            text = "; ".join(cause.removeprefix("Value error, ") for cause in causes)
+            raise InvalidInput(f"invalid policy: {text}") from None
 
     @model_validator(mode="after")
     def _leave_room(self) -> Self:
@@ -74,17 +76,19 @@ class Policy(BaseModel):
         """A policy whose budget is the model's size less room for the reply.
 
         Give `context_window` for a model that isn't known here. `reply_tokens` is by default a quarter
-        of the size, and at most 32,768. Other keywords are fields of the policy.
+        of the size, and at most 32,768. Other keywords are fields of the policy, and `max_tokens` can
+        only lower the budget.
         """
-        family = re.sub(r"-\d{4}-\d\d-\d\d$|-0125$|-0613$(?<=gpt-4-0613)", "", name.removeprefix("openai/"))
+        model = check_id(name, "name").removeprefix("openai/")
+        family = re.sub(r"-\d{4}-\d\d-\d\d$|-0125$|-0613$(?<=gpt-4-0613)", "", model)
         size, encoding = _MODELS.get(family, (None, "o200k_base"))
-        size = size if context_window is None else context_window
+        size = size if context_window is None else check_number(context_window, "context_window", 1)
         if size is None:
             raise InvalidInput(f"the size of model {name!r} is not known: pass context_window=<tokens>")
         reply = min(size // 4, 32_768) if reply_tokens is None else reply_tokens
-        if not 0 <= reply < size:
-            raise InvalidInput(f"reply_tokens must be from 0 to less than the model's {size} tokens")
-        return cls(**{"max_tokens": size - reply, "encoding": encoding, **fields})
+        room = size - check_number(reply, "reply_tokens", 0, size - 1)
+        budget = check_number(fields.pop("max_tokens", room), "max_tokens", 1, room)
+        return cls(**{"max_tokens": budget, "encoding": encoding, **fields})
 
 
 @lru_cache(maxsize=256)

@@ -19,14 +19,16 @@ ROLES = ("system", "developer", "user", "assistant", "tool")
 
 def check_id(value: object, name: str) -> str:
     if not isinstance(value, str) or not 0 < len(value) <= MAX_ID_LENGTH:
-        raise InvalidInput(f"{name} must be a string of 1 to {MAX_ID_LENGTH} characters")
+        got = f"{len(value):,}" if isinstance(value, str) else type(value).__name__
+        raise InvalidInput(f"{name} must be a string of 1 to {MAX_ID_LENGTH} characters, not {got}")
     return value
 
 
 def check_number(value: object, name: str, low: int, high: int | None = None) -> int:
     if type(value) is not int or value < low or (high is not None and value > high):
         span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
-        raise InvalidInput(f"{name} must be an integer {span}")
+        got = "" if type(value) is int else f", not {type(value).__name__}"
+        raise InvalidInput(f"{name} must be an integer {span}{got}")
     return value
 
 

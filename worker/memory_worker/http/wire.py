@@ -52,7 +52,8 @@ def validated(model: type[_Model], body: object) -> _Model:
         return model.model_validate(body)
     except ValidationError as error:
         causes = (
-            f"{'.'.join(map(str, problem['loc']))[:80] or 'the body'}: {problem['msg']}"
+            f"{'.'.join(map(str, problem['loc']))[:80] or 'the body'}: "
+            + problem["msg"].removeprefix("Value error, ")
             for problem in error.errors()[:5]
         )
         raise InvalidInput("; ".join(causes)) from None
