@@ -156,10 +156,13 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
     record = doc.notes()
     failure = await stores.work.last_failure(key)
     waiting = transcript.pending
+    policy = stored_policy(state["policy"]) if state else doc.current_policy
+    # A later writer's policy can't change the encoding that the session began with.
+    encoding = state["encoding"] if state else doc.encoding or policy.encoding
     return Stats(
         session_id=loads(caller.ref.id),
         user_id=loads(doc.owner or None),
-        policy=stored_policy(state["policy"]) if state else doc.current_policy,
+        policy=policy.model_copy(update={"encoding": encoding}),
         messages=counts.total(),
         rounds=counts[USER],
         tokens=by_role.total(),
