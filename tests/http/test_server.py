@@ -42,6 +42,11 @@ async def test_readiness_tells_of_mongodb_and_the_workers(api, start_worker):
     await eventually(both)
 
 
+async def test_monitors_may_probe_with_head_and_no_key(start_server):
+    api = await start_server(http_keys="shop:0123456789abcdef")
+    assert [(await api.head(path)).status_code for path in ("/health", "/ready")] == [200, 200]
+
+
 async def test_without_redis_it_is_alive_but_not_ready(start_server, urls, dead_port):
     api = await start_server((f"redis://:hunter2@127.0.0.1:{dead_port}", urls[1]))
     assert (await api.get("/health")).json() == {}

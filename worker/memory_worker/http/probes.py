@@ -30,12 +30,14 @@ class Readiness:
     workers: bool
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health", openapi_extra={"security": []})
 async def health() -> Done:
     """The process answers. No store is asked."""
     return Done()
 
 
+@router.head("/ready", include_in_schema=False)
 @router.get("/ready", responses=documented("unavailable"), openapi_extra={"security": []})
 async def ready(request: Request) -> Readiness:
     """Redis answers, so `append` and `context` work. The reply tells whether the rest does."""
