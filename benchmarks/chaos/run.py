@@ -27,6 +27,8 @@ def run(plan, folder):
         with stack.raw_redis() as client:
             # Every erasure has returned, and the sessions have yet to expire with whatever they show.
             early = scan.marks_in_redis(client)
+            asyncio.run(_read_back(plan, stack, evidence, _read_warm))
+            _wait_for_workers(plan, client)
             asyncio.run(_read_back(plan, stack, evidence, _finish))
             _wait_for(lambda: _is_idle(client), plan.patience)
             asyncio.run(_read_back(plan, stack, evidence, _read_session))
@@ -55,6 +57,16 @@ def _wait_for_writers(plan, folder, stack, tally):
             writer.kill()
 
 
+def _wait_for_workers(plan, client):
+    """For as long as their queues keep getting shorter, however slow the machine is."""
+
+    def due():
+        return sum(client.zcard(f"memory:q:{queue}:due") for queue in ("archive", "compact", "profile"))
+
+    while (left := due()) and _wait_for(lambda: due() < left, plan.patience):
+        pass
+
+
 def _wait_for(condition, seconds):
     deadline = time.monotonic() + seconds
     while not (met := condition()) and time.monotonic() < deadline:
@@ -75,25 +87,27 @@ def _is_clean(evidence, stack, client):
 
 async def _read_back(plan, stack, evidence, read):
     slots = asyncio.Semaphore(16)
-    deadline = time.monotonic() + plan.patience
 
     async def one(session):
         async with slots:
-            await read(memory, session, evidence, deadline)
+            await read(memory, session, evidence)
 
     async with Memory(stack.redis.url, stack.mongo.url) as memory:
         await asyncio.gather(*map(one, sessions_of(plan)))
 
 
-async def _finish(memory, session, evidence, deadline):
+async def _read_warm(memory, session, evidence):
     evidence.events.append(await read_context(memory, session))
+
+
+async def _finish(memory, session, evidence):
     try:
-        await memory.flush(session.id, until="summarized", timeout=max(deadline - time.monotonic(), 1))
+        await memory.flush(session.id, until="summarized")
     except FlushTimeout as error:
         evidence.errors.append(f"session {session.number}: {error}")
 
 
-async def _read_session(memory, session, evidence, deadline):
+async def _read_session(memory, session, evidence):
     """It has expired from Redis by now, so all of this comes back from MongoDB."""
     context = await read_context(memory, session)
     entries, cursor = [], None

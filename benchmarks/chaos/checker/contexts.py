@@ -34,7 +34,11 @@ def check_context(context, ledger):
     # A result moves up to its call, past what other writers appended in between.
     steps = [ledger.sent[tag] for tag, message in tagged if message["role"] != "tool"]
     yield from out_of_order(steps)
-    if not context["degraded"]:
+    # Appends that outlive a deletion are numbered anew by it, so a read during one may have either seqs.
+    deletions = ledger.deletions[context["session"]]
+    if not context["degraded"] and not any(
+        a < context["ended"] and context["began"] < b for a, b in deletions
+    ):
         yield from (("stale", fault) for fault in _stale(context, dict(tagged), steps, ledger))
 
 

@@ -52,6 +52,7 @@ class Ledger:
     def __init__(self, evidence):
         self.sent = {}
         self.of_session = defaultdict(list)
+        self.deletions = defaultdict(list)
         for event in evidence.events:
             if event["kind"] == "append":
                 self._add(event)
@@ -83,6 +84,8 @@ class Ledger:
 
     def _erase(self, event):
         """An append that overlaps the erasure in time, or the start of a rewind, may go either way."""
+        if event["kind"] in ("delete", "delete_user"):
+            self.deletions[event["session"]].append((event["began"], event["ended"]))
         named = [self.sent[tag] for tag in event["tags"]]
         for sent in named if event["kind"] == "delete_messages" else self.of_session[event["session"]]:
             start = named[0] if event["kind"] == "rewind" and sent is not named[0] else None
