@@ -105,6 +105,9 @@ async def delete_user(stores: Stores, user: Ref) -> None:
         await publish(stores, key)
     doc = await stores.users.edit(user.key, lambda doc: _blank(doc) | {"deleting": now()})
     await finish_user_erasure(stores, doc)
+    # A deletion that failed halfway, or that another caller is still at, has left its session with no owner.
+    for key in await stores.sessions.half_deleted(user.namespace, user.id):
+        await finish_erasure(stores, key)
 
 
 async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:

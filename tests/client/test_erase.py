@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory_store import Conflict, Forbidden, InvalidInput, Policy
+from memory_store import Conflict, Forbidden, InvalidInput, Policy, Unavailable
 from tests.support.chat import (
     assert_sound,
     assistant,
@@ -145,3 +145,22 @@ async def test_retention_deletes_an_idle_session(connect, worker, raw_mongo):
     await eventually(lambda: raw_mongo.messages.count_documents({}) == 2)
     assert await transcript(memory, "gone") == []
     assert await transcript(memory, "kept") == rounds(1)
+
+
+async def test_repeating_delete_user_finishes_a_session_that_it_left_halfway(
+    memory, start_worker, monkeypatch, raw_redis, raw_mongo
+):
+    worker = await start_worker()
+    await memory.append("s", [user("my secret")], user_id="u")
+    await memory.flush("s")
+    await worker.stopped()
+
+    async def redis_is_away(stores, key):
+        raise Unavailable("Redis is unavailable")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("memory_store.flows.erase.finish_erasure", redis_is_away)
+        with pytest.raises(Unavailable):
+            await memory.delete_user("u")
+    await memory.delete_user("u")
+    assert b"my secret" not in everything_stored(raw_redis, raw_mongo)
