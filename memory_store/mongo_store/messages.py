@@ -5,6 +5,8 @@ restored Redis from storing it again.
 """
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from pymongo import IndexModel
@@ -35,10 +37,14 @@ class Messages:
         """Store rows in order. A session stops at a taken id or seq, and its key is returned."""
         await self._connection.prepare()
         documents = [_document(doc, row) for doc, rows in sessions for row in rows]
-        stopped: set[str] = set()
-        while documents and (index := await self._insert(documents)) is not None:
-            stopped.add(documents[index]["session"])
-            documents = [document for document in documents[index:] if document["session"] not in stopped]
+        if not documents or (index := await self._insert(documents)) is None:
+            return set()
+        # After a crash or a lost reply every session collides, so from here on each goes by itself:
+        # sending all the rest again for each of them would take quadratic time.
+        stopped = {documents[index]["session"]}
+        for key, rest in groupby(documents[index:], itemgetter("session")):
+            if key not in stopped and await self._insert(list(rest)) is not None:
+                stopped.add(key)
         return stopped
 
     @guarded
