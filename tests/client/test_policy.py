@@ -35,6 +35,15 @@ async def test_a_session_follows_its_last_writer_until_it_is_configured(connect,
     assert 440 < context.tokens <= context.budget == 500
 
 
+async def test_a_larger_budget_refills_a_window_that_was_never_read(connect, worker):
+    small, large = [await connect(policy=Policy(strategy="window", max_tokens=n)) for n in (200, 2000)]
+    await small.append("s", rounds(30))
+    await small.flush("s", until="summarized")
+    await large.append("s", rounds(1))
+    await large.flush("s", until="summarized")
+    assert len((await large.context("s")).messages) == 62
+
+
 async def test_the_encoding_is_fixed_once_a_session_has_begun(connect):
     older, newer = [await connect(policy=Policy(encoding=name)) for name in ("cl100k_base", "o200k_base")]
     messages = [user("订单的配送地址需要修改"), user("谢谢你的耐心解答")]

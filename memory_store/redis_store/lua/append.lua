@@ -49,7 +49,7 @@ wake(KEYS[7], KEYS[8], key, math.floor(now / 1000))
 
 if state.tokens == 0 and state.build == 0 then state.trim_at = trim_at end
 if policy ~= '' and policy ~= state.policy and not state.fixed then
-  state.policy, state.stale = policy, state.build > 0
+  state.policy, state.stale = policy, state.build > 0 or state.last > 0
   state.trim_at = math.min(state.trim_at, trim_at)
 end
 if state.owner == '' then state.owner = user end
