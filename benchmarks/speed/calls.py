@@ -80,9 +80,10 @@ async def measure(rig: Rig, between: Callable[[list[Round]], Awaitable[None]]) -
         await prepare(
             rig,
             memory,
-            dict.fromkeys(["read", *usual], _HISTORY) | dict.fromkeys(["read-long", "long"], _HISTORY * 100),
+            dict.fromkeys(["read", "behind", *usual], _HISTORY)
+            | dict.fromkeys(["read-long", "long"], _HISTORY * 100),
         )
-        await load(memory, "behind", rounds(5000, "behind"))
+        await load(memory, "behind", rounds(5000, "backlog"))
         floor = await floor_of(rig, memory, "read")
         reads = {
             "floor": floor,

@@ -67,14 +67,16 @@ def lay_out(view: View, budget: int, instructions: str | None, tool_tokens: int,
 
     if first or cost - pinned + talk_cost + aside > room:
         newest = newest_step(kinds)
-        needed = pick(window, [*lead(kinds, newest), *range(newest, len(kinds))])
-        least = sum(line[1] for line in needed)
-        share = cost - pinned and min(cost - pinned, memory_cap(policy, room))
-        shortened = _fit_newest(needed, room, share, encoding) if least > max(room - share, 0) else None
-        if shortened is not None:
-            if needed and not shortened and USER in kinds:
-                raise _too_small(fixed, budget)
-            least = sum(line[1] for line in shortened)
+        needed = [*lead(kinds, newest), *range(newest, len(kinds))]
+        least = sum(map(window.costs.__getitem__, needed))
+        shortened = None
+        if least > room - (cost - pinned):
+            share = min(cost - pinned, memory_cap(policy, room))
+            if least > max(room - share, 0):
+                shortened = _fit_newest(pick(window, needed), room, share, encoding)
+                if not shortened and USER in kinds:
+                    raise _too_small(fixed, budget)
+                least = sum(line[1] for line in shortened)
         left = max(room - least - aside, 0)
         if cost - pinned > left:
             memory = memory.within(left - FRAMING, encoding)
@@ -105,6 +107,8 @@ def _fit_newest(lines: list[Line], room: int, memory_share: int, encoding: str) 
 
 
 def _too_small(fixed: int, budget: int) -> BudgetTooSmall:
+    if fixed == REPLY_PRIMING:
+        return BudgetTooSmall(f"a budget of {budget} tokens has no room for a message: raise max_tokens")
     return BudgetTooSmall(
         f"instructions, tools and pins take {fixed} of {budget} tokens, which leaves no room for the "
         "conversation: shorten them or raise max_tokens"

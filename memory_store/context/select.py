@@ -4,9 +4,6 @@ A step is a message with any tool results that answer it. Whatever is selected i
 steps, led by the user message of the oldest one's round.
 """
 
-from bisect import bisect_right
-from itertools import accumulate
-
 from memory_store.context.window import COPY, Line, Window
 from memory_store.messages.sendable import CALL, RESULT, SYSTEM, USER
 from memory_store.messages.shorten import fair_share, shorten
@@ -48,17 +45,20 @@ def earliest(window: Window, kinds: str, policy: Policy) -> int:
 
 def start_within(costs: list[int], kinds: str, room: int, first: int) -> int:
     """The earliest step from `first` on that fits with its lead and all after it; else the newest step."""
-    sums = list(accumulate(reversed(costs)))
-    start = max(len(costs) - bisect_right(sums, room), first)
-    if start:
-        start = max(start, kinds.find(USER))
-    newest = newest_step(kinds)
-    while start < newest and (
-        kinds[start] == RESULT
-        or sums[len(costs) - 1 - start] + sum(costs[i] for i in lead(kinds, start)) > room
-    ):
-        start += 1
-    return min(start, newest)
+    if not first and sum(costs) <= room:
+        return 0
+    newest, start = newest_step(kinds), max(first, kinds.find(USER))
+    user = kinds.rfind(USER, 0, start)
+    over, leading = sum(costs[start:]) - room, costs[user] if user >= 0 else 0
+    for index in range(start, newest):
+        if kinds[index] == USER:
+            if over <= 0:
+                return index
+            leading = costs[index]
+        elif over + leading <= 0 and kinds[index] != RESULT:
+            return index
+        over -= costs[index]
+    return newest
 
 
 def fit(lines: list[Line], room: int, encoding: str) -> list[Line] | None:
@@ -101,23 +101,23 @@ def select(window: Window, kinds: str, room: int, first: int, budget: int, encod
     that one would never be seen again, so it is shortened.
     """
     start = start_within(window.costs, kinds, room, first)
-    if start > max(first, kinds.find(USER)):
+    if max(window.costs[: start or 1]) > budget // 2 and start > max(first, kinds.find(USER)):
         before = step_start(kinds, start - 1)
         extra = [*lead(kinds, before), *range(before, start)]
         if max(window.costs[i] for i in extra) > budget // 2:
             free = room - sum(window.costs[start:])
             if free >= _WORTH_SHOWING and (lines := fit(pick(window, extra), free, encoding)):
                 return joined(lines, window, start)
-    return joined(pick(window, lead(kinds, start)), window, start)
+    return joined([] if kinds[start] == USER else pick(window, lead(kinds, start)), window, start)
 
 
-def trim(window: Window, max_tokens: int, encoding: str) -> Window:
-    """Only what a context of `max_tokens` can ever show again, no message larger than that."""
+def trim(window: Window, max_tokens: int, encoding: str, memory: int = 0) -> Window:
+    """Only what a context of `max_tokens` can show beside its memory, no message larger than the context."""
     stored, talk = window.split()
     paired = talk.paired(encoding)
     kinds, cut = paired.kinds, window.cut
     kept = paired.lines()
-    if start := kinds and start_within(paired.costs, kinds, max_tokens, 0):
+    if start := kinds and start_within(paired.costs, kinds, max_tokens - memory, 0):
         start = step_start(kinds, start - 1)
         needed = [*lead(kinds, start), *range(start, len(kinds))]
         if len(needed) < len(kinds):

@@ -21,7 +21,7 @@ from memory_store.messages.sendable import USER, kind_of, sendable
 from memory_store.policy import stored_policy
 from memory_store.redis_store.batch import Batch, message_id
 from memory_store.redis_store.sessions import MAX_PENDING_BYTES, AppendRequest
-from memory_store.redis_store.state import trim_point
+from memory_store.redis_store.state import load_of, trim_point
 from memory_store.stores import Stores
 
 MAX_METADATA_BYTES = 64 << 10
@@ -184,10 +184,11 @@ async def trim_window(stores: Stores, key: str) -> None:
     if state is None or state["tokens"] <= state["trim_at"]:
         return
     limit = stored_policy(state["policy"]).max_tokens
+    memory = 0 if state["stale"] else load_of(state).memory
 
     def trimmed() -> tuple[bytes, int, int]:
-        window = trim(Window.decode(raw, state["cut"]), limit, state["encoding"])
-        return window.encode(), window.cut, trim_point(state["tokens"], sum(window.costs), limit)
+        window = trim(Window.decode(raw, state["cut"]), limit, state["encoding"], memory)
+        return window.encode(), window.cut, trim_point(state["tokens"], sum(window.costs) + memory, limit)
 
     result = trimmed() if len(raw) <= 4 * _INLINE_BYTES else await asyncio.to_thread(trimmed)
     await stores.live.trim(key, state, *result)

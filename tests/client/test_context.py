@@ -76,6 +76,8 @@ async def test_tools_and_instructions_count_against_the_budget(connect):
     assert sum(context.tokens_by_part.values()) == context.tokens
     with pytest.raises(BudgetTooSmall, match="of 400 tokens"):
         await memory.context("s", tools=TOOLS, instructions=words(300))
+    with pytest.raises(BudgetTooSmall, match="a budget of 7 tokens"):
+        await memory.context("s", max_tokens=7)
 
 
 async def test_a_budget_can_be_lowered_but_never_raised(connect):

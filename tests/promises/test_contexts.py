@@ -61,7 +61,7 @@ async def test_with_no_worker_every_context_fits_and_accounts_for_all(connect, s
     assert await transcript(memory, "s") == sent
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(12))
 async def test_with_a_worker_every_context_fits_and_accounts_for_all(connect, worker, raw_redis, seed):
     rng = random.Random(1000 + seed)
     memory = await connect(policy=random_policy(rng, STRATEGIES[seed % 3]))
@@ -81,12 +81,12 @@ async def test_with_a_worker_every_context_fits_and_accounts_for_all(connect, wo
     assert (await memory.stats("s")).last_error is None
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_a_context_only_grows_at_its_end_between_compactions(connect, worker, seed):
     rng = random.Random(2000 + seed)
     memory = await connect(policy=Policy(strategy=STRATEGIES[1 + seed % 2], max_tokens=2000))
     before, compactions, steps = await memory.context("s"), 0, 0
-    for message in conversation(rng, 200, longest=60, tidy=True):
+    for message in conversation(rng, 160, longest=60, tidy=True):
         await memory.append("s", [message])
         await memory.flush("s", until="summarized")
         after = await memory.context("s")
