@@ -73,6 +73,8 @@ def check_message(given: object, place: str) -> Message:
     """The message as a plain dict, if it is an OpenAI chat message."""
     message: Message = plain(given, place)
     _expect(message, dict, place, "a message object")
+    if isinstance(given, BaseModel) and "role" not in message:  # a class for each role has it as a default
+        message |= given.model_dump(mode="json", include={"role"})
     role = message.get("role")
     if role not in ROLES:
         raise InvalidInput(f"{place}.role: expected one of {', '.join(ROLES)}, got {ascii(role)[:40]}")
