@@ -9,6 +9,7 @@ from typing import Any
 
 from memory_worker.cli.formats import export, sharegpt
 from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry, describe, within
+from memory_worker.cli.formats.times import time_of
 
 _MESSAGE_LISTS = ("messages", "conversations", "conversation")
 _SESSION_KEYS = ("session_id", "conversation_id")
@@ -88,11 +89,19 @@ def _only_list(value: dict[str, Any]) -> str | None:
     return keys[0] if len(keys) == 1 and not _is_message(value) else None
 
 
+def _wrapped(value: object) -> list[Any] | None:
+    """The conversations of an object that only wraps them, such as {"data": [...]}."""
+    lists = [item for item in value.values() if isinstance(item, list)] if isinstance(value, dict) else []
+    found = [each for each in lists if each and isinstance(each[0], dict) and _list_key(each[0])]
+    return found[0] if len(found) == 1 and not any(any(map(_is_message, each)) for each in lists) else None
+
+
 def _numbered(place: str, noun: str, values: list[Any]) -> list[_Placed]:
     return [(within(place, f"{noun} {number}"), value) for number, value in enumerate(values, 1)]
 
 
 def _from_value(place: str, value: object) -> list[Conversation]:
+    value = _wrapped(value) or value
     if not isinstance(value, list):
         return [_conversation(place, value)]
     if any(map(_is_message, value)):
@@ -101,17 +110,34 @@ def _from_value(place: str, value: object) -> list[Conversation]:
 
 
 def _from_loose_messages(place: str, messages: list[_Placed]) -> list[Conversation]:
-    """One conversation, unless this is a log in which every message names its session."""
-    for key in _SESSION_KEYS:
-        if all(isinstance(value, dict) and value.get(key) not in (None, "") for _, value in messages):
-            sessions: dict[str | None, list[_Placed]] = {}
-            for where, value in messages:
-                sessions.setdefault(_identifier(where, value, key), []).append((where, value))
+    """One conversation, unless this is a log whose messages name their sessions."""
+    entries = _entries(messages)
+    logs = {key: _grouped(messages, key) for key in _SESSION_KEYS}
+    for sessions in logs.values():
+        if sessions and None not in sessions:
             return [
-                Conversation(place=group[0][0], id=name, entries=_entries(group))
+                Conversation(place=group[0][0], id=name, user_id=_owner(group), entries=_entries(group))
                 for name, group in sessions.items()
             ]
-    return [Conversation(place=place or "conversation 1", entries=_entries(messages))]
+    for key, sessions in logs.items():
+        if len(sessions) > 2:  # as one session, they would show each user the others' messages
+            raise BadFile(
+                sessions[None][0][0], f'the message has no "{key}", while others name their sessions'
+            )
+    return [Conversation(place=place or "conversation 1", user_id=_owner(messages), entries=entries)]
+
+
+def _grouped(messages: list[_Placed], key: str) -> dict[str | None, list[_Placed]]:
+    groups: dict[str | None, list[_Placed]] = {}
+    for place, value in messages:
+        groups.setdefault(_identifier(place, value, key), []).append((place, value))
+    return groups
+
+
+def _owner(messages: list[_Placed]) -> str | None:
+    """The user that the messages name, unless they name several, as a group's do."""
+    users = [user for user in _grouped(messages, "user_id") if user is not None]
+    return users[0] if len(users) == 1 else None
 
 
 def _conversation(place: str, value: object) -> Conversation:
@@ -147,7 +173,10 @@ def _entries(messages: list[_Placed]) -> list[FileEntry]:
     for place, value in messages:
         if not _is_message(value):
             raise BadFile(place, f'expected a message (with a "role" or a "from"), found {describe(value)}')
-    return sharegpt.to_entries(messages)
+    entries, given = sharegpt.to_entries(messages), dict(messages)
+    for entry in entries:
+        entry.at = time_of(given[entry.place])
+    return entries
 
 
 def _identifier(place: str, value: dict[str, Any], *keys: str) -> str | None:
