@@ -1,10 +1,11 @@
 """Files that a backend logged, with sessions, users and times on the messages."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
 
-from memory_worker.cli.formats import BadFile
+from memory_worker.cli.formats import BadFile, parse_conversations
 from tests.cli.test_formats import ASK, CHAT, REPLY, messages, parse
 from tests.support.chat import entries
 
@@ -43,6 +44,11 @@ def test_conversations_may_be_wrapped_in_an_object(key):
 @pytest.mark.parametrize("message", [ASK, {"from": "human", "value": "Hi"}])
 def test_a_message_is_dated_by_its_own_time(message, fields, at):
     assert parse({"messages": [message | fields]})[0].entries[0].at == at
+
+
+def test_messages_on_one_line_keep_their_own_times():
+    text = "\r".join(json.dumps(ASK | {"at": f"{year}-05-01T12:00:00Z"}) for year in (2021, 2022))
+    assert [entry.at.year for entry in parse_conversations(text.encode())[0].entries] == [2021, 2022]
 
 
 async def test_an_imported_log_keeps_its_times_and_is_erased_with_its_user(cli, memory):

@@ -9,7 +9,6 @@ from typing import Any
 
 from memory_worker.cli.formats import export, sharegpt
 from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry, describe, within
-from memory_worker.cli.formats.times import time_of
 
 _MESSAGE_LISTS = ("messages", "conversations", "conversation")
 _SESSION_KEYS = ("session_id", "conversation_id")
@@ -173,10 +172,7 @@ def _entries(messages: list[_Placed]) -> list[FileEntry]:
     for place, value in messages:
         if not _is_message(value):
             raise BadFile(place, f'expected a message (with a "role" or a "from"), found {describe(value)}')
-    entries, given = sharegpt.to_entries(messages), dict(messages)
-    for entry in entries:
-        entry.at = time_of(given[entry.place])
-    return entries
+    return sharegpt.to_entries(messages)
 
 
 def _identifier(place: str, value: dict[str, Any], *keys: str) -> str | None:

@@ -1,9 +1,11 @@
 """Turning ShareGPT turns, {"from": ..., "value": ...}, into OpenAI chat messages."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from memory_worker.cli.formats.model import BadFile, FileEntry
+from memory_worker.cli.formats.times import time_of
 
 _CALL = "function_call"
 _SPEAKERS = {
@@ -29,6 +31,7 @@ def to_entries(turns: list[tuple[str, dict[str, Any]]]) -> list[FileEntry]:
     for index, (place, turn) in enumerate(turns):
         role = roles[index]
         entry = FileEntry(place=place, message=turn) if role is None else _entry(place, turn, role, index)
+        entry.at = time_of(turn)
         calls = entry.message.get("tool_calls")
 
         if role == "tool":
@@ -129,7 +132,7 @@ def _results(entry: FileEntry, unanswered: list[str], index: int, *, is_last: bo
         # With no call to answer, the result is kept under an id that no call has.
         call_id = unanswered.pop(0) if unanswered else f"call_{index + 1}_missing"
         message = {**entry.message, "content": content, "tool_call_id": call_id}
-        results.append(FileEntry(place=entry.place, message=message, metadata=entry.metadata))
+        results.append(replace(entry, message=message))
     return results
 
 
