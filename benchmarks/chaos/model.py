@@ -62,6 +62,7 @@ class Model:
         self._rng = random.Random(f"{seed} model")
         self._on_fault = on_fault
         self._deck = []
+        self._dealt = 0
         self._refusals = Counter()
         self._lock = threading.Lock()
 
@@ -87,9 +88,10 @@ class Model:
             if self._refusals[cursed[0]] == 3:
                 self._on_fault(_CURSED)
             return "refusal"
-        if self._rng.random() >= self.fault_rate:
+        # Dealt from a deck, the first time quickly, so that even a short run meets them all.
+        if self._rng.random() >= self.fault_rate * (3 if self._dealt < len(_FAILURES) else 1):
             return None
-        # Dealt from a deck, so that even a short run meets them all.
+        self._dealt += 1
         self._deck = self._deck or self._rng.sample(list(_FAILURES), len(_FAILURES))
         self._on_fault(f"LLM: {self._deck[-1]}")
         return self._deck.pop()

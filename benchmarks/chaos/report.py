@@ -5,6 +5,7 @@ from collections import Counter
 from benchmarks.chaos.checker import RULES
 from benchmarks.chaos.checker.evidence import ERASURES
 from benchmarks.chaos.checker.summaries import committed
+from benchmarks.chaos.talk import tag_of
 
 _EXAMPLES = 5
 
@@ -12,7 +13,14 @@ _EXAMPLES = 5
 def report(plan, evidence, violations, seconds):
     kinds = Counter(event["kind"] for event in evidence.events)
     appends = [event for event in evidence.events if event["kind"] == "append"]
-    summarized = (span for final in evidence.finals for span in final["coverage"]["summarized"])
+    chains = [committed(final["notes"], evidence.calls) for final in evidence.finals]
+    shown = {tag for chain in chains for call in chain for tag in call["shown"]}
+    summarized = {
+        tag_of(entry["message"])
+        for final in evidence.finals
+        for entry in final["entries"]
+        if any(first <= entry["seq"] <= last for first, last in final["coverage"]["summarized"])
+    }
     work = {
         "messages acknowledged": sum(len(event["ids"] or ()) for event in appends),
         "appends": len(appends),
@@ -22,11 +30,10 @@ def report(plan, evidence, violations, seconds):
         "contexts that were degraded": sum(bool(event.get("degraded")) for event in evidence.events),
         "erasures": sum(kinds[kind] for kind in ERASURES),
         "LLM calls": len(evidence.calls),
-        "summaries in the final notes": sum(
-            len(committed(f["notes"], evidence.calls)) for f in evidence.finals
-        ),
+        "summaries in the final notes": sum(map(len, chains)),
         "messages at the end": sum(len(final["entries"]) for final in evidence.finals),
-        "of them summarized": sum(last - first + 1 for first, last in summarized),
+        "of them summarized by the LLM": len(summarized & shown),
+        "of them summarized by the fallback": len(summarized - shown),
     }
     lines = [
         f"# Chaos run: {'FAILED' if violations else 'passed'}",
