@@ -20,7 +20,9 @@ from memory_store.tokens import count_again
 
 MONGO_UNAVAILABLE = "mongodb_unavailable"
 _PATIENCE = 1.5
-"""Seconds that a read waits for MongoDB."""
+"""Seconds that a read waits for a MongoDB that answers no restore."""
+_PATIENCE_IN_A_BURST = 10.0
+_RESTORES_AT_ONCE = 32
 _NO_FRAME = Frame()
 
 
@@ -29,6 +31,8 @@ class Reader:
         self._stores = stores
         self._restoring: dict[tuple[str, str], asyncio.Task[State]] = {}
         self._down_until = 0.0
+        self._answered = 0.0
+        self._slots = asyncio.Semaphore(_RESTORES_AT_ONCE)
 
     async def view(self, caller: Caller) -> tuple[View, list[str]]:
         """What Redis has of the session, and the reasons why that may not be all."""
@@ -68,20 +72,30 @@ class Reader:
         if task is None:
             if self._restoring and time.monotonic() < self._down_until:
                 return False  # one restore at a time is enough to notice that MongoDB is back
-            task = self._restoring[name] = asyncio.create_task(restore(self._stores, caller))
+            task = self._restoring[name] = asyncio.create_task(self._in_turn(caller))
             task.add_done_callback(lambda done: self._finished(name, done))
         await load_tokenizer((caller.policy or stored_policy(None)).encoding)
-        await asyncio.wait([task], timeout=0.1 if time.monotonic() < self._down_until else _PATIENCE)
+        started = time.monotonic()
+        await asyncio.wait([task], timeout=0.1 if started < self._down_until else _PATIENCE)
+        # While other restores succeed, MongoDB is busy and not down: an empty context would be worse.
+        deadline = started + _PATIENCE_IN_A_BURST
+        while not task.done() and (left := min(self._answered + _PATIENCE, deadline) - time.monotonic()) > 0:
+            await asyncio.wait([task], timeout=left)
         if task.done() and not task.cancelled() and not isinstance(task.exception(), Unavailable):
             task.result()
             return True
         self._down_until = time.monotonic() + 5
         return False
 
+    async def _in_turn(self, caller: Caller) -> State:
+        """A few at a time, or in a burst all would be slow and none would finish early."""
+        async with self._slots:
+            return await restore(self._stores, caller)
+
     def _finished(self, name: tuple[str, str], task: "asyncio.Task[State]") -> None:
         del self._restoring[name]
         if not task.cancelled() and task.exception() is None:
-            self._down_until = 0.0
+            self._down_until, self._answered = 0.0, time.monotonic()
 
     async def close(self) -> None:
         tasks = list(self._restoring.values())

@@ -1,5 +1,7 @@
 """Promise 6: Redis can be rebuilt, and seqs never collide."""
 
+import asyncio
+
 import pytest
 
 from memory_store import Forbidden, Policy
@@ -103,3 +105,16 @@ async def test_an_evicted_key_is_rebuilt(memory, worker, raw_redis, part):
     context = await memory.context("s")
     assert context.messages[1:] == rounds(2)
     assert "pinned words" in text(context)
+
+
+async def test_a_burst_of_first_reads_is_not_taken_for_an_outage(memory, start_worker, raw_redis):
+    names = [f"s{index}" for index in range(400)]
+    worker = await start_worker()
+    for name in names:
+        await memory.append(name, rounds(1))
+    for name in names:
+        await memory.flush(name)
+    await worker.stopped()
+    raw_redis.flushall()
+    contexts = await asyncio.gather(*map(memory.context, names))
+    assert [(context.degraded, context.messages) for context in contexts] == [([], rounds(1))] * len(names)
