@@ -65,8 +65,8 @@ async def run(data: Path, redis_url: str, mongo_url: str, limit: int | None) -> 
             replays = await asyncio.gather(
                 *(_replay(memory, str(n), chat, strategy != "window") for n, chat in enumerate(chats))
             )
-        same, total = map(sum, zip(*chain(*replays), strict=True))
-        shares.insert(0, f"{same / total:.1%}")
+        same, total = (sum(pair[side] for pair in chain(*replays)) for side in (0, 1))
+        shares.insert(0, f"{same / total:.1%}" if total else "-")
     lines.append(f"| Prefix reuse, {len(chats)} conversations | {' | '.join(shares)} |")
     async with Memory(redis_url, mongo_url, namespace="cost-hybrid", policy=_POLICY) as memory:
         await _replay(memory, "long", long, folds=True)
