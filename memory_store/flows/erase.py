@@ -45,6 +45,7 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
         return {
             "erased": ranges.merge([*doc.erased, *erased]),
             "unpurged": ranges.merge([*doc.unpurged, *erased]),
+            "rewound": ranges.merge([*doc.rewound, *erased * and_later]),
             "version": doc.version + 1,
             "chore_at": now() + TAKEOVER,
             **record_fields(roll_back(doc.notes(), erased[0][0])),

@@ -48,6 +48,7 @@ def guarded(call: Callable[_P, Awaitable[_T]]) -> Callable[_P, Coroutine[Any, An
         except (PyMongoError, TimeoutError) as error:
             # The driver's full text can quote the documents of a failed write.
             cause = str(error).split(", full error")[0].split(", Topology")[0][:300]
+            cause = cause or f"no answer in {TIMEOUT:g} s"
             raise Unavailable(f"MongoDB is unavailable: {type(error).__name__}: {cause}") from None
 
     return bounded

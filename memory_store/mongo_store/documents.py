@@ -83,6 +83,8 @@ class SessionDoc(Versioned):
     """Seq ranges that hold no message."""
     unpurged: list[list[int]] = field(default_factory=list)
     """Those of them whose text, index entries or user's notes may still be stored."""
+    rewound: list[list[int]] = field(default_factory=list)
+    """Those of `unpurged` that a rewind erased, which frees their idempotency keys."""
     deleted: int = 0
     """Stamp of the last deletion, by the clock of Redis."""
     former_owners: list[list[str]] = field(default_factory=list)

@@ -7,7 +7,7 @@ restored Redis from storing it again.
 from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pymongo import IndexModel
 from pymongo.errors import BulkWriteError
@@ -111,9 +111,11 @@ class Messages:
         return {total["_id"]: (total["messages"], total["tokens"]) for total in found}
 
     @guarded
-    async def unerased(self, doc: SessionDoc, first: int, last: int) -> list[tuple[str, str | None]]:
-        """Some messages of the range that still have their text: `_id` and idempotency digest."""
-        return await self._onces(_of(doc) | {"seq": {"$gte": first, "$lte": last}, "kind": {"$exists": True}})
+    async def having(
+        self, field: Literal["kind", "once"], doc: SessionDoc, first: int, last: int
+    ) -> list[tuple[str, str | None]]:
+        """Some messages of the range that still have their text, or a key: `_id` and idempotency digest."""
+        return await self._onces(_of(doc) | {"seq": {"$gte": first, "$lte": last}, field: {"$exists": True}})
 
     @guarded
     async def of_earlier_lives(self, doc: SessionDoc) -> list[tuple[str, str | None]]:
@@ -126,8 +128,14 @@ class Messages:
 
     @guarded
     async def entomb(self, doc: SessionDoc, names: Sequence[str], stamp: int) -> None:
-        update = {"$unset": dict.fromkeys(_CONTENT, ""), "$set": {"erased": stamp}}
+        """The digest of its key stays, for a later rewind or deletion to free."""
+        update = {"$unset": {name: "" for name in _CONTENT if name != "once"}, "$set": {"erased": stamp}}
         await self._collection.update_many({"_id": {"$in": list(names)}, "session": doc.key}, update)
+
+    @guarded
+    async def forget_keys(self, doc: SessionDoc, names: Sequence[str]) -> None:
+        query = {"_id": {"$in": list(names)}, "session": doc.key}
+        await self._collection.update_many(query, {"$unset": {"once": ""}})
 
     @guarded
     async def remove(self, doc: SessionDoc, names: Sequence[str]) -> None:

@@ -97,6 +97,18 @@ async def test_a_late_writer_is_refused(memory, settle, raw_redis):
 
 
 @pytest.mark.parametrize("how", ["rewind", "delete"])
+async def test_a_retry_brings_back_no_deleted_message_until_its_key_is_freed(memory, settle, how):
+    first = await memory.append("s", [user("hi")])
+    secret = await memory.append("s", [user("my card")], idempotency_key="k")
+    await settle("s")
+    await memory.delete_messages("s", secret.ids)
+    assert (await memory.append("s", [user("my card")], idempotency_key="k")).duplicate
+    assert await transcript(memory, "s") == [user("hi")]
+    await (memory.rewind("s", before=first.ids[0]) if how == "rewind" else memory.delete("s"))
+    assert not (await memory.append("s", [user("other")], idempotency_key="k")).duplicate
+
+
+@pytest.mark.parametrize("how", ["rewind", "delete"])
 async def test_erasing_frees_the_idempotency_key(memory, settle, start_worker, how):
     first = await memory.append("s", rounds(1), idempotency_key="k")
     await settle("s")
