@@ -119,3 +119,26 @@ async def test_memory_of_a_chinese_conversation_is_in_chinese():
 )
 async def test_a_long_run_of_anything_is_ordinary_text(unit):
     assert "Ana" in memory(await folded([f"I {unit * (20_000 // len(unit))}. My name is Ana."]))
+
+
+@pytest.mark.parametrize(
+    ("fact", "lookalikes"),
+    [
+        ("My name is Priya", ["I'm Gold tier", "The name is too long", "My name is in the booking"]),
+        ("I'm Priya", ["I'm Catholic", "I am Type 2 diabetic"]),
+        ("I live in Leeds", ["We moved to Postgres last year", "I moved to Ruby 3.2", "I live in hope"]),
+        ("I'm a nurse", ["I'm the account administrator"]),
+        ("I work at Acme", ["I work at night", "I'm working for hours on this"]),
+        ("我叫张三", ["我叫朋友帮我取的快递", "我叫客服查过了", "我叫小王帮我取快递", "我的名字是错的"]),
+        ("我是个前端工程师", ["我是管理员", "我是你们的店员"]),
+        ("我住在北京", ["我住在如家酒店", "我住不惯", "我搬到三楼会议室了"]),
+        ("제 이름은 김민수입니다", ["I'm Korean"]),
+        ("私は田中です", ["私は学生です"]),
+    ],
+)
+async def test_what_only_looks_like_a_newer_fact_replaces_none(fact, lookalikes):
+    assert fact in memory(await folded([fact], *([text] for text in lookalikes), scope="user"))
+
+
+async def test_a_short_rule_for_an_agent_is_kept():
+    assert "Never touch migrations" in memory(await folded(["Never touch migrations/."]))

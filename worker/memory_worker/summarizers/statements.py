@@ -6,15 +6,15 @@ from typing import NamedTuple
 from memory_worker.summarizers.languages import cue, statement_patterns
 
 _WEIGHTS = {
-    **dict.fromkeys(["name", "nickname", "allergy", "health"], 9.0),
-    **dict.fromkeys(["diet", "home", "job"], 8.0),
+    **dict.fromkeys(["name", "introduction", "nickname", "allergy", "health"], 9.0),
+    **dict.fromkeys(["diet", "home", "job", "role"], 8.0),
     **dict.fromkeys(["employer", "age", "origin", "partner", "my", "reply language", "request"], 7.0),
     "taste": 5.5,
     "circumstance": 5.0,
 }
 """By topic, in the order in which they are tried."""
-_MANY = ("health", "request", "circumstance")
-"""Topics on which a new statement contradicts no earlier one."""
+_MANY = ("introduction", "health", "role", "request", "circumstance")
+"""Topics on which a new statement contradicts no earlier one. "I'm Catholic" reads like an introduction."""
 _PATTERNS = [(topic, pattern) for topic in _WEIGHTS for pattern in statement_patterns(topic)]
 _OPENERS = re.compile(f"(?:(?:{cue('opener').pattern})[ ,:：!-]*){{0,4}}", re.IGNORECASE)
 _CLAUSE, _SUPPOSES, _ASKS, _SOMEONE_ELSE = map(cue, ("new clause", "supposes", "asks", "someone else"))

@@ -4,7 +4,13 @@ _ADVERBS = r"(?:(?:now|currently|actually|also|still|just|recently|really|finall
 _I = rf"(?:i|we)(?:'ve| have)? {_ADVERBS}"
 _I_AM = rf"(?:i'?m|i am) {_ADVERBS}"
 _NOT = r"(?:(?:don't|do not|no longer|not|never) (?:really )?)?"
-_PLACE = r"(?!(?:a|an|my|our|another|this|that|fear|seat|row|room|page|step)\b|the (?-i:[a-z]))\w"
+_PLACE = (
+    r"(?!(?:a|an|my|our|another|this|that|fear|hope|seat|row|room|page|step)\b|the (?-i:[a-z])|\S+ v?\d)\w"
+)
+_SOFTWARE = (
+    r"(?:\w*(?:sql|db|script|\.js)|postgres|redis|kafka|aws|azure|gcp|docker|kubernetes|git(?:hub|lab)?|linux"
+    r"|windows|mac(?:os)?|android|ios|python|rust|go|react|vue|slack|jira|microservices|production|staging)\b"
+)
 _THING = r"(?!(?:it|that|this|these|those|your?|how|what|the|them|not|all|to (?:use|pay|keep))\b)"
 _JOBS = (
     "engineer|developer|programmer|designer|manager|teacher|professor|student|doctor|nurse|lawyer|accountant"
@@ -22,9 +28,13 @@ _NO_NAME = r"(?!\w+(?:ian|can|man|ese|ish|ing|ed)\b(?! [A-Z])|(?:Sorry|French|Du
 
 STATEMENTS = {
     "name": (
-        r"(?:my (?:full |first |real )?name|the name)(?: is|'s) (?!not |on |spelled|wrong|miss)",
-        rf"(?:i'?m|i am) (?-i:{_NO_NAME}[A-Z][a-zà-ÿ]+)\b(?!')",
+        (
+            r"my (?:full |first |real )?name(?: is|'s) (?!(?:not|[io]n|at|the|too|still|already|also|under"
+            r"|wrong|incorrect|different|(?-i:[a-z]{3,}(?:ing|ed)))\b)"
+        ),
+        r"the name's (?-i:[A-Z])",
     ),
+    "introduction": (rf"(?:i'?m|i am) (?-i:{_NO_NAME}[A-Z][a-zà-ÿ]+)\b(?!')",),
     "nickname": (r"(?:(?:you can |please |just )?call me|i go by) (?-i:[A-Z])",),
     "allergy": (
         rf"{_I_AM}{_NOT}(?:\w+ )?(?:allergic|intolerant) to (?P<about>.+)",
@@ -40,15 +50,21 @@ STATEMENTS = {
     ),
     "home": (
         rf"(?:{_I}{_NOT}live|{_I_AM}(?:living|based)) in {_PLACE}",
-        rf"{_I}(?:moved|relocated) (?:back |from .{{1,30}} )?to {_PLACE}",
+        rf"{_I}(?:moved|relocated) (?:back |from .{{1,30}} )?to (?!{_SOFTWARE}){_PLACE}",
     ),
     "job": (
         rf"{_I}{_NOT}work (?:(?:at|for|in) .{{1,30}} )?as |{_I_AM}(?:working as |retired|unemployed)",
-        rf"(?:{_I_AM}{_NOT}|{_I}became )(?:an?|the) (?:[\w/+#-]+ ){{0,3}}(?:{_JOBS})\b",
+        rf"(?:{_I_AM}{_NOT}|{_I}became )an? (?:[\w/+#-]+ ){{0,3}}(?:{_JOBS})\b",
         rf"{_I}(?:got|started|have) a (?:new )?job as |my (?:job|profession|role) is an? ",
         rf"{_I}(?:(?:got|was|been) promoted to|(?:quit|lost) my job)",
     ),
-    "employer": (rf"(?:{_I}{_NOT}work|{_I_AM}working|{_I}started (?:working|a new job)) (?:at|for) ",),
+    "role": (rf"(?:{_I_AM}{_NOT}|{_I}became )the (?:[\w/+#-]+ ){{0,3}}(?:{_JOBS})\b",),
+    "employer": (
+        (
+            rf"(?:{_I}{_NOT}work|{_I_AM}working|{_I}started (?:working|a new job)) (?:at|for) "
+            r"(?!\d+\b|(?:night|home|weekends?|hours|days|the moment|a while|free)\b)"
+        ),
+    ),
     "age": (rf"(?:{_I_AM}|{_I}turned )\d\d?(?: years? old| now| today|$)",),
     "origin": (rf"{_I_AM}(?:originally )?from ",),
     "partner": (rf"(?:{_I_AM}|{_I}got )(?:married|single|divorced|engaged(?! in))\b",),
@@ -123,7 +139,10 @@ CUES = {
         r"\b(?:(?:doesn't|isn't|not|stopped) work|can't (?:log|sign|access|open))",
         r"\b(?:charged twice|(?:problem|issue) with|the wrong|never arrived)\b",
     ),
-    "ruled": (r"^(?:please )?(?:note that|make sure|do not|don't use)\b",),
+    "ruled": (
+        r"^(?:please )?(?:note that|make sure|do not|don't (?:use|touch|change|edit|delete))\b",
+        r"^(?:please )?(?:never|always) (?:touch|change|edit|modify|delete|run|push|commit|share|ship)\b",
+    ),
     "event": (
         (
             r"\b(?:i|we)(?:'ve| have)? (?:just |recently |finally |also )?(?:\w{2,}[^e]ed|went|got|took"

@@ -1,10 +1,11 @@
-"""A few patterns for Portuguese, Spanish, French, German and Japanese."""
+"""A few patterns for Portuguese, Spanish, French, German, Japanese and Korean."""
 
 STATEMENTS = {
     "name": (
         r"(?:o )?meu nome é|(?:eu )?me (?:chamo|llamo)|mi nombre es|je m'appelle",
-        r"ich hei(?:ß|ss)e|mein name ist|私の名前は|.{1,12}と申します",
+        r"ich hei(?:ß|ss)e|mein name ist|私の名前は|.{1,12}と申します|(?:제|내) 이름은",
     ),
+    "introduction": ("(?:私|僕)は[\u3400-\u9fff\u30a0-\u30ff]{1,8}です$",),
     "health": (r"(?:eu )?(?:sou|soy|tenho|tengo|je suis|ich bin) .{0,30}al+[eé]rg|.{1,20}アレルギー",),
     "home": (
         r"(?:eu )?(?:moro|vivo) (?:em|en|n[oa]) |(?:eu )?(?:me mudei|mudei-me|me mudé|me he mudado) ",
