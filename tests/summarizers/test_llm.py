@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from memory_settings import Settings
-from memory_worker.summarizers import open_summarizer
+from memory_worker.summarizers import open_summarizer, prompt
 from memory_worker.summarizers.base import Outage, Rejected, Task
 from tests.notes.helpers import DAY, asked, reply, said, with_llm
 from tests.support import llm as scripted
@@ -30,6 +30,8 @@ async def summarize(llm, notes=(), messages=MESSAGES, times=1, cap=500, **settin
         "```json\n%s\n```",
         'Sure {"a": 1}, {here}:\n%s\nAnything else?',
         '<think>{"changes": []}</think>%s',
+        '%s\nWith nothing new I would have sent {"changes": []}.',
+        "%s\nI followed the form " + prompt.instructions("session", ""),
     ],
 )
 async def test_json_is_found_in_a_fence_or_among_chatter(form):
@@ -106,3 +108,13 @@ async def test_a_failure_names_its_cause_and_quotes_nothing(fault, kind, cause):
     assert "sk-secret" not in str(raised.value)
     assert "paid" not in str(raised.value)
     assert getattr(raised.value, "retry_after", None) == (7 if cause == "429" else None)
+
+
+async def test_a_slip_in_a_field_that_has_a_default_loses_no_change():
+    changes = reply(
+        {"op": "add", "section": "preferences", "text": "Pays by card", "importance": "high", "first": "[7]"},
+        {"op": "close", "ids": "N1", "section": "", "text": ""},
+    )
+    with ScriptedLLM([changes]) as llm:
+        added, closed = await summarize(llm, NOTES)
+    assert (added.note.section, added.note.text, closed.ends) == ("goals", "Pays by card", (NOTES[0].id,))

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, WrapValidator
 
 from memory_store.codec import printable
 from memory_store.context.fence import defuse
@@ -29,9 +29,10 @@ themselves that will still matter in a month: identity, circumstances, preferenc
 requests. Leave out the task at hand. Use the section "goals". Where a note has a later date than a
 message, the note stands. Of the assistant's messages you see only the end.""",
 }
-_RULES = """\
+_FORM = '{"changes":[{"op":"add","ids":[],"section":"goals","text":"...","importance":3,"first":1,"last":2}]}'
+_RULES = f"""\
 Reply with JSON only, listing changes to the notes:
-{"changes":[{"op":"add","ids":[],"section":"goals","text":"...","importance":3,"first":1,"last":2}]}
+{_FORM}
 - op: "add" a note; "replace" the notes in ids (like "n2"), when they are outdated or to merge them;
 "close" the notes in ids, when they are settled. Notes that you don't name stay. The list may be empty.
 - text: one short fact that stands alone, in the language of the conversation. Copy names, identifiers
@@ -60,14 +61,26 @@ def _object(fields: dict[str, Any]) -> dict[str, Any]:
 SCHEMA = _object({"changes": {"type": "array", "items": _object(_FIELDS)}})
 
 
+def _or_none(value: object, validate: Callable[[object], object]) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+_HINT = WrapValidator(_or_none)
+"""For a field that has a default. A slip in one is no reason to lose the whole reply."""
+_LISTED = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+
+
 class _Proposal(BaseModel):
     op: Literal["add", "replace", "close"]
-    ids: list[str | int] | None = None
-    section: Literal["goals", "done", "open"] | None = None
+    ids: Annotated[list[str | int] | None, _LISTED] = None
+    section: Annotated[Literal["goals", "done", "open"] | None, _HINT] = None
     text: str | None = None
-    importance: int | None = None
-    first: int | None = None
-    last: int | None = None
+    importance: Annotated[int | None, _HINT] = None
+    first: Annotated[int | None, _HINT] = None
+    last: Annotated[int | None, _HINT] = None
 
 
 class _Reply(BaseModel):
@@ -117,15 +130,17 @@ def changes_in(reply: str, task: Task) -> list[Change]:
 
 
 def _json_in(reply: str) -> object:
-    """The last object with changes, whatever stands around it: a model may draft before it answers."""
+    """The last object with changes: a model may draft before it answers, and cite the form afterwards."""
     decoder, found, end = json.JSONDecoder(strict=False), None, 0
-    answer = reply.rpartition("</think>")[2]
+    answer = reply.rpartition("</think>")[2].replace(_FORM, "")
     for start in islice(re.finditer(r'\{\s*"', answer), 1000):
         try:
             value, stop = decoder.raw_decode(answer, start.start()) if start.start() >= end else ({}, end)
         except (ValueError, RecursionError):
             continue
-        found, end = value if "changes" in value else found, stop
+        end = stop
+        if "changes" in value and (value["changes"] or found is None):
+            found = value
     if found is None:
         raise Rejected("the LLM's reply holds no JSON object with changes")
     return found
@@ -133,7 +148,9 @@ def _json_in(reply: str) -> object:
 
 def _change(proposal: _Proposal, task: Task) -> Change:
     numbered = {str(number): note for number, note in enumerate(task.notes, 1)}
-    names = [str(name).removeprefix("n") for name in proposal.ids or ()] if proposal.op != "add" else []
+    names = (
+        [str(name).lower().removeprefix("n") for name in proposal.ids or ()] if proposal.op != "add" else []
+    )
     targets = [numbered[name] for name in names if name in numbered]
     if task.scope == "user" and any(target.at > task.messages[-1].at for target in targets):
         return Change()  # an old session can't overrule what was said since
