@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from memory_store.context.fence import defuse
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.errors import Unavailable
@@ -14,7 +13,7 @@ from memory_store.flows.shelves import Loaded, load
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.messages.text import text_of
 from memory_store.search.corpus import Corpus, Indexes
-from memory_store.search.passages import handle
+from memory_store.search.passages import handle, inert
 from memory_store.search.quotes import Quoter, candidates, words_of
 from memory_store.search.searcher import Searcher
 
@@ -49,7 +48,7 @@ def _unseen(corpus: Corpus, here: int, indexes: Indexes, layout: Layout) -> Inde
     if not seen.any():
         return indexes
     lines = {line[0]: line for line in window.lines()}
-    shortened = {seq: defuse(text_of(line[3])) for seq, line in lines.items() if line[2].isupper()}
+    shortened = {seq: inert(text_of(line[3])) for seq, line in lines.items() if line[2].isupper()}
     for place, seq in zip(seen.nonzero()[0].tolist(), seqs[seen].tolist(), strict=True):
         if seq in shortened:
             seen[place] = words_of(corpus.line(indexes[place])) in shortened[seq]

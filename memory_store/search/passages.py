@@ -18,6 +18,7 @@ _LONGEST = 1000
 _BREAKS = [
     re.compile(f".*(?:{end})", re.DOTALL) for end in (r"\n|[.!?}],? |[。！？]", r"[,;，；、]", r"[^\w\\.@-]")
 ]
+_LIKE_A_LABEL = re.compile(r"(?<=[\n\r\u2028\u2029])(?=#\d+ [^\n]{1,80}: |\[\d{4}-\d\d-\d\d[],])")
 
 
 def searchable(message: Message) -> str:
@@ -57,7 +58,12 @@ def line(seq: int, speaker: str, text: str, offset: int | None = None) -> str:
     A token always starts at the "#" after a line's end, so the tokens of lines add up exactly.
     """
     part = "" if offset is None else f" (part, at offset {offset})"
-    return defuse(f"#{seq} {speaker}{part}: {text}\n")
+    return f"{defuse(f'#{seq} {speaker}{part}')}: {inert(text)}\n"
+
+
+def inert(text: str) -> str:
+    """The text with no way to close the fence, or to pass for another message or day."""
+    return _LIKE_A_LABEL.sub(" ", defuse(text))
 
 
 def heading(day: str, session: str = "") -> str:
