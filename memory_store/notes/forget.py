@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from memory_store import ranges
-from memory_store.notes.record import Checkpoint, Note, Record
+from memory_store.notes.record import Checkpoint, Note, Record, fingerprint
 
 _START = Checkpoint(step=0, through=0, stubbed=0)
+_MOST_REMOVED = 200
 
 
 def roll_back(record: Record, seq: int) -> Record:
@@ -14,6 +15,7 @@ def roll_back(record: Record, seq: int) -> Record:
         record = _before_folding(record, seq)
     # Values leave a tool result when it becomes a stub. No summarizer sees them, so they can go alone.
     early = {note.id for note in (*record.history, *record.notes) if (note.last or 0) >= seq}
+    early |= {note.id for note in record.notes if record.bars(note)}  # an earlier mention of a removed value
     checkpoints = tuple(c.model_copy(update={"stubbed": min(c.stubbed, seq - 1)}) for c in record.checkpoints)
     moved = {"stubbed": min(record.stubbed, seq - 1), "goal": 0, "checkpoints": checkpoints}
     return without(record, early, revive=True).model_copy(update=moved)
@@ -46,7 +48,11 @@ def drawn_from(
 
 
 def without(record: Record, ids: set[str], *, revive: bool) -> Record:
-    """The record with no trace of these notes. With `revive`, what they replaced is current again."""
+    """The record less these notes.
+
+    An erasure has `revive`: what they replaced is current again. Otherwise a person has removed them, and
+    reading their messages again must not bring them back.
+    """
     notes = {note.id: note for note in (*record.history, *record.notes)}
     kept = []
     for note in notes.values():
@@ -61,7 +67,11 @@ def without(record: Record, ids: set[str], *, revive: bool) -> Record:
             kept.append(_revived(note))
         else:
             kept.append(note.model_copy(update={"replaced_by": heir.replaced_by}))
-    return _holding(record, kept)
+    removed = dict(record.removed)
+    for note in notes.values():
+        if note.id in ids and note.origin != "person" and not revive:
+            removed[fingerprint(note)] = max(removed.pop(fingerprint(note), note.at), note.at)
+    return _holding(record.model_copy(update={"removed": dict([*removed.items()][-_MOST_REMOVED:])}), kept)
 
 
 def _revived(note: Note) -> Note:

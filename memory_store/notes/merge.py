@@ -75,6 +75,9 @@ def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) ->
     for change in changes:
         step.apply(change)
     step.end_outdated_values()
+    # What a removed note replaced ends again, as it did the first time.
+    step.current = {name: note for name, note in step.current.items() if not _returns(note, record)}
+    step.ended = [note for note in step.ended if not _returns(note, record)]
     written = list(step.current.values())
     kept = {note.id for note in fitting(written, cap, encoding)[:_MOST_NOTES]}
     for note in written:
@@ -89,6 +92,10 @@ def with_checkpoint(record: Record) -> Record:
     point = Checkpoint(step=record.step, through=record.through, stubbed=record.stubbed)
     earlier = [c for c in record.checkpoints if c.through < point.through]
     return record.model_copy(update={"checkpoints": (*earlier, point)[-_CHECKPOINTS:]})
+
+
+def _returns(note: Note, record: Record) -> bool:
+    return note.written > record.step and record.bars(note)
 
 
 def _subject(note: Note) -> tuple[bool, str]:

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from memory_store.codec import digest
+
 Section = Literal["goals", "done", "open", "quotes", "values"]
 Origin = Literal["llm", "extractive", "fallback", "code", "person"]
 Status = Literal["current", "replaced", "closed", "condensed"]
@@ -55,6 +57,11 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
+def fingerprint(note: Note) -> str:
+    """Tells the note when its messages are read again, and is too short to hold its text."""
+    return digest((note.section == "values" and note.topic) or note.text)[:8]
+
+
 class Checkpoint(_Frozen):
     step: int
     through: int
@@ -83,3 +90,10 @@ class Record(_Frozen):
     """The seq that a compaction of several steps is folding up to."""
     checkpoints: tuple[Checkpoint, ...] = ()
     """The newest steps that `history` is complete enough to return to, oldest first."""
+    removed: dict[str, datetime] = {}
+    """By `fingerprint`, the date of each note that a person removed. Bounded."""
+
+    def bars(self, note: Note) -> bool:
+        """Whether a person removed this note, and it hasn't been said again since."""
+        until = self.removed.get(fingerprint(note)) if self.removed and note.origin != "person" else None
+        return until is not None and note.at <= until

@@ -69,7 +69,7 @@ Kind = Literal["identifier", "date", "symbol", "word", "passage"]
 
 class Value(NamedTuple):
     kind: Kind
-    """A word is a field's, like "economy". A symbol is less likely to be needed again: a name in code, or a
+    """A word is a field's, like "blue". A symbol is less likely to be needed again: a name in code, or a
     field's short phrase. A passage is words or fields that belong together.
     """
     label: str

@@ -131,3 +131,34 @@ async def test_a_job_in_flight_brings_nothing_back(memory, start_worker, raw_red
         go_on.set()
         await eventually(lambda: not raw_mongo.users.find_one({"turn": {"$exists": True}}))
     assert b"secret99" not in everything_stored(raw_redis, raw_mongo)
+
+
+@pytest.mark.parametrize("whose", [{"user_id": "u"}, {"session_id": "a"}])
+async def test_a_removed_note_stays_away_until_it_is_said_again(connect, worker, whose):
+    memory = await connect(policy=Policy(max_rounds=2, keep_rounds=1))
+
+    async def talk(*said):
+        return await say(memory, [*map(user, said), *rounds(3)], "a", "profiled", user_id="u")
+
+    async def homes():
+        return [note for note in await memory.notes(**whose) if re.search("Paris|Berlin", note.text)]
+
+    ids = (await talk("I am vegan.", "I live in Paris.", "I moved to Berlin. I am 30 years old.")).ids
+    (wrong,) = await homes()
+    await memory.remove_note(wrong.id, **whose)
+    await memory.delete_messages("a", ids[:1])
+    await memory.flush("a", until="profiled")
+    assert "user: I am 30 years old" in await texts(memory, **whose)
+    assert not await homes()
+    await talk("I moved to Berlin.")
+    assert len(await homes()) == 1
+
+
+async def test_a_note_that_the_llm_writes_again_after_its_removal_is_dropped(memory, start_worker):
+    with ScriptedLLM(facts) as llm:
+        await start_worker(**with_llm(llm))
+        ids = (await say(memory, [*map(user, ["one", "two", "three"])], "a", "profiled", user_id="u")).ids
+        await memory.remove_note((await memory.notes(user_id="u"))[1].id, user_id="u")
+        await memory.delete_messages("a", ids[:1])
+        await memory.flush("a", until="profiled")
+    assert await texts(memory, user_id="u", history=True) == ["three"]
