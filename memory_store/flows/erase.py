@@ -61,10 +61,12 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
 
 
 async def delete_session(
-    stores: Stores, key: str, caller: Caller | None = None, *, if_idle: bool = False
+    stores: Stores, key: str, caller: Caller | None = None, *, if_idle: bool = False, if_doomed: bool = False
 ) -> None:
     """Erase a session, leaving a document with counters and no ids. `if_idle` is for `Policy.retention`."""
     before = await stores.sessions.get(key)
+    if if_doomed and not before.doomed:
+        return
     state = await stores.live.state(key)
     if caller:
         caller.check(before.owner or (state["owner"] if state and same_life(state, before) else ""))
@@ -72,6 +74,8 @@ async def delete_session(
 
         def decide(doc: SessionDoc) -> Changes | None:
             if if_idle and (doc.expires is None or doc.expires > now() or last_append > doc.active):
+                return None
+            if if_doomed and not doc.doomed:
                 return None
             if caller:
                 caller.check(doc.owner)
@@ -104,6 +108,8 @@ async def delete_user(stores: Stores, user: Ref) -> None:
     # Sessions that only Redis knows get a document first, so that the journal entry covers them.
     for key in await unarchived_sessions(stores, user.namespace, user.id):
         await publish(stores, key)
+    # Only the caller says what goes. A worker that helps may be late, and find the ids in use again.
+    await stores.sessions.doom(user.key)
     doc = await stores.users.edit(user.key, lambda doc: _blank(doc) | {"deleting": now()})
     await finish_user_erasure(stores, doc)
     # A deletion that failed halfway, or that another caller is still at, has left its session with no owner.
@@ -112,16 +118,22 @@ async def delete_user(stores: Stores, user: Ref) -> None:
 
 
 async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:
-    if user.deleting:
+    if began := user.deleting:
         for session in await stores.sessions.of_user(user.key):
-            await delete_session(stores, session.key)
+            await delete_session(stores, session.key, if_doomed=True)
         await stores.refused.remove("user", user.key)
         # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
-        user = await stores.users.edit(user.key, lambda doc: _blank(doc) | {"deleting": None})
+        user = await stores.users.edit(user.key, lambda doc: _end_deletion(doc, began))
     await remove_copies(stores, user)
     await stores.users.edit(
         user.key, lambda doc: None if doc.deleting or doc.forgotten else {"chore_at": None}
     )
+
+
+def _end_deletion(doc: UserDoc, began: int) -> Changes | None:
+    if not doc.deleting:  # someone else has ended it, and the notes are new ones
+        return None
+    return _blank(doc) | ({"deleting": None} if doc.deleting == began else {})
 
 
 def _blank(doc: UserDoc) -> dict[str, object]:

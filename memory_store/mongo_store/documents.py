@@ -71,6 +71,8 @@ class SessionDoc(Versioned):
     """Those before the last change. Redis shows them until it is published, so erasures look here too."""
     profiled: int = 0
     """The last seq that has been read for the owner's notes."""
+    profiled_part: list[int] = field(default_factory=list)
+    """Of a message too long for one batch: its seq, the owner's `erasures` then, and the characters read."""
     profile_wanted: int = 0
     """Up to this seq, that reading doesn't wait for the session to be idle."""
     indexed: int = 0
@@ -85,6 +87,8 @@ class SessionDoc(Versioned):
     """Those of them whose text, index entries or user's notes may still be stored."""
     rewound: list[list[int]] = field(default_factory=list)
     """Those of `unpurged` that a rewind erased, which frees their idempotency keys."""
+    doomed: bool = False
+    """This life is one that a `delete_user` was called to end."""
     deleted: int = 0
     """Stamp of the last deletion, by the clock of Redis."""
     former_owners: list[list[str]] = field(default_factory=list)

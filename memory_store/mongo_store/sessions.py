@@ -115,6 +115,10 @@ class Sessions(VersionedCollection[SessionDoc]):
         return await self._read({"user": user}, (*_FOR_LISTING, "unpurged", "indexed"))
 
     @guarded
+    async def doom(self, user: str) -> None:
+        await self._collection.update_many({"user": user}, {"$set": {"doomed": True}})
+
+    @guarded
     async def half_deleted(self, namespace: str, owner: str) -> list[str]:
         """Keys of the owner's sessions whose deletion is journaled, and not yet finished."""
         return await self._keys({"chore_at": {"$gt": 0}, "former_owners": [namespace, owner]})
