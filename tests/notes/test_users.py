@@ -162,3 +162,19 @@ async def test_a_note_that_the_llm_writes_again_after_its_removal_is_dropped(mem
         await memory.delete_messages("a", ids[:1])
         await memory.flush("a", until="profiled")
     assert await texts(memory, user_id="u", history=True) == ["three"]
+
+
+async def test_an_llms_note_that_borrows_from_another_goes_with_its_source(memory, start_worker):
+    def borrowing(body):
+        if "tea" not in asked(body):
+            return reply("Lives in Zanzibar")
+        return reply("Drinks tea at home in Zanzibar" if "Zanzibar" in asked(body) else "Drinks tea")
+
+    with ScriptedLLM(borrowing) as llm:
+        await start_worker(**with_llm(llm))
+        await tell(memory, "a", "I live in Zanzibar.")
+        await tell(memory, "b", "I drink tea.")
+        await memory.delete("a")
+        assert "Zanzibar" not in str(await texts(memory, user_id="u", history=True))
+        await memory.flush("b", until="profiled")
+        assert await texts(memory, user_id="u") == ["Drinks tea"]

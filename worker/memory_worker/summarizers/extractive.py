@@ -59,13 +59,13 @@ class Extractive:
             task.usage["summarizer_input_tokens"] += sum(count(said.text, task.encoding) for said in read)
             return [Change(note) for said in read for note in self._about_the_user(said)[0]]
 
-        waiting = {note.id: _terms(note.text) for note in task.notes if note.section == "open"}
+        waiting = {note.id: terms_in(note.text) for note in task.notes if note.section == "open"}
         shown = [*(said.whole for said in task.messages), *(n.text for n in task.notes if n.id in waiting)]
         task.usage["summarizer_input_tokens"] += sum(count(text, task.encoding) for text in shown)
         changes = []
         for after, said in enumerate(task.messages, 1):
             for note in self._notes(said, task.messages[after : after + max(len(said.calls), 1)]):
-                terms = _terms(note.text)
+                terms = terms_in(note.text)
                 if note.section == "open":
                     waiting[note.id] = terms
                 elif _DONE.search(note.text) or _DECIDED.search(note.text):
@@ -111,7 +111,7 @@ class Extractive:
 def _weigh(sentence: str, role: str, unanswered: bool) -> tuple[Section, float]:
     """Where a sentence belongs, and its weight: none for one that says too little."""
     sentence = sentence.replace("’", "'")
-    terms = len(_terms(sentence))
+    terms = len(terms_in(sentence))
     specific = min(len(_SPECIFIC.findall(sentence)) + bool(_WHEN.search(sentence)), 3)
     asks = sentence.endswith(("?", "？"))
     if terms + specific < 2 or (asks and role != "user"):
@@ -129,7 +129,7 @@ def _weigh(sentence: str, role: str, unanswered: bool) -> tuple[Section, float]:
     return "goals" if asks else "done", weight
 
 
-def _terms(text: str) -> set[str]:
+def terms_in(text: str) -> set[str]:
     """Words, and pairs of Chinese characters. Five letters stand in for a stem."""
     words = (pair or word for pair, word in _TERM.findall(text.casefold()))
     return {word[:5] if word.isalpha() else word for word in words if not _COMMON.fullmatch(word)}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -15,6 +16,7 @@ from memory_store.notes.record import Note, new_id
 from memory_store.notes.said import clip
 from memory_store.tokens import count
 from memory_worker.summarizers.base import Rejected, Task
+from memory_worker.summarizers.extractive import terms_in
 
 _PURPOSE = {
     "session": """\
@@ -45,6 +47,7 @@ _CONDENSE = "The notes are near their limit of {cap} tokens: merge or shorten th
 
 _WEIGHTS = (2.0, 3.2, 4.5, 6.0, 8.0)
 _LONGEST_NOTE = 1000
+_FEW = 3
 _FIELDS: dict[str, Any] = {
     "op": {"type": "string", "enum": ["add", "replace", "close"]},
     "ids": {"type": "array", "items": {"type": "string"}},
@@ -117,7 +120,8 @@ def changes_in(reply: str, task: Task) -> list[Change]:
         proposals = _Reply.model_validate(_json_in(reply)).changes
     except ValidationError:
         raise Rejected("the LLM's reply does not have the form of a list of changes") from None
-    changes = [_change(proposal, task) for proposal in proposals]
+    telltales = _telltales(task) if task.scope == "user" else {}
+    changes = [_change(proposal, task, telltales) for proposal in proposals]
     ended = {name for change in changes for name in change.ends}
     # Open items may all be settled at once. The rest of a record shrinks only by degrees.
     before = [note for note in task.notes if note.section != "open"]
@@ -146,7 +150,17 @@ def _json_in(reply: str) -> object:
     return found
 
 
-def _change(proposal: _Proposal, task: Task) -> Change:
+def _telltales(task: Task) -> dict[str, list[Note]]:
+    """Terms that only a few notes have, and no message. A new note with one has borrowed from those notes."""
+    said = terms_in(" ".join(said.whole for said in task.messages))
+    holders = defaultdict(list)
+    for note in task.notes:
+        for term in terms_in(note.text) - said:
+            holders[term].append(note)
+    return {term: notes for term, notes in holders.items() if len(notes) <= _FEW}
+
+
+def _change(proposal: _Proposal, task: Task, telltales: dict[str, list[Note]]) -> Change:
     numbered = {str(number): note for number, note in enumerate(task.notes, 1)}
     names = (
         [str(name).lower().removeprefix("n") for name in proposal.ids or ()] if proposal.op != "add" else []
@@ -163,6 +177,7 @@ def _change(proposal: _Proposal, task: Task) -> Change:
     first, last = proposal.first or 0, proposal.last or proposal.first or 0
     cited = [said for said in task.messages if first <= said.seq <= last] or task.messages
     weight = _WEIGHTS[min(max(proposal.importance or 3, 1), 5) - 1]
+    lenders = [note for term in sorted(terms_in(text)) for note in telltales.get(term, ())]
     note = Note(
         id=new_id(),
         section=proposal.section or (targets[0].section if targets else "goals"),
@@ -170,7 +185,7 @@ def _change(proposal: _Proposal, task: Task) -> Change:
         at=cited[-1].at,
         first=min([cited[0].seq, *(t.first for t in targets if t.first and task.scope == "session")]),
         last=cited[-1].seq,
-        sources=tuple(dict.fromkeys(source for target in targets for source in target.sources)),
+        sources=tuple(dict.fromkeys(source for each in (*targets, *lenders) for source in each.sources)),
         origin="llm",
         weight=weight,
     )
