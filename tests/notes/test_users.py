@@ -9,14 +9,14 @@ import pytest
 
 from memory_store import Policy
 from tests.notes.helpers import DAY, asked, reply, say, texts, with_llm
-from tests.support.chat import assistant, eventually, rounds, user
+from tests.support.chat import assistant, eventually, rounds, user, words
 from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
 
 
-async def tell(memory, session_id, words, **options):
+async def tell(memory, session_id, text, **options):
     return await say(
-        memory, [user(words), assistant("Noted.")], session_id, "profiled", user_id="u", **options
+        memory, [user(text), assistant("Noted.")], session_id, "profiled", user_id="u", **options
     )
 
 
@@ -178,3 +178,13 @@ async def test_an_llms_note_that_borrows_from_another_goes_with_its_source(memor
         assert "Zanzibar" not in str(await texts(memory, user_id="u", history=True))
         await memory.flush("b", until="profiled")
         assert await texts(memory, user_id="u") == ["Drinks tea"]
+
+
+async def test_a_message_larger_than_a_batch_is_read_to_its_end(memory, start_worker):
+    with ScriptedLLM(
+        lambda body: reply(*re.findall(r"fact\d", asked(body).partition("<messages>")[2]))
+    ) as llm:
+        await start_worker(**with_llm(llm, llm_window=2048))
+        await tell(memory, "a", "".join(f"{words(500)} fact{n}. " for n in range(4)))
+    assert await texts(memory, user_id="u") == [f"fact{n}" for n in range(4)]
+    assert sum(asked(request.body).count("fact3.") for request in llm.requests) == 1

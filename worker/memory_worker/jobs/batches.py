@@ -47,7 +47,7 @@ async def next_batch(
         whole = shown = read(rows)
         if whole and (offset or rows[0].tokens > limit):
             text = whole[0].whole
-            piece = _piece(text[offset:], limit, encoding)
+            piece = piece_of(text[offset:], limit, encoding)
             shown = [replace(whole[0], text=piece, calls=())]
             if offset + len(piece) < len(text):
                 return Batch(shown, [], rows[0].seq - 1, offset + len(piece), between_steps=False)
@@ -58,7 +58,7 @@ async def next_batch(
     return await asyncio.to_thread(build)
 
 
-def _piece(text: str, limit: int, encoding: str) -> str:
+def piece_of(text: str, limit: int, encoding: str) -> str:
     """The start of the text, ending between sentences or words where it can."""
     piece = tokens.head(text, limit, encoding)
     if len(piece) < len(text):

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from typing import NamedTuple
 
 from memory_store import tokens
 from memory_store.codec import loads
@@ -18,7 +19,7 @@ from memory_store.notes.record import Source
 from memory_store.notes.said import Said, read
 from memory_store.redis_store.work import Outcome
 from memory_worker.jobs.base import AGAIN, DONE, Services
-from memory_worker.jobs.batches import LINE_TOKENS
+from memory_worker.jobs.batches import LINE_TOKENS, piece_of
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.summarizers.base import Task
 
@@ -27,6 +28,13 @@ _CAP = 2000
 _ENCODING = "o200k_base"
 _REPLY_TOKENS = 60
 """The end of a reply is enough to make sense of the user's answer to it."""
+
+
+class _Batch(NamedTuple):
+    shown: list[Said]
+    through: int
+    part: list[int] | None = None
+    """The session's next `profiled_part`, if the batch ends inside a message."""
 
 
 async def profile_session(services: Services, key: str) -> Outcome:
@@ -71,15 +79,15 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     await load_tokenizer(_ENCODING)
     notes = summarized(user.notes().notes)
 
-    async def take(limit: int) -> tuple[tuple[list[Said], int], Task]:
-        shown, through = await _next_batch(Transcript(stores, doc, doc.last_seq), limit)
-        return (shown, through), Task("user", notes, shown, _CAP, _ENCODING)
+    async def take(limit: int) -> tuple[_Batch, Task]:
+        batch = await _next_batch(Transcript(stores, doc, doc.last_seq), limit, user.erasures)
+        return batch, Task("user", notes, batch.shown, _CAP, _ENCODING)
 
-    (shown, through), changes = await summarize(services, doc, "profile", take)
+    (shown, through, part), changes = await summarize(services, doc, "profile", take)
     if changes and not await _commit(services, doc, user, [_sourced(c, doc, shown) for c in changes]):
         return AGAIN
     expected = {"life": doc.life, "version": doc.version, "profiled": doc.profiled}
-    marked = await stores.sessions.mark(key, expected, {"profiled": through})
+    marked = await stores.sessions.mark(key, expected, {"profiled": through, "profiled_part": part})
     if changes and (await stores.users.get(user.key)).erasures != user.erasures:
         # It may have taken the new notes before the mark, when there was nothing to set back yet.
         await stores.sessions.unread(key, doc.profiled)
@@ -87,8 +95,8 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     return DONE if marked and through == doc.last_seq else AGAIN
 
 
-async def _next_batch(transcript: Transcript, limit: int) -> tuple[list[Said], int]:
-    """What the user and the assistant said next, and the seq that this reaches."""
+async def _next_batch(transcript: Transcript, limit: int, erasures: int) -> _Batch:
+    """What the user and the assistant said next; or, of a message that is larger, the next piece."""
     rows: list[Row] = []
     through, total = transcript.last, 0
     async for row in transcript.scan(transcript.doc.profiled + 1, transcript.last):
@@ -102,10 +110,23 @@ async def _next_batch(transcript: Transcript, limit: int) -> tuple[list[Said], i
         rows.pop()  # no note rests on the last reply, so regenerating it voids none
 
     def shortened(said: Said) -> Said:
-        cut = tokens.head(said.text, limit, _ENCODING) if said.role == "user" else None
-        return replace(said, text=tokens.tail(said.text, _REPLY_TOKENS, _ENCODING) if cut is None else cut)
+        if said.role == "user":
+            return said
+        return replace(said, text=tokens.tail(said.text, _REPLY_TOKENS, _ENCODING))
 
-    return await asyncio.to_thread(lambda: [shortened(said) for said in read(rows)]), through
+    def build() -> _Batch:
+        shown = [shortened(said) for said in read(rows)]
+        if len(rows) != 1 or rows[0].tokens <= limit:
+            return _Batch(shown, through)
+        # An erasure may have taken the notes from the earlier pieces, so it starts the message again.
+        said, place, before = shown[0], [rows[0].seq, erasures], transcript.doc.profiled_part
+        start = before[2] if before[:2] == place else 0
+        piece = replace(said, text=piece_of(said.text[start:], limit, _ENCODING))
+        if (end := start + len(piece.text)) < len(said.text):
+            return _Batch([piece], said.seq - 1, [*place, end])
+        return _Batch([piece], through)
+
+    return await asyncio.to_thread(build)
 
 
 def _sourced(change: Change, doc: SessionDoc, shown: list[Said]) -> Change:
