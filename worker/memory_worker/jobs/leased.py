@@ -27,7 +27,8 @@ async def run_leased(
         while not task.done() and not hand_back.done():
             done, _ = await asyncio.wait(either, timeout=lease / 3, return_when=asyncio.FIRST_COMPLETED)
             with suppress(MemoryStoreError):
-                if not done and not await work.renew(queue, keys, token, lease):
+                # Archiving goes on regardless: it clears up what it stored for a since deleted session.
+                if not done and not await work.renew(queue, keys, token, lease) and queue != "archive":
                     log.warning("lease_lost", job=queue, session=keys[0])
                     return
         outcomes = task.result() if task.done() else dict.fromkeys(keys, AGAIN)
