@@ -1,6 +1,7 @@
 """Putting a worker together from the settings."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -32,4 +33,7 @@ async def work_until_signal(settings: Settings, redis_url: str, mongo_url: str) 
     async with open_worker(settings, redis_url, mongo_url) as worker:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, worker.stop)
+        # A batch makes many objects and few cycles. By default, each would have all imports scanned again.
+        gc.freeze()
+        gc.set_threshold(50_000)
         await worker.run()
