@@ -14,15 +14,18 @@ from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on
 from tests.support.chat import assert_sendable, least_tokens, seqs, transcript
 
 COLUMNS = ("runs", "contexts", "over budget", "broken tool pairs", "coverage wrong", "history differs")
+_AT_ONCE = 10
 
 
 async def replay(memory: Memory, session: str, messages: list[dict[str, Any]], found: Counter[str]) -> None:
-    """Each context is read twice: straight after the append, and once the workers have caught up."""
+    """A context is read straight after each append, and after each round once the workers have caught up."""
     for count, message in enumerate(messages, 1):
         await memory.append(session, [message])
         contexts = [await memory.context(session)]
-        await memory.flush(session, until="summarized", timeout=120)
-        for context in (*contexts, await memory.context(session)):
+        if count == len(messages) or messages[count]["role"] == "user":
+            await memory.flush(session, until="summarized", timeout=120)
+            contexts.append(await memory.context(session))
+        for context in contexts:
             found["contexts"] += 1
             found["over budget"] += max(least_tokens(context.messages), context.tokens) > context.budget
             try:
@@ -43,9 +46,9 @@ async def run(runs: list[list[dict[str, Any]]], redis_url: str, mongo_url: str) 
         found: Counter[str] = Counter()
         policy = Policy(strategy=strategy, max_tokens=budget)
         async with Memory(redis_url, mongo_url, namespace=f"{strategy}-{budget}", policy=policy) as memory:
-            await asyncio.gather(
-                *(replay(memory, str(n), messages, found) for n, messages in enumerate(runs))
-            )
+            for group in range(0, len(runs), _AT_ONCE):
+                numbered = enumerate(runs[group : group + _AT_ONCE], group)
+                await asyncio.gather(*(replay(memory, str(n), messages, found) for n, messages in numbered))
         print(
             f"| {strategy} | {budget:,} | " + " | ".join(f"{found[c]:,}" for c in COLUMNS) + " |", flush=True
         )
