@@ -47,15 +47,17 @@ def main() -> None:
         RedisServer(Path(folder, "redis")) as redis,
         MongoServer(Path(folder, "mongo")) as mongo,
     ):
-        for measure in given.measure:
+        for number, measure in enumerate(given.measure):
+            # Databases of its own, or recall's workers would embed what the other measures have stored.
+            urls = f"{redis.url}/{number}", f"{mongo.url}/{measure}"
             if measure == "recall":
                 from benchmarks.quality import recall
 
-                table = asyncio.run(recall.run(data, redis.url, mongo.url))
+                table = asyncio.run(recall.run(data, *urls))
             else:
-                with WorkerProcess(redis.url, mongo.url, llm):
+                with WorkerProcess(*urls, llm):
                     module = retention if measure == "retention" else cost
-                    table = asyncio.run(module.run(data, redis.url, mongo.url, given.limit))
+                    table = asyncio.run(module.run(data, *urls, given.limit))
             print(f"\n{table}", flush=True)
 
 
