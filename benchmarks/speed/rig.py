@@ -17,6 +17,8 @@ from redis.asyncio import Redis
 from benchmarks.speed.talk import Round
 from memory_store import Memory, Policy
 from memory_store.redis_store import keys
+from memory_store.redis_store.connection import Connection
+from memory_store.redis_store.work import Work
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess
 from tests.support.llm import ScriptedLLM
 
@@ -58,10 +60,13 @@ class Rig:
             await asyncio.sleep(pause)
 
     async def settled(self) -> None:
-        """Wait until the workers have nothing left to archive, fold or index."""
-        due = [keys.queue(name).due for name in ("archive", "compact", "index")]
-        while await self.redis.exists(*due):  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
+        """Wait until the workers have nothing left to archive, fold or index. Indexing skips its delay."""
+        work = Work(Connection(self.redis))
+        while await self.redis.exists(*(keys.queue(name).due for name in ("archive", "compact", "index"))):
+            async for page in work.waiting("index"):
+                for session in page:
+                    await work.hurry(["index"], session)
+            await asyncio.sleep(0.25)
 
 
 def _summary(body: Mapping[str, object]) -> str:
