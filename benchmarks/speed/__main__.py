@@ -28,13 +28,6 @@ async def requests(rig: Rig, python: Path, out: Path) -> list[str]:
 
 
 async def worker_rows(rig: Rig) -> AsyncIterator[tuple[str, str]]:
-    progress("Workers ...")
-    for each in (1, 10, 25):
-        ours, bare = await workers.archive_rates(rig, each)
-        yield (
-            f"Archiving {workers.SESSIONS:,} sessions of {each * 2} messages",
-            f"{ours:,.0f} a second, {ours / bare:.2f} of a bare `insert_many` ({bare:,.0f})",
-        )
     delays = await workers.journal_delays(rig)
     yield "Append to journaled, idle system", f"median {ms(median(delays))}, p99 {ms(p99(delays))}"
     restores = await workers.restores(rig)
@@ -50,6 +43,8 @@ async def run(options: argparse.Namespace, python: Path | None) -> str:
     async with open_rig(options.quick) as rig:
         tables = await requests(rig, python, options.out) if python else []
         if options.only != "requests":
+            progress("Workers ...")
+            tables.append(report.archiving({n * 2: await workers.archive_rates(rig, n) for n in (1, 10, 25)}))
             tables.append(report.table(("Measure", "Result"), [row async for row in worker_rows(rig)]))
     return "\n\n".join(tables) + "\n"
 

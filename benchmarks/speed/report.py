@@ -84,6 +84,20 @@ def calls(usual: Samples, busy: Samples, large: Samples, web: Samples) -> str:
     )
 
 
+def archiving(rates: dict[int, dict[str, float]]) -> str:
+    head = (
+        *("Messages a session", "Archived a second"),
+        *("Of `insert_many` into the same collection", "Of `insert_many` with no index but `_id`"),
+    )
+    return table(
+        head,
+        (
+            (size, f"{r['worker']:,.0f}", *(f"{r['worker'] / r[to]:.2f}" for to in ("messages", "unindexed")))
+            for size, r in rates.items()
+        ),
+    )
+
+
 def plot(samples: Samples, path: Path) -> None:
     floors = against_floor(samples)
     figure = Figure(figsize=(8, 2.4), layout="constrained")

@@ -20,13 +20,13 @@ from memory_store.redis_store import keys
 SESSIONS = 1000
 
 
-async def archive_rates(rig: Rig, rounds_each: int) -> tuple[float, float]:
+async def archive_rates(rig: Rig, rounds_each: int) -> dict[str, float]:
     """Messages a second: one worker's, and those of one `insert_many` of the same documents.
 
-    The backlog gathers while the worker is paused, so that its start is not timed. The bare insert goes to a
-    collection with no index but `_id`.
+    The backlog gathers while the worker is paused, so that its start is not timed. One bare insert goes to
+    the emptied `messages` collection, and one to a collection with no index but `_id`.
     """
-    ours, bare = [], []
+    seconds: Samples = defaultdict(list)
     talk = rounds(rounds_each)
     for _ in range(rig.size(5)):
         await rig.empty()
@@ -41,16 +41,22 @@ async def archive_rates(rig: Rig, rounds_each: int) -> tuple[float, float]:
                         await asyncio.gather(*(memory.append(f"s{n}", messages) for n in range(SESSIONS)))
                 finally:
                     process.resume()
-                ours.append(await timed(partial(rig.archived, 0.005)))
+                seconds["worker"].append(await timed(partial(rig.archived, 0.005)))
             worker.stop()
             database = client.get_database("memory_store", write_concern=JOURNALED)
             documents = list(database.messages.find({"session": {"$ne": session_ref("default", "warm").key}}))
             assert len(documents) == SESSIONS * rounds_each * 2
-            database.bare.insert_one({})
-            started = time.perf_counter()
-            database.bare.insert_many(documents)
-            bare.append(time.perf_counter() - started)
-    return len(documents) / median(ours), len(documents) / median(bare)
+            indexes = database.messages.index_information()
+            database.messages.drop()
+            for name, index in indexes.items():
+                if name != "_id_":
+                    database.messages.create_index(index["key"], unique=index.get("unique", False))
+            database.create_collection("unindexed")
+            for name in ("unindexed", "messages"):
+                started = time.perf_counter()
+                database[name].insert_many(documents)
+                seconds[name].append(time.perf_counter() - started)
+    return {name: len(documents) / median(each) for name, each in seconds.items()}
 
 
 async def journal_delays(rig: Rig) -> list[float]:
