@@ -1,7 +1,7 @@
 """How much faster four workers clear a backlog than one, when the LLM takes a second.
 
 Each pass has a namespace of its own. Its backlog is appended while the workers are running but
-paused, so their start-up isn't timed. The time runs from their release until no session has folding due.
+paused, so their start-up isn't timed. The time runs from their release until all is folded and indexed.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from tests.support.llm import ScriptedLLM
 TARGET = 3.5
 SLOTS = 4
 _ROUNDS = 20
+_FLUSHES_AT_ONCE = 16
 _TEXT = "the parcel left the depot on time but a storm closed the bridge so it comes a day late " * 2
 _POLICY = Policy(max_tokens=2000)
 
@@ -96,8 +97,10 @@ async def _append(memory, numbers):
 
 
 async def _wait(memory, numbers):
-    for number in numbers:
-        await memory.flush(str(number), until="summarized", timeout=600)
+    """Several at a time: a flush has its session indexed early, and each of those waits for a poll."""
+    for start in range(0, len(numbers), _FLUSHES_AT_ONCE):
+        some = numbers[start : start + _FLUSHES_AT_ONCE]
+        await asyncio.gather(*(memory.flush(str(n), until="summarized", timeout=600) for n in some))
 
 
 def main():
