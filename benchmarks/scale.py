@@ -1,7 +1,7 @@
 """How much faster four workers clear a backlog than one, when the LLM takes a second.
 
-Each pass has a namespace of its own. Its backlog is appended while the workers are running but
-paused, so their start-up isn't timed. The time runs from their release until all is folded and indexed.
+Each pass has databases of its own. Its backlog is appended while the workers are running but
+paused, so their start-up isn't timed. The time runs from their release until no session has folding due.
 """
 
 import argparse
@@ -16,18 +16,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from redis.asyncio import Redis
+
 from benchmarks.chaos.model import answer, shown_in
 from benchmarks.chaos.plan import Plan
 from benchmarks.chaos.processes import Process
 from benchmarks.chaos.talk import tags_in
 from memory_store import Memory, Policy
+from memory_store.redis_store import keys
 from memory_worker.local import MongoServer, RedisServer, exit_on_signals
 from tests.support.llm import ScriptedLLM
 
 TARGET = 3.5
 SLOTS = 4
 _ROUNDS = 20
-_FLUSHES_AT_ONCE = 16
 _TEXT = "the parcel left the depot on time but a storm closed the bridge so it comes a day late " * 2
 _POLICY = Policy(max_tokens=2000)
 
@@ -63,11 +65,11 @@ def measure(folder, urls, workers, sessions):
 
 
 async def _timed(urls, fleet, llm, sessions):
-    async with Memory(*urls, namespace=f"{len(fleet)} workers", policy=_POLICY) as memory:
+    async with Memory(*urls, policy=_POLICY) as memory:
         # Enough for every slot, so that each worker has loaded its tokenizer and made its connections.
         warm_up = range(sessions, sessions + 2 * SLOTS * len(fleet))
         await _append(memory, warm_up)
-        await _wait(memory, warm_up)
+        await _folded(urls[0])
         llm.requests.clear()
 
         for worker in fleet:
@@ -76,7 +78,7 @@ async def _timed(urls, fleet, llm, sessions):
         started = time.perf_counter()
         for worker in fleet:
             os.kill(worker.pid, signal.SIGCONT)
-        await _wait(memory, range(sessions))
+        await _folded(urls[0])
         seconds = time.perf_counter() - started
 
         summarized = []
@@ -96,11 +98,11 @@ async def _append(memory, numbers):
         )
 
 
-async def _wait(memory, numbers):
-    """Several at a time: a flush has its session indexed early, and each of those waits for a poll."""
-    for start in range(0, len(numbers), _FLUSHES_AT_ONCE):
-        some = numbers[start : start + _FLUSHES_AT_ONCE]
-        await asyncio.gather(*(memory.flush(str(n), until="summarized", timeout=600) for n in some))
+async def _folded(redis_url):
+    """Not by `flush`, which would also have each session indexed at once, and wait for that."""
+    async with Redis.from_url(redis_url) as redis, asyncio.timeout(600):
+        while await redis.exists(keys.queue("archive").due, keys.queue("compact").due):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
 
 
 def main():
@@ -113,7 +115,10 @@ def main():
     with exit_on_signals(), tempfile.TemporaryDirectory(prefix="memory-scale-") as name:
         folder = Path(name)
         with RedisServer(folder / "redis") as redis, MongoServer(folder / "mongo") as mongo:
-            passes = [measure(folder, (redis.url, mongo.url), workers, sessions) for workers in (1, 2, 4)]
+            passes = [
+                measure(folder, (f"{redis.url}/{workers}", f"{mongo.url}/scale{workers}"), workers, sessions)
+                for workers in (1, 2, 4)
+            ]
 
     print(f"{sessions} sessions of {2 * _ROUNDS} messages; {SLOTS} slots a worker; an LLM that takes 1 s.\n")
     print("| Workers | Seconds | Speed-up | LLM calls | Messages summarized | Shown twice | Never shown |")
