@@ -34,16 +34,24 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
         raise InvalidInput(f"the session has no message with id {missing[0]!a}; nothing was erased")
 
     def decide(doc: SessionDoc) -> Changes | None:
+        # Repeating a rewind must not take newer messages, but one may start at a deleted message.
         seqs = [
-            place.seq for place in places.values() if not ranges.overlap(doc.erased, place.seq, place.seq)
+            seq
+            for seq, _ in places.values()
+            if not ranges.overlap(doc.erased, seq, seq)
+            or (and_later and ranges.overlap(doc.struck, seq, seq))
         ]
-        if (
-            doc.life != seen.life or not seqs
-        ):  # erased before: repeating a rewind must not take newer messages
+        if doc.life != seen.life or not seqs:
             return None
-        erased = [(seqs[0], max(doc.last_seq, seqs[0]))] if and_later else ranges.of(seqs)
+        if and_later:
+            erased = [(seqs[0], max(doc.last_seq, seqs[0]))]
+            struck = [(first, min(last, seqs[0] - 1)) for first, last in doc.struck]
+        else:
+            erased = ranges.of(seqs)
+            struck = erased + ranges.merge(doc.struck)
         return {
             "erased": ranges.merge([*doc.erased, *erased]),
+            "struck": ranges.merge(struck),
             "unpurged": ranges.merge([*doc.unpurged, *erased]),
             "rewound": ranges.merge([*doc.rewound, *erased * and_later]),
             "version": doc.version + 1,

@@ -68,7 +68,11 @@ def reconcile(
 
     rows = rows_of(alive, state["archived"])
     found = [(row, known[row.id]) for row in rows if row.id in known]
-    reborn = {row.id for row, place in found if 0 < place.erased < row.received}
+    reborn = {
+        row.id
+        for row, (seq, erased) in found
+        if row.once and 0 < erased < row.received and not ranges.overlap(doc.struck, seq, seq)
+    }
     highest = max((place.seq for _, place in found), default=0)
     in_order = (
         same

@@ -83,8 +83,10 @@ class SessionDoc(Versioned):
     """Useless replies in a row from the LLM, by job."""
     erased: list[list[int]] = field(default_factory=list)
     """Seq ranges that hold no message."""
+    struck: list[list[int]] = field(default_factory=list)
+    """Those of them that `delete_messages` erased, until a rewind passes them. No retry brings them back."""
     unpurged: list[list[int]] = field(default_factory=list)
-    """Those of them whose text, index entries or user's notes may still be stored."""
+    """Those of `erased` whose text, index entries or user's notes may still be stored."""
     rewound: list[list[int]] = field(default_factory=list)
     """Those of `unpurged` that a rewind erased, which frees their idempotency keys."""
     doomed: bool = False

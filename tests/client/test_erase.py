@@ -53,6 +53,18 @@ async def test_a_repeated_rewind_leaves_newer_messages(memory, settle):
     assert (await transcript(memory, "s"))[-1] == assistant("again")
 
 
+async def test_a_rewind_can_start_at_a_deleted_message_and_be_repeated(memory, settle):
+    appended = await memory.append("s", rounds(2))
+    await settle("s")
+    await memory.delete_messages("s", appended.ids[1:3])
+    await memory.rewind("s", before=appended.ids[2])
+    await memory.append("s", [assistant("again")])
+    await memory.rewind("s", before=appended.ids[2])
+    assert await transcript(memory, "s") == [rounds(2)[0], assistant("again")]
+    await memory.rewind("s", before=appended.ids[1])
+    assert await transcript(memory, "s") == rounds(2)[:1]
+
+
 async def test_deleting_a_call_or_a_result_leaves_a_sendable_context(memory, settle):
     messages = [user("go"), call("a"), result("a", "one"), call("b"), result("b", "two"), assistant("done")]
     ids = (await memory.append("s", messages)).ids
@@ -106,6 +118,31 @@ async def test_a_retry_brings_back_no_deleted_message_until_its_key_is_freed(mem
     assert await transcript(memory, "s") == [user("hi")]
     await (memory.rewind("s", before=first.ids[0]) if how == "rewind" else memory.delete("s"))
     assert not (await memory.append("s", [user("other")], idempotency_key="k")).duplicate
+
+
+@pytest.mark.parametrize("restored_first", [False, True])
+async def test_a_retry_brings_back_no_deleted_message_after_redis_forgets_the_key(
+    memory, worker, raw_redis, raw_mongo, restored_first
+):
+    sent = [user("zebracode"), assistant("ok")]
+    appended = await memory.append("s", sent, idempotency_key="k")
+    await memory.delete_messages("s", appended.ids[:1])
+    raw_redis.flushdb()
+    if restored_first:
+        await memory.context("s")
+    await memory.append("s", sent, idempotency_key="k")
+    await memory.flush("s", until="summarized")
+    assert await transcript(memory, "s") == (await memory.context("s")).messages == sent[1:]
+    assert b"zebracode" not in everything_stored(raw_redis, raw_mongo)
+
+
+async def test_a_rewind_past_a_deleted_message_lets_it_be_sent_again(memory, worker):
+    appended = await memory.append("s", rounds(1), idempotency_key="k")
+    await memory.delete_messages("s", appended.ids[1:])
+    await memory.rewind("s", before=appended.ids[0])
+    await memory.append("s", rounds(1), idempotency_key="k")
+    await memory.flush("s")
+    assert await transcript(memory, "s") == rounds(1)
 
 
 @pytest.mark.parametrize("how", ["rewind", "delete"])
