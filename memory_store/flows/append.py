@@ -131,7 +131,7 @@ async def append(
         elif reason == "unchecked":
             await _check_with_mongo(stores, caller, detail)
         else:
-            _refuse(reason, detail, limits)
+            _refuse(reason, detail, limits, given)
     raise Unavailable("too many concurrent changes to one session: try again")
 
 
@@ -163,10 +163,14 @@ async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
         raise
 
 
-def _refuse(reason: str, detail: str, limits: Limits) -> None:
+def _refuse(reason: str, detail: str, limits: Limits, given: Checked) -> None:
     if reason == "format":
         check_format(int(detail), "a session in Redis")
-    hint = "nothing was stored. Are the workers and MongoDB running?"
+    hint = "nothing was stored. " + (
+        "This append is over the limit on its own: split it."
+        if len(given.messages) > limits.session_messages or given.size > limits.total_bytes
+        else "Are the workers and MongoDB running?"
+    )
     raise {
         "forbidden": Forbidden("the session belongs to another user"),
         "conflict": Conflict("this idempotency key was already used for other messages"),

@@ -167,6 +167,13 @@ async def test_a_cancelled_call_leaves_no_reply_for_the_next(memory):
         assert (await memory.context("b")).messages == [user("b")]
 
 
+@pytest.mark.parametrize("limit", [{"max_backlog": 3}, {"max_backlog_bytes": 50}])
+async def test_an_append_larger_than_the_backlog_limit_is_told_to_split(connect, limit):
+    memory = await connect(**limit)
+    with pytest.raises(BacklogFull, match="split it"):
+        await memory.append("s", rounds(2))
+
+
 async def test_a_full_backlog_refuses_appends_until_a_worker_runs(connect, start_worker):
     memory = await connect(max_backlog=4)
     await memory.append("s", rounds(2))
