@@ -98,17 +98,18 @@ def select(window: Window, kinds: str, room: int, first: int, budget: int, encod
     """As much as fits, given that the newest user message and the newest step do.
 
     The step that doesn't fit is left out, unless a message of over half the budget is the cause:
-    that one would never be seen again, so it is shortened.
+    that one would never be seen again, so it is shortened. What fits without that step stays whole.
     """
     start = start_within(window.costs, kinds, room, first)
+    leading = lead(kinds, start)
+    lines = pick(window, leading)
     if max(window.costs[: start or 1]) > budget // 2 and start > max(first, kinds.find(USER)):
         before = step_start(kinds, start - 1)
-        extra = [*lead(kinds, before), *range(before, start)]
-        if max(window.costs[i] for i in extra) > budget // 2:
-            free = room - sum(window.costs[start:])
-            if free >= _WORTH_SHOWING and (lines := fit(pick(window, extra), free, encoding)):
-                return joined(lines, window, start)
-    return joined([] if kinds[start] == USER else pick(window, lead(kinds, start)), window, start)
+        extra = [i for i in (*lead(kinds, before), *range(before, start)) if i not in leading]
+        free = room - sum(window.costs[start:]) - sum(window.costs[i] for i in leading)
+        if free >= _WORTH_SHOWING and any(window.costs[i] > budget // 2 for i in extra):
+            lines += fit(pick(window, extra), free, encoding) or []
+    return joined(lines, window, start)
 
 
 def trim(window: Window, max_tokens: int, encoding: str, memory: int = 0) -> Window:

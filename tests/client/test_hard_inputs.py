@@ -53,6 +53,15 @@ async def test_three_calls_stay_with_their_results_when_one_is_huge(context_of):
     assert context.coverage.shortened == [(3, 3)]
 
 
+@pytest.mark.parametrize(("size", "shortened"), [(150, [(3, 4)]), (360, [])])
+async def test_the_question_is_not_shortened_for_an_older_huge_result(context_of, size, shortened):
+    question, answer = user(words(100)), assistant(words(size))
+    older = [call("a", "b"), result("a", words(200)), result("b", words(9000))]
+    context = await context_of([question, *older, answer], 500)
+    assert (context.messages[0], context.messages[-1]) == (question, answer)
+    assert context.coverage.shortened == shortened
+
+
 async def test_an_unanswered_call_gets_a_placeholder_unless_it_is_last(context_of):
     context = await context_of([user("one"), call("a", "b"), result("b", "done"), user("two"), call("c")])
     assert [m.get("tool_call_id") for m in context.messages] == [None, None, "b", "a", None, None]
