@@ -43,17 +43,17 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
         ]
         if doc.life != seen.life or not seqs:
             return None
+        struck: list[Sequence[int]]
         if and_later:
             erased = [(seqs[0], max(doc.last_seq, seqs[0]))]
             struck = [(first, min(last, seqs[0] - 1)) for first, last in doc.struck]
         else:
             erased = ranges.of(seqs)
-            struck = erased + ranges.merge(doc.struck)
+            struck = [*doc.struck, *erased]
         return {
             "erased": ranges.merge([*doc.erased, *erased]),
             "struck": ranges.merge(struck),
             "unpurged": ranges.merge([*doc.unpurged, *erased]),
-            "rewound": ranges.merge([*doc.rewound, *erased * and_later]),
             "version": doc.version + 1,
             "chore_at": now() + TAKEOVER,
             **record_fields(roll_back(doc.notes(), erased[0][0])),

@@ -31,7 +31,8 @@ async def finish_erasure(stores: Stores, key: str) -> None:
     for first, last in erased:
         while found := await stores.messages.having("kind", doc, first, last):
             await stores.messages.entomb(doc, [name for name, _ in found], await stores.live.stamp())
-    for first, last in doc.rewound:
+    rewound = [part for span in erased for part in ranges.subtract(span, doc.struck)]
+    for first, last in rewound:
         while found := await stores.messages.having("once", doc, first, last):
             await stores.live.free(key, sorted({once for _, once in found if once}))
             await stores.messages.forget_keys(doc, [name for name, _ in found])
@@ -47,7 +48,7 @@ async def finish_erasure(stores: Stores, key: str) -> None:
             await _forget_sources(stores, owner_ref(namespace, owner), key, _EVERYTHING)
     again = now() + SECOND_LOOK if erased or doc.former_owners else None
     # A newer erasure has a newer version, and its own caller clears the journal for both.
-    done: Changes = {"unpurged": [], "rewound": [], "former_owners": [], "chore_at": again}
+    done: Changes = {"unpurged": [], "former_owners": [], "chore_at": again}
     if erased or doc.former_owners or (doc.chore_at or now()) < now():
         await stores.sessions.mark(key, {"version": doc.version}, done)
 

@@ -87,8 +87,6 @@ class SessionDoc(Versioned):
     """Those of them that `delete_messages` erased, until a rewind passes them. No retry brings them back."""
     unpurged: list[list[int]] = field(default_factory=list)
     """Those of `erased` whose text, index entries or user's notes may still be stored."""
-    rewound: list[list[int]] = field(default_factory=list)
-    """Those of `unpurged` that a rewind erased, which frees their idempotency keys."""
     doomed: bool = False
     """This life is one that a `delete_user` was called to end."""
     deleted: int = 0
