@@ -17,7 +17,7 @@ from benchmarks.quality.recall_data import kdconv, locomo
 from benchmarks.speed.talk import rounds
 from memory_store import Memory
 from memory_store.names import session_ref
-from memory_store.redis_store import keys
+from memory_store.storage.redis import keys
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
 
 Session = Sequence[dict[str, Any]]

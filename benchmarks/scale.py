@@ -23,7 +23,7 @@ from benchmarks.chaos.plan import Plan
 from benchmarks.chaos.processes import Process
 from benchmarks.chaos.talk import tags_in
 from memory_store import Memory, Policy
-from memory_store.redis_store import keys
+from memory_store.storage.redis import keys
 from memory_worker.local import MongoServer, RedisServer, exit_on_signals
 from tests.support.llm import ScriptedLLM
 

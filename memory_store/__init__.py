@@ -12,16 +12,16 @@ from memory_store.errors import (
     MemoryStoreError,
     Unavailable,
 )
-from memory_store.flows.append import Appended
-from memory_store.flows.browse import Page, SessionInfo, Stats
-from memory_store.messages.entry import Entry
+from memory_store.messages.stored import Entry
 from memory_store.notes.record import Note
 from memory_store.policy import Policy
-from memory_store.search.embedder import Embedder
-from memory_store.search.hit import Hit
-from memory_store.search.onnx_embedder import OnnxEmbedder
-from memory_store.search.openai_embedder import OpenAIEmbedder
+from memory_store.search.embedders.onnx import OnnxEmbedder
+from memory_store.search.embedders.openai import OpenAIEmbedder
+from memory_store.search.embedders.protocol import Embedder
+from memory_store.search.searcher import Hit
 from memory_store.search.tools import MemoryTools
+from memory_store.session.append import Appended
+from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.sync import SyncMemory, SyncMemoryTools
 
 __all__ = [

@@ -6,30 +6,31 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from memory_store.checks import check_id, check_number
 from memory_store.codec import dumps
 from memory_store.context.result import Context
 from memory_store.errors import BudgetTooSmall, InvalidInput
-from memory_store.flows import append, browse, edit, erase
-from memory_store.flows.append import Appended
-from memory_store.flows.browse import Page, SessionInfo, Stats
-from memory_store.flows.flush import flush
-from memory_store.flows.publish import Caller, load_tokenizer, open_session
-from memory_store.flows.read import Reader, fill, tool_tokens
-from memory_store.messages.entry import Entry
-from memory_store.messages.validate import check_id, check_number
+from memory_store.messages.stored import Entry
 from memory_store.names import Ref, session_ref, user_ref
 from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
-from memory_store.search.embedder import Embedder
-from memory_store.search.hit import Hit
-from memory_store.search.searcher import Searcher, check_query, check_scope
+from memory_store.search.embedders.protocol import Embedder
+from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
 from memory_store.search.tools import MemoryTools
-from memory_store.stores import Stores
+from memory_store.session import append, browse, edit, erase
+from memory_store.session.append import Appended
+from memory_store.session.browse import Page, SessionInfo, Stats
+from memory_store.session.flush import flush
+from memory_store.session.open import open_session, open_transcript
+from memory_store.session.read import Reader, fill, tool_tokens
+from memory_store.session.rules import Caller
+from memory_store.storage.stores import Stores
+from memory_store.tokens import load_tokenizer
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis
 
-    from memory_store.mongo_store.connection import Client
+    from memory_store.storage.mongo.connection import Client
 
 
 class Memory:
@@ -162,7 +163,7 @@ class Memory:
         tools_cost = 0 if tools is None else tool_tokens(tools, view.encoding)
         if not query:
             return Context(await fill(view, budget, instructions, tools_cost), degraded)
-        from memory_store.flows.recall import Ask, recall
+        from memory_store.search.recall import Ask, recall
 
         lay_out = partial(fill, view, budget, instructions, tools_cost)
         return await recall(self._searcher, caller, Ask(query, recall_tokens, whole_user), lay_out, degraded)
@@ -174,7 +175,7 @@ class Memory:
         query, target = check_query(query), self._record(session_id, user_id)
         check_number(limit, "limit", 1, 1000)
         await self._searcher.ready()
-        from memory_store.flows.search import search
+        from memory_store.search.query import search
 
         return await search(self._searcher, target, query, limit)
 
@@ -235,7 +236,7 @@ class Memory:
     async def stats(self, session_id: str, *, user_id: str | None = None) -> Stats:
         """The session's sizes, what its summaries have cost, and how its workers are doing."""
         caller = self._caller(session_id, user_id)
-        transcript = await browse.open_transcript(self._stores, caller)
+        transcript = await open_transcript(self._stores, caller)
         view, _ = await self._reader.view(caller)
         try:
             layout = await fill(view, view.policy.max_tokens, None, 0)

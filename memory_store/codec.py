@@ -26,7 +26,7 @@ def loads(text: str | None) -> Any:
     return None if text is None else json.loads(text)
 
 
-def digest(*parts: str) -> str:
+def hash_id(*parts: str) -> str:
     """128 bits in hex that name the parts, whatever characters they hold."""
     return blake2b(dumps(parts).encode(), digest_size=16).hexdigest()
 

@@ -27,10 +27,11 @@ from langgraph.config import get_config
 from langgraph.types import Command
 
 from memory_store import Context, InvalidInput, Memory, MemoryTools
-from memory_store.adapters.langchain_call import Call, by_name
-from memory_store.adapters.langchain_messages import from_langchain
-from memory_store.codec import digest
-from memory_store.messages.validate import check_message, check_number
+from memory_store.checks import check_number
+from memory_store.codec import hash_id
+from memory_store.formats.openai_chat import check_message
+from memory_store.integrations.langchain_call import Call, by_name
+from memory_store.integrations.langchain_messages import from_langchain
 from memory_store.sync import SyncMemory
 
 __all__ = ["MemoryMiddleware"]
@@ -190,6 +191,6 @@ async def _store(
             session.id,
             [message],
             user_id=session.user_id,
-            idempotency_key=digest(name, json.dumps(message, sort_keys=True)),
+            idempotency_key=hash_id(name, json.dumps(message, sort_keys=True)),
             metadata={"langchain_id": given_id},
         )

@@ -5,7 +5,7 @@ Callers' ids may hold any character, so keys are digests of them, and the ids ar
 
 from typing import NamedTuple
 
-from memory_store.codec import digest, dumps
+from memory_store.codec import dumps, hash_id
 
 
 class Ref(NamedTuple):
@@ -36,4 +36,4 @@ def sibling_key(namespace: str, session_id: str) -> str:
 
 
 def _ref(kind: str, namespace: str, name: str) -> Ref:
-    return Ref(digest(kind, namespace, name), namespace, name)
+    return Ref(hash_id(kind, namespace, name), namespace, name)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from memory_store.checks import check_id, check_number
 from memory_store.errors import InvalidInput
-from memory_store.messages.validate import check_id, check_number
 from memory_store.tokens import Encoding
 
 _Count = Annotated[int, Field(strict=True, ge=1, le=100_000_000)]

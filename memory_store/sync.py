@@ -11,7 +11,7 @@ from memory_store import loop_thread
 from memory_store.client import Memory
 from memory_store.errors import InvalidInput
 from memory_store.policy import Policy
-from memory_store.search.embedder import Embedder
+from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.tools import MemoryTools
 
 _P = ParamSpec("_P")

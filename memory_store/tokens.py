@@ -1,5 +1,6 @@
 """Exact token counts from tiktoken, on tables that ship in the package."""
 
+import asyncio
 import gzip
 import os
 import re
@@ -53,8 +54,10 @@ def load(encoding: str) -> tiktoken.Encoding:
     return _loaded[encoding]
 
 
-def is_loaded(encoding: str) -> bool:
-    return encoding in _loaded
+async def load_tokenizer(encoding: str) -> None:
+    """Load it without holding up the event loop."""
+    if encoding not in _loaded:
+        await asyncio.to_thread(load, encoding)
 
 
 def count(text: str, encoding: str) -> int:

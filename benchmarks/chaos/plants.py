@@ -6,7 +6,7 @@ from dataclasses import replace
 
 def _lose_messages():
     """Archiving leaves out a message now and then."""
-    from memory_store.mongo_store.messages import Messages
+    from memory_store.storage.mongo.messages import Messages
 
     insert = Messages.insert
     Messages.insert = lambda self, sessions: insert(
@@ -16,7 +16,7 @@ def _lose_messages():
 
 def _store_resends():
     """The client takes an append that it sends again for a new one."""
-    from memory_store.flows import append
+    from memory_store.session import append
 
     original = append.append
     append.append = lambda *arguments: original(*arguments[:5], None, *arguments[6:])
@@ -34,7 +34,7 @@ def _skip_in_summary():
 
 def _undercount():
     """Every other message is counted at half of its cost."""
-    from memory_store.flows import append
+    from memory_store.session import append
 
     cost_of, shares = append.cost_of, itertools.cycle([1, 2])
     append.cost_of = lambda *arguments: cost_of(*arguments) // next(shares)
@@ -42,14 +42,14 @@ def _undercount():
 
 def _keep_erased():
     """An erasure leaves the notes as they are."""
-    from memory_store.flows import erase
+    from memory_store.session import erase
 
     erase.roll_back = lambda record, seq: record
 
 
 def _never_expire():
     """Archived sessions stay in Redis."""
-    from memory_store.redis_store.sessions import Sessions
+    from memory_store.storage.redis.sessions import Sessions
 
     acknowledge = Sessions.acknowledge
     Sessions.acknowledge = lambda self, archived, ttl: acknowledge(self, archived, 1e6)

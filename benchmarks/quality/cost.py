@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from benchmarks.quality.recall_data import Conversation, locomo
 from memory_store import Memory, Policy
-from memory_store.messages import Message
+from memory_store.formats import Message
 from memory_store.messages.cost import cost_of
 
 _POLICY = Policy(max_tokens=4000)

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from memory_store import Memory, Policy
-from memory_store.messages import Message
+from memory_store.formats import Message
+from memory_store.formats.openai_chat import calls_of, sendable, text_of
 from memory_store.messages.cost import cost_of
-from memory_store.messages.sendable import sendable
-from memory_store.messages.text import calls_of, text_of
 
 BUDGETS = (500, 1000, 2000)
 _AT_ONCE = 32

@@ -16,9 +16,9 @@ from redis.asyncio import Redis
 
 from benchmarks.speed.talk import Round
 from memory_store import Memory, Policy
-from memory_store.redis_store import keys
-from memory_store.redis_store.connection import Connection
-from memory_store.redis_store.work import Work
+from memory_store.storage.redis import keys
+from memory_store.storage.redis.connection import Connection
+from memory_store.storage.redis.work import Work
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess
 from tests.support.llm import ScriptedLLM
 
@@ -65,7 +65,7 @@ class Rig:
         while await self.redis.exists(*(keys.queue(name).due for name in ("archive", "compact", "index"))):
             async for page in work.waiting("index"):
                 for session in page:
-                    await work.hurry(["index"], session)
+                    await work.make_due_now(["index"], session)
             await asyncio.sleep(0.25)
 
 

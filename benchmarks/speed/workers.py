@@ -13,9 +13,9 @@ from pymongo import MongoClient
 from benchmarks.speed.calls import Samples, interleave, prepare, reader
 from benchmarks.speed.rig import Rig, load, median, timed
 from benchmarks.speed.talk import rounds
-from memory_store.mongo_store.connection import JOURNALED
 from memory_store.names import session_ref
-from memory_store.redis_store import keys
+from memory_store.storage.mongo.connection import JOURNALED
+from memory_store.storage.redis import keys
 
 SESSIONS = 1000
 

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-from memory_store.context.digest import Digest
-from memory_store.context.frame import Frame
-from memory_store.context.head import STORED, head, system_message
+from memory_store.context.budget import memory_cap
+from memory_store.context.header import ContextHeader
 from memory_store.context.select import earliest, fit, lead, newest_step, pick, select
-from memory_store.context.sizing import memory_cap
+from memory_store.context.system_message import STORED, RenderedNotes, leading_messages, system_message
 from memory_store.context.window import Line, Window
 from memory_store.errors import BudgetTooSmall
-from memory_store.messages import Message
+from memory_store.formats import Message
+from memory_store.formats.openai_chat import USER
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
-from memory_store.messages.sendable import USER
 from memory_store.policy import Policy
 
 
@@ -21,7 +20,7 @@ class View:
 
     policy: Policy
     encoding: str
-    frame: Frame
+    header: ContextHeader
     window: Window
     last: int | None
     """The session's highest seq, or None while seqs aren't final."""
@@ -35,7 +34,7 @@ class Layout:
     view: View
     budget: int
     head: list[Message]
-    memory: Digest
+    memory: RenderedNotes
     window: Window
     stored: list[Line]
     """The opening system messages and their copies."""
@@ -48,19 +47,19 @@ class Layout:
 
 def lay_out(view: View, budget: int, instructions: str | None, tool_tokens: int, aside: int = 0) -> Layout:
     """Fill the budget, leaving up to `aside` tokens free once the newest messages have their room."""
-    policy, encoding, frame = view.policy, view.encoding, view.frame
-    stored, talk = view.window.split(frame.pins.get(STORED) if instructions is None else instructions)
+    policy, encoding, header = view.policy, view.encoding, view.header
+    stored, talk = view.window.split(header.pins.get(STORED) if instructions is None else instructions)
     window = talk.paired(encoding)
-    system = system_message(stored, frame.pins, instructions)
-    memory = frame.memory if policy.strategy != "window" else Digest()
-    ahead, pinned = head(system, Digest(), policy.memory_role, encoding)
+    system = system_message(stored, header.pins, instructions)
+    memory = header.memory if policy.strategy != "window" else RenderedNotes()
+    ahead, pinned = leading_messages(system, RenderedNotes(), policy.memory_role, encoding)
     fixed = pinned + tool_tokens + REPLY_PRIMING
     room = budget - fixed
     if room < 0 and (system or tool_tokens or window.seqs):
         raise _too_small(fixed, budget)
     cost = pinned
     if memory.text:
-        ahead, cost = head(system, memory, policy.memory_role, encoding)
+        ahead, cost = leading_messages(system, memory, policy.memory_role, encoding)
     kinds = window.kinds
     first = earliest(window, kinds, policy)
     talk_cost = sum(window.costs)
@@ -80,7 +79,7 @@ def lay_out(view: View, budget: int, instructions: str | None, tool_tokens: int,
         left = max(room - least - aside, 0)
         if cost - pinned > left:
             memory = memory.within(left - FRAMING, encoding)
-            ahead, cost = head(system, memory, policy.memory_role, encoding)
+            ahead, cost = leading_messages(system, memory, policy.memory_role, encoding)
         if shortened is not None:
             window = Window.of(shortened, window.cut)
         elif kinds:
@@ -88,7 +87,7 @@ def lay_out(view: View, budget: int, instructions: str | None, tool_tokens: int,
         talk_cost = sum(window.costs)
 
     total = cost + talk_cost + tool_tokens
-    shows_stored = instructions is None and STORED not in frame.pins
+    shows_stored = instructions is None and STORED not in header.pins
     tokens = total + REPLY_PRIMING if total else 0
     return Layout(
         view, budget, ahead, memory, window, stored, shows_stored, tool_tokens, pinned, cost, tokens

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memory_store import ranges
-from memory_store.adapters.anthropic import AnthropicRequest, to_anthropic
 from memory_store.context.layout import Layout
-from memory_store.messages import Message
-from memory_store.messages.sendable import USER
+from memory_store.formats import Message
+from memory_store.formats.anthropic import AnthropicRequest, to_anthropic
+from memory_store.formats.openai_chat import USER
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +81,8 @@ class Context:
         stored = [line[0] for line in layout.stored]
         shortened = ranges.of(seq for seq, mark in marks.items() if mark.isupper())
         verbatim = ranges.of([*(s for s, m in marks.items() if m.islower()), *(stored * layout.shows_stored)])
-        taken = [*verbatim, *shortened, *view.frame.erased_ranges()]
-        through = 0 if view.policy.strategy == "window" else view.frame.through
+        taken = [*verbatim, *shortened, *view.header.erased_ranges()]
+        through = 0 if view.policy.strategy == "window" else view.header.through
         summarized = ranges.subtract((1, through), [*taken, *ranges.of(stored)])
         omitted = ranges.subtract((1, view.last), [*taken, *summarized])
         recalled = ranges.of(self._recalled.seqs if self._recalled else ())

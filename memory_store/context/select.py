@@ -5,7 +5,7 @@ steps, led by the user message of the oldest one's round.
 """
 
 from memory_store.context.window import COPY, Line, Window
-from memory_store.messages.sendable import CALL, RESULT, SYSTEM, USER
+from memory_store.formats.openai_chat import CALL, RESULT, SYSTEM, USER
 from memory_store.messages.shorten import fair_share, shorten
 from memory_store.policy import Policy
 

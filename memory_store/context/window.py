@@ -9,19 +9,20 @@ from typing import Any, Self
 import orjson
 
 from memory_store.codec import dumps
-from memory_store.messages import Message
+from memory_store.formats import Message
+from memory_store.formats.openai_chat import CALL, NO_RESULT, RESULT, SYSTEM, content_text
 from memory_store.messages.cost import cost_of
-from memory_store.messages.sendable import CALL, RESULT, SYSTEM
-from memory_store.messages.text import content_text
 
 OPENING = "i"
 """Kind of a system message that opens the session, and so is its stored instructions."""
+
 COPY = "d"
 """Kind of a later copy of those. It keeps its seq, and has no text and no cost."""
-NO_RESULT = "[no result was recorded for this call]"
+
 
 Line = tuple[int, int, str, Message]
 """Seq, tokens, mark and message. A mark is the kind, in upper case if the message is shortened."""
+
 
 _TOOL_STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
 

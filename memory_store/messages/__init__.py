@@ -1,5 +1,1 @@
-"""Rules about single messages: what is accepted, what is sent, what it costs and how it is shortened."""
-
-from typing import Any
-
-Message = dict[str, Any]
+"""Rules about single messages: how they are stored, what they cost and how they are shortened."""

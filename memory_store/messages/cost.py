@@ -4,25 +4,24 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from memory_store.messages import Message
-from memory_store.messages.validate import call_fields
+from memory_store.formats import Message
+from memory_store.formats.openai_chat import MEDIA, call_fields
 from memory_store.tokens import count
 
 FRAMING = 4
 """Tokens around each message, its role included, and around each tool call."""
+
 REPLY_PRIMING = 3
 """Tokens that open the model's reply, once in a context."""
 
-MEDIA = {
-    **dict.fromkeys(["image_url", "input_image", "image"], "image"),
-    **dict.fromkeys(["input_audio", "audio_url", "audio"], "audio"),
-    **dict.fromkeys(["video_url", "video"], "video"),
-    **dict.fromkeys(["file", "input_file", "document"], "file"),
-}
 _LOW_DETAIL_IMAGE = 85
+
 _LARGEST_IMAGE = 85 + 8 * 170
+
 _UNKNOWN_LENGTH = 1500
+
 _AUDIO_TOKENS_A_SECOND = 10
+
 
 Counter = Callable[[str, str], int]
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from memory_store import tokens
 from memory_store.codec import dumps
-from memory_store.messages import Message
+from memory_store.formats import Message
+from memory_store.formats.openai_chat import call_fields, part_text
 from memory_store.messages.cost import cost_of, part_cost
-from memory_store.messages.text import part_text
-from memory_store.messages.validate import call_fields
 
 _WORTH_KEEPING = 24
 """Below this many tokens a text says little, so media and unknown fields go before it shrinks further."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from memory_store.codec import digest
+from memory_store.codec import hash_id
 
 Section = Literal["goals", "done", "open", "quotes", "values"]
 Origin = Literal["llm", "extractive", "fallback", "code", "person"]
@@ -59,7 +59,7 @@ def new_id() -> str:
 
 def fingerprint(note: Note) -> str:
     """Tells the note when its messages are read again, and is too short to hold its text."""
-    return digest((note.section == "values" and note.topic) or note.text)[:8]
+    return hash_id((note.section == "values" and note.topic) or note.text)[:8]
 
 
 class Checkpoint(_Frozen):

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from memory_store.context.digest import Digest
-from memory_store.context.fence import defuse
+from memory_store.context.system_message import RenderedNotes
 from memory_store.notes.rank import ranked
 from memory_store.notes.record import Note
-from memory_store.notes.said import is_chinese
+from memory_store.text import escape_tags, is_chinese
 from memory_store.tokens import count
 
 _OPEN = (
@@ -61,7 +60,7 @@ class _Sheet:
 
     def add(self, note: Note, heading: str) -> None:
         """Take the note if it fits. A value that another note spells out costs nothing."""
-        text, value = defuse(" ".join(note.text.split())), value_of(note)
+        text, value = escape_tags(" ".join(note.text.split())), value_of(note)
         kin = self._by_message.setdefault(note.last, []) if note.last and not note.sources else []
         words = value or words_of(text)
         if heading == "values" and (value in self._words or any(_holds(line.text, words) for line in kin)):
@@ -81,7 +80,7 @@ class _Sheet:
         if place in self._lists:
             if not self._pay(f", {value}"):
                 return False
-            self._lists[place].text += f", {defuse(value)}"
+            self._lists[place].text += f", {escape_tags(value)}"
         elif self._line(note, "values", "", text):
             self._lists[place] = self.lines[-1]
             kin.append(self.lines[-1])
@@ -135,11 +134,11 @@ def fitting(notes: Sequence[Note], cap: int, encoding: str) -> list[Note]:
     return _fill(notes, (), cap, encoding).notes
 
 
-def render(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding: str) -> Digest:
+def render(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding: str) -> RenderedNotes:
     """A session's notes and its owner's, as far as they fit `cap` tokens."""
     sheet = _fill(notes, user_notes, cap, encoding)
     if not sheet.lines:
-        return Digest()
+        return RenderedNotes()
     shown = [(_OPEN[sheet.chinese], 0)]
     for heading, titles in _HEADINGS.items():
         if lines := [line for line in sheet.lines if line.heading == heading]:
@@ -151,7 +150,7 @@ def render(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding
             shown += [(line.text, line.rank) for line in of_day]
     texts, ranks = zip(*shown, (_CLOSE, 0), strict=True)
     text = "\n".join(texts)
-    return Digest(text, count(text, encoding), ranks).within(cap, encoding)
+    return RenderedNotes(text, count(text, encoding), ranks).within(cap, encoding)
 
 
 def _holds(text: str, words: str) -> bool:

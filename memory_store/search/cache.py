@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from memory_store.errors import Unavailable, Unreadable
 
 if TYPE_CHECKING:
-    from memory_store.flows.shelves import Loaded
+    from memory_store.search.session_index import LoadedIndex
 
 KEPT = 300.0
 """Seconds. It bounds how long text that another process has erased can lie here, never shown."""
@@ -25,16 +25,16 @@ class Cache:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self.bytes = 0
-        self._entries: OrderedDict[str, tuple[Loaded, int, asyncio.TimerHandle]] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[LoadedIndex, int, asyncio.TimerHandle]] = OrderedDict()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def get(self, key: str) -> "Loaded | None":
+    def get(self, key: str) -> "LoadedIndex | None":
         if key not in self._entries:
             return None
         self._entries.move_to_end(key)
         return self._entries[key][0]
 
-    def put(self, key: str, loaded: "Loaded", size: int) -> None:
+    def put(self, key: str, loaded: "LoadedIndex", size: int) -> None:
         self._drop(key)
         if size <= self._limit:
             self._entries[key] = loaded, size, asyncio.get_running_loop().call_later(KEPT, self._drop, key)

@@ -4,16 +4,30 @@ import asyncio
 import importlib
 import os
 import threading
+from dataclasses import dataclass
 
 from memory_store.codec import printable
 from memory_store.errors import InvalidInput
+from memory_store.messages.stored import Entry
 from memory_store.search.cache import Breaker, Cache
-from memory_store.search.embedder import Embedder
-from memory_store.stores import Stores
+from memory_store.search.embedders.protocol import Embedder
+from memory_store.storage.stores import Stores
+
+
+@dataclass(frozen=True, slots=True)
+class Hit(Entry):
+    session_id: str
+    score: float
+    """Higher is better. Scores compare only within one search."""
+    excerpt: str
+    """The message's text, or the passage of a long one that matched."""
+
 
 _LONGEST_QUERY = 2000
 
+
 _importing = threading.Lock()
+
 if hasattr(os, "register_at_fork"):  # a child would wait for ever on a module that was half imported
     os.register_at_fork(
         before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
@@ -40,7 +54,7 @@ class Searcher:
 
 def _import() -> None:
     with _importing:
-        importlib.import_module("memory_store.flows.recall")
+        importlib.import_module("memory_store.search.recall")
 
 
 def check_query(query: object) -> str:

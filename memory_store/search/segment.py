@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_store.messages.entry import Row
-from memory_store.messages.sendable import RESULT, SYSTEM
-from memory_store.mongo_store.documents import SessionDoc
-from memory_store.mongo_store.segments import Content
+from memory_store.formats.openai_chat import RESULT, SYSTEM
+from memory_store.messages.stored import StoredMessage
 from memory_store.search.cues import asks, tells_time
 from memory_store.search.passages import line, name_of, searchable, speaker_of, split
 from memory_store.search.terms import hashes, terms_of
-from memory_store.search.tiling import Head, erased_within
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.segments import Content, SegmentInfo, erased_within
 from memory_store.tokens import count
 
 Floats = NDArray[np.float32]
@@ -46,7 +45,7 @@ _MOST_BYTES = 15_000_000
 
 @dataclass(slots=True)
 class Segment:
-    head: Head
+    info: SegmentInfo
     encoding: str
     passages: Table
     terms: NDArray[np.uint32]
@@ -57,7 +56,12 @@ class Segment:
 
     @classmethod
     def build(
-        cls, doc: SessionDoc, span: tuple[int, int], rows: Sequence[Row], skip: Collection[str], encoding: str
+        cls,
+        doc: SessionDoc,
+        span: tuple[int, int],
+        rows: Sequence[StoredMessage],
+        skip: Collection[str],
+        encoding: str,
     ) -> Self:
         """Index the rows of a seq range. `skip` has the JSON of the session's stored instructions."""
         table: list[tuple[int, ...]] = []
@@ -86,34 +90,34 @@ class Segment:
                 )
                 terms += found[index]
             lines += raw
-        head = Head(
-            _new_name(doc.key), doc.key, doc.life, *span, erased_within(doc.erased, *span), len(table)
+        info = SegmentInfo(
+            _new_name(doc.key), doc.key, doc.generation, *span, erased_within(doc.erased, *span), len(table)
         )
-        return cls(head, encoding, np.array(table, PASSAGE), np.array(terms, "<u4"), b"".join(lines))
+        return cls(info, encoding, np.array(table, PASSAGE), np.array(terms, "<u4"), b"".join(lines))
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         """Neighbours as one. Vectors are kept if they are all of one kind."""
-        first, heads = parts[0], [part.head for part in parts]
+        first, infos = parts[0], [part.info for part in parts]
         passages = np.concatenate([part.passages for part in parts])
         vectors = [part.vectors for part in parts if part.vectors is not None]
-        alike = len({head.model for head in heads}) == 1 and len({v.shape[1] for v in vectors}) <= 1
-        head = first.head._replace(
-            name=_new_name(first.head.session),
-            last=heads[-1].last,
-            erased=sum(head.erased for head in heads),
+        alike = len({info.model for info in infos}) == 1 and len({v.shape[1] for v in vectors}) <= 1
+        info = first.info._replace(
+            name=_new_name(first.info.session),
+            last=infos[-1].last,
+            erased=sum(info.erased for info in infos),
             size=len(passages),
-            model=first.head.model if alike else "",
+            model=first.info.model if alike else "",
         )
         terms, lines = np.concatenate([part.terms for part in parts]), b"".join(part.lines for part in parts)
         return cls(
-            head, first.encoding, passages, terms, lines, np.vstack(vectors) if alike and vectors else None
+            info, first.encoding, passages, terms, lines, np.vstack(vectors) if alike and vectors else None
         )
 
     @classmethod
-    def decode(cls, head: Head, content: Content) -> Self:
+    def decode(cls, info: SegmentInfo, content: Content) -> Self:
         passages, terms = np.frombuffer(content.passages, PASSAGE), np.frombuffer(content.terms, "<u4")
-        segment = cls(head, content.encoding, passages, terms, content.lines)
+        segment = cls(info, content.encoding, passages, terms, content.lines)
         if content.vectors:
             vectors = np.frombuffer(content.vectors, "<f2").astype(np.float32)
             segment.vectors = vectors.reshape(int(embeddable(passages).sum()), -1)

@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from memory_store.checks import check_number, plain
 from memory_store.errors import InvalidInput
-from memory_store.flows.publish import Caller
-from memory_store.messages.validate import check_number, plain
 from memory_store.search.passages import EXPAND_TOOL, SEARCH_TOOL
 from memory_store.search.searcher import Searcher, check_query
+from memory_store.session.rules import Caller
 
 
 def _tool(name: str, description: str, **properties: tuple[str, str]) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class MemoryTools:
     async def run(self, name: str, arguments: str | Mapping[str, Any]) -> str:
         """A tool's result. A model's mistake gives text that tells it what to send instead."""
         await self._searcher.ready()
-        from memory_store.flows.look_up import expand_for_model, search_for_model
+        from memory_store.search.tool_results import expand_for_model, search_for_model
 
         bound = self._searcher, self._caller, self._whole_user, self._max_tokens
         try:

@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel, Field, PositiveInt, SecretStr, field_validator
 
-from memory_store.messages.validate import MAX_APPEND_BYTES, MAX_ID_LENGTH
+from memory_store.checks import MAX_APPEND_BYTES, MAX_ID_LENGTH
 
 _KEY = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
 _KEY_RULE = "at least 16 characters, from letters, digits and ._~+/=-"

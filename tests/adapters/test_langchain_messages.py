@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import AIMessage, FunctionMessage, HumanMessage, SystemMessage, ToolMessage
 
 from memory_store import InvalidInput
-from memory_store.adapters.langchain_messages import from_langchain, to_langchain
+from memory_store.integrations.langchain_messages import from_langchain, to_langchain
 
 CALL = {"id": "a", "name": "read", "args": {"页": 2**70}, "type": "tool_call"}
 THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}

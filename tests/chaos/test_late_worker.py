@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from memory_store.flows.erase import finish_user_erasure
 from memory_store.names import user_ref
-from memory_store.stores import Stores
+from memory_store.session.erase import finish_user_erasure
+from memory_store.storage.stores import Stores
 from tests.support.chat import transcript, user
 
 

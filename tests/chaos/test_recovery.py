@@ -1,8 +1,8 @@
 """Archiving again what a worker stored just before it died."""
 
-from memory_store.flows.archive import archive, drain
 from memory_store.names import session_ref
-from memory_store.stores import Stores
+from memory_store.session.archive import archive, drain
+from memory_store.storage.stores import Stores
 from tests.support.chat import rounds, transcript
 
 

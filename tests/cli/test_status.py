@@ -4,7 +4,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from memory_store.redis_store import keys
+from memory_store.storage.redis import keys
 from memory_worker.cli.app import app
 from memory_worker.local import RedisServer, WorkerProcess
 from tests.faults.helpers import key_of

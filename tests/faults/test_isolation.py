@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from memory_store import FlushTimeout, Policy
-from memory_store.redis_store import keys
+from memory_store.storage.redis import keys
 from tests.faults.helpers import key_of
 from tests.support.chat import eventually, rounds, transcript, user, words
 

@@ -3,7 +3,7 @@
 import pytest
 
 from memory_store import BacklogFull, Policy
-from memory_store.redis_store import keys
+from memory_store.storage.redis import keys
 from tests.faults.helpers import persistently
 from tests.support.chat import assert_sound, eventually, rounds, transcript, user, words
 

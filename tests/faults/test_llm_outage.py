@@ -1,8 +1,8 @@
 """Only the summarizer's model is down."""
 
 from memory_store import Policy
-from memory_store.redis_store import keys
-from memory_store.stores import Stores
+from memory_store.storage.redis import keys
+from memory_store.storage.stores import Stores
 from memory_worker import metrics
 from tests.faults.helpers import key_of, samples
 from tests.support.chat import assert_sound, eventually, rounds, text

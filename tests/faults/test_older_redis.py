@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from memory_store import Policy
-from memory_store.redis_store import keys
-from memory_store.stores import Stores
+from memory_store.storage.redis import keys
+from memory_store.storage.stores import Stores
 from memory_worker.jobs.sweep import catch_up
 from tests.support.chat import assert_sound, entries, eventually, rounds, text, transcript, user
 from tests.support.stores import everything_stored

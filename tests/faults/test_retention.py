@@ -1,8 +1,8 @@
 """`Policy.retention`, when Redis or the workers were away."""
 
 from memory_store import Policy
-from memory_store.mongo_store.connection import now
-from memory_store.stores import Stores
+from memory_store.storage.mongo.connection import now
+from memory_store.storage.stores import Stores
 from memory_worker.jobs.sweep import do_chores
 from tests.faults.helpers import key_of
 from tests.support.chat import eventually, rounds, transcript, user

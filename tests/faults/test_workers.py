@@ -3,7 +3,7 @@
 import os
 import signal
 
-from memory_store.redis_store import keys
+from memory_store.storage.redis import keys
 from tests.faults.helpers import events, frozen, key_of, persistently, say, writes_blocked
 from tests.support.chat import entries, eventually, rounds, transcript, user
 

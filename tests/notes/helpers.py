@@ -4,7 +4,7 @@ import json
 import re
 from datetime import UTC, datetime
 
-from memory_store.notes.said import Said
+from memory_worker.compaction.message_text import MessageText
 from tests.support.chat import call, result, words
 
 DAY = datetime(2025, 3, 4, tzinfo=UTC)
@@ -22,7 +22,7 @@ def lookup(number, size=300):
 
 
 def said(text, role="user", seq=1, name=""):
-    return Said(seq, role, name, DAY, text)
+    return MessageText(seq, role, name, DAY, text)
 
 
 def reply(*changes):

@@ -5,13 +5,13 @@ import random
 import pytest
 
 from memory_store import Policy, tokens
-from memory_store.context.sizing import Load, memory_cap
+from memory_store.context.budget import Load, memory_cap
 from memory_store.context.window import Window
 from memory_store.notes.forget import roll_back
-from memory_store.notes.merge import Change, merge, with_checkpoint
-from memory_store.notes.plan import plan
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
+from memory_worker.compaction.merge import Change, merge, with_checkpoint
+from memory_worker.compaction.plan import plan
 from tests.notes.helpers import said
 from tests.support.chat import words
 

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from memory_store.notes.carry import carry
-from memory_store.notes.said import sentences
+from memory_store.text import sentences
+from memory_worker.compaction.extract_values import extract_values
 from tests.notes.helpers import said
 
 
 def carried(*messages):
-    return [change.note.text for change in carry(messages, 500, "o200k_base")]
+    return [change.note.text for change in extract_values(messages, 500, "o200k_base")]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_keys_label_the_values_of_a_tool_result_and_fields_stay_together():
 
 def test_the_user_outranks_the_assistant_and_the_assistant_a_tool():
     messages = [said("code K-1001", role) for role in ("user", "assistant", "tool")]
-    user, assistant, tool = (change.note.weight for change in carry(messages, 500, "o200k_base"))
+    user, assistant, tool = (change.note.weight for change in extract_values(messages, 500, "o200k_base"))
     assert user > assistant > tool
 
 

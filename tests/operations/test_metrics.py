@@ -6,7 +6,7 @@ import urllib.request
 import pytest
 from structlog.testing import capture_logs
 
-from memory_store.stores import Stores
+from memory_store.storage.stores import Stores
 from memory_worker import metrics
 from memory_worker.health import redis_risks
 from memory_worker.local import RedisServer, WorkerProcess, free_port

@@ -7,8 +7,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from memory_store import FlushTimeout, InvalidInput, OnnxEmbedder, OpenAIEmbedder, Policy, Unavailable
-from memory_store.flows import search
 from memory_store.search import cache
+from memory_store.search import query as search
 from tests.search.helpers import bury, found, recalled
 from tests.support import llm
 from tests.support.chat import eventually, user

@@ -7,15 +7,15 @@ import sys
 import pytest
 
 from memory_store import Policy, Unavailable
-from memory_store.flows import erase
-from memory_store.flows.archive import drain
-from memory_store.flows.index import index
-from memory_store.mongo_store.segments import Segments
-from memory_store.mongo_store.sessions import Sessions
 from memory_store.names import session_ref
 from memory_store.search import cache
 from memory_store.search.segment import Segment
-from memory_store.stores import Stores
+from memory_store.session import erase
+from memory_store.session.archive import drain
+from memory_store.storage.mongo.segments import Segments
+from memory_store.storage.mongo.sessions import Sessions
+from memory_store.storage.stores import Stores
+from memory_worker.jobs.index import index
 from tests.search.helpers import bury, chatter, found, recalled
 from tests.support.chat import eventually, user
 from tests.support.stores import everything_stored

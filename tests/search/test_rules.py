@@ -8,21 +8,25 @@ import bm25s
 import bson
 import pytest
 
-from memory_store.messages.entry import Row
-from memory_store.mongo_store.documents import SessionDoc
+from memory_store.messages.stored import StoredMessage
 from memory_store.search import corpus
 from memory_store.search.cues import date_in
 from memory_store.search.passages import line, split
 from memory_store.search.rank import rank
 from memory_store.search.segment import Segment
+from memory_store.search.segment_plan import plan_segments
 from memory_store.search.terms import hashes, terms_of
-from memory_store.search.tiling import Head, tile
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.segments import SegmentInfo
 from tests.search.helpers import chatter
 from tests.support.chat import assistant, user
 
 
 def segment(messages, first=1):
-    rows = [Row("id", seq, "u", 0, json.dumps(message), 0) for seq, message in enumerate(messages, first)]
+    rows = [
+        StoredMessage("id", seq, "u", 0, json.dumps(message), 0)
+        for seq, message in enumerate(messages, first)
+    ]
     return Segment.build(SessionDoc("key"), (first, rows[-1].seq), rows, (), "o200k_base")
 
 
@@ -80,14 +84,14 @@ def test_a_message_with_too_many_terms_keeps_each_of_them_once(monkeypatch):
 
 
 def test_overlapping_stale_and_unfilled_segments_are_passed_over():
-    merged, rebuilt = Head("a", "s", 1, 1, 8, 0, 8), Head("b", "s", 1, 9, 12, 1, 3)
+    merged, rebuilt = SegmentInfo("a", "s", 1, 1, 8, 0, 8), SegmentInfo("b", "s", 1, 9, 12, 1, 3)
     others = [
-        Head("part", "s", 1, 1, 4, 0, 4),
-        Head("stale", "s", 1, 9, 13, 0, 5),
-        Head("reserved", "s", 1, 13, 14, 0),
-        Head("earlier life", "s", 0, 15, 20, 0, 6),
+        SegmentInfo("part", "s", 1, 1, 4, 0, 4),
+        SegmentInfo("stale", "s", 1, 9, 13, 0, 5),
+        SegmentInfo("reserved", "s", 1, 13, 14, 0),
+        SegmentInfo("earlier life", "s", 0, 15, 20, 0, 6),
     ]
-    assert tile([*others, rebuilt, merged], 1, [(10, 10)]) == [merged, rebuilt]
+    assert plan_segments([*others, rebuilt, merged], 1, [(10, 10)]) == [merged, rebuilt]
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import pytest
 
-from memory_store.notes.carry import carry
-from memory_store.notes.merge import merge
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
+from memory_worker.compaction.extract_values import extract_values
+from memory_worker.compaction.merge import merge
 from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.extractive import Extractive
 from tests.notes.helpers import said
@@ -18,7 +18,7 @@ async def folded(*batches, scope="session"):
         messages = [said(text, ("user", "assistant")[n % 2], seq + n + 1) for n, text in enumerate(batch)]
         seq += len(batch)
         changes = await Extractive().summarize(Task(scope, record.notes, messages, 2000, "o200k_base"))
-        changes += carry(messages, 2000, "o200k_base") if scope == "session" else []
+        changes += extract_values(messages, 2000, "o200k_base") if scope == "session" else []
         record = merge(record, changes, 2000, "o200k_base")
     return record
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from memory_store.errors import MemoryStoreError
-from memory_store.redis_store.fleet import Survey
-from memory_store.stores import Stores
+from memory_store.storage.stores import Stores
+from memory_worker.jobs.fleet import Fleet, QueueStats
 
 _PATIENCE = 5.0
 """Seconds. Prometheus gives up on a scrape after 10."""
@@ -19,17 +19,17 @@ _T = TypeVar("_T")
 class Health:
     errors: dict[str, str | None]
     """For "redis" and "mongodb": why it is down, if it is."""
-    survey: Survey | None
+    queue_stats: QueueStats | None
     """None while Redis is down."""
 
     def problems(self, max_wait: float) -> list[str]:
         """Why work isn't moving. Work may wait, or go on failing, for `max_wait` seconds."""
         found = [error for error in self.errors.values() if error]
-        if self.survey is None:
+        if self.queue_stats is None:
             return found
-        if not self.survey.workers:
+        if not self.queue_stats.workers:
             found.append("No worker is running: start one with `memory-store worker`.")
-        for queue, load in self.survey.queues.items():
+        for queue, load in self.queue_stats.queues.items():
             if load.oldest_due > max_wait:
                 found.append(f"Work in the {queue} queue has waited {load.oldest_due:,.0f} s for a worker.")
             if (failure := load.longest_failure) and (seconds := time.time() - failure.since) > max_wait:
@@ -41,10 +41,10 @@ class Health:
 
 async def check(stores: Stores) -> Health:
     # A read, because MongoDB answers a ping without a login.
-    (survey, redis), (_, mongo) = await asyncio.gather(
-        _attempt("Redis", stores.fleet.survey()), _attempt("MongoDB", stores.sessions.get(""))
+    (queue_stats, redis), (_, mongo) = await asyncio.gather(
+        _attempt("Redis", Fleet(stores.redis).queue_stats()), _attempt("MongoDB", stores.sessions.get(""))
     )
-    return Health({"redis": redis, "mongodb": mongo}, survey)
+    return Health({"redis": redis, "mongodb": mongo}, queue_stats)
 
 
 async def _attempt(store: str, call: Awaitable[_T]) -> tuple[_T | None, str | None]:
@@ -60,7 +60,7 @@ async def _attempt(store: str, call: Awaitable[_T]) -> tuple[_T | None, str | No
 async def redis_risks(stores: Stores) -> dict[str, str]:
     """Settings under which Redis can lose unarchived messages: what to do about each, by name."""
     try:
-        info = await stores.fleet.server_info()
+        info = await Fleet(stores.redis).server_info()
     except MemoryStoreError as error:
         return {"unknown": f"Redis's eviction and persistence settings could not be checked. {error}"}
     risks = {}

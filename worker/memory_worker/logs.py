@@ -45,5 +45,5 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, MemoryStoreError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)[-3:]
-    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    places = " < ".join(f"{Path(header.filename).name}:{header.lineno}" for header in reversed(frames))
     return f"{type(error).__name__} at {places}"

@@ -20,8 +20,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from memory_settings import Settings
-from memory_store.redis_store.keys import QUEUES, Queue
-from memory_store.stores import Stores
+from memory_store.storage.redis.keys import QUEUES, Queue
+from memory_store.storage.stores import Stores
 from memory_worker.health import Health, check
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -83,12 +83,12 @@ class _Scrape(Collector):
         health = self._health()
         up = [(store, error is None) for store, error in health.errors.items()]
         yield _gauge("store_up", "Whether the store answers.", "store", up)
-        if (survey := health.survey) is None:
+        if (queue_stats := health.queue_stats) is None:
             return
         for name, meaning, value in (
-            ("workers", "Live workers.", len(survey.workers)),
-            ("backlog_messages", "Messages that wait to be archived.", survey.backlog_messages),
-            ("backlog_bytes", "Size of the messages that wait to be archived.", survey.backlog_bytes),
+            ("workers", "Live workers.", len(queue_stats.workers)),
+            ("backlog_messages", "Messages that wait to be archived.", queue_stats.backlog_messages),
+            ("backlog_bytes", "Size of the messages that wait to be archived.", queue_stats.backlog_bytes),
         ):
             yield GaugeMetricFamily(f"memory_{name}", meaning, value)
         for name, meaning, field in (
@@ -97,7 +97,7 @@ class _Scrape(Collector):
             ("running_sessions", "Sessions that a worker has claimed.", "running"),
             ("failing_sessions", "Sessions whose last job failed.", "failing"),
         ):
-            values = [(queue, getattr(load, field)) for queue, load in survey.queues.items()]
+            values = [(queue, getattr(load, field)) for queue, load in queue_stats.queues.items()]
             yield _gauge(name, meaning, "queue", values)
 
 

@@ -10,13 +10,14 @@ from pydantic_settings import SettingsError
 
 from memory_settings import Settings
 from memory_store import Memory, Page
-from memory_store.flows.browse import open_transcript
-from memory_store.flows.publish import Caller
-from memory_store.flows.transcript import Transcript
-from memory_store.messages.validate import check_id
+from memory_store.checks import check_id
 from memory_store.names import session_ref
-from memory_store.stores import Stores
+from memory_store.session.open import open_transcript
+from memory_store.session.rules import Caller
+from memory_store.session.transcript import Transcript
+from memory_store.storage.stores import Stores
 from memory_worker.cli.errors import CommandError
+from memory_worker.jobs.fleet import Fleet
 from memory_worker.local import find_dev
 
 _Item = TypeVar("_Item")
@@ -83,7 +84,7 @@ class Tenant:
         return f"there is no session {session_id!r} in the namespace {self.namespace!r}"
 
     async def has_worker(self) -> bool:
-        return bool((await self.stores.fleet.survey()).workers)
+        return bool((await Fleet(self.stores.redis).queue_stats()).workers)
 
 
 @asynccontextmanager

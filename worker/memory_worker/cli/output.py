@@ -57,7 +57,7 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
 
 def print_message(heading: str, message: dict[str, Any]) -> None:
     """A chat message, indented so that its text can't pass for a heading."""
-    from memory_store.messages.text import text_of
+    from memory_store.formats.openai_chat import text_of
 
     speaker = " ".join(filter(None, [message["role"], message.get("name")]))
     print(one_line(f"{heading}  {speaker}".lstrip()))

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from memory_settings import Settings
-from memory_store.stores import Stores
+from memory_store.storage.stores import Stores
 from memory_worker import metrics
 from memory_worker.embedding import open_embedder
 from memory_worker.jobs.base import Services

@@ -10,7 +10,7 @@ from memory_worker.cli.options import Json
 from memory_worker.cli.output import counted, one_line, print_json, print_table
 
 if TYPE_CHECKING:
-    from memory_store.redis_store.fleet import QueueLoad
+    from memory_worker.jobs.fleet import QueueLoad
 
 _MaxWait = Annotated[
     float, typer.Option(min=0, metavar="SECONDS", help="How long work may wait, or go on failing.")
@@ -25,7 +25,7 @@ def status(max_wait: _MaxWait = 60, as_json: Json = False) -> None:
 
 
 async def _report(max_wait: float) -> dict[str, Any]:
-    from memory_store.stores import Stores
+    from memory_store.storage.stores import Stores
     from memory_worker.cli.connect import find_urls, load_settings
     from memory_worker.health import check, redis_risks
 
@@ -33,10 +33,10 @@ async def _report(max_wait: float) -> dict[str, Any]:
     stores = Stores(*urls)
     try:
         health = await check(stores)
-        risks = await redis_risks(stores) if health.survey else {}
+        risks = await redis_risks(stores) if health.queue_stats else {}
     finally:
         await stores.close()
-    problems, survey = health.problems(max_wait), health.survey
+    problems, queue_stats = health.problems(max_wait), health.queue_stats
     return {
         "ok": not problems,
         "problems": problems,
@@ -45,9 +45,10 @@ async def _report(max_wait: float) -> dict[str, Any]:
             name: {"address": _address(url), "up": error is None}
             for (name, error), url in zip(health.errors.items(), urls, strict=True)
         },
-        "workers": survey and survey.workers,
-        "backlog": survey and {"messages": survey.backlog_messages, "bytes": survey.backlog_bytes},
-        "queues": survey and {queue: _queue(load) for queue, load in survey.queues.items()},
+        "workers": queue_stats and queue_stats.workers,
+        "backlog": queue_stats
+        and {"messages": queue_stats.backlog_messages, "bytes": queue_stats.backlog_bytes},
+        "queues": queue_stats and {queue: _queue(load) for queue, load in queue_stats.queues.items()},
     }
 
 

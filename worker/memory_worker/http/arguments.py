@@ -19,9 +19,10 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 import memory_store
-from memory_store.flows.browse import MAX_PAGE
-from memory_store.flows.edit import MAX_NOTE_LENGTH, MAX_PIN_BYTES
-from memory_store.messages.validate import MAX_APPEND_MESSAGES, MAX_ID_LENGTH, ROLES
+from memory_store.checks import MAX_APPEND_MESSAGES, MAX_ID_LENGTH
+from memory_store.formats.openai_chat import ROLES
+from memory_store.session.browse import MAX_PAGE
+from memory_store.session.edit import MAX_NOTE_LENGTH, MAX_PIN_BYTES
 
 MAX_FLUSH_SECONDS = 300
 

@@ -12,6 +12,7 @@ from memory_worker import metrics
 from memory_worker.http.errors import Refusal, documented
 from memory_worker.http.replies import Done
 from memory_worker.http.service import service_of
+from memory_worker.jobs.fleet import Fleet
 
 # Probes often give up after a second, and MongoDB's outage must not take the servers out of rotation.
 _MONGO_SECONDS = 0.5
@@ -42,12 +43,13 @@ async def health() -> Done:
 async def ready(request: Request) -> Readiness:
     """Redis answers, so `append` and `context` work. The reply tells whether the rest does."""
     stores = service_of(request).stores
-    survey, read = await asyncio.gather(
-        _answer(stores.fleet.survey(), _REDIS_SECONDS), _answer(stores.sessions.get(""), _MONGO_SECONDS)
+    queue_stats, read = await asyncio.gather(
+        _answer(Fleet(stores.redis).queue_stats(), _REDIS_SECONDS),
+        _answer(stores.sessions.get(""), _MONGO_SECONDS),
     )
-    if survey is None:
+    if queue_stats is None:
         raise Refusal("unavailable", "Redis is unavailable")
-    return Readiness(mongodb=read is not None, workers=bool(survey.workers))
+    return Readiness(mongodb=read is not None, workers=bool(queue_stats.workers))
 
 
 async def _answer(call: Awaitable[_T], seconds: float) -> _T | None:

@@ -12,8 +12,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from memory_settings import Settings
 from memory_store import InvalidInput, Unavailable
-from memory_store.messages.validate import check_number
-from memory_store.search.embedder import Embedder
+from memory_store.checks import check_number
+from memory_store.search.embedders.protocol import Embedder
 from memory_worker.http.app import create_app
 from memory_worker.http.gate import log
 from memory_worker.http.service import ServedMemory, Service

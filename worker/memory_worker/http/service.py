@@ -8,7 +8,7 @@ from starlette.requests import Request
 from memory_settings import Settings
 from memory_store import Memory, Policy
 from memory_store.policy import policy_text
-from memory_store.stores import Stores
+from memory_store.storage.stores import Stores
 from memory_worker.http.access import Access
 from memory_worker.http.meter import Meter
 

@@ -3,12 +3,12 @@
 import asyncio
 import time
 
-from memory_store.flows.archive import Archived, archive, mend
-from memory_store.flows.publish import publish
 from memory_store.policy import stored_policy
-from memory_store.redis_store.keys import Queue
-from memory_store.redis_store.state import load_of
-from memory_store.redis_store.work import Outcome
+from memory_store.session.archive import Archived, archive, repair
+from memory_store.session.rebuild import rebuild
+from memory_store.storage.redis.keys import Queue
+from memory_store.storage.redis.state import load_of
+from memory_store.storage.redis.work import Outcome
 from memory_worker import metrics
 from memory_worker.jobs.base import AGAIN, DONE, Services, failed, is_outage
 from memory_worker.jobs.registry import SESSION_JOBS, delay_of
@@ -35,17 +35,17 @@ async def archive_sessions(services: Services, keys: list[str]) -> dict[str, Out
             outcomes[doc.key] = AGAIN
     slots = asyncio.Semaphore(_MENDS_AT_ONCE)
 
-    async def rebuild(key: str, astray: bool) -> None:
+    async def refresh(key: str, out_of_sync: bool) -> None:
         async with slots:
             try:
-                await (mend(services.stores, key) if astray else publish(services.stores, key))
+                await (repair(services.stores, key) if out_of_sync else rebuild(services.stores, key))
                 outcomes[key] = AGAIN
             except Exception as error:
                 outcomes[key] = await failed(services, "archive", key, error)
 
     await asyncio.gather(
-        *(rebuild(key, astray=True) for key in result.astray),
-        *(rebuild(doc.key, astray=False) for doc, state, _ in result.done if state["stale"]),
+        *(refresh(key, out_of_sync=True) for key in result.out_of_sync),
+        *(refresh(doc.key, out_of_sync=False) for doc, state, _ in result.done if state["stale"]),
     )
     return outcomes
 

@@ -9,10 +9,10 @@ import structlog
 
 from memory_settings import Settings
 from memory_store.errors import Unavailable
-from memory_store.redis_store.keys import Queue
-from memory_store.redis_store.work import Failure, Outcome
-from memory_store.search.embedder import Embedder
-from memory_store.stores import Stores
+from memory_store.search.embedders.protocol import Embedder
+from memory_store.storage.redis.keys import Queue
+from memory_store.storage.redis.work import Failure, Outcome
+from memory_store.storage.stores import Stores
 from memory_worker.health import check
 from memory_worker.logs import cause_of
 from memory_worker.summarizers import Summarizer

@@ -3,22 +3,23 @@
 import asyncio
 
 from memory_store.codec import loads
-from memory_store.context.sizing import memory_cap
-from memory_store.flows.prebuild import Prebuilt, notes_to_copy, prebuild
-from memory_store.flows.publish import load_tokenizer, publish
-from memory_store.flows.transcript import Transcript
-from memory_store.messages.sendable import ASSISTANT, RESULT
+from memory_store.context.budget import memory_cap
+from memory_store.formats.openai_chat import ASSISTANT, RESULT
 from memory_store.messages.shorten import STUB_ABOVE
-from memory_store.mongo_store.documents import SessionDoc, record_fields
-from memory_store.mongo_store.versioned import Changes
-from memory_store.notes.carry import carry
-from memory_store.notes.merge import Change, merge, with_checkpoint
-from memory_store.notes.plan import Plan, plan
 from memory_store.notes.record import Record
-from memory_store.notes.said import Said, read
-from memory_store.redis_store.work import Outcome
+from memory_store.session.prebuild import Prebuilt, notes_to_copy, prebuild
+from memory_store.session.rebuild import rebuild
+from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.documents import SessionDoc, record_fields
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.redis.work import Outcome
+from memory_store.tokens import load_tokenizer
+from memory_worker.compaction.batches import Batch, next_batch
+from memory_worker.compaction.extract_values import extract_values
+from memory_worker.compaction.merge import Change, merge, with_checkpoint
+from memory_worker.compaction.message_text import MessageText, read
+from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
-from memory_worker.jobs.batches import Batch, next_batch
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.summarizers.base import Task
 
@@ -35,7 +36,7 @@ async def compact_session(services: Services, key: str) -> Outcome:
     if doc.last_seq and doc.current_policy.strategy != "window":
         more = await _compact(services, doc)
     # Also with nothing folded: it corrects the estimate that woke this job, and ends a run that died here.
-    await publish(stores, key, wake=False)
+    await rebuild(stores, key, wake=False)
     return AGAIN if more else DONE
 
 
@@ -61,15 +62,15 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
     leaving = [*batch.finished, *await _results(transcript, max(goal, record.stubbed) + 1, stubbed)]
     earlier = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
-    changes += await asyncio.to_thread(lambda: carry(leaving, cap, encoding, *read(earlier)))
+    changes += await asyncio.to_thread(lambda: extract_values(leaving, cap, encoding, *read(earlier)))
     user = await stores.users.get(doc.user) if doc.user else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
     def decide(now: SessionDoc) -> Changes | None:
         fresh = now.notes()
         # Another worker was quicker, or something that the summarizer saw has been removed since.
-        if (now.life, now.version, fresh.step, summarized(fresh.notes)) != (
-            doc.life,
+        if (now.generation, now.version, fresh.step, summarized(fresh.notes)) != (
+            doc.generation,
             doc.version,
             record.step,
             notes,
@@ -83,7 +84,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     saved = await stores.sessions.edit(doc.key, decide, heavy=True)
     if doc.user and doc.profiled < batch.through:
         await stores.work.wake("profile", [doc.key])
-        await stores.work.hurry(("profile",), doc.key)
+        await stores.work.make_due_now(("profile",), doc.key)
     return batch.through < goal or saved.notes().step == record.step or saved.version != doc.version
 
 
@@ -93,7 +94,7 @@ async def _plan(transcript: Transcript, record: Record, built: Prebuilt, encodin
     return plan(built.window.split()[1], lean.split()[1].paired(encoding), built.load, policy)
 
 
-async def _results(transcript: Transcript, first: int, last: int) -> list[Said]:
+async def _results(transcript: Transcript, first: int, last: int) -> list[MessageText]:
     """The tool results of a range that become stubs. Their calls are read for the tools' names."""
     rows = [row async for row in transcript.scan(first, last)]
     large = {row.seq for row in rows if row.kind == RESULT and row.tokens > STUB_ABOVE}

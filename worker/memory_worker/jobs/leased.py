@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from memory_store.errors import MemoryStoreError
-from memory_store.redis_store.keys import Queue
-from memory_store.redis_store.work import Outcome
+from memory_store.storage.redis.keys import Queue
+from memory_store.storage.redis.work import Outcome
 from memory_worker import metrics
 from memory_worker.jobs.archive import archive_sessions
 from memory_worker.jobs.base import AGAIN, Services, failed, log

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from memory_store import tokens
 from memory_store.codec import loads
-from memory_store.flows.publish import load_tokenizer
-from memory_store.flows.purge import TAKEOVER, remove_copies
-from memory_store.flows.transcript import Transcript
-from memory_store.messages.entry import Row
-from memory_store.messages.sendable import ASSISTANT, USER
-from memory_store.mongo_store.connection import now
-from memory_store.mongo_store.documents import SessionDoc, UserDoc, record_fields
-from memory_store.mongo_store.versioned import Changes
-from memory_store.notes.merge import Change, merge
+from memory_store.formats.openai_chat import ASSISTANT, USER
+from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Source
-from memory_store.notes.said import Said, read
-from memory_store.redis_store.work import Outcome
+from memory_store.session.purge import TAKEOVER, remove_copies
+from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.connection import now
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.redis.work import Outcome
+from memory_store.tokens import load_tokenizer
+from memory_worker.compaction.batches import LINE_TOKENS, piece_of
+from memory_worker.compaction.merge import Change, merge
+from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.jobs.base import AGAIN, DONE, Services
-from memory_worker.jobs.batches import LINE_TOKENS, piece_of
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.summarizers.base import Task
 
@@ -31,7 +31,7 @@ _REPLY_TOKENS = 60
 
 
 class _Batch(NamedTuple):
-    shown: list[Said]
+    shown: list[MessageText]
     through: int
     part: list[int] | None = None
     """The session's next `profiled_part`, if the batch ends inside a message."""
@@ -86,7 +86,7 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     (shown, through, part), changes = await summarize(services, doc, "profile", take)
     if changes and not await _commit(services, doc, user, [_sourced(c, doc, shown) for c in changes]):
         return AGAIN
-    expected = {"life": doc.life, "version": doc.version, "profiled": doc.profiled}
+    expected = {"generation": doc.generation, "version": doc.version, "profiled": doc.profiled}
     marked = await stores.sessions.mark(key, expected, {"profiled": through, "profiled_part": part})
     if changes and (await stores.users.get(user.key)).erasures != user.erasures:
         # It may have taken the new notes before the mark, when there was nothing to set back yet.
@@ -97,7 +97,7 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
 
 async def _next_batch(transcript: Transcript, limit: int, erasures: int) -> _Batch:
     """What the user and the assistant said next; or, of a message that is larger, the next piece."""
-    rows: list[Row] = []
+    rows: list[StoredMessage] = []
     through, total = transcript.last, 0
     async for row in transcript.scan(transcript.doc.profiled + 1, transcript.last):
         if row.kind in (USER, ASSISTANT):
@@ -109,7 +109,7 @@ async def _next_batch(transcript: Transcript, limit: int, erasures: int) -> _Bat
     while rows and rows[-1].kind != USER:
         rows.pop()  # no note rests on the last reply, so regenerating it voids none
 
-    def shortened(said: Said) -> Said:
+    def shortened(said: MessageText) -> MessageText:
         if said.role == "user":
             return said
         return replace(said, text=tokens.tail(said.text, _REPLY_TOKENS, _ENCODING))
@@ -129,7 +129,7 @@ async def _next_batch(transcript: Transcript, limit: int, erasures: int) -> _Bat
     return await asyncio.to_thread(build)
 
 
-def _sourced(change: Change, doc: SessionDoc, shown: list[Said]) -> Change:
+def _sourced(change: Change, doc: SessionDoc, shown: list[MessageText]) -> Change:
     """An LLM's note may rest on any message that it saw, whichever it cites."""
     if not (note := change.note):
         return change

@@ -1,7 +1,7 @@
 """The jobs that work on one session at a time."""
 
 from memory_settings import Settings
-from memory_store.redis_store.keys import Queue
+from memory_store.storage.redis.keys import Queue
 from memory_worker.jobs.base import SessionJob
 from memory_worker.jobs.compact import compact_session
 from memory_worker.jobs.index import index_session

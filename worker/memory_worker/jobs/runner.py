@@ -15,8 +15,8 @@ import orjson
 from arq import ArqRedis, Worker, constants, func
 from redis.exceptions import RedisError
 
-from memory_store.redis_store import keys
-from memory_store.redis_store.urls import connect, disconnect
+from memory_store.storage.redis import keys
+from memory_store.storage.redis.urls import connect, disconnect
 
 _LONGEST_JOB = 1800
 _KEY_PREFIXES = (constants.job_key_prefix, constants.in_progress_key_prefix, constants.retry_key_prefix)

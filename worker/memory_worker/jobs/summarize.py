@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal, TypeVar
 
-from memory_store.mongo_store.documents import SessionDoc
-from memory_store.notes.merge import Change
 from memory_store.notes.record import Note
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_worker.compaction.merge import Change
 from memory_worker.jobs.base import Services, log
 from memory_worker.summarizers.base import Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
@@ -44,10 +44,10 @@ async def summarize(
         outcome = await ask(services.summarizer, services.summarizer.batch_tokens >> tries)
     except Rejected as error:
         if tries + 1 < TRIES:
-            await sessions.mark(doc.key, {"life": doc.life}, {f"rejected.{job}": tries + 1})
+            await sessions.mark(doc.key, {"generation": doc.generation}, {f"rejected.{job}": tries + 1})
             raise
         log.warning("summarizer_fell_back", job=job, session=doc.key, cause=str(error))
         outcome = await ask(Extractive("fallback"), services.summarizer.batch_tokens)
     if tries:
-        await sessions.mark(doc.key, {"life": doc.life}, {f"rejected.{job}": None})
+        await sessions.mark(doc.key, {"generation": doc.generation}, {f"rejected.{job}": None})
     return outcome

@@ -5,13 +5,14 @@ from collections.abc import Awaitable
 from datetime import timedelta
 
 from memory_store.errors import Unavailable
-from memory_store.flows.erase import delete_session, finish_user_erasure
-from memory_store.flows.purge import finish_erasure
-from memory_store.flows.reconcile import is_behind
-from memory_store.mongo_store.documents import SessionDoc
-from memory_store.mongo_store.sessions import PROGRESS
-from memory_store.stores import Stores
+from memory_store.session.erase import delete_session, finish_user_erasure
+from memory_store.session.purge import finish_erasure
+from memory_store.session.reconcile import is_behind
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.sessions import PROGRESS
+from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import is_outage, log
+from memory_worker.jobs.fleet import Fleet
 from memory_worker.logs import cause_of
 
 _OVERLAP = timedelta(seconds=3)
@@ -27,9 +28,9 @@ async def catch_up(stores: Stores) -> None:
     all that it missed is checked again, erasures included.
     """
     now = await stores.mongo.clock()
-    since = await stores.fleet.swept()
+    since = await Fleet(stores.redis).swept()
     if since is None:
-        async for keys in stores.fleet.live_sessions():
+        async for keys in Fleet(stores.redis).live_sessions():
             await stores.work.wake("archive", keys)
     else:
         moment, after = min(since, now) - _OVERLAP, ""
@@ -39,7 +40,7 @@ async def catch_up(stores: Stores) -> None:
             if len(docs) < _PAGE:
                 break
             after = docs[-1].key
-    await stores.fleet.advance_swept(since, now)
+    await Fleet(stores.redis).advance_swept(since, now)
 
 
 async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from memory_store.redis_store.keys import Queue
+from memory_store.storage.redis.keys import Queue
 from memory_worker.health import redis_risks
 from memory_worker.jobs.base import Services, log
+from memory_worker.jobs.fleet import Fleet
 from memory_worker.jobs.index import wake_unembedded
 from memory_worker.jobs.leased import run_leased
 from memory_worker.jobs.registry import SESSION_JOBS, slots_of
@@ -101,7 +102,7 @@ class Worker:
         await run_leased(self._services, queue, keys, token, self._hand_back)
 
     async def _beat(self) -> None:
-        fleet = self._services.stores.fleet
+        fleet = Fleet(self._services.stores.redis)
         for dead in await fleet.beat(self.name):
             await self._runner.clear(dead)
             await fleet.leave(dead)
@@ -114,11 +115,11 @@ class Worker:
     async def _sweep(self) -> None:
         stores = self._services.stores
         await stores.mongo.prepare()
-        if await stores.fleet.take_turn("sweep", self.name, _TICK * 0.9):
+        if await Fleet(stores.redis).take_turn("sweep", self.name, _TICK * 0.9):
             await catch_up(stores)
 
     async def _chores(self) -> None:
-        if await self._services.stores.fleet.take_turn("chores", self.name, _TICK * 0.9):
+        if await Fleet(self._services.stores.redis).take_turn("chores", self.name, _TICK * 0.9):
             await do_chores(self._services.stores)
             await wake_unembedded(self._services)
 
@@ -135,7 +136,7 @@ class Worker:
         with suppress(Exception):  # if Redis is away, the next worker clears up
             async with asyncio.timeout(_LAST_STEP):
                 await self._runner.clear(self.name)
-                await self._services.stores.fleet.leave(self.name)
+                await Fleet(self._services.stores.redis).leave(self.name)
         await self._runner.close()
 
 

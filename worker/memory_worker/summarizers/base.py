@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from memory_store.errors import MemoryStoreError
-from memory_store.notes.merge import Change
 from memory_store.notes.record import Note
-from memory_store.notes.said import Said
+from memory_worker.compaction.merge import Change
+from memory_worker.compaction.message_text import MessageText
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +17,7 @@ class Task:
     """A session's record keeps what the conversation needs; a user's, only what lasts."""
     notes: Sequence[Note]
     """The current notes that summarizers have written."""
-    messages: Sequence[Said]
+    messages: Sequence[MessageText]
     cap: int
     """Tokens that those notes should stay within."""
     encoding: str

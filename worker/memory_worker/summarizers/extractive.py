@@ -4,10 +4,11 @@ import asyncio
 import re
 from collections.abc import Iterator, Sequence
 
-from memory_store.notes.merge import Change
 from memory_store.notes.record import Note, Origin, Section
-from memory_store.notes.said import HAN, Said, clip, sentences
+from memory_store.text import HAN, clip, sentences
 from memory_store.tokens import count
+from memory_worker.compaction.merge import Change
+from memory_worker.compaction.message_text import MessageText
 from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.languages import cue
 from memory_worker.summarizers.statements import statements
@@ -73,7 +74,7 @@ class Extractive:
                 changes.append(Change(note))
         return changes
 
-    def _about_the_user(self, said: Said) -> tuple[list[Note], list[str]]:
+    def _about_the_user(self, said: MessageText) -> tuple[list[Note], list[str]]:
         """Notes on what lasts, and the sentences without that: a replaced fact must not live on in one."""
         notes, rest = [], []
         for sentence in sentences(said.text):
@@ -83,7 +84,7 @@ class Extractive:
             rest.append(left)
         return notes[:_MOST_STATEMENTS], rest
 
-    def _notes(self, said: Said, following: Sequence[Said]) -> Iterator[Note]:
+    def _notes(self, said: MessageText, following: Sequence[MessageText]) -> Iterator[Note]:
         if said.role == "tool":
             return
         facts, rest = self._about_the_user(said)
@@ -104,7 +105,9 @@ class Extractive:
                 note = note.model_copy(update={"text": outcome, "last": results[0].seq, "weight": 2.0})
             yield note
 
-    def _note(self, said: Said, section: Section, text: str, weight: float, topic: str | None = None) -> Note:
+    def _note(
+        self, said: MessageText, section: Section, text: str, weight: float, topic: str | None = None
+    ) -> Note:
         return said.note(section, said.quoted(clip(text, _LONGEST)), weight, self._origin, topic)
 
 

@@ -12,10 +12,10 @@ import openai
 import orjson
 
 from memory_settings import Settings
-from memory_store.notes.merge import Change
 from memory_store.notes.rank import ranked
 from memory_store.tokens import count
 from memory_worker import metrics
+from memory_worker.compaction.merge import Change
 from memory_worker.summarizers import prompt
 from memory_worker.summarizers.base import Outage, Rejected, Task
 

@@ -10,11 +10,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, WrapValidator
 
 from memory_store.codec import printable
-from memory_store.context.fence import defuse
-from memory_store.notes.merge import Change
 from memory_store.notes.record import Note, new_id
-from memory_store.notes.said import clip
+from memory_store.text import clip, escape_tags
 from memory_store.tokens import count
+from memory_worker.compaction.merge import Change
 from memory_worker.summarizers.base import Rejected, Task
 from memory_worker.summarizers.extractive import terms_in
 
@@ -108,7 +107,7 @@ def question(task: Task) -> str:
         text = "\n ".join(said.whole.splitlines())
         lines.append(f"[{said.seq}] {said.role}{said.name and f' {said.name}'}: {text}")
     messages = "\n".join(lines)
-    asked = f"<notes>\n{defuse(notes)}\n</notes>\n<messages>\n{defuse(messages)}\n</messages>"
+    asked = f"<notes>\n{escape_tags(notes)}\n</notes>\n<messages>\n{escape_tags(messages)}\n</messages>"
     if _size(task.notes, task.encoding) > task.cap * 0.8:
         asked += "\n" + _CONDENSE.format(cap=task.cap)
     return asked
@@ -120,8 +119,8 @@ def changes_in(reply: str, task: Task) -> list[Change]:
         proposals = _Reply.model_validate(_json_in(reply)).changes
     except ValidationError:
         raise Rejected("the LLM's reply does not have the form of a list of changes") from None
-    telltales = _telltales(task) if task.scope == "user" else {}
-    changes = [_change(proposal, task, telltales) for proposal in proposals]
+    rare_terms = _rare_terms(task) if task.scope == "user" else {}
+    changes = [_change(proposal, task, rare_terms) for proposal in proposals]
     ended = {name for change in changes for name in change.ends}
     # Open items may all be settled at once. The rest of a record shrinks only by degrees.
     before = [note for note in task.notes if note.section != "open"]
@@ -150,7 +149,7 @@ def _json_in(reply: str) -> object:
     return found
 
 
-def _telltales(task: Task) -> dict[str, list[Note]]:
+def _rare_terms(task: Task) -> dict[str, list[Note]]:
     """Terms that only a few notes have, and no message. A new note with one has borrowed from those notes."""
     said = terms_in(" ".join(said.whole for said in task.messages))
     holders = defaultdict(list)
@@ -160,7 +159,7 @@ def _telltales(task: Task) -> dict[str, list[Note]]:
     return {term: notes for term, notes in holders.items() if len(notes) <= _FEW}
 
 
-def _change(proposal: _Proposal, task: Task, telltales: dict[str, list[Note]]) -> Change:
+def _change(proposal: _Proposal, task: Task, rare_terms: dict[str, list[Note]]) -> Change:
     numbered = {str(number): note for number, note in enumerate(task.notes, 1)}
     names = (
         [str(name).lower().removeprefix("n") for name in proposal.ids or ()] if proposal.op != "add" else []
@@ -177,7 +176,7 @@ def _change(proposal: _Proposal, task: Task, telltales: dict[str, list[Note]]) -
     first, last = proposal.first or 0, proposal.last or proposal.first or 0
     cited = [said for said in task.messages if first <= said.seq <= last] or task.messages
     weight = _WEIGHTS[min(max(proposal.importance or 3, 1), 5) - 1]
-    lenders = [note for term in sorted(terms_in(text)) for note in telltales.get(term, ())]
+    lenders = [note for term in sorted(terms_in(text)) for note in rare_terms.get(term, ())]
     note = Note(
         id=new_id(),
         section=proposal.section or (targets[0].section if targets else "goals"),

@@ -8,9 +8,8 @@ from itertools import pairwise, takewhile
 from typing import Any, Literal
 
 from memory_store import Context, Memory, Policy, ranges
+from memory_store.formats.openai_chat import sendable, text_of
 from memory_store.messages.cost import REPLY_PRIMING, cost_of
-from memory_store.messages.sendable import sendable
-from memory_store.messages.text import text_of
 from memory_worker.cli.formats import FileEntry
 from memory_worker.cli.transfer.overlap import Overlap
 

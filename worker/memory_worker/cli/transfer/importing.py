@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from memory_store import BacklogFull, Memory, Policy
+from memory_store.checks import check_id
 from memory_store.codec import loads
-from memory_store.context.head import STORED
-from memory_store.messages.validate import check_id
+from memory_store.context.system_message import STORED
 from memory_worker.cli.connect import Tenant, open_tenant
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.formats import BadFile, FileEntry, parse_conversations, read_conversations

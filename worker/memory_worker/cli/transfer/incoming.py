@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from memory_store import InvalidInput, Policy
+from memory_store.checks import check_id, check_text
 from memory_store.codec import dumps
-from memory_store.flows.append import check_append
-from memory_store.flows.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS
-from memory_store.messages.validate import check_id, check_text
+from memory_store.session.append import check_append
+from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS
 from memory_worker.cli.formats import BadFile, Conversation
 
 

@@ -13,9 +13,9 @@ from datetime import datetime
 from functools import cached_property
 
 from memory_store import Entry
-from memory_store.codec import digest
-from memory_store.flows.append import keyed_name
-from memory_store.redis_store.batch import message_id
+from memory_store.codec import hash_id
+from memory_store.session.append import keyed_name
+from memory_store.storage.redis.batch import message_id
 from memory_worker.cli.formats import FileEntry
 
 _APPEND_MESSAGES = 200
@@ -29,7 +29,7 @@ class Overlap:
         self._session_key = session_key
         self._entries = entries
         texts = [_text(entry.message) for entry in entries]
-        self._sizes, self._digests = list(map(len, texts)), list(map(digest, texts))
+        self._sizes, self._digests = list(map(len, texts)), list(map(hash_id, texts))
         self.held = 0
         """How many of the file's leading messages the session has, or has had."""
         self.in_step = True
@@ -44,7 +44,7 @@ class Overlap:
     def see(self, entry: Entry) -> None:
         erased, self._seq = entry.seq - self._seq - 1, entry.seq
         self._seen += 1
-        said, index = digest(_text(entry.message)), None
+        said, index = hash_id(_text(entry.message)), None
         if self.in_step:
             following = range(self.held, min(self.held + erased + 1, len(self._entries)))
             equal = (i for i in following if self._digests[i] == said)
@@ -90,7 +90,7 @@ class Overlap:
         """For each count, a digest of that many leading messages."""
         chain = [""]
         for entry, said in zip(self._entries, self._digests, strict=True):
-            chain.append(digest(chain[-1], said, entry.at.isoformat() if entry.at else ""))
+            chain.append(hash_id(chain[-1], said, entry.at.isoformat() if entry.at else ""))
         return chain
 
     @cached_property

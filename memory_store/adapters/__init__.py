@@ -1,1 +1,0 @@
-"""Conversions between OpenAI chat messages and other formats."""

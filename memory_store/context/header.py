@@ -1,0 +1,34 @@
+"""The frame: what Redis holds beside the window for building a context."""
+
+from types import MappingProxyType
+from typing import NamedTuple
+
+import orjson
+
+from memory_store.codec import dumps, printable
+from memory_store.context.system_message import Pins, RenderedNotes
+from memory_store.ranges import Range
+from memory_store.tokens import count
+
+
+class ContextHeader(NamedTuple):
+    pins: Pins = MappingProxyType({})
+    memory: RenderedNotes = RenderedNotes()
+    through: int = 0
+    """The last seq that memory stands for."""
+    erased: str = "[]"
+    """Seq ranges that hold no message, as JSON: only coverage needs them parsed."""
+
+    def encode(self, encoding: str) -> bytes:
+        pins = [(dumps(name)[1:-1], text and printable(text)) for name, text in self.pins.items()]
+        return orjson.dumps([encoding, pins, *self.memory, self.through, self.erased])
+
+    @classmethod
+    def decode(cls, raw: bytes, encoding: str) -> "ContextHeader":
+        counted_in, pins, text, tokens, ranks, through, erased = orjson.loads(raw)
+        if counted_in != encoding:
+            tokens = count(text, encoding)
+        return cls(dict(pins), RenderedNotes(text, tokens, ranks), through, erased)
+
+    def erased_ranges(self) -> list[Range]:
+        return [(first, last) for first, last in orjson.loads(self.erased)]

@@ -1,0 +1,89 @@
+"""What stands ahead of the window: instructions, pins and memory."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from memory_store.codec import printable
+from memory_store.context.window import OPENING, Line
+from memory_store.formats import Message
+from memory_store.formats.openai_chat import content_text
+from memory_store.messages.cost import FRAMING, cost_of
+from memory_store.tokens import count_again
+
+
+class RenderedNotes(NamedTuple):
+    text: str = ""
+    """The fenced memory, or nothing. It starts with "<", where a token always starts."""
+    tokens: int = 0
+    ranks: tuple[int, ...] = ()
+    """One for each line: 0 for the fence, and from 1 for notes, the highest leaving first.
+    A heading has the lowest rank among the lines under it."""
+
+    def within(self, limit: int, encoding: str) -> "RenderedNotes":
+        """The best notes that fit the limit."""
+        if self.tokens <= limit:
+            return self
+        levels = sorted(set(self.ranks) - {0})
+        fitting = bisect_right(levels, limit, key=lambda level: self._up_to(level, encoding).tokens)
+        return self._up_to(levels[fitting - 1], encoding) if fitting else RenderedNotes()
+
+    def _up_to(self, level: int, encoding: str) -> "RenderedNotes":
+        lines = zip(self.text.split("\n"), self.ranks, strict=True)
+        text = "\n".join(line for line, rank in lines if rank <= level)
+        return RenderedNotes(
+            text, count_again(text, encoding), tuple(rank for rank in self.ranks if rank <= level)
+        )
+
+
+STORED = "system"
+"""The name of the pin that holds a session's stored instructions."""
+
+
+Pins = Mapping[str, str | None]
+"""Text by name. `STORED` is present only if it was replaced, or, as None, unpinned."""
+
+
+def all_pins(stored: list[Line], pins: Pins) -> dict[str, str]:
+    opening = "\n\n".join(content_text(line[3]) for line in stored if line[2] == OPENING)
+    return {name: text for name, text in {STORED: opening, **pins}.items() if text}
+
+
+def system_message(stored: list[Line], pins: Pins, instructions: str | None) -> Message | None:
+    """Instructions and pins as one message. The opening messages keep their parts and unknown fields."""
+    message: Message = {}
+    contents = []
+    if instructions is None and STORED not in pins:
+        for _, _, mark, opening in stored:
+            if mark == OPENING and opening["content"]:
+                message = opening | message
+                contents.append(opening["content"])
+    elif text := pins[STORED] if instructions is None else instructions:
+        contents.append(printable(text))
+    if pins:
+        contents += [printable(text) for name, text in pins.items() if text and name != STORED]
+    if not contents:
+        return None
+    if list in map(type, contents):
+        parts = [p for c in contents for p in (c if isinstance(c, list) else [{"type": "text", "text": c}])]
+        return {**message, "role": "system", "content": parts}
+    return {**message, "role": "system", "content": "\n\n".join(contents)}
+
+
+def leading_messages(
+    system: Message | None, memory: RenderedNotes, role: str, encoding: str
+) -> tuple[list[Message], int]:
+    """The messages ahead of the window, and their cost."""
+    if not memory.text:
+        return ([system], cost_of(system, encoding, count_again)) if system else ([], 0)
+    if system is None or role == "user":
+        messages, cost = leading_messages(system, RenderedNotes(), role, encoding)
+        return [*messages, {"role": role, "content": memory.text}], cost + FRAMING + memory.tokens
+    content = system["content"]
+    if isinstance(content, str):
+        content += "\n\n"
+        whole: object = content + memory.text
+    else:
+        whole = [*content, {"type": "text", "text": memory.text}]
+    cost = cost_of({**system, "content": content}, encoding, count_again) + memory.tokens
+    return [{**system, "content": whole}], cost

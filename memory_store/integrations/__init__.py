@@ -1,0 +1,1 @@
+"""What stands behind the public modules for agent frameworks."""

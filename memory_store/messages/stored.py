@@ -1,0 +1,57 @@
+"""A message with its place in a session."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from memory_store.codec import loads
+from memory_store.formats import Message
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A message as it was appended, with what the store knows about it."""
+
+    id: str
+    seq: int
+    at: datetime
+    """When it was said, in the time zone that was given, or else when it was appended, in UTC."""
+    message: dict[str, Any]
+    metadata: dict[str, Any] | None
+    importance: float
+
+
+@dataclass(slots=True)
+class StoredMessage:
+    """A message as the stores hold it: still JSON text, and already counted."""
+
+    id: str
+    seq: int
+    kind: str
+    tokens: int
+    json: str
+    received: int
+    """Microseconds since 1970, by the clock of Redis."""
+    at: str | None = None
+    metadata: str | None = None
+    importance: float = 1.0
+    idempotency_hash: str | None = None
+    """Digest of the idempotency key of its append."""
+
+    @property
+    def message(self) -> Message:
+        message: Message = loads(self.json)
+        return message
+
+    @property
+    def said(self) -> datetime:
+        return datetime.fromisoformat(self.at) if self.at else moment(self.received)
+
+    def entry(self) -> Entry:
+        return Entry(self.id, self.seq, self.said, self.message, loads(self.metadata), self.importance)
+
+
+def moment(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)

@@ -1,0 +1,110 @@
+"""Answering a query from a session's index, or from those of all of a user's sessions."""
+
+import asyncio
+import logging
+from collections import defaultdict
+
+import numpy as np
+
+from memory_store.codec import loads
+from memory_store.errors import Unavailable
+from memory_store.names import Ref
+from memory_store.policy import stored_policy
+from memory_store.search.embedders.vectors import embed
+from memory_store.search.passages import searchable
+from memory_store.search.quotes import best
+from memory_store.search.rank import Scores, rank
+from memory_store.search.searcher import Hit, Searcher
+from memory_store.search.segment import Floats
+from memory_store.search.session_index import LoadedIndex, load, transcripts_of
+from memory_store.session.open import open_transcript
+from memory_store.session.rules import Caller
+from memory_store.session.transcript import Transcript
+from memory_store.storage.stores import Stores
+
+EMBEDDER_UNAVAILABLE, VECTORS_MISSING = "embedder_unavailable", "vectors_missing"
+_PATIENCE = 5.0
+"""Seconds that a query waits for its vector."""
+_QUICK = 100_000, 5_000
+"""Passages up to which ranking stays on the event loop: without vectors, and with them."""
+_SURROUNDINGS = 0.1
+"""A search lists what matches in itself, and lets the surroundings decide between near equals."""
+
+log = logging.getLogger("memory_store")
+
+
+async def open_scope(
+    stores: Stores, target: Caller | Ref, whole_user: bool
+) -> tuple[str, dict[str, Transcript]]:
+    """The key of what is searched, and its sessions."""
+    if not isinstance(target, Caller):
+        return target.key, await transcripts_of(stores, target)
+    transcript = await open_transcript(stores, target)
+    if whole_user and (owner := transcript.doc.owner_ref):
+        return owner.key, await transcripts_of(stores, owner) | {target.ref.key: transcript}
+    return target.ref.key, {target.ref.key: transcript}
+
+
+async def score(searcher: Searcher, loaded: LoadedIndex, query: str, degraded: list[str]) -> Scores:
+    corpus, vector = loaded.corpus, None
+    if searcher.embedder:
+        if any(index.lacks_vectors for index in loaded.indexes.values()):
+            degraded.append(VECTORS_MISSING)
+        if any(segment.vectors is not None for segment in corpus.segments):
+            try:
+                vector = await _vector(searcher, query)
+            except Unavailable:
+                degraded.append(EMBEDDER_UNAVAILABLE)
+    if corpus.size <= _QUICK[vector is not None]:
+        return rank(corpus, query, vector)
+    return await asyncio.to_thread(rank, corpus, query, vector)
+
+
+async def _vector(searcher: Searcher, query: str) -> Floats:
+    assert searcher.embedder
+    with searcher.embedder_breaker.attempt():
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                vector: Floats = (await embed(searcher.embedder, [query], query=True))[0]
+                return vector
+        except Exception as error:
+            # Another's embedder may raise anything, and quote the query.
+            cause = error if isinstance(error, Unavailable) else type(error).__name__
+            log.warning("Searching by keywords only, as the embedder failed: %s", cause)
+            raise Unavailable("the embedder failed") from None
+
+
+async def search(searcher: Searcher, target: Caller | Ref, query: str, limit: int) -> list[Hit]:
+    scope, transcripts = await open_scope(searcher.stores, target, False)
+    if not query:
+        return []
+    encoding = next(
+        (t.doc.encoding for t in transcripts.values() if t.doc.encoding), stored_policy(None).encoding
+    )
+    loaded = await load(searcher, scope, transcripts, {}, encoding)
+    corpus, keys = loaded.corpus, list(loaded.indexes)
+    own, total = await score(searcher, loaded, query, [])
+    scores = np.where(own > 0, own + _SURROUNDINGS * total, 0)
+
+    places: dict[tuple[int, int], int] = {}
+    for index in best(scores, limit + int((~corpus.passages["whole"]).sum())).tolist():
+        places.setdefault((int(corpus.session[index]), int(corpus.seqs[index])), index)
+        if len(places) == limit:
+            break
+    seqs: dict[int, list[int]] = defaultdict(list)
+    for session, seq in places:
+        seqs[session].append(seq)
+
+    hits: dict[tuple[int, int], Hit] = {}
+    for session, wanted in seqs.items():
+        transcript = transcripts[keys[session]]
+        archived = [seq for seq in wanted if seq <= transcript.archived]
+        rows = await searcher.stores.messages.at(transcript.doc, archived) if archived else []
+        session_id = loads(target.ref.id if isinstance(target, Caller) else transcript.doc.id)
+        for row in (*rows, *(row for row in transcript.pending if (session, row.seq) in places)):
+            index, entry = places[session, row.seq], row.entry()
+            passage = corpus.passages[index]
+            excerpt = searchable(entry.message)[passage["start"] : passage["end"]]
+            fields = (entry.id, entry.seq, entry.at, entry.message, entry.metadata, entry.importance)
+            hits[session, row.seq] = Hit(*fields, session_id, round(float(scores[index]), 4), excerpt)
+    return [hits[place] for place in places if place in hits]

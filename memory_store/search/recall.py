@@ -1,0 +1,127 @@
+"""Bringing old messages back into a context."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from memory_store.context.layout import Layout
+from memory_store.context.result import Context, Recalled
+from memory_store.errors import Unavailable
+from memory_store.formats.openai_chat import text_of
+from memory_store.messages.cost import FRAMING, REPLY_PRIMING
+from memory_store.search.corpus import Corpus, Indexes
+from memory_store.search.passages import handle, inert
+from memory_store.search.query import open_scope, score
+from memory_store.search.quotes import Quoter, candidates, words_of
+from memory_store.search.searcher import Searcher
+from memory_store.search.session_index import LoadedIndex, load
+from memory_store.session.read import MONGO_UNAVAILABLE
+from memory_store.session.rules import Caller
+
+_WORTH_GIVING_BACK = 50
+"""Tokens that recall has left unused, from which the window gets them again."""
+
+
+class Ask(NamedTuple):
+    query: str
+    tokens: int | None
+    whole_user: bool
+
+
+def _last_hidden(layout: Layout) -> int:
+    """The highest seq that the layout doesn't show in full, or 0."""
+    window = layout.window
+    shown = {*window.seqs, *(line[0] for line in layout.stored)}
+    if not window.marks.islower():
+        shown -= {seq for seq, mark in zip(window.seqs, window.marks, strict=True) if mark.isupper()}
+    seq = layout.view.last or 0
+    while seq and seq in shown:
+        seq -= 1
+    return seq
+
+
+def _unseen(corpus: Corpus, here: int, indexes: Indexes, layout: Layout) -> Indexes:
+    """The passages that the layout's window doesn't show. `here` is its session in the corpus."""
+    window, seqs = layout.window, corpus.seqs[indexes]
+    if not window.seqs:
+        return indexes
+    seen = (seqs >= min(filter(None, window.seqs))) & (corpus.session[indexes] == here)
+    if not seen.any():
+        return indexes
+    lines = {line[0]: line for line in window.lines()}
+    shortened = {seq: inert(text_of(line[3])) for seq, line in lines.items() if line[2].isupper()}
+    for place, seq in zip(seen.nonzero()[0].tolist(), seqs[seen].tolist(), strict=True):
+        if seq in shortened:
+            seen[place] = words_of(corpus.line(indexes[place])) in shortened[seq]
+        elif seq not in lines:
+            seen[place] = False
+    return indexes.compress(~seen)
+
+
+async def recall(
+    searcher: Searcher,
+    caller: Caller,
+    ask: Ask,
+    lay_out: Callable[[int], Awaitable[Layout]],
+    degraded: list[str],
+) -> Context:
+    """`lay_out` builds the context with a number of tokens set aside."""
+    plain = await lay_out(0)
+    view, budget, key = plain.view, plain.budget, caller.ref.key
+    wanted = max(budget - plain.tokens, budget // 10) if ask.tokens is None else ask.tokens
+    hidden = _last_hidden(plain)
+    if view.last is None or not wanted or not (hidden or ask.whole_user):
+        return Context(plain, degraded)
+    layout = plain
+    if wanted > budget - plain.tokens:
+        layout = await lay_out(wanted)
+        hidden = _last_hidden(layout)
+
+    loaded = await _index(searcher, caller, ask, layout, hidden, degraded)
+    if loaded is None:
+        return Context(plain, degraded)
+    corpus, here = loaded.corpus, list(loaded.indexes).index(key)
+    scores = (await score(searcher, loaded, ask.query, degraded)).total
+    start, end = corpus.bounds[here : here + 2].tolist()
+    scores[start + corpus.seqs[start:end].searchsorted(hidden, "right") : end] = 0
+    overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
+    room = min(wanted, budget - layout.tokens) - overhead
+    quoter = Quoter(
+        corpus, view.encoding, ["" if other == key else handle(other) for other in loaded.indexes]
+    )
+    chosen = quoter.choose(_unseen(corpus, here, candidates(scores, room), layout), ask.query, room)
+
+    def beside(other: Layout) -> Context | None:
+        """This layout, with what it doesn't show of the chosen passages, if they fit."""
+        rest = chosen if other is layout else _unseen(corpus, here, chosen, other)
+        if not len(rest):
+            return Context(other, degraded)
+        tokens = quoter.cost(rest) + overhead
+        if other.tokens + tokens > budget:
+            return None
+        seqs = corpus.seqs[rest[corpus.session[rest] == here]].tolist()
+        return Context(
+            other, degraded, Recalled({"role": "user", "content": quoter.render(rest)}, tokens, seqs)
+        )
+
+    # The plain layout comes first: it keeps the prefix that providers have cached.
+    context = beside(plain)
+    if context is None and wanted - (used := quoter.cost(chosen) + overhead) >= _WORTH_GIVING_BACK:
+        context = beside(await lay_out(used))
+    return context or beside(layout) or Context(plain, degraded)
+
+
+async def _index(
+    searcher: Searcher, caller: Caller, ask: Ask, layout: Layout, needed: int, degraded: list[str]
+) -> LoadedIndex | None:
+    key, view = caller.ref.key, layout.view
+    loaded = None if ask.whole_user else searcher.cache.get(key)
+    if loaded and loaded.indexes[key].serves(view.version, needed):
+        return loaded
+    try:
+        with searcher.mongo_breaker.attempt():
+            scope, transcripts = await open_scope(searcher.stores, caller, ask.whole_user)
+            return await load(searcher, scope, transcripts, {key: needed}, view.encoding)
+    except Unavailable:
+        if MONGO_UNAVAILABLE not in degraded:
+            degraded.append(MONGO_UNAVAILABLE)
+        return None

@@ -1,0 +1,180 @@
+"""Loading the index of a session, or of all of a user's, into this process.
+
+Only segments that the process lacks are fetched, and only messages that no worker has indexed are
+tokenized here.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+
+from memory_store import ranges
+from memory_store.errors import Forbidden
+from memory_store.names import Ref
+from memory_store.search.build import build
+from memory_store.search.corpus import Corpus
+from memory_store.search.searcher import Searcher
+from memory_store.search.segment import Segment
+from memory_store.search.segment_plan import covered, plan_segments
+from memory_store.session.open import open_transcript
+from memory_store.session.rules import Caller
+from memory_store.session.transcript import Transcript
+from memory_store.session.unarchived import unarchived_sessions
+from memory_store.storage.mongo.segments import SegmentInfo
+from memory_store.storage.stores import Stores
+
+_TRUSTED = 60.0
+"""Seconds after which MongoDB is asked again whatever the version says: it may have been restored."""
+_QUICK = 500_000
+"""Bytes up to which joining segments is quicker than handing it to a thread."""
+
+
+@dataclass(slots=True)
+class SessionIndex:
+    """One session's segments."""
+
+    version: int
+    archived: list[Segment]
+    pending: list[Segment]
+    pending_ids: list[tuple[int, str]]
+    """The messages that only Redis had. Their seqs can still be given to others."""
+    complete: int
+    """Up to this seq, loading again would bring nothing new."""
+    lacks_vectors: bool
+    checked: float
+
+    @property
+    def overhead(self) -> int:
+        """About the bytes that it takes beside its segments."""
+        return 1000 + 200 * len(self.pending_ids)
+
+    def serves(self, version: int, needed: int) -> bool:
+        return (
+            version == self.version and needed <= self.complete and time.monotonic() - self.checked < _TRUSTED
+        )
+
+
+@dataclass(slots=True)
+class LoadedIndex:
+    indexes: dict[str, SessionIndex]
+    """By session key, in the order of the corpus."""
+    corpus: Corpus
+    sources: set[str]
+    """Keys of the sessions and of their owner."""
+
+
+async def transcripts_of(stores: Stores, user: Ref) -> dict[str, Transcript]:
+    """All of a user's sessions, by key."""
+    keys = await unarchived_sessions(stores, user.namespace, user.id)
+    found = {
+        doc.key: Transcript(stores, doc, doc.last_seq) for doc in await stores.sessions.of_user(user.key)
+    }
+    for key, state in zip(keys, await stores.live.states(keys), strict=True):
+        # Redis takes an append to an expired session without knowing its owner.
+        with suppress(Forbidden):
+            if state and state["owner"] == user.id:
+                transcript = await open_transcript(stores, Caller(Ref(key, user.namespace, state["id"])))
+                if transcript.doc.owner == user.id:
+                    found[key] = transcript
+    return found
+
+
+async def load(
+    searcher: Searcher, scope: str, transcripts: dict[str, Transcript], needed: dict[str, int], encoding: str
+) -> LoadedIndex:
+    """The index of these sessions. Of those in `needed`, later seqs may be missing."""
+    async with searcher.cache.lock(scope):
+        before = searcher.cache.get(scope)
+        old = before.indexes if before else {}
+        indexes = {
+            key: old[key]
+            for key, transcript in transcripts.items()
+            if key in old and old[key].serves(transcript.doc.version, needed.get(key, transcript.last))
+        }
+        if behind := {key: transcript for key, transcript in transcripts.items() if key not in indexes}:
+            stored = await _stored(searcher, behind, old)
+            for key, transcript in behind.items():
+                indexes[key] = await _session_index(searcher, transcript, stored[key], old.get(key), encoding)
+
+        indexes = dict(sorted(indexes.items(), key=lambda item: (transcripts[item[0]].doc.created, item[0])))
+        sessions = [[*index.archived, *index.pending] for index in indexes.values()]
+        segments = [segment for session in sessions for segment in session]
+        if (
+            before
+            and list(old) == list(indexes)
+            and [*map(id, segments)] == [*map(id, before.corpus.segments)]
+        ):
+            corpus = before.corpus
+        elif sum(segment.nbytes for segment in segments) <= _QUICK:
+            corpus = Corpus(sessions)
+        else:
+            corpus = await asyncio.to_thread(Corpus, sessions)
+        owners = {owner.key for each in transcripts.values() if (owner := each.doc.owner_ref)}
+        loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
+        searcher.cache.put(
+            scope, loaded, corpus.nbytes + 4000 + sum(index.overhead for index in indexes.values())
+        )
+        return loaded
+
+
+async def _stored(
+    searcher: Searcher, transcripts: dict[str, Transcript], old: dict[str, SessionIndex]
+) -> dict[str, list[Segment]]:
+    """The segments that workers have written. Those that this process has are not fetched again."""
+    segments, model = searcher.stores.segments, searcher.model
+    infos: dict[str, list[SegmentInfo]] = defaultdict(list)
+    for info in await segments.infos(list(transcripts)):
+        infos[info.session].append(info)
+    wanted = [
+        h
+        for key, each in transcripts.items()
+        for h in plan_segments(infos[key], each.doc.generation, each.doc.erased)
+    ]
+    known = {segment.info: segment for key in transcripts if key in old for segment in old[key].archived}
+    found = [known[info] for info in wanted if info in known]
+    fetched = await segments.fetch([info for info in wanted if info not in known], vectors=bool(model))
+
+    def decode() -> list[Segment]:
+        return [Segment.decode(h, c if h.model == model else c._replace(vectors=b"")) for h, c in fetched]
+
+    found += (
+        decode() if sum(len(c.vectors) for _, c in fetched) <= _QUICK else await asyncio.to_thread(decode)
+    )
+    by_session: dict[str, list[Segment]] = defaultdict(list)
+    for segment in found:
+        by_session[segment.info.session].append(segment)
+    return by_session
+
+
+async def _session_index(
+    searcher: Searcher, transcript: Transcript, stored: list[Segment], old: SessionIndex | None, encoding: str
+) -> SessionIndex:
+    doc, model = transcript.doc, searcher.model
+    lacks_vectors = bool(model) and any(segment.info.model != model for segment in stored)
+    taken = covered(segment.info for segment in stored)
+    if ranges.subtract((1, transcript.archived), taken):
+        await searcher.stores.work.wake("index", [doc.key])  # should Redis have lost that work
+    archived = list(stored)
+    if (
+        old
+        and old.version == doc.version
+        and old.archived
+        and old.archived[-1].info.last <= transcript.archived
+    ):
+        archived += [s for s in old.archived if not ranges.overlap(taken, s.info.first, s.info.last)]
+    for gap in ranges.subtract((1, transcript.archived), covered(segment.info for segment in archived)):
+        archived += [segment async for segment in build(transcript, gap, encoding)]
+    archived.sort(key=lambda segment: segment.info.first)
+
+    through = archived[-1].info.last if archived else 0
+    ids = [(row.seq, row.id) for row in transcript.pending if row.seq > through]
+    continued = old and old.version == doc.version and old.pending_ids == ids[: len(old.pending_ids)]
+    pending = list(old.pending) if old and continued else []
+    if (start := pending[-1].info.last if pending else through) < transcript.last:
+        pending += [segment async for segment in build(transcript, (start + 1, transcript.last), encoding)]
+    bare = (segment.info.first - 1 for segment in archived if model and segment.info.model != model)
+    return SessionIndex(
+        doc.version, archived, pending, ids, next(bare, through), lacks_vectors, time.monotonic()
+    )

@@ -1,0 +1,205 @@
+"""Appending: check, count and serialize in the client, then one script in Redis."""
+
+import asyncio
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from memory_store import checks
+from memory_store.codec import check_format, dumps, hash_id
+from memory_store.context.select import trim
+from memory_store.context.window import Window, encode_line
+from memory_store.errors import BacklogFull, Conflict, Forbidden, InvalidInput, Unavailable
+from memory_store.formats import Message, openai_chat
+from memory_store.formats.openai_chat import USER, kind_of, sendable
+from memory_store.messages.cost import cost_of
+from memory_store.policy import stored_policy
+from memory_store.session.rebuild import rebuild_for
+from memory_store.session.rules import Caller
+from memory_store.storage.redis.batch import Batch, message_id
+from memory_store.storage.redis.sessions import MAX_PENDING_BYTES, AppendRequest
+from memory_store.storage.redis.state import load_of, trim_point
+from memory_store.storage.stores import Stores
+from memory_store.tokens import load_tokenizer
+
+MAX_METADATA_BYTES = 64 << 10
+_INLINE_BYTES = 16_384
+"""Up to this size, counting tokens is quicker than handing it to a thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Appended:
+    ids: list[str]
+    duplicate: bool
+    """The idempotency key had been used for these messages, so nothing was stored."""
+
+
+class Limits(NamedTuple):
+    session_messages: int
+    total_bytes: int
+
+
+class Checked(NamedTuple):
+    """An append whose arguments are valid."""
+
+    messages: list[Message]
+    texts: list[str]
+    size: int
+    at: str | None
+    metadata: str | None
+    importance: float
+
+
+def check_append(messages: Sequence[Any], at: object, importance: object, metadata: object) -> Checked:
+    if not isinstance(messages, list | tuple):
+        raise InvalidInput(f"messages must be a list of messages, not {type(messages).__name__}")
+    if not 0 < len(messages) <= checks.MAX_APPEND_MESSAGES:
+        raise InvalidInput(
+            f"an append takes 1 to {checks.MAX_APPEND_MESSAGES:,} messages, not {len(messages):,}"
+        )
+    checked, texts, total = [], [], 0
+    for index, given in enumerate(messages):
+        message = (
+            given if openai_chat.is_simple(given) else openai_chat.check_message(given, f"messages[{index}]")
+        )
+        text = dumps(message)
+        size = len(text) if text.isascii() else len(text.encode())
+        if size > checks.MAX_MESSAGE_BYTES:
+            raise InvalidInput(f"messages[{index}]: {size:,} bytes is over the limit of 8 MiB a message")
+        if (total := total + size) > checks.MAX_APPEND_BYTES:
+            raise InvalidInput(f"messages[{index}]: this takes the append over its limit of 32 MiB")
+        checked.append(message)
+        texts.append(text)
+    if at is not None and not (
+        isinstance(at, datetime) and at.utcoffset() is not None and 1 < at.year < 9999
+    ):
+        raise InvalidInput("at must be a datetime with a time zone")
+    if (
+        isinstance(importance, bool)
+        or not isinstance(importance, int | float)
+        or not 0 <= importance < math.inf
+    ):
+        raise InvalidInput("importance must be a number from 0 up")
+    notes = None
+    if metadata is not None:
+        if not isinstance(metadata, Mapping):
+            raise InvalidInput(f"metadata must be a dict, not {type(metadata).__name__}")
+        notes = dumps(checks.plain(metadata, "metadata"))
+        if len(notes.encode()) > MAX_METADATA_BYTES:
+            raise InvalidInput("metadata is over its limit of 64 KiB")
+    return Checked(
+        checked, texts, total, at.isoformat() if at else None, notes, float(min(importance, 1e300))
+    )
+
+
+async def append(
+    stores: Stores,
+    caller: Caller,
+    policy: str,
+    limits: Limits,
+    given: Checked,
+    key: str | None,
+    version: int | None,
+) -> Appended:
+    ref = caller.ref
+    rules = caller.policy or stored_policy(None)
+    nonce = os.urandom(12).hex()
+    name = nonce if key is None else keyed_name(ref.key, key, given.messages)
+    idempotency_hash = None if key is None else hash_id(key)
+    encoding: str = rules.encoding
+    for _ in range(5):
+        await load_tokenizer(encoding)
+        batch = Batch(
+            name, caller.user, encoding, idempotency_hash, given.at, given.metadata, given.importance, []
+        )
+        if given.size <= _INLINE_BYTES:
+            lines, tokens, rounds = _count(given, batch)
+        else:
+            lines, tokens, rounds = await asyncio.to_thread(_count, given, batch)
+        request = AppendRequest(
+            *ref, caller.user, policy, encoding, trim_point(0, 0, rules.max_tokens), name, nonce,
+            -1 if version is None else version, tokens, rounds, limits.session_messages, MAX_PENDING_BYTES,
+            limits.total_bytes,
+        )  # fmt: skip
+        verdict = await stores.live.append(request, idempotency_hash, batch.body(), lines)
+        if verdict in ("stored", "trim", "duplicate"):
+            if verdict == "trim":
+                with suppress(Unavailable):  # the append is stored, and the next one trims instead
+                    await trim_window(stores, ref.key)
+            return Appended([message_id(name, index) for index in range(len(lines))], verdict == "duplicate")
+        reason, _, detail = verdict.partition(" ")
+        if reason == "encoding":
+            encoding = detail
+        elif reason == "unchecked":
+            await _check_with_mongo(stores, caller, detail)
+        else:
+            _refuse(reason, detail, limits, given)
+    raise Unavailable("too many concurrent changes to one session: try again")
+
+
+def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
+    """Ids follow from the key, so that MongoDB still knows a repeat after Redis has forgotten the key."""
+    return hash_id(session_key, key, json.dumps(messages, sort_keys=True))[:24]
+
+
+def _count(given: Checked, batch: Batch) -> tuple[list[bytes], int, int]:
+    """Fill the batch. Returns its lines for the window, its tokens and its rounds."""
+    lines, tokens, rounds = [], 0, 0
+    for index, (message, text) in enumerate(zip(given.messages, given.texts, strict=True)):
+        sent = sendable(message)
+        kind, cost = kind_of(sent), cost_of(sent, batch.encoding)
+        batch.messages.append((index, kind, cost, text))
+        lines.append(encode_line(cost, kind, sent))
+        tokens += cost
+        rounds += kind == USER
+    return lines, tokens, rounds
+
+
+async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
+    """Redis would refuse the append, on an owner or a version that it hasn't confirmed."""
+    try:
+        await rebuild_for(stores, caller)
+    except Unavailable:
+        if what == "owner":
+            raise Forbidden("the session belongs to another user") from None
+        raise
+
+
+def _refuse(reason: str, detail: str, limits: Limits, given: Checked) -> None:
+    if reason == "format":
+        check_format(int(detail), "a session in Redis")
+    hint = "nothing was stored. " + (
+        "This append is over the limit on its own: split it."
+        if len(given.messages) > limits.session_messages or given.size > limits.total_bytes
+        else "Are the workers and MongoDB running?"
+    )
+    raise {
+        "forbidden": Forbidden("the session belongs to another user"),
+        "conflict": Conflict("this idempotency key was already used for other messages"),
+        "version": Conflict("the session was rewound or deleted since that version; nothing was stored"),
+        "session_full": BacklogFull(
+            f"a session may have {limits.session_messages:,} messages or 128 MiB unarchived; {hint}"
+        ),
+        "full": BacklogFull(f"Redis may hold {limits.total_bytes:,} bytes of unarchived messages; {hint}"),
+    }[reason]
+
+
+async def trim_window(stores: Stores, key: str) -> None:
+    """Keep the window near the budget's size, so that a read costs the same whatever the backlog."""
+    state, _, raw = await stores.live.view(key)
+    if state is None or state["tokens"] <= state["trim_at"]:
+        return
+    limit = stored_policy(state["policy"]).max_tokens
+    memory = 0 if state["stale"] else load_of(state).memory
+
+    def trimmed() -> tuple[bytes, int, int]:
+        window = trim(Window.decode(raw, state["cut"]), limit, state["encoding"], memory)
+        return window.encode(), window.cut, trim_point(state["tokens"], sum(window.costs) + memory, limit)
+
+    result = trimmed() if len(raw) <= 4 * _INLINE_BYTES else await asyncio.to_thread(trimmed)
+    await stores.live.trim(key, state, *result)

@@ -1,0 +1,93 @@
+"""Moving appends from Redis to MongoDB, for many sessions at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from memory_store.errors import Unavailable
+from memory_store.session.purge import purge_earlier_generations
+from memory_store.session.rebuild import SESSION_TTL, rebuild
+from memory_store.session.reconcile import activity, identity, is_behind
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.sessions import Advance
+from memory_store.storage.redis.batch import rows_of
+from memory_store.storage.redis.sessions import Pending
+from memory_store.storage.redis.state import State
+from memory_store.storage.stores import Stores
+
+_BYTES_AT_ONCE = 4 << 20
+
+
+@dataclass(slots=True)
+class Archived:
+    done: list[tuple[SessionDoc, State, int]] = field(default_factory=list)
+    """Each session as it was before, and how many of its messages have now left Redis."""
+    out_of_sync: list[str] = field(default_factory=list)
+    """Sessions on which the two stores disagree. `mend` them, then archive them again."""
+
+
+async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
+    """Archive the oldest appends of each session. Safe beside any other archiver, however late it is."""
+    result = Archived()
+    docs: dict[str, SessionDoc] = {}
+    ready: list[Pending] = []
+    if peeked := await stores.live.read_pending(keys, _BYTES_AT_ONCE):
+        docs = await stores.sessions.for_archiving([pending.key for pending in peeked])
+    for pending in peeked:
+        if _agree(pending.state, docs[pending.key]):
+            ready.append(pending)
+        else:
+            result.out_of_sync.append(pending.key)
+
+    rows = {p.key: rows_of(p.batches, p.state["archived"]) for p in ready}
+    failed = (
+        await stores.messages.insert([(docs[key], rows[key]) for key in rows])
+        if any(rows.values())
+        else set()
+    )
+    if advances := [
+        _advance(p, docs[p.key], rows[p.key][-1].seq) for p in ready if p.batches and p.key not in failed
+    ]:
+        failed |= await stores.sessions.advance(advances)
+    ready = [pending for pending in ready if pending.key not in failed]
+    for pending, dropped in zip(
+        ready, await stores.live.acknowledge(ready, ttl) if ready else [], strict=True
+    ):
+        if dropped:
+            result.done.append((docs[pending.key], pending.state, len(rows[pending.key])))
+        else:
+            failed.add(pending.key)
+    result.out_of_sync += failed
+    return result
+
+
+def _agree(state: State, doc: SessionDoc) -> bool:
+    return (
+        not is_behind(state, doc) and state["archived"] == doc.last_seq and state["revision"] == doc.revision
+    )
+
+
+def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
+    state, first, last = pending.state, pending.batches[0].received, pending.batches[-1].received
+    changes = identity(state, doc, state["owner"]) | activity(
+        doc, state["policy"], state["encoding"], first, last
+    )
+    return Advance(doc, last_seq, last, changes)
+
+
+async def repair(stores: Stores, key: str) -> None:
+    await rebuild(stores, key, repair=True)
+    # The session may have been deleted while its messages were on their way to MongoDB.
+    await purge_earlier_generations(stores, await stores.sessions.get(key))
+
+
+async def drain(stores: Stores, key: str) -> None:
+    """Archive a session's appends so far, without a worker."""
+    state = await stores.live.state(key)
+    until = state["active"] if state else ""
+    tries = 0
+    while state and state["oldest"] and state["oldest"] <= until:
+        if (await archive(stores, [key], SESSION_TTL)).out_of_sync:
+            if (tries := tries + 1) > 100:
+                raise Unavailable("too many concurrent changes to one session: try again")
+            await repair(stores, key)
+        state = await stores.live.state(key)

@@ -1,0 +1,171 @@
+"""Looking at what is stored: history, sessions and stats."""
+
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from memory_store import ranges
+from memory_store.checks import check_number
+from memory_store.codec import loads
+from memory_store.errors import InvalidInput
+from memory_store.formats.openai_chat import USER
+from memory_store.messages.stored import Entry, moment
+from memory_store.names import Ref
+from memory_store.policy import Policy, stored_policy
+from memory_store.session.archive import drain
+from memory_store.session.open import open_transcript
+from memory_store.session.rules import Caller
+from memory_store.session.transcript import Transcript
+from memory_store.session.unarchived import unarchived_sessions
+from memory_store.storage.stores import Stores
+
+MAX_PAGE = 10_000
+_Item = TypeVar("_Item")
+_ROLES = {"u": "user", "a": "assistant", "c": "assistant", "r": "tool", "s": "system"}
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[_Item]):
+    items: list[_Item]
+    next: str | None
+    """The cursor for the following page, or None after the last."""
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInfo:
+    session_id: str
+    user_id: str | None
+    created_at: datetime
+    active_at: datetime
+    """When it was last appended to."""
+    messages: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    session_id: str
+    user_id: str | None
+    policy: Policy
+    messages: int
+    rounds: int
+    tokens: int
+    """Of the whole transcript."""
+    tokens_by_role: dict[str, int]
+    context_tokens: int
+    tokens_by_part: dict[str, int]
+    """Of the present context: pins, tools, memory, window and recalled."""
+    summary_tokens: int
+    notes: int
+    summarized_through: int
+    """The last seq that has been folded."""
+    unarchived: int
+    """Messages that wait for a worker."""
+    lag: float
+    """Seconds for which the oldest of them has waited."""
+    refused: int
+    """Messages that another user than the owner appended while the session was out of Redis."""
+    llm_calls: int
+    llm_input_tokens: int
+    llm_output_tokens: int
+    summarizer_input_tokens: int
+    """Tokens of notes and messages shown to either summarizer."""
+    last_error: str | None
+    """Why a worker is backing off from this session, if one is."""
+
+
+async def history(
+    stores: Stores, caller: Caller, cursor: str | None, limit: int, reverse: bool
+) -> Page[Entry]:
+    check_number(limit, "limit", 1, MAX_PAGE)
+    seen = None if cursor is None else int(_cursor(cursor, r"([0-9]{1,15})")[0])
+    transcript = await open_transcript(stores, caller)
+    span = (1, transcript.last) if seen is None else (1, seen - 1) if reverse else (seen + 1, transcript.last)
+    entries: list[Entry] = []
+    async for row in transcript.scan(*span, reverse=reverse, page=min(limit + 1, 1000)):
+        if len(entries) == limit:
+            return Page(entries, str(entries[-1].seq))
+        entries.append(row.entry())
+    return Page(entries, None)
+
+
+async def expand(stores: Stores, caller: Caller, first: int, last: int) -> list[Entry]:
+    check_number(first, "first", 1, 10**15)
+    check_number(last, "last", first)
+    transcript = await open_transcript(stores, caller)
+    if min(last, transcript.last) - first >= MAX_PAGE:
+        raise InvalidInput(f"expand takes {MAX_PAGE:,} seqs at a time")
+    return [row.entry() async for row in transcript.scan(first, last)]
+
+
+async def sessions(
+    stores: Stores, namespace: str, user: Ref | None, cursor: str | None, limit: int
+) -> Page[SessionInfo]:
+    check_number(limit, "limit", 1, MAX_PAGE)
+    before = None
+    if cursor is None:
+        for key in await unarchived_sessions(stores, namespace, user.id if user else None):
+            await drain(stores, key)
+    else:
+        created, key = _cursor(cursor, r"([0-9]{1,17})-([0-9a-f]{32})")
+        before = (int(created), key)
+    docs = await stores.sessions.page(namespace, user.key if user else None, before, limit + 1)
+    items = [
+        SessionInfo(
+            loads(doc.id),
+            loads(doc.owner or None),
+            moment(doc.created),
+            moment(doc.active or doc.created),
+            sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erased)),
+        )
+        for doc in docs[:limit]
+    ]
+    return Page(items, f"{docs[limit - 1].created}-{docs[limit - 1].key}" if len(docs) > limit else None)
+
+
+def _cursor(cursor: object, pattern: str) -> tuple[str, ...]:
+    found = re.fullmatch(pattern, cursor) if isinstance(cursor, str) else None
+    if found is None:
+        raise InvalidInput("cursor must be the `next` of an earlier page")
+    return found.groups()
+
+
+async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: dict[str, int]) -> Stats:
+    doc, key = transcript.doc, caller.ref.key
+    state = await stores.live.state(key)
+    counts: Counter[str] = Counter()
+    by_role: Counter[str] = Counter()
+    totals = await stores.messages.totals(doc, transcript.archived)
+    for kind, (messages, tokens) in (*totals.items(), *((r.kind, (1, r.tokens)) for r in transcript.pending)):
+        counts[kind] += messages
+        by_role[_ROLES[kind]] += tokens
+    record = doc.notes()
+    failure = await stores.work.last_failure(key)
+    waiting = transcript.pending
+    policy = stored_policy(state["policy"]) if state else doc.current_policy
+    # A later writer's policy can't change the encoding that the session began with.
+    encoding = state["encoding"] if state else doc.encoding or policy.encoding
+    return Stats(
+        session_id=loads(caller.ref.id),
+        user_id=loads(doc.owner or None),
+        policy=policy.model_copy(update={"encoding": encoding}),
+        messages=counts.total(),
+        rounds=counts[USER],
+        tokens=by_role.total(),
+        tokens_by_role=dict(by_role),
+        context_tokens=sum(parts.values()),
+        tokens_by_part=parts,
+        summary_tokens=parts["memory"],
+        notes=len(record.notes),
+        summarized_through=record.through,
+        unarchived=len(waiting),
+        lag=max(time.time() - waiting[0].received / 1e6, 0.0) if waiting else 0.0,
+        refused=await stores.refused.count(key),
+        llm_calls=doc.usage.get("llm_calls", 0),
+        llm_input_tokens=doc.usage.get("llm_input_tokens", 0),
+        llm_output_tokens=doc.usage.get("llm_output_tokens", 0),
+        summarizer_input_tokens=doc.usage.get("summarizer_input_tokens", 0),
+        last_error=failure.cause if failure else None,
+    )

@@ -1,0 +1,135 @@
+"""Changes that a person makes: pins, the policy, and notes. Each goes to MongoDB, then to Redis."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from memory_store.checks import check_id, check_text
+from memory_store.codec import dumps, hash_id, loads, printable
+from memory_store.context.system_message import STORED, all_pins
+from memory_store.context.window import OPENING, Window
+from memory_store.errors import InvalidInput
+from memory_store.formats.openai_chat import sendable
+from memory_store.names import Ref
+from memory_store.notes import forget
+from memory_store.notes.record import Note, Section, new_id
+from memory_store.policy import Policy, policy_text
+from memory_store.session.open import open_session, open_transcript
+from memory_store.session.purge import erase_from_user, forgetting
+from memory_store.session.rebuild import rebuild
+from memory_store.session.reconcile import expiry
+from memory_store.session.rules import Caller
+from memory_store.storage.mongo.connection import now
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, Versioned, record_fields
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.stores import Stores
+
+MAX_PIN_BYTES = 1 << 20
+MAX_NOTE_LENGTH = 2000
+MAX_ADDED_NOTES = 200
+SECTIONS = ("goals", "done", "open")
+
+
+async def _edit(stores: Stores, caller: Caller, decide: Callable[[SessionDoc], Changes | None]) -> None:
+    ref = caller.ref
+    await open_session(stores, caller)
+
+    def named(doc: SessionDoc) -> Changes | None:
+        caller.check(doc.owner)
+        changes = decide(doc)
+        identity = {"namespace": ref.namespace, "id": ref.id, "created": doc.created or now()}
+        return None if changes is None else {**changes, **identity}
+
+    await stores.sessions.edit(ref.key, named)
+    await rebuild(stores, ref.key)
+
+
+async def pin(stores: Stores, caller: Caller, text: str, name: str | None) -> str:
+    check_text(text, "text", MAX_PIN_BYTES)
+    name = hash_id(text)[:12] if name is None else check_id(name, "name")
+
+    def decide(doc: SessionDoc) -> Changes | None:
+        pins = dumps(loads(doc.pins) | {name: text})
+        if len(pins.encode()) > MAX_PIN_BYTES:
+            raise InvalidInput("a session's pins may take 1 MiB in all")
+        return None if pins == doc.pins else {"pins": pins}
+
+    await _edit(stores, caller, decide)
+    return name
+
+
+async def unpin(stores: Stores, caller: Caller, name: str) -> bool:
+    if check_id(name, "name") not in await pins(stores, caller):
+        return False
+
+    def decide(doc: SessionDoc) -> Changes:
+        rest = {other: text for other, text in loads(doc.pins).items() if other != name}
+        return {"pins": dumps(rest | ({STORED: None} if name == STORED else {}))}
+
+    await _edit(stores, caller, decide)
+    return True
+
+
+async def pins(stores: Stores, caller: Caller) -> dict[str, str]:
+    transcript = await open_transcript(stores, caller)
+    opening = Window.of(
+        [(r.seq, r.tokens, OPENING, sendable(r.message)) for r in await transcript.opening()], 0
+    )
+    return all_pins(opening.split()[0], loads(transcript.doc.pins))
+
+
+async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
+    if not isinstance(policy, Policy):
+        raise InvalidInput(f"policy must be a Policy, not {type(policy).__name__}")
+    _, state = await open_session(stores, caller)
+    if state["last"] and policy.encoding != state["encoding"]:
+        raise InvalidInput(f"the session has begun with encoding {state['encoding']}, which can't change")
+    text = policy_text(policy)
+
+    def decide(doc: SessionDoc) -> Changes:
+        expires = expiry(text, max(doc.active, int(state["active"])) or now())
+        return {"fixed_policy": text, "encoding": policy.encoding, "expires": expires}
+
+    await _edit(stores, caller, decide)
+
+
+async def add_note(stores: Stores, target: Caller | Ref, text: str, section: Section) -> Note:
+    """Add a note to a session's record, or to a user's."""
+    if section not in SECTIONS:
+        raise InvalidInput(f"section must be one of {', '.join(SECTIONS)}")
+    words = printable(check_text(text, "text", MAX_NOTE_LENGTH))
+    note = Note(id=new_id(), section=section, text=words, at=datetime.now(UTC), origin="person")
+
+    def decide(doc: Versioned) -> dict[str, object]:
+        record = doc.notes()
+        if sum(other.origin == "person" for other in record.notes) >= MAX_ADDED_NOTES:
+            raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes: remove one first")
+        return record_fields(record.model_copy(update={"notes": (*record.notes, note)}))
+
+    if isinstance(target, Caller):
+        await _edit(stores, target, decide)
+    else:
+        await stores.users.edit(
+            target.key, lambda doc: decide(doc) | {"namespace": target.namespace, "id": target.id}
+        )
+    return note
+
+
+async def remove_note(stores: Stores, target: Caller | Ref, note_id: str) -> bool:
+    check_id(note_id, "note_id")
+    removed = False
+
+    def decide(doc: Versioned) -> dict[str, object] | None:
+        nonlocal removed
+        record = doc.notes()
+        removed = any(note.id == note_id for note in (*record.notes, *record.history))
+        return record_fields(forget.without(record, {note_id}, revive=False)) if removed else None
+
+    def decide_for_user(doc: UserDoc) -> Changes | None:
+        changes = decide(doc)
+        return changes and changes | forgetting(doc, {note_id})
+
+    if isinstance(target, Caller):
+        await _edit(stores, target, decide)
+    else:
+        await erase_from_user(stores, target.key, decide_for_user)
+    return removed

@@ -1,0 +1,153 @@
+"""The first half of an erasure: journaling it in MongoDB, after which no read shows the messages."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import fields
+
+from memory_store import ranges
+from memory_store.codec import printable
+from memory_store.errors import InvalidInput, Unavailable
+from memory_store.names import Ref
+from memory_store.notes.forget import roll_back
+from memory_store.session.archive import drain
+from memory_store.session.open import open_session
+from memory_store.session.purge import TAKEOVER, finish_erasure, forgetting, remove_copies
+from memory_store.session.rebuild import rebuild
+from memory_store.session.reconcile import same_generation
+from memory_store.session.rules import Caller
+from memory_store.session.unarchived import unarchived_sessions
+from memory_store.storage.mongo.connection import now
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.stores import Stores
+
+_FENCE_SECONDS = 30
+_BOOKKEEPING = ("key", "stored", "revision")
+
+
+async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, and_later: bool) -> None:
+    """Erase these messages, or with `and_later` everything from the first of them on."""
+    key = caller.ref.key
+    await open_session(stores, caller)
+    await drain(stores, key)
+    seen = await stores.sessions.get(key)
+    places = await stores.messages.places(seen, [printable(name) for name in ids])
+    if missing := [name for name in ids if name not in places]:
+        raise InvalidInput(f"the session has no message with id {missing[0]!a}; nothing was erased")
+
+    def decide(doc: SessionDoc) -> Changes | None:
+        # Repeating a rewind must not take newer messages, but one may start at a deleted message.
+        seqs = [
+            seq
+            for seq, _ in places.values()
+            if not ranges.overlap(doc.erased, seq, seq)
+            or (and_later and ranges.overlap(doc.deleted_ranges, seq, seq))
+        ]
+        if doc.generation != seen.generation or not seqs:
+            return None
+        deleted_ranges: list[Sequence[int]]
+        if and_later:
+            erased = [(seqs[0], max(doc.last_seq, seqs[0]))]
+            deleted_ranges = [(first, min(last, seqs[0] - 1)) for first, last in doc.deleted_ranges]
+        else:
+            erased = ranges.of(seqs)
+            deleted_ranges = [*doc.deleted_ranges, *erased]
+        return {
+            "erased": ranges.merge([*doc.erased, *erased]),
+            "deleted_ranges": ranges.merge(deleted_ranges),
+            "unpurged": ranges.merge([*doc.unpurged, *erased]),
+            "version": doc.version + 1,
+            "chore_at": now() + TAKEOVER,
+            **record_fields(roll_back(doc.notes(), erased[0][0])),
+        }
+
+    if decide(seen) is None:
+        await finish_erasure(stores, key)
+        return
+    async with _fenced(stores, key):
+        await drain(stores, key)
+        await stores.sessions.edit(key, decide)
+    await finish_erasure(stores, key)
+
+
+async def delete_session(
+    stores: Stores, key: str, caller: Caller | None = None, *, if_idle: bool = False, if_pending: bool = False
+) -> None:
+    """Erase a session, leaving a document with counters and no ids. `if_idle` is for `Policy.retention`."""
+    before = await stores.sessions.get(key)
+    if if_pending and not before.pending_delete:
+        return
+    state = await stores.live.state(key)
+    if caller:
+        caller.check(before.owner or (state["owner"] if state and same_generation(state, before) else ""))
+    async with _fenced(stores, key) as (stamp, last_append):
+
+        def decide(doc: SessionDoc) -> Changes | None:
+            if if_idle and (doc.expires is None or doc.expires > now() or last_append > doc.active):
+                return None
+            if if_pending and not doc.pending_delete:
+                return None
+            if caller:
+                caller.check(doc.owner)
+            return {f.name: None for f in fields(doc) if f.name not in _BOOKKEEPING} | {
+                "generation": doc.generation + 1,
+                "version": doc.version + 1,
+                "deleted": max(stamp, doc.deleted),
+                "former_owners": [*doc.former_owners, [doc.namespace, doc.owner]],
+                "chore_at": now() + TAKEOVER,
+            }
+
+        if (await stores.sessions.edit(key, decide)).generation == before.generation:
+            await stores.live.amend(key, {}, {"fenced": 0})
+    await finish_erasure(stores, key)
+
+
+@asynccontextmanager
+async def _fenced(stores: Stores, key: str) -> AsyncIterator[tuple[int, int]]:
+    """Refuse appends with `if_version` from here on. Publishing the new version lifts the fence."""
+    stamps = await stores.live.fence(key, _FENCE_SECONDS)
+    try:
+        yield stamps
+    except Exception:
+        with suppress(Unavailable):
+            await stores.live.amend(key, {}, {"fenced": 0})
+        raise
+
+
+async def delete_user(stores: Stores, user: Ref) -> None:
+    # Sessions that only Redis knows get a document first, so that the journal entry covers them.
+    for key in await unarchived_sessions(stores, user.namespace, user.id):
+        await rebuild(stores, key)
+    # Only the caller says what goes. A worker that helps may be late, and find the ids in use again.
+    await stores.sessions.mark_pending_delete(user.key)
+    doc = await stores.users.edit(user.key, lambda doc: _blank(doc) | {"deleting": now()})
+    await finish_user_erasure(stores, doc)
+    # A deletion that failed halfway, or that another caller is still at, has left its session with no owner.
+    for key in await stores.sessions.half_deleted(user.namespace, user.id):
+        await finish_erasure(stores, key)
+
+
+async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:
+    if began := user.deleting:
+        for session in await stores.sessions.of_user(user.key):
+            await delete_session(stores, session.key, if_pending=True)
+        await stores.refused.remove("user", user.key)
+        # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
+        user = await stores.users.edit(user.key, lambda doc: _end_deletion(doc, began))
+    await remove_copies(stores, user)
+    await stores.users.edit(
+        user.key, lambda doc: None if doc.deleting or doc.forgotten else {"chore_at": None}
+    )
+
+
+def _end_deletion(doc: UserDoc, began: int) -> Changes | None:
+    if not doc.deleting:  # someone else has ended it, and the notes are new ones
+        return None
+    return _blank(doc) | ({"deleting": None} if doc.deleting == began else {})
+
+
+def _blank(doc: UserDoc) -> dict[str, object]:
+    record = doc.notes()
+    notes = {note.id for note in (*record.notes, *record.history)}
+    names = dict.fromkeys(("namespace", "id", "record", "history"))
+    return forgetting(doc, notes) | names | {"chore_at": now() + TAKEOVER}

@@ -1,0 +1,71 @@
+"""Building a session's frame and window from its record and transcript."""
+
+import asyncio
+from dataclasses import dataclass
+
+from memory_store import ranges
+from memory_store.codec import dumps, loads
+from memory_store.context.budget import Load, memory_cap
+from memory_store.context.header import ContextHeader
+from memory_store.context.system_message import RenderedNotes, leading_messages, system_message
+from memory_store.context.window import Window
+from memory_store.formats.openai_chat import USER
+from memory_store.messages.cost import FRAMING, REPLY_PRIMING
+from memory_store.notes.record import Note, Record
+from memory_store.notes.render import render
+from memory_store.policy import Policy
+from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
+from memory_store.storage.stores import Stores
+
+_FEW_NOTES = 50
+"""So many are rendered sooner than a thread would start."""
+
+
+@dataclass(slots=True)
+class Prebuilt:
+    header: ContextHeader
+    window: Window
+    load: Load
+
+
+async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Prebuilt:
+    doc = transcript.doc
+    folds = policy.strategy != "window"
+    record = doc.notes() if folds else Record()
+    window = await transcript.window(record.through, record.stubbed, policy.max_tokens, encoding)
+    shared = await shown_user_notes(transcript.stores, doc) if folds else []
+
+    pins = loads(doc.pins)
+    stored, talk = window.split()
+    pinned = (
+        leading_messages(system_message(stored, pins, None), RenderedNotes(), policy.memory_role, encoding)[1]
+        + REPLY_PRIMING
+    )
+    room = Load(pinned, 0, 0, 0, 0).room(policy)
+    given = (record.notes, shared, memory_cap(policy, room), encoding)
+    few = len(record.notes) + len(shared) <= _FEW_NOTES
+    memory = render(*given) if few else await asyncio.to_thread(render, *given)
+
+    overflow = policy.max_tokens if window.cut > record.through else 0
+    tokens = max(sum(talk.paired(encoding).costs), overflow)
+    load = Load(
+        pinned, memory.tokens and memory.tokens + FRAMING, tokens, talk.kinds.count(USER), len(talk.seqs)
+    )
+    return Prebuilt(
+        ContextHeader(pins, memory, record.through, dumps(ranges.merge(doc.erased))), window, load
+    )
+
+
+async def shown_user_notes(stores: Stores, doc: SessionDoc) -> list[Note]:
+    """The owner's notes as of the session's last compaction, less any that were erased since."""
+    if not (doc.copies and doc.user):
+        return []
+    record = (await stores.users.get(doc.user, history=True)).notes()
+    notes = {note.id: note for note in (*record.history, *record.notes)}
+    return [notes[name] for name in doc.copies if name in notes]
+
+
+def notes_to_copy(user: UserDoc, session_id: str) -> list[str]:
+    """Ids of the user's current notes, but for those that the session's own record stands for."""
+    return [note.id for note in user.notes().notes if {s.session_id for s in note.sources} != {session_id}]

@@ -1,0 +1,113 @@
+"""The second half of an erasure: removing every copy of what has been journaled as erased.
+
+Each step can be repeated, and the journal entry stays until all are done, so a worker can finish what
+a caller began.
+"""
+
+from collections.abc import Callable, Sequence
+
+from memory_store import ranges
+from memory_store.names import Ref, owner_ref, sibling_key
+from memory_store.notes import forget
+from memory_store.session.rebuild import rebuild
+from memory_store.storage.mongo.connection import now
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.segments import is_stale
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.stores import Stores
+
+TAKEOVER = 3_000_000
+"""Microseconds after which a worker finishes an erasure."""
+SECOND_LOOK = 120_000_000
+"""Microseconds after which a worker looks again, for what a dying worker wrote late."""
+_EVERYTHING = [(0, 2**62)]
+
+
+async def finish_erasure(stores: Stores, key: str) -> None:
+    await rebuild(stores, key)
+    doc = await stores.sessions.get(key)
+    erased = ranges.merge(doc.unpurged)
+    await purge_earlier_generations(stores, doc)
+    for first, last in erased:
+        while found := await stores.messages.having("kind", doc, first, last):
+            await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp())
+    rewound = [part for span in erased for part in ranges.subtract(span, doc.deleted_ranges)]
+    for first, last in rewound:
+        while found := await stores.messages.having("idempotency_hash", doc, first, last):
+            await stores.live.free(
+                key, sorted({idempotency_hash for _, idempotency_hash in found if idempotency_hash})
+            )
+            await stores.messages.forget_keys(doc, [name for name, _ in found])
+    if erased:
+        infos = await stores.segments.infos([key])
+        await stores.segments.remove([info for info in infos if is_stale(info, doc.generation, doc.erased)])
+        await stores.work.wake("index", [key])
+    if erased and doc.owner_ref:
+        await _forget_sources(stores, doc.owner_ref, key, erased)
+    for namespace, owner in doc.former_owners:
+        await stores.refused.remove("session", key)
+        if owner:
+            await _forget_sources(stores, owner_ref(namespace, owner), key, _EVERYTHING)
+    again = now() + SECOND_LOOK if erased or doc.former_owners else None
+    # A newer erasure has a newer version, and its own caller clears the journal for both.
+    done: Changes = {"unpurged": [], "former_owners": [], "chore_at": again}
+    if erased or doc.former_owners or (doc.chore_at or now()) < now():
+        await stores.sessions.mark(key, {"version": doc.version}, done)
+
+
+async def purge_earlier_generations(stores: Stores, doc: SessionDoc) -> None:
+    if doc.generation:
+        await stores.segments.remove_earlier_generations(doc.key, doc.generation)
+    while doc.generation and (found := await stores.messages.of_earlier_generations(doc)):
+        await stores.live.free(
+            doc.key, sorted({idempotency_hash for _, idempotency_hash in found if idempotency_hash})
+        )
+        await stores.messages.remove(doc, [name for name, _ in found])
+
+
+async def _forget_sources(stores: Stores, user: Ref, key: str, erased: Sequence[ranges.Range]) -> None:
+    def decide(doc: UserDoc) -> Changes:
+        record = doc.notes()
+        drawn = forget.drawn_from(record, lambda name: sibling_key(user.namespace, name) == key, erased)
+        unread = dict(doc.unread)
+        for source in (source for note in drawn for source in note.sources):
+            session = sibling_key(user.namespace, source.session_id)
+            unread[session] = min(unread.get(session, source.first), source.first - 1)
+        ids = {note.id for note in drawn}
+        return (
+            forgetting(doc, ids)
+            | record_fields(forget.without(record, ids, revive=True))
+            | {"unread": unread}
+        )
+
+    await erase_from_user(stores, user.key, decide)
+
+
+def forgetting(doc: UserDoc, note_ids: set[str]) -> dict[str, object]:
+    """The journal entry for removing notes of a user. It also voids what jobs in flight have read."""
+    changes: dict[str, object] = {"erasures": doc.erasures + 1}
+    if note_ids:
+        changes |= {"forgotten": sorted({*doc.forgotten, *note_ids}), "chore_at": now() + TAKEOVER}
+    return changes
+
+
+async def erase_from_user(stores: Stores, key: str, decide: Callable[[UserDoc], Changes | None]) -> None:
+    await remove_copies(stores, await stores.users.edit(key, decide))
+
+
+async def remove_copies(stores: Stores, user: UserDoc) -> None:
+    """Take removed notes out of the user's sessions, and have their other sources read again."""
+    if not user.forgotten:
+        return
+    for key in await stores.sessions.outdate_copies(user.key, user.forgotten):
+        await rebuild(stores, key)
+    for key, seq in user.unread.items():
+        await stores.sessions.unread(key, seq)
+    await stores.work.wake("profile", list(user.unread))
+
+    def done(doc: UserDoc) -> Changes | None:
+        if (doc.forgotten, doc.unread) != (user.forgotten, user.unread):
+            return None
+        return {"forgotten": None, "unread": None} | ({} if doc.deleting else {"chore_at": None})
+
+    await stores.users.edit(user.key, done)

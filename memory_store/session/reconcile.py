@@ -1,0 +1,129 @@
+"""Deciding how what Redis holds of a session continues what MongoDB holds. No I/O.
+
+Redis can't tell a new session from an expired one, nor know that it was restored from an older copy.
+So unarchived messages are matched by id, never by seq, and those that remain are numbered anew.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from memory_store import ranges
+from memory_store.codec import loads
+from memory_store.formats.openai_chat import sendable
+from memory_store.messages.cost import cost_of
+from memory_store.names import owner_ref
+from memory_store.policy import stored_policy
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.messages import Place
+from memory_store.storage.redis.batch import Batch, rows_of
+from memory_store.storage.redis.state import State
+
+
+@dataclass(slots=True)
+class Reconciled:
+    owner: str
+    policy: str
+    encoding: str
+    archived: int
+    batches: list[Batch]
+    """The appends that are still to be archived."""
+    renumbered: bool
+    deleted: list[Batch]
+    """Appends from before the session was deleted."""
+    refused: list[Batch]
+    """Appends by another user than the owner."""
+    reborn: list[str]
+    """Ids of erased messages that were appended again, under a freed idempotency key."""
+
+
+def same_generation(state: State, doc: SessionDoc) -> bool:
+    """Whether the session has not been deleted since Redis took it in."""
+    return state["life"] == doc.generation if state["checked"] else int(state["born"]) > doc.deleted
+
+
+def is_behind(state: State, doc: SessionDoc) -> bool:
+    """Whether MongoDB has something that Redis doesn't know of. Read the document first."""
+    if not state["checked"]:
+        return doc.stored
+    return (
+        state["life"] != doc.generation
+        or state["revision"] < doc.revision
+        or state["archived"] < doc.last_seq
+    )
+
+
+def reconcile(
+    state: State, batches: list[Batch], doc: SessionDoc, top: int, known: Mapping[str, Place], *, repair: bool
+) -> Reconciled:
+    """`top` is MongoDB's highest seq, and `known` the pending messages that it already has.
+
+    Without `repair`, known messages that sit at their expected seqs are left to the worker that is
+    just archiving them.
+    """
+    same = same_generation(state, doc)
+    deleted = [] if same else [batch for batch in batches if batch.received <= doc.deleted]
+    alive = batches[len(deleted) :]
+    owner = doc.owner or (state["owner"] if same else next((b.user for b in alive if b.user), ""))
+    refused = [batch for batch in alive if batch.user not in ("", owner)]
+    alive = [batch for batch in alive if batch.user in ("", owner)]
+    followed = state["policy"] if (same or alive) and not refused and not state["fixed"] else ""
+    policy = doc.fixed_policy or followed or doc.policy
+    encoding = doc.encoding or state["encoding"]
+
+    rows = rows_of(alive, state["archived"])
+    found = [(row, known[row.id]) for row in rows if row.id in known]
+    reborn = {
+        row.id
+        for row, (seq, erased) in found
+        if row.idempotency_hash
+        and 0 < erased < row.received
+        and not ranges.overlap(doc.deleted_ranges, seq, seq)
+    }
+    highest = max((place.seq for _, place in found), default=0)
+    in_order = (
+        same
+        and not (repair or refused)
+        and all(batch.encoding == encoding for batch in alive)
+        and all(p.seq == row.seq and not ranges.overlap(doc.erased, p.seq, p.seq) for row, p in found)
+        and top <= max(state["archived"], highest)
+    )
+    if in_order:
+        return Reconciled(owner, policy, encoding, state["archived"], alive, False, [], [], [])
+    stored = {row.id for row, _ in found} - reborn
+    rest = [_counted(batch.without(stored), encoding) for batch in alive]
+    archived = max(top, highest, state["archived"] if same else 0)
+    rest = [batch for batch in rest if batch.messages]
+    return Reconciled(owner, policy, encoding, archived, rest, True, deleted, refused, sorted(reborn))
+
+
+def _counted(batch: Batch, encoding: str) -> Batch:
+    if batch.encoding == encoding:
+        return batch
+    messages = [
+        (i, kind, cost_of(sendable(loads(text)), encoding), text) for i, kind, _, text in batch.messages
+    ]
+    return replace(batch, encoding=encoding, messages=messages)
+
+
+def identity(state: State, doc: SessionDoc, owner: str) -> dict[str, object]:
+    """The names that the document still lacks."""
+    changes: dict[str, object] = {} if doc.id else {"namespace": state["namespace"], "id": state["id"]}
+    if owner and not doc.owner:
+        changes |= {"owner": owner, "user": owner_ref(state["namespace"], owner).key}
+    return changes
+
+
+def activity(doc: SessionDoc, policy: str, encoding: str, first: int, active: int) -> dict[str, object]:
+    """What the document learns from appends with stamps from `first` to `active`."""
+    changes: dict[str, object] = (
+        {} if doc.last_seq else {"created": doc.created or first, "encoding": encoding}
+    )
+    if policy and policy != doc.policy and not doc.fixed_policy:
+        changes["policy"] = policy
+    expires = expiry(doc.fixed_policy or policy or doc.policy, active)
+    return changes if expires == doc.expires else changes | {"expires": expires}
+
+
+def expiry(policy: str, active: int) -> int | None:
+    retention = stored_policy(policy).retention
+    return None if retention is None else active + int(retention.total_seconds() * 1e6)

@@ -1,0 +1,1 @@
+"""What the two stores hold, and the calls that read and write it."""

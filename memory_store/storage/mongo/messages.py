@@ -1,0 +1,204 @@
+"""The `messages` collection: the transcript, with each message as its JSON text.
+
+An erased message leaves a tombstone with its id and seq and no text. That keeps a paused worker or a
+restored Redis from storing it again.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Literal, NamedTuple
+
+from pymongo import IndexModel
+from pymongo.errors import BulkWriteError
+
+from memory_store.codec import FORMAT, check_format
+from memory_store.messages.stored import StoredMessage
+from memory_store.storage.mongo.connection import (
+    DUPLICATE_KEY,
+    Connection,
+    Document,
+    guarded,
+    known_fields,
+    stored_name,
+)
+from memory_store.storage.mongo.documents import SessionDoc
+
+_CONTENT = ("kind", "tokens", "json", "received", "at", "metadata", "importance", "idempotency_hash")
+_CHUNK = 5000
+
+
+class Place(NamedTuple):
+    seq: int
+    erased: int
+    """Stamp of the erasure, once the text is gone; else 0."""
+
+
+class Messages:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        order = IndexModel([("session", 1), ("life", 1), ("seq", 1)], unique=True)
+        self._collection = connection.collection("messages", order)
+
+    async def insert(self, sessions: Sequence[tuple[SessionDoc, Sequence[StoredMessage]]]) -> set[str]:
+        """Store rows in order. A session stops at a taken id or seq, and its key is returned."""
+        await self._connection.prepare()
+        documents = [_document(doc, row) for doc, rows in sessions for row in rows]
+        if not documents or (index := await self._insert(documents)) is None:
+            return set()
+        # After a crash or a lost reply every session collides, so from here on each goes by itself:
+        # sending all the rest again for each of them would take quadratic time.
+        stopped = {documents[index]["session"]}
+        for key, rest in groupby(documents[index:], itemgetter("session")):
+            if key not in stopped and await self._insert(list(rest)) is not None:
+                stopped.add(key)
+        return stopped
+
+    @guarded
+    async def _insert(self, documents: list[Document]) -> int | None:
+        try:
+            await self._collection.insert_many(documents, ordered=True)
+        except BulkWriteError as error:
+            faults = error.details["writeErrors"]
+            if error.details["writeConcernErrors"] or faults[0]["code"] != DUPLICATE_KEY:
+                raise
+            return int(faults[0]["index"])
+        return None
+
+    @guarded
+    async def last_seq(self, doc: SessionDoc) -> int:
+        """The highest seq in use, which is past the document's own if a worker died between two writes."""
+        found = await self._collection.find_one(_of(doc), {"seq": True, "_id": False}, sort=[("seq", -1)])
+        return max(doc.last_seq, found["seq"] if found else 0)
+
+    @guarded
+    async def places(self, doc: SessionDoc, ids: Sequence[str]) -> dict[str, Place]:
+        """Where the messages with these ids are, erased ones included."""
+        prefix, places = _prefix(doc), {}
+        for start in range(0, len(ids), _CHUNK):
+            query = {
+                "_id": {"$in": [prefix + name for name in ids[start : start + _CHUNK]]},
+                "session": doc.key,
+            }
+            for found in await self._collection.find(query, ["seq", "erased"]).to_list(None):
+                places[found["_id"].removeprefix(prefix)] = Place(found["seq"], found.get("erased", 0))
+        return places
+
+    @guarded
+    async def page(
+        self,
+        doc: SessionDoc,
+        first: int,
+        last: int,
+        limit: int,
+        *,
+        reverse: bool = False,
+        kind: str | None = None,
+    ) -> list[StoredMessage]:
+        """Messages of a seq range that are not erased."""
+        query = _live(doc) | {"seq": {"$gte": first, "$lte": last}} | ({"kind": kind} if kind else {})
+        cursor = self._collection.find(
+            query, sort=[("seq", -1 if reverse else 1)], limit=limit, batch_size=limit
+        )
+        return [_row(found) for found in await cursor.to_list(None)]
+
+    @guarded
+    async def at(self, doc: SessionDoc, seqs: Sequence[int]) -> list[StoredMessage]:
+        """Messages with these seqs that are not erased, in order."""
+        query = _live(doc) | {"seq": {"$in": list(seqs)}}
+        cursor = self._collection.find(query, sort=[("seq", 1)], batch_size=len(seqs) + 1)
+        return [_row(found) for found in await cursor.to_list(None)]
+
+    @guarded
+    async def totals(self, doc: SessionDoc, last: int) -> dict[str, tuple[int, int]]:
+        """Messages and tokens by kind, up to a seq."""
+        group = {"_id": "$kind", "messages": {"$sum": 1}, "tokens": {"$sum": "$tokens"}}
+        pipeline: list[Document] = [{"$match": _live(doc) | {"seq": {"$lte": last}}}, {"$group": group}]
+        found = await self._collection.aggregate(pipeline).to_list(None)
+        return {total["_id"]: (total["messages"], total["tokens"]) for total in found}
+
+    @guarded
+    async def having(
+        self, field: Literal["kind", "idempotency_hash"], doc: SessionDoc, first: int, last: int
+    ) -> list[tuple[str, str | None]]:
+        """Some messages of the range that still have their text, or a key: `_id` and idempotency digest."""
+        return await self._with_hashes(
+            _of(doc) | {"seq": {"$gte": first, "$lte": last}, stored_name(field): {"$exists": True}}
+        )
+
+    @guarded
+    async def of_earlier_generations(self, doc: SessionDoc) -> list[tuple[str, str | None]]:
+        """The same, for messages from before the session was last deleted."""
+        return await self._with_hashes({"session": doc.key, "life": {"$lt": doc.generation}})
+
+    async def _with_hashes(self, query: Document) -> list[tuple[str, str | None]]:
+        found = await self._collection.find(query, ["once"], limit=_CHUNK).to_list(None)
+        return [(document["_id"], document.get("once")) for document in found]
+
+    @guarded
+    async def tombstone(self, doc: SessionDoc, names: Sequence[str], stamp: int) -> None:
+        """The digest of its key stays, for a later rewind or deletion to free."""
+        update = {
+            "$unset": {name: "" for name in _CONTENT if name != "idempotency_hash"},
+            "$set": {"erased": stamp},
+        }
+        await self._collection.update_many({"_id": {"$in": list(names)}, "session": doc.key}, update)
+
+    @guarded
+    async def forget_keys(self, doc: SessionDoc, names: Sequence[str]) -> None:
+        query = {"_id": {"$in": list(names)}, "session": doc.key}
+        await self._collection.update_many(query, {"$unset": {"once": ""}})
+
+    @guarded
+    async def remove(self, doc: SessionDoc, names: Sequence[str]) -> None:
+        await self._collection.delete_many({"_id": {"$in": list(names)}, "session": doc.key})
+
+    @guarded
+    async def remove_tombstones(self, doc: SessionDoc, ids: Sequence[str]) -> None:
+        names = [_prefix(doc) + name for name in ids]
+        await self._collection.delete_many({"_id": {"$in": names}, "session": doc.key, "erased": {"$gt": 0}})
+
+
+def _prefix(doc: SessionDoc) -> str:
+    return f"{doc.key}.{doc.generation}."
+
+
+def _of(doc: SessionDoc) -> Document:
+    return {"session": doc.key, "life": doc.generation}
+
+
+def _live(doc: SessionDoc) -> Document:
+    query = _of(doc) | {"kind": {"$exists": True}}
+    if doc.unpurged:
+        query["$nor"] = [{"seq": {"$gte": first, "$lte": last}} for first, last in doc.unpurged]
+    return query
+
+
+def _document(doc: SessionDoc, row: StoredMessage) -> Document:
+    document: Document = {
+        "_id": f"{doc.key}.{doc.generation}.{row.id}",
+        "format": FORMAT,
+        "session": doc.key,
+        "life": doc.generation,
+        "seq": row.seq,
+        "kind": row.kind,
+        "tokens": row.tokens,
+        "json": row.json,
+        "received": row.received,
+    }
+    if row.at or row.metadata or row.idempotency_hash or row.importance != 1:
+        rare = {
+            "at": row.at,
+            "metadata": row.metadata,
+            "once": row.idempotency_hash,
+            "importance": row.importance,
+        }
+        document |= {name: value for name, value in rare.items() if value not in (None, 1)}
+    return document
+
+
+def _row(found: Document) -> StoredMessage:
+    if found["format"] != FORMAT:
+        check_format(found["format"], "a message in MongoDB")
+    content = known_fields(found, _CONTENT)
+    return StoredMessage(found["_id"].rpartition(".")[2], found["seq"], **content)

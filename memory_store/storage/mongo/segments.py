@@ -1,0 +1,131 @@
+"""The `segments` collection: the search index, as ranges of messages with their terms and vectors.
+
+Content is only ever written into a document that exists already. So once an erasure has removed a
+segment, or the place reserved for it, no late job can bring the text back.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pymongo import IndexModel, WriteConcern
+
+from memory_store.codec import FORMAT, check_format
+from memory_store.storage.mongo.connection import Connection, Document, guarded, known_fields, stored_name
+
+
+class SegmentInfo(NamedTuple):
+    """What is known of a segment without its content."""
+
+    name: str
+    session: str
+    generation: int
+    first: int
+    last: int
+    erased: int
+    """How many seqs of the range had been erased when it was built."""
+    size: int | None = None
+    """Its passages. None while its place is only reserved."""
+    model: str = ""
+    """The embedder that its vectors come from, if it has any."""
+
+
+def erased_within(erased: Iterable[Sequence[int]], first: int, last: int) -> int:
+    return sum(max(min(high, last) - max(low, first) + 1, 0) for low, high in erased)
+
+
+def is_stale(info: SegmentInfo, generation: int, erased: Iterable[Sequence[int]]) -> bool:
+    """Whether it may hold a message that has been erased since."""
+    if info.generation != generation:
+        return info.generation < generation
+    return info.erased < erased_within(erased, info.first, info.last)
+
+
+_INFO_FIELDS = SegmentInfo._fields[1:]
+
+_FETCHED_AT_ONCE = 64
+
+
+class Content(NamedTuple):
+    encoding: str
+    passages: bytes
+    terms: bytes
+    lines: bytes
+    vectors: bytes = b""
+
+
+class Segments:
+    def __init__(self, connection: Connection) -> None:
+        indexes = IndexModel([("session", 1), ("life", 1)]), IndexModel("model")
+        self._collection = connection.collection("segments", *indexes)
+        # What a crash loses of these writes is indexed again. Removals must last, and stay journaled.
+        self._quick = self._collection.with_options(write_concern=WriteConcern(w=1))
+
+    @guarded
+    async def infos(self, sessions: Sequence[str]) -> list[SegmentInfo]:
+        cursor = self._collection.find(
+            {"session": {"$in": list(sessions)}}, [*map(stored_name, _INFO_FIELDS)], batch_size=100_000
+        )
+        return [_info(found) for found in await cursor.to_list(None)]
+
+    async def fetch(
+        self, infos: Sequence[SegmentInfo], *, vectors: bool
+    ) -> list[tuple[SegmentInfo, Content]]:
+        """Those of the segments that are still there, as they are now."""
+        found = []
+        for start in range(0, len(infos), _FETCHED_AT_ONCE):
+            found += await self._fetch(infos[start : start + _FETCHED_AT_ONCE], vectors)
+        return found
+
+    @guarded
+    async def _fetch(self, infos: Sequence[SegmentInfo], vectors: bool) -> list[tuple[SegmentInfo, Content]]:
+        cursor = self._collection.find(_these(infos), None if vectors else {"vectors": False})
+        segments = []
+        for found in await cursor.to_list(None):
+            check_format(found["format"], "a search index in MongoDB")
+            segments.append((_info(found), Content(*(found.get(name, b"") for name in Content._fields))))
+        return segments
+
+    @guarded
+    async def reserve(self, info: SegmentInfo) -> None:
+        place = {
+            stored_name(name): getattr(info, name) for name in _INFO_FIELDS if name not in ("size", "model")
+        }
+        await self._quick.insert_one({"_id": info.name, "format": FORMAT, **place})
+
+    @guarded
+    async def fill(self, info: SegmentInfo, content: Content) -> bool:
+        """Write the content, and say whether its place was still there."""
+        values = {"size": info.size, "model": info.model, **content._asdict()}
+        return bool((await self._quick.update_one(_this(info), {"$set": values})).matched_count)
+
+    @guarded
+    async def set_vectors(self, info: SegmentInfo, model: str, vectors: bytes) -> None:
+        await self._quick.update_one(_this(info), {"$set": {"model": model, "vectors": vectors}})
+
+    @guarded
+    async def remove(self, infos: Sequence[SegmentInfo]) -> None:
+        if infos:
+            await self._collection.delete_many(_these(infos))
+
+    @guarded
+    async def remove_earlier_generations(self, session: str, generation: int) -> None:
+        await self._collection.delete_many({"session": session, "life": {"$lt": generation}})
+
+    @guarded
+    async def without_model(self, model: str, limit: int) -> list[str]:
+        """Keys of some sessions with a segment that this embedder has not seen."""
+        query = {"$or": [{"model": {"$lt": model}}, {"model": {"$gt": model}}]}
+        found = await self._collection.find(query, ["session"], limit=limit).to_list(None)
+        return list({document["session"] for document in found})
+
+
+def _this(info: SegmentInfo) -> Document:
+    return {"_id": info.name, "session": info.session}
+
+
+def _these(infos: Sequence[SegmentInfo]) -> Document:
+    return {"_id": {"$in": [h.name for h in infos]}, "session": {"$in": list({h.session for h in infos})}}
+
+
+def _info(found: Document) -> SegmentInfo:
+    return SegmentInfo(found["_id"], **known_fields(found, _INFO_FIELDS))

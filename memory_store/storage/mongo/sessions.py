@@ -1,0 +1,172 @@
+"""The `sessions` collection: a document for each session, with its long-term record."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
+from pymongo.errors import BulkWriteError
+
+from memory_store.codec import FORMAT
+from memory_store.storage.mongo.connection import (
+    DUPLICATE_KEY,
+    Connection,
+    Document,
+    guarded,
+    now,
+    stored_name,
+)
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.versioned import TOUCH, Changes, VersionedCollection, assign
+
+PROGRESS = ("revision", "generation", "last_seq")
+"""What tells whether Redis is up to date with a document."""
+_FOR_ARCHIVING = (
+    *PROGRESS,
+    "id",
+    "owner",
+    "policy",
+    "fixed_policy",
+    "created",
+    "profiled",
+    "indexed",
+    "expires",
+)
+_NEW = {"format": FORMAT, "revision": 0}
+_FOR_LISTING = (
+    "namespace",
+    "id",
+    "owner",
+    "created",
+    "active",
+    "generation",
+    "version",
+    "last_seq",
+    "erased",
+)
+
+
+class Advance(NamedTuple):
+    """What archiving adds to a session's document."""
+
+    doc: SessionDoc
+    last_seq: int
+    active: int
+    changes: Changes
+
+
+class Sessions(VersionedCollection[SessionDoc]):
+    def __init__(self, connection: Connection) -> None:
+        newest_first = [("created", -1), ("_id", -1)]
+        indexes = (
+            IndexModel([("namespace", 1), *newest_first]),
+            IndexModel([("user", 1), *newest_first], partialFilterExpression={"user": {"$exists": True}}),
+            IndexModel([("changed", 1), ("_id", 1)]),
+            IndexModel("chore_at", sparse=True),
+            IndexModel("expires", sparse=True),
+        )
+        super().__init__(connection.collection("sessions", *indexes), SessionDoc)
+
+    @guarded
+    async def for_archiving(self, keys: Sequence[str]) -> dict[str, SessionDoc]:
+        """A few fields of each document, or a blank one."""
+        found = await self._read({"_id": {"$in": list(keys)}}, _FOR_ARCHIVING)
+        return {key: SessionDoc(key) for key in keys} | {doc.key: doc for doc in found}
+
+    @guarded
+    async def advance(self, advances: Sequence[Advance]) -> set[str]:
+        """Record archived messages. Returns the keys of sessions that were deleted meanwhile."""
+        # Inserting new documents, and dating them all in one update, takes a third of the time of upserts.
+        new = [advance for advance in advances if not advance.doc.stored]
+        taken = await self._collisions([InsertOne(_first_document(advance)) for advance in new])
+        made = {advance.doc.key for index, advance in enumerate(new) if index not in taken}
+        others = [advance for advance in advances if advance.doc.key not in made]
+        dating = [UpdateMany({"_id": {"$in": list(made)}}, TOUCH)] if made else []
+        return {others[index].doc.key for index in await self._collisions([*map(_upsert, others), *dating])}
+
+    async def _collisions(self, writes: Sequence[InsertOne[Document] | UpdateOne | UpdateMany]) -> set[int]:
+        """Make the writes, and return the indexes of those whose `_id` was taken."""
+        try:
+            if writes:
+                await self._collection.bulk_write(writes, ordered=False)
+        except BulkWriteError as error:
+            faults = error.details["writeErrors"]
+            if error.details["writeConcernErrors"] or any(f["code"] != DUPLICATE_KEY for f in faults):
+                raise
+            return {fault["index"] for fault in faults}
+        return set()
+
+    @guarded
+    async def mark(self, key: str, expect: Mapping[str, int], values: Changes) -> bool:
+        """Set a worker's own bookkeeping, such as `indexed`, if counters are as expected. No new revision."""
+        query = {stored_name(name): _counter(value) for name, value in expect.items()}
+        return bool((await self._collection.update_one({"_id": key, **query}, assign(values))).matched_count)
+
+    @guarded
+    async def add_usage(self, doc: SessionDoc, counts: Mapping[str, int]) -> None:
+        query = {"_id": doc.key, "life": _counter(doc.generation)}
+        await self._collection.update_one(query, {"$inc": {f"usage.{k}": v for k, v in counts.items()}})
+
+    @guarded
+    async def unread(self, key: str, seq: int) -> None:
+        """Have the session read again for its owner's notes, after this seq."""
+        await self._collection.update_one({"_id": key, "profiled": {"$gt": seq}}, {"$set": {"profiled": seq}})
+
+    @guarded
+    async def outdate_copies(self, user: str, note_ids: Sequence[str]) -> list[str]:
+        """Give a new revision to the user's sessions that show any of these notes, and return their keys."""
+        among = {"$in": list(note_ids)}
+        query = {"user": user, "$or": [{"copies": among}, {"former_copies": among}]}
+        await self._collection.update_many(query, {"$inc": {"revision": 1}, **TOUCH})
+        return await self._keys(query)
+
+    @guarded
+    async def page(
+        self, namespace: str, user: str | None, before: tuple[int, str] | None, limit: int
+    ) -> list[SessionDoc]:
+        """Sessions that have had a message or a pin, newest first, with the fields for a listing."""
+        query: Document = {"user": user} if user else {"namespace": namespace}
+        query["created"] = {"$gt": 0}
+        if before:
+            query["created"]["$lte"] = before[0]
+            query["$or"] = [{"created": {"$lt": before[0]}}, {"_id": {"$lt": before[1]}}]
+        return await self._read(query, _FOR_LISTING, sort=[("created", -1), ("_id", -1)], limit=limit)
+
+    @guarded
+    async def of_user(self, user: str) -> list[SessionDoc]:
+        """All of a user's sessions, empty ones too, with the fields for a listing."""
+        return await self._read({"user": user}, (*_FOR_LISTING, "unpurged", "indexed"))
+
+    @guarded
+    async def mark_pending_delete(self, user: str) -> None:
+        await self._collection.update_many({"user": user}, {"$set": {"doomed": True}})
+
+    @guarded
+    async def half_deleted(self, namespace: str, owner: str) -> list[str]:
+        """Keys of the owner's sessions whose deletion is journaled, and not yet finished."""
+        return await self._keys({"chore_at": {"$gt": 0}, "former_owners": [namespace, owner]})
+
+    @guarded
+    async def expired(self, limit: int) -> list[str]:
+        return await self._keys({"expires": {"$lte": now()}}, limit)
+
+
+def _first_document(advance: Advance) -> Document:
+    given = {name: value for name, value in advance.changes.items() if value is not None}
+    return {"_id": advance.doc.key, **_NEW, "last_seq": advance.last_seq, "active": advance.active, **given}
+
+
+def _upsert(advance: Advance) -> UpdateOne:
+    """A deleted session has another life: then this collides with its `_id`."""
+    doc, last_seq, active, changes = advance
+    update = {
+        "$max": {"last_seq": last_seq, "active": active},
+        **assign(changes),
+        **TOUCH,
+        "$setOnInsert": _NEW,
+    }
+    return UpdateOne({"_id": doc.key, "life": _counter(doc.generation)}, update, upsert=True)
+
+
+def _counter(value: int) -> object:
+    """A query for a counter, which is missing until it first rises."""
+    return value or {"$in": [0, None]}

@@ -1,0 +1,103 @@
+"""What the collections of sessions and of users have in common."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from pymongo import ReturnDocument
+from pymongo.errors import DuplicateKeyError
+
+from memory_store.codec import FORMAT
+from memory_store.errors import Unavailable
+from memory_store.storage.mongo.connection import Collection, Document, guarded, now, stored_name
+from memory_store.storage.mongo.documents import Versioned
+
+Doc = TypeVar("Doc", bound=Versioned)
+Changes = Mapping[str, Any]
+"""New values by field. None removes the field."""
+
+_RISING = ("last_seq", "active")
+"""Fields that archiving raises without a new revision."""
+TOUCH: Document = {"$currentDate": {"changed": True}}
+
+
+class VersionedCollection(Generic[Doc]):
+    def __init__(self, collection: Collection, kind: type[Doc]) -> None:
+        self._collection = collection
+        self._kind = kind
+
+    @guarded
+    async def get(self, key: str, *, history: bool = False) -> Doc:
+        """The document, or a blank one. Ask for `history` before writing its record back."""
+        return self._kind.read(key, await self._collection.find_one({"_id": key}, _projection(history)))
+
+    @guarded
+    async def save(self, seen: Doc, changes: Changes) -> Doc | None:
+        """Apply the changes and return the result, or None if the revision is no longer the one seen."""
+        rising = {name: changes[name] for name in _RISING if changes.get(name)}
+        others = {name: value for name, value in changes.items() if name not in rising}
+        update = {**assign(others | {"format": FORMAT}), "$inc": {"revision": 1}, **TOUCH}
+        try:
+            saved = await self._collection.find_one_and_update(
+                {"_id": seen.key, "revision": seen.revision},
+                update | ({"$max": rising} if rising else {}),
+                upsert=not seen.stored,
+                return_document=ReturnDocument.AFTER,
+            )
+        except DuplicateKeyError:
+            return None
+        return None if saved is None else self._kind.read(seen.key, saved)
+
+    async def edit(self, key: str, decide: Callable[[Doc], Changes | None], *, heavy: bool = False) -> Doc:
+        """Read, decide and save, again after each lost race. Deciding on None leaves the document alone.
+
+        A `heavy` decision is made in a thread.
+        """
+        for _ in range(100):
+            seen = await self.get(key, history=True)
+            changes = await asyncio.to_thread(decide, seen) if heavy else decide(seen)
+            saved = seen if changes is None else await self.save(seen, changes)
+            if saved is not None:
+                return saved
+        raise Unavailable("too many concurrent changes to one session or user: try again")
+
+    @guarded
+    async def with_chores(self, limit: int) -> list[str]:
+        return await self._keys({"chore_at": {"$lte": now()}}, limit)
+
+    async def _keys(self, query: Document, limit: int = 0) -> list[str]:
+        return [
+            found["_id"] for found in await self._collection.find(query, ["_id"]).limit(limit).to_list(None)
+        ]
+
+    async def _read(self, query: Document, fields: Sequence[str], **options: Any) -> list[Doc]:
+        found = await self._collection.find(query, [*map(stored_name, fields), "format"], **options).to_list(
+            None
+        )
+        return [self._kind.read(document["_id"], document) for document in found]
+
+    @guarded
+    async def changed_since(
+        self, moment: datetime, after_key: str, fields: Sequence[str], limit: int
+    ) -> tuple[list[Doc], datetime]:
+        """A page of the documents changed since a time, and the time of its last one."""
+        query = {"$or": [{"changed": moment, "_id": {"$gt": after_key}}, {"changed": {"$gt": moment}}]}
+        cursor = self._collection.find(
+            query, [*map(stored_name, fields), "format", "changed"], sort=[("changed", 1), ("_id", 1)]
+        )
+        found = await cursor.limit(limit).to_list(None)
+        return [self._kind.read(d["_id"], d) for d in found], found[-1]["changed"] if found else moment
+
+
+def assign(changes: Changes) -> Document:
+    """The update operators for these changes."""
+    update = {
+        "$set": {stored_name(name): value for name, value in changes.items() if value is not None},
+        "$unset": {stored_name(name): "" for name, value in changes.items() if value is None},
+    }
+    return {operator: values for operator, values in update.items() if values}
+
+
+def _projection(history: bool) -> Document | None:
+    return None if history else {"history": False}

@@ -1,0 +1,80 @@
+"""One append, as it waits in Redis to be archived: a stamp, then JSON."""
+
+from dataclasses import dataclass, replace
+
+import orjson
+
+from memory_store.codec import FORMAT, check_format
+from memory_store.messages.stored import StoredMessage
+
+STAMP_LENGTH = 16
+
+
+def message_id(batch_id: str, index: int) -> str:
+    return f"{batch_id}{index:03x}"
+
+
+@dataclass(slots=True)
+class Batch:
+    id: str
+    user: str
+    """The user id that came with it, as JSON text; or empty."""
+    encoding: str
+    idempotency_hash: str | None
+    at: str | None
+    metadata: str | None
+    importance: float
+    messages: list[tuple[int, str, int, str]]
+    """For each: its index in the append, kind, tokens and JSON."""
+    received: int = 0
+
+    def body(self) -> bytes:
+        fields = (
+            self.id,
+            self.user,
+            self.encoding,
+            self.idempotency_hash,
+            self.at,
+            self.metadata,
+            self.importance,
+        )
+        return orjson.dumps((FORMAT, *fields, self.messages))
+
+    def encode(self) -> bytes:
+        return b"%016d%s" % (self.received, self.body())
+
+    @classmethod
+    def decode(cls, raw: bytes) -> "Batch":
+        found, *fields = orjson.loads(raw[STAMP_LENGTH:])
+        if found != FORMAT:
+            check_format(found, "an append in Redis")
+        batch = cls(*fields)
+        batch.received = int(raw[:STAMP_LENGTH])
+        return batch
+
+    def without(self, ids: set[str]) -> "Batch":
+        return replace(self, messages=[m for m in self.messages if message_id(self.id, m[0]) not in ids])
+
+
+def rows_of(batches: list[Batch], after: int) -> list[StoredMessage]:
+    """The batches' messages, numbered on from a seq."""
+    rows: list[StoredMessage] = []
+    for b in batches:
+        for index, kind, tokens, text in b.messages:
+            after += 1
+            name = message_id(b.id, index)
+            rows.append(
+                StoredMessage(
+                    name,
+                    after,
+                    kind,
+                    tokens,
+                    text,
+                    b.received,
+                    b.at,
+                    b.metadata,
+                    b.importance,
+                    b.idempotency_hash,
+                )
+            )
+    return rows

@@ -1,0 +1,70 @@
+"""Every Redis key name. `session` is the digest of a namespace and a session id."""
+
+from typing import Literal, NamedTuple
+
+PREFIX = "memory:"
+
+Queue = Literal["archive", "compact", "index", "profile"]
+QUEUES: tuple[Queue, ...] = ("archive", "compact", "index", "profile")
+
+BACKLOG = f"{PREFIX}backlog"
+"""Hash: the messages and bytes that wait to be archived, over all sessions."""
+WORKERS = f"{PREFIX}workers"
+"""Sorted set: each worker's name, scored by its last heartbeat."""
+SWEPT = f"{PREFIX}swept"
+"""String: the time, by MongoDB's clock, up to which changes there have been checked against this Redis."""
+
+
+class SessionKeys(NamedTuple):
+    state: str
+    """String: JSON of `State`."""
+    header: str
+    """String: pins and rendered memory."""
+    window: str
+    """String: a line for each of the newest messages."""
+    pending: str
+    """List: the appends that are not yet in MongoDB."""
+    recent: str
+    """Sorted set: ids of the last minutes' appends, by which the client's own retries are known."""
+
+
+class QueueKeys(NamedTuple):
+    due: str
+    """Sorted set: sessions, scored by when they are due or their lease ends."""
+    woken: str
+    """Set: sessions that were marked again since they were claimed."""
+    claims: str
+    """Hash: the token of each session's current claim."""
+    failures: str
+    """Hash: tries so far, and the last cause, for each session that is backing off."""
+
+
+def session(key: str) -> SessionKeys:
+    base = f"{PREFIX}s:{key}:"
+    return SessionKeys(base + "state", base + "frame", base + "window", base + "pending", base + "recent")
+
+
+ALL_STATES = session("*").state
+
+
+def session_of(state_key: str) -> str:
+    return state_key.split(":")[-2]
+
+
+def idempotency_hash(session_key: str, idempotency_digest: str) -> str:
+    """String with a life of a day: the append that an idempotency key stands for."""
+    return f"{PREFIX}s:{session_key}:once:{idempotency_digest}"
+
+
+def queue(name: Queue) -> QueueKeys:
+    return QueueKeys(*(f"{PREFIX}q:{name}:{part}" for part in QueueKeys._fields))
+
+
+def turn(duty: str) -> str:
+    """String with a short life: the worker whose turn it is to do this."""
+    return f"{PREFIX}turn:{duty}"
+
+
+def jobs(worker: str) -> str:
+    """Sorted set: the arq queue of one worker."""
+    return f"{PREFIX}jobs:{worker}"

@@ -1,0 +1,34 @@
+"""Both stores, as the client and the workers use them."""
+
+import asyncio
+
+from redis.asyncio import Redis
+
+from memory_store.storage.mongo import connection as mongo_connection
+from memory_store.storage.mongo.messages import Messages
+from memory_store.storage.mongo.refused import Refused
+from memory_store.storage.mongo.segments import Segments
+from memory_store.storage.mongo.sessions import Sessions as StoredSessions
+from memory_store.storage.mongo.users import Users
+from memory_store.storage.redis import connection as redis_connection
+from memory_store.storage.redis.sessions import Sessions as LiveSessions
+from memory_store.storage.redis.work import Work
+
+
+class Stores:
+    def __init__(self, redis: "str | Redis", mongo: "str | mongo_connection.Client") -> None:
+        self.redis = redis_connection.Connection(redis)
+        self.live = LiveSessions(self.redis)
+        self.work = Work(self.redis)
+
+        self.mongo = mongo_connection.Connection(mongo)
+        self.sessions = StoredSessions(self.mongo)
+        self.messages = Messages(self.mongo)
+        self.segments = Segments(self.mongo)
+        self.users = Users(self.mongo)
+        self.refused = Refused(self.mongo)
+
+    async def close(self) -> None:
+        """Close the connections that were made from URLs."""
+        await asyncio.to_thread(self.mongo.close)  # it waits for a server that hangs
+        await self.redis.close()

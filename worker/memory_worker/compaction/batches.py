@@ -1,0 +1,68 @@
+"""Cutting a range of messages into what a summarizer takes at a time."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from memory_store import tokens
+from memory_store.formats.openai_chat import RESULT, SYSTEM
+from memory_store.messages.stored import StoredMessage
+from memory_store.session.transcript import Transcript
+from memory_worker.compaction.message_text import MessageText, read
+
+LINE_TOKENS = 8
+"""What a prompt spends on a message beyond its own cost: its number, and at times its date."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    shown: list[MessageText]
+    finished: list[MessageText]
+    """The whole messages that the summarizer has seen to their end with this batch."""
+    through: int
+    offset: int = 0
+    between_steps: bool = True
+    """False if it ends inside a message, or ahead of a tool result."""
+
+
+async def next_batch(
+    transcript: Transcript, through: int, offset: int, goal: int, limit: int, encoding: str
+) -> Batch:
+    """Whole steps after `through`, up to `limit` tokens; or, of a step that is larger, as much as fits."""
+    opening = {row.json for row in await transcript.opening()}
+    rows: list[StoredMessage] = []
+    beyond, total = None, 0
+    async for row in transcript.scan(through + 1, goal, page=min(limit // 40 + 2, 500)):
+        if row.kind == SYSTEM and row.json in opening:
+            continue  # the stored instructions never leave the context
+        total += row.tokens + LINE_TOKENS
+        if rows and (total > limit or offset):
+            beyond = row
+            break
+        rows.append(row)
+    if beyond and beyond.kind == RESULT:
+        start = max((index for index, row in enumerate(rows) if row.kind != RESULT), default=0)
+        beyond, rows = (rows[start], rows[:start]) if start else (beyond, rows)
+
+    def build() -> Batch:
+        whole = shown = read(rows)
+        if whole and (offset or rows[0].tokens > limit):
+            text = whole[0].whole
+            piece = piece_of(text[offset:], limit, encoding)
+            shown = [replace(whole[0], text=piece, calls=())]
+            if offset + len(piece) < len(text):
+                return Batch(shown, [], rows[0].seq - 1, offset + len(piece), between_steps=False)
+        if beyond is None:
+            return Batch(shown, whole, goal)
+        return Batch(shown, whole, beyond.seq - 1, between_steps=beyond.kind != RESULT)
+
+    return await asyncio.to_thread(build)
+
+
+def piece_of(text: str, limit: int, encoding: str) -> str:
+    """The start of the text, ending between sentences or words where it can."""
+    piece = tokens.head(text, limit, encoding)
+    if len(piece) < len(text):
+        for gap in ("\n", "。", ". ", " "):
+            if (end := piece.rfind(gap, len(piece) * 4 // 5)) > 0:
+                return piece[: end + len(gap)]
+    return piece

@@ -1,0 +1,71 @@
+"""What code carries out of messages that leave the window, whatever the summarizer makes of them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from memory_store import tokens
+from memory_store.notes.record import Note
+from memory_worker.compaction.json_values import fields_in
+from memory_worker.compaction.merge import Change
+from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.text_values import Value, values_in
+from memory_worker.compaction.value_labels import label_asked_for
+
+_WEIGHTS = {
+    "user": {"identifier": 6.5, "date": 5.0, "symbol": 3.5, "word": 0.0, "passage": 2.9},
+    "call": {"identifier": 5.5, "date": 4.4, "symbol": 2.2, "word": 3.4, "passage": 0.0},
+    "assistant": {"identifier": 4.2, "date": 3.8, "symbol": 1.2, "word": 0.0, "passage": 1.3},
+    "tool": {"identifier": 3.8, "date": 3.3, "symbol": 1.3, "word": 2.2, "passage": 1.2},
+}
+"""By who gave a value, and its kind. What the agent passed to a tool, it is likely to need again."""
+_FEW = 8
+"""Values beyond so many of one label in one message weigh less and less: they are a listing."""
+_MOST = 2000
+_LONGEST_QUOTE = 1000
+
+
+def extract_values(
+    messages: Sequence[MessageText], cap: int, encoding: str, earlier: MessageText | None = None
+) -> list[Change]:
+    """Exact values, and quotes of important messages. `cap` is what memory has to show them in.
+
+    `earlier` is the message before these, which may have asked for a value.
+    """
+    notes: list[Note] = []
+    for before, said in zip([earlier, *messages], messages, strict=False):
+        if said.importance > 1 and said.whole.strip():
+            notes.append(_quote(said, min(max(cap * 2 // 3, 40), _LONGEST_QUOTE), encoding))
+        if said.role == "tool":
+            notes += _notes(said, "tool", fields_in(said.text, said.name))
+        elif said.role == "user":
+            asked = label_asked_for(before.text) if before and before.role == "assistant" else ""
+            notes += _notes(said, "user", values_in(said.text), asked)
+        else:
+            notes += _notes(said, "assistant", values_in(said.text))
+        notes += _notes(said, "call", (v for name, given in said.calls for v in fields_in(given, name)))
+    return [Change(note) for note in notes]
+
+
+def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = "") -> Iterator[Note]:
+    seen: set[str] = set()
+    listed: Counter[tuple[str, str]] = Counter()
+    for kind, label, text in islice(values, _MOST):
+        if text in seen or not (weight := _WEIGHTS[giver][kind]):
+            continue
+        seen.add(text)
+        listed[kind, label] += 1
+        weight *= min(_FEW / listed[kind, label], 8 * _FEW / len(seen), 1) ** 0.3
+        if kind == "passage":
+            yield said.note("values", f"{label}: {text}" if label else said.quoted(text), weight, "code")
+        else:
+            name = label or asked
+            yield said.note("values", f"{name}: {text}" if name else text, weight, "code", text)
+
+
+def _quote(said: MessageText, limit: int, encoding: str) -> Note:
+    text = said.whole.strip()
+    if tokens.head(text, limit, encoding) != text:
+        head, tail = tokens.head(text, limit * 3 // 5, encoding), tokens.tail(text, limit // 5, encoding)
+        text = f"{head} [… message {said.seq} shortened …] {tail}"
+    return said.note("quotes", said.quoted(text), 10 * said.importance, "code")

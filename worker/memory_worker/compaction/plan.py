@@ -1,0 +1,96 @@
+"""What a compaction stubs and folds."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from memory_store.context.budget import Load, memory_cap
+from memory_store.context.select import lead, newest_step, start_within, step_start
+from memory_store.context.window import Window
+from memory_store.formats.openai_chat import RESULT, USER
+from memory_store.messages.cost import FRAMING
+from memory_store.policy import Policy
+
+_TARGET = 0.6
+"""The share of the trigger that a compaction leaves. Each one costs the provider's prompt cache."""
+
+
+class Plan(NamedTuple):
+    through: int = 0
+    """Fold up to this seq."""
+    stubbed: int = 0
+    """Make stubs of the large tool results up to this seq."""
+
+
+def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
+    """`window` is the conversation as it stands, and `lean` the same with all large results as stubs.
+
+    Planning again on the outcome changes nothing, so compactions never loop.
+    """
+    kinds = lean.kinds
+    if not kinds:
+        return Plan(lean.cut)
+    room = load.room(policy)
+    memory = memory_cap(policy, room) + FRAMING
+    trigger = replace(load, memory=memory).trigger(policy)
+    target = int(trigger * _TARGET)
+    now = dict(zip(window.seqs, window.costs, strict=True))
+    full = [
+        now.get(seq, policy.max_tokens) if mark == RESULT.upper() else cost
+        for seq, cost, mark, _ in lean.lines()
+    ]
+
+    # The model has yet to answer the newest results. They stay, but will be stubs soon: no cause to fold.
+    newest = newest_step(kinds)
+    fresh = _fresh(full, kinds, target // 2)
+    costs = [*lean.costs[:fresh], *full[fresh:]]
+    spare = max(sum(full[newest:]) - max(sum(lean.costs[newest:]), target // 2), 0)
+    limit = min(target + spare, room - memory)
+    folds = sum(costs) > limit or load.over_count(policy)
+    start = _start(costs, kinds, limit, min(trigger + spare, room - memory), policy) if folds else 0
+    if start and lead(kinds, start) == [start - 1]:
+        start -= 1  # it would stay in the window anyway
+
+    kept = [*lead(kinds, start), *range(start, len(kinds))]
+    excess, stubbed = sum(full[i] for i in kept) - min(target, limit), 0
+    for index in range(start, fresh):
+        if excess > 0 and full[index] > lean.costs[index]:
+            excess -= full[index] - lean.costs[index]
+            stubbed = max(stubbed, lean.seqs[index])
+    through = min(filter(None, lean.seqs[start:])) - 1 if start else 0
+    return Plan(max(through, lean.cut), stubbed)
+
+
+def _fresh(costs: list[int], kinds: str, room: int) -> int:
+    """Where the newest steps start that fit the room. The very newest always does."""
+    start = newest_step(kinds)
+    room -= sum(costs[start:])
+    while start and (room := room - sum(costs[step_start(kinds, start - 1) : start])) >= 0:
+        start = step_start(kinds, start - 1)
+    return start
+
+
+def _start(costs: list[int], kinds: str, target: int, most: int, policy: Policy) -> int:
+    """The first message that stays."""
+    rounds = [index for index, kind in enumerate(kinds) if kind == USER]
+    first = _start_by_count(kinds, rounds, policy)
+    if policy.strategy == "summary":
+        target = min(target, sum(costs) // 2)
+    start = start_within(costs, kinds, target, first)
+    if whole := [index for index in rounds[:-1] if index >= start]:
+        return whole[0]
+    # Little fits. The newest round, and the reply that its user message answers, may go past the target.
+    for index in (step_start(kinds, max(rounds[-1] - 1, 0)), rounds[-1]) if rounds else ():
+        if first <= index < start and sum(costs[i] for i in lead(kinds, index)) + sum(costs[index:]) <= most:
+            return index
+    return start
+
+
+def _start_by_count(kinds: str, rounds: list[int], policy: Policy) -> int:
+    keep = policy.keep_rounds if policy.strategy == "hybrid" else len(rounds)
+    if policy.max_rounds and keep >= policy.max_rounds:
+        keep = max(min(keep, (policy.max_rounds + 1) // 2), 1)
+    start = rounds[-keep] if 0 < keep < len(rounds) else 0
+    if policy.max_messages and len(kinds) - start > policy.max_messages - 2:
+        start = start_within([1] * len(kinds), kinds, (policy.max_messages + 1) // 2, start)
+        start = next((index for index in rounds if index >= start), start)
+    return start

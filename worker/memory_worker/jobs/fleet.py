@@ -1,0 +1,89 @@
+"""What the workers share: heartbeats, their load, and how far Redis has been checked against MongoDB."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import NamedTuple
+
+import orjson
+
+from memory_store.storage.redis import keys
+from memory_store.storage.redis.connection import Connection
+from memory_store.storage.redis.keys import Queue
+from memory_store.storage.redis.work import Failure
+
+SILENCE = 10.0
+"""Seconds without a heartbeat after which a worker counts as dead."""
+_SAMPLE = 100
+
+
+class QueueLoad(NamedTuple):
+    """Counts of sessions."""
+
+    due: int
+    oldest_due: float
+    """Seconds for which the first of them has waited for a worker."""
+    running: int
+    failing: int
+    longest_failure: Failure | None
+    """Among a sample, where many are failing."""
+
+
+class QueueStats(NamedTuple):
+    workers: list[str]
+    backlog_messages: int
+    backlog_bytes: int
+    queues: dict[Queue, QueueLoad]
+
+
+class Fleet:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    async def beat(self, worker: str) -> list[str]:
+        """Returns the dead workers."""
+        return [
+            name.decode()
+            for name in await self._redis.run("beat", [keys.WORKERS], worker, int(SILENCE * 1000))
+        ]
+
+    async def leave(self, worker: str) -> None:
+        await self._redis.call("ZREM", keys.WORKERS, worker)
+
+    async def queue_stats(self) -> QueueStats:
+        names = [keys.BACKLOG, keys.WORKERS, *(name for queue in keys.QUEUES for name in keys.queue(queue))]
+        (messages, size), workers, loads = await self._redis.run(
+            "survey", names, int(SILENCE * 1000), _SAMPLE
+        )
+        queues = {}
+        for queue, (due, waited, running, failing, sample) in zip(keys.QUEUES, loads, strict=True):
+            failures = [Failure(*orjson.loads(raw)) for raw in sample[1::2]]
+            longest = min(failures, key=lambda failure: failure.since, default=None)
+            queues[queue] = QueueLoad(due, waited / 1000, running, failing, longest)
+        return QueueStats(
+            sorted(name.decode() for name in workers), int(messages or 0), int(size or 0), queues
+        )
+
+    async def server_info(self) -> dict[str, str]:
+        """From INFO, which managed servers allow where they refuse CONFIG."""
+        lines = (await self._redis.call(b"INFO")).decode().splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
+
+    async def take_turn(self, duty: str, worker: str, seconds: float) -> bool:
+        """True for one worker in each period."""
+        return bool(await self._redis.run("turn", [keys.turn(duty)], worker, int(seconds * 1000)))
+
+    async def swept(self) -> datetime | None:
+        raw = await self._redis.call("GET", keys.SWEPT)
+        return datetime.fromisoformat(raw.decode()) if raw else None
+
+    async def advance_swept(self, seen: datetime | None, moment: datetime) -> None:
+        await self._redis.run("swept", [keys.SWEPT], seen.isoformat() if seen else "", moment.isoformat())
+
+    async def live_sessions(self) -> AsyncIterator[list[str]]:
+        """Keys of all the sessions that Redis holds, a page at a time."""
+        cursor = b"0"
+        while True:
+            cursor, found = await self._redis.call(b"SCAN", cursor, "MATCH", keys.ALL_STATES, "COUNT", 1000)
+            yield [keys.session_of(name.decode()) for name in found]
+            if cursor == b"0":
+                return
