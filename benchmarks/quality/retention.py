@@ -8,7 +8,7 @@ from typing import Any
 
 from memory_store import Memory, Policy
 from memory_store.formats import Message
-from memory_store.formats.openai_chat import calls_of, sendable, text_of
+from memory_store.formats.openai_chat import content_of, sendable, text_of
 from memory_store.messages.cost import cost_of
 
 BUDGETS = (500, 1000, 2000)
@@ -26,7 +26,9 @@ def needs(run: list[Message], budget: int) -> dict[int, list[str]]:
     """By the index of a message with calls, past the budget: the values in them that were seen before."""
     found, history, size = {}, "", 0
     for index, message in enumerate(run):
-        values = [value for _, arguments in calls_of(message) for value in _strings(json.loads(arguments))]
+        values = [
+            value for *_, arguments in content_of(message).calls for value in _strings(json.loads(arguments))
+        ]
         values = [value for value in values if len(value) >= 5 and " " not in value and value in history]
         if values and size > budget:
             found[index] = values

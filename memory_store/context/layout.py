@@ -75,7 +75,7 @@ def lay_out(view: View, budget: int, instructions: str | None, tool_tokens: int,
                 shortened = _fit_newest(pick(window, needed), room, share, encoding)
                 if not shortened and USER in kinds:
                     raise _too_small(fixed, budget)
-                least = sum(line[1] for line in shortened)
+                least = sum(line.tokens for line in shortened)
         left = max(room - least - aside, 0)
         if cost - pinned > left:
             memory = memory.within(left - FRAMING, encoding)
@@ -96,7 +96,7 @@ def lay_out(view: View, budget: int, instructions: str | None, tool_tokens: int,
 
 def _fit_newest(lines: list[Line], room: int, memory_share: int, encoding: str) -> list[Line]:
     """The newest user message and step: beside memory if they can be, else alone, else the user's alone."""
-    user = [line for line in lines if line[2].lower() == USER]
+    user = [line for line in lines if line.kind == USER]
     return (
         fit(lines, room - memory_share, encoding)
         or fit(lines, room, encoding)

@@ -78,7 +78,7 @@ class Context:
         if view.last is None:
             return None
         marks = {seq: mark for seq, mark in zip(layout.window.seqs, layout.window.marks, strict=True) if seq}
-        stored = [line[0] for line in layout.stored]
+        stored = [line.seq for line in layout.stored]
         shortened = ranges.of(seq for seq, mark in marks.items() if mark.isupper())
         verbatim = ranges.of([*(s for s, m in marks.items() if m.islower()), *(stored * layout.shows_stored)])
         taken = [*verbatim, *shortened, *view.header.erased_ranges()]

@@ -65,22 +65,22 @@ def fit(lines: list[Line], room: int, encoding: str) -> list[Line] | None:
     """All of the lines within the room, the largest shortened; or None if they can't be."""
     left = room
     fitted = dict(enumerate(lines))
-    order = sorted(fitted, key=lambda index: (lines[index][2].lower() != CALL, lines[index][1]))
+    order = sorted(fitted, key=lambda index: (lines[index].kind != CALL, lines[index].tokens))
     # Calls go first: their ids can't be cut, so they may need more than an equal share.
     for done, index in enumerate(order):
         seq, cost, mark, message = lines[index]
-        cap = fair_share([lines[other][1] for other in order[done:]], left)
+        cap = fair_share([lines[other].tokens for other in order[done:]], left)
         if cost > cap and seq:
             shorter, less = shorten(message, seq, cap, encoding)
             if less < cost:
                 cost = less
-                fitted[index] = (seq, cost, mark.upper(), shorter)
+                fitted[index] = Line(seq, cost, mark.upper(), shorter)
         left -= cost
     return list(fitted.values()) if left >= 0 else None
 
 
 def pick(window: Window, indexes: list[int]) -> list[Line]:
-    return [(window.seqs[i], window.costs[i], window.marks[i], window.messages[i]) for i in indexes]
+    return [Line(window.seqs[i], window.costs[i], window.marks[i], window.messages[i]) for i in indexes]
 
 
 def joined(lines: list[Line], window: Window, start: int) -> Window:
@@ -124,11 +124,11 @@ def trim(window: Window, max_tokens: int, encoding: str, memory: int = 0) -> Win
         if len(needed) < len(kinds):
             cut = max(cut, paired.seqs[start] - 1)
         kept = pick(paired, needed)
-    lines = [line for line in stored if line[2] != COPY or line[0] > cut]
+    lines = [line for line in stored if line.mark != COPY or line.seq > cut]
     for seq, cost, mark, message in kept:
         if cost > max_tokens and seq:
             shorter, less = shorten(message, seq, max_tokens, encoding)
-            lines.append((seq, less, mark.upper(), shorter))
+            lines.append(Line(seq, less, mark.upper(), shorter))
         elif seq:
-            lines.append((seq, cost, mark, message))
-    return Window.of(sorted(lines, key=lambda line: line[0]), cut)
+            lines.append(Line(seq, cost, mark, message))
+    return Window.of(sorted(lines, key=lambda line: line.seq), cut)

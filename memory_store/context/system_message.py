@@ -45,7 +45,7 @@ Pins = Mapping[str, str | None]
 
 
 def all_pins(stored: list[Line], pins: Pins) -> dict[str, str]:
-    opening = "\n\n".join(content_text(line[3]) for line in stored if line[2] == OPENING)
+    opening = "\n\n".join(content_text(line.message) for line in stored if line.mark == OPENING)
     return {name: text for name, text in {STORED: opening, **pins}.items() if text}
 
 

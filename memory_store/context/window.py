@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import orjson
 
@@ -20,11 +20,26 @@ COPY = "d"
 """Kind of a later copy of those. It keeps its seq, and has no text and no cost."""
 
 
-Line = tuple[int, int, str, Message]
-"""Seq, tokens, mark and message. A mark is the kind, in upper case if the message is shortened."""
-
-
 _TOOL_STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
+
+
+class Line(NamedTuple):
+    """One message of the window."""
+
+    seq: int
+    """0 for a placeholder, which stands for no stored message."""
+    tokens: int
+    mark: str
+    """The message's kind, in upper case if it is shortened."""
+    message: Message
+
+    @property
+    def kind(self) -> str:
+        return self.mark.lower()
+
+    @property
+    def is_shortened(self) -> bool:
+        return self.mark.isupper()
 
 
 def encode_line(cost: int, mark: str, message: Message) -> bytes:
@@ -57,10 +72,12 @@ class Window:
         return cls(list(seqs), list(costs), "".join(marks), list(messages), cut)
 
     def lines(self) -> list[Line]:
-        return list(zip(self.seqs, self.costs, self.marks, self.messages, strict=True))
+        return list(map(Line, self.seqs, self.costs, self.marks, self.messages))
 
     def encode(self) -> bytes:
-        return b"".join(b",%d%s" % (line[0], encode_line(*line[1:])) for line in self.lines())
+        return b"".join(
+            b",%d%s" % (line.seq, encode_line(line.tokens, line.mark, line.message)) for line in self.lines()
+        )
 
     @property
     def kinds(self) -> str:
@@ -76,7 +93,7 @@ class Window:
         if not opening:
             return [], self
         columns = (self.seqs[:opening], self.costs[:opening], marks[:opening], self.messages[:opening])
-        stored = _mark_copies(zip(*columns, strict=True))
+        stored = _mark_copies(map(Line, *columns))
         return stored, Window(
             self.seqs[opening:], self.costs[opening:], rest, self.messages[opening:], self.cut
         )
@@ -88,9 +105,9 @@ class Window:
         talk = []
         for seq, cost, mark, message in lines[opening:]:
             if mark == COPY or (mark in (SYSTEM, OPENING) and content_text(message) in texts):
-                stored.append((seq, 0, COPY, {}))
+                stored.append(Line(seq, 0, COPY, {}))
             else:
-                talk.append((seq, cost, SYSTEM if mark == OPENING else mark, message))
+                talk.append(Line(seq, cost, SYSTEM if mark == OPENING else mark, message))
         return stored, Window.of(talk, self.cut)
 
     def paired(self, encoding: str) -> "Window":
@@ -105,7 +122,7 @@ class Window:
         steps: list[tuple[list[Line], list[str]]] = []
         waiting: dict[str, list[int]] = {}
         for line, kind in zip(self.lines(), kinds, strict=True):
-            message = line[3]
+            message = line.message
             if kind != RESULT:
                 ids = [call["id"] for call in message.get("tool_calls", ())]
                 for call_id in ids:
@@ -118,7 +135,7 @@ class Window:
         for step, unanswered in steps[:-1]:
             for call_id in unanswered:
                 filler = {"role": "tool", "tool_call_id": call_id, "content": NO_RESULT}
-                step.append((0, cost_of(filler, encoding), RESULT, filler))
+                step.append(Line(0, cost_of(filler, encoding), RESULT, filler))
         return Window.of((line for step, _ in steps for line in step), self.cut)
 
     def _is_paired(self, kinds: str) -> bool:
@@ -139,9 +156,9 @@ class Window:
 def _mark_copies(opening: Iterable[Line]) -> list[Line]:
     lines: list[Line] = []
     for seq, cost, mark, message in opening:
-        texts = (content_text(line[3]) for line in lines if line[2] == OPENING)
+        texts = (content_text(line.message) for line in lines if line.mark == OPENING)
         if mark == COPY or (lines and content_text(message) in texts):
-            lines.append((seq, 0, COPY, {}))
+            lines.append(Line(seq, 0, COPY, {}))
         else:
-            lines.append((seq, cost, OPENING, message))
+            lines.append(Line(seq, cost, OPENING, message))
     return lines

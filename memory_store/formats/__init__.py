@@ -1,5 +1,6 @@
-"""The messages of each provider. No other package looks inside a message."""
+"""The messages of each provider. No other package looks inside a message: they use its `Content`."""
 
-from typing import Any
+from memory_store.formats.content import Content, Message
+from memory_store.formats.openai_chat import content_of
 
-Message = dict[str, Any]
+__all__ = ["Content", "Message", "content_of"]

@@ -1,4 +1,4 @@
-"""Checks on what callers pass in. Each refusal names the place and the cause."""
+"""OpenAI chat messages: which are accepted, the form in which they are sent, and what they say."""
 
 import json
 from typing import Any
@@ -8,8 +8,9 @@ from pydantic import BaseModel
 from memory_store.checks import plain
 from memory_store.codec import printable
 from memory_store.errors import InvalidInput
-from memory_store.formats import Message
+from memory_store.formats.content import Content, Message, ToolCall
 
+_LONGEST_NAME = 256
 ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -154,19 +155,23 @@ def part_text(part: Message) -> str:
     return text if isinstance(text, str) else f"[{MEDIA.get(part['type'], part['type'][:40])}]"
 
 
-def calls_of(message: Message) -> list[tuple[str, str]]:
-    """The name and the arguments of each tool call."""
+def content_of(message: Message) -> Content:
+    role, name = message["role"], message.get("name")
     calls = []
     for call in message.get("tool_calls") or ():
         body, argument = call_fields(call)
-        calls.append((printable(call[body]["name"]), printable(call[body][argument])))
-    return calls
+        calls.append(ToolCall(call["id"], printable(call[body]["name"]), printable(call[body][argument])))
+    return Content(
+        "system" if role == "developer" else role,
+        " ".join(printable(name[:_LONGEST_NAME]).split()) if isinstance(name, str) else "",
+        content_text(message),
+        tuple(calls),
+        (message["tool_call_id"],) if role == "tool" else (),
+    )
 
 
 def text_of(message: Message) -> str:
-    """The content, then a line for each tool call."""
-    lines = [content_text(message), *(f"{name}({arguments})" for name, arguments in calls_of(message))]
-    return "\n".join(filter(None, lines))
+    return content_of(message).whole
 
 
 def parse_arguments(text: str) -> dict[str, Any] | None:

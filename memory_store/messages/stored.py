@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memory_store.codec import loads
-from memory_store.formats import Message
+from memory_store.formats import Content, Message, content_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -44,6 +44,10 @@ class StoredMessage:
     def message(self) -> Message:
         message: Message = loads(self.json)
         return message
+
+    @property
+    def content(self) -> Content:
+        return content_of(self.message)
 
     @property
     def said(self) -> datetime:

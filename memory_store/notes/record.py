@@ -14,7 +14,8 @@ Status = Literal["current", "replaced", "closed", "condensed"]
 
 
 class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    # Fields that a newer release wrote are kept, so that saving a record here does not lose them.
+    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
 
 
 class Source(_Frozen):

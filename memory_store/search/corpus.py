@@ -1,10 +1,10 @@
 """The segments of one or more sessions as one body of passages, with BM25 and exact vector search over it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise, product
 
 import numpy as np
-from bm25s.scoring import _score_idf_lucene, _score_tfc_lucene
 from numpy.typing import NDArray
 
 from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
@@ -98,11 +98,11 @@ class Corpus:
         frequency, document = (starts[1:] - starts[:-1]).astype(np.float32), documents[starts[:-1]]
         spreads = [end - start for start, end in pairwise(starts.searchsorted(firsts).tolist())]
         idf = [
-            boost * _score_idf_lucene(spread, total)
+            boost * math.log(1 + (total - spread + 0.5) / (spread + 0.5))
             for spread, (total, boost) in zip(spreads, product(self._counts, boosts), strict=True)
         ]
         weights = np.array(idf).repeat(spreads)
-        weights *= _score_tfc_lucene(frequency, self._lengths[document], 1, K1, B)
+        weights *= frequency / (frequency + K1 * (1 - B + B * self._lengths[document]))
         scores = np.bincount(document, weights, len(self._lengths)).astype(np.float32)
         by_passage: Floats = scores.take(self._documents)
         return by_passage

@@ -16,8 +16,8 @@ from memory_store.search.quotes import best
 from memory_store.search.rank import Scores, rank
 from memory_store.search.searcher import Hit, Searcher
 from memory_store.search.segment import Floats
-from memory_store.search.session_index import LoadedIndex, load, transcripts_of
-from memory_store.session.open import open_transcript
+from memory_store.search.session_index import LoadedIndex, load
+from memory_store.session.open import open_transcript, transcripts_of
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
 from memory_store.storage.stores import Stores
@@ -104,7 +104,7 @@ async def search(searcher: Searcher, target: Caller | Ref, query: str, limit: in
         for row in (*rows, *(row for row in transcript.pending if (session, row.seq) in places)):
             index, entry = places[session, row.seq], row.entry()
             passage = corpus.passages[index]
-            excerpt = searchable(entry.message)[passage["start"] : passage["end"]]
+            excerpt = searchable(row.content)[passage["start"] : passage["end"]]
             fields = (entry.id, entry.seq, entry.at, entry.message, entry.metadata, entry.importance)
             hits[session, row.seq] = Hit(*fields, session_id, round(float(scores[index]), 4), excerpt)
     return [hits[place] for place in places if place in hits]

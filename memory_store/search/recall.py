@@ -30,7 +30,7 @@ class Ask(NamedTuple):
 def _last_hidden(layout: Layout) -> int:
     """The highest seq that the layout doesn't show in full, or 0."""
     window = layout.window
-    shown = {*window.seqs, *(line[0] for line in layout.stored)}
+    shown = {*window.seqs, *(line.seq for line in layout.stored)}
     if not window.marks.islower():
         shown -= {seq for seq, mark in zip(window.seqs, window.marks, strict=True) if mark.isupper()}
     seq = layout.view.last or 0
@@ -47,8 +47,8 @@ def _unseen(corpus: Corpus, here: int, indexes: Indexes, layout: Layout) -> Inde
     seen = (seqs >= min(filter(None, window.seqs))) & (corpus.session[indexes] == here)
     if not seen.any():
         return indexes
-    lines = {line[0]: line for line in window.lines()}
-    shortened = {seq: inert(text_of(line[3])) for seq, line in lines.items() if line[2].isupper()}
+    lines = {line.seq: line for line in window.lines()}
+    shortened = {seq: inert(text_of(line.message)) for seq, line in lines.items() if line.is_shortened}
     for place, seq in zip(seen.nonzero()[0].tolist(), seqs[seen].tolist(), strict=True):
         if seq in shortened:
             seen[place] = words_of(corpus.line(indexes[place])) in shortened[seq]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from memory_store.formats.openai_chat import RESULT, SYSTEM
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.cues import asks, tells_time
-from memory_store.search.passages import line, name_of, searchable, speaker_of, split
+from memory_store.search.passages import line, searchable, speaker_of, split
 from memory_store.search.terms import hashes, terms_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.segments import Content, SegmentInfo, erased_within
@@ -68,13 +68,13 @@ class Segment:
         terms: list[int] = []
         lines: list[bytes] = []
         for row in rows:
-            message = row.message
-            text = "" if row.kind == SYSTEM and row.json in skip else searchable(message)
+            content = row.content
+            text = "" if row.kind == SYSTEM and row.json in skip else searchable(content)
             if not text.strip():
                 continue
-            said, speaker = row.said, speaker_of(message)
+            said, speaker = row.said, speaker_of(content)
             when = int(said.timestamp() * 1000), said.toordinal()
-            name = 0 if row.kind == RESULT else next(iter(hashes(terms_of(name_of(message)))), 0)
+            name = 0 if row.kind == RESULT else next(iter(hashes(terms_of(content.speaker))), 0)
             spans = list(split(text))
             whole = len(spans) == 1
             pieces = [text[start:end] for start, end in spans]

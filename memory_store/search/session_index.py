@@ -7,23 +7,16 @@ tokenized here.
 import asyncio
 import time
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 
 from memory_store import ranges
-from memory_store.errors import Forbidden
-from memory_store.names import Ref
 from memory_store.search.build import build
 from memory_store.search.corpus import Corpus
 from memory_store.search.searcher import Searcher
 from memory_store.search.segment import Segment
 from memory_store.search.segment_plan import covered, plan_segments
-from memory_store.session.open import open_transcript
-from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
-from memory_store.session.unarchived import unarchived_sessions
 from memory_store.storage.mongo.segments import SegmentInfo
-from memory_store.storage.stores import Stores
 
 _TRUSTED = 60.0
 """Seconds after which MongoDB is asked again whatever the version says: it may have been restored."""
@@ -63,22 +56,6 @@ class LoadedIndex:
     corpus: Corpus
     sources: set[str]
     """Keys of the sessions and of their owner."""
-
-
-async def transcripts_of(stores: Stores, user: Ref) -> dict[str, Transcript]:
-    """All of a user's sessions, by key."""
-    keys = await unarchived_sessions(stores, user.namespace, user.id)
-    found = {
-        doc.key: Transcript(stores, doc, doc.last_seq) for doc in await stores.sessions.of_user(user.key)
-    }
-    for key, state in zip(keys, await stores.live.states(keys), strict=True):
-        # Redis takes an append to an expired session without knowing its owner.
-        with suppress(Forbidden):
-            if state and state["owner"] == user.id:
-                transcript = await open_transcript(stores, Caller(Ref(key, user.namespace, state["id"])))
-                if transcript.doc.owner == user.id:
-                    found[key] = transcript
-    return found
 
 
 async def load(

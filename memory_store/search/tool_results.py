@@ -67,8 +67,8 @@ async def expand_for_model(
     pieces: list[str] = []
     above = ""
     async for row in transcript.scan(first, last, page=20):
-        message = row.message
-        text, start = searchable(message) or "[nothing to show]", offset if row.seq == first else 0
+        content = row.content
+        text, start = searchable(content) or "[nothing to show]", offset if row.seq == first else 0
         if start >= len(text):
             raise InvalidInput(f"offset must be less than {len(text)}, the length of message {row.seq}")
         day = heading(row.said.date().isoformat(), session)
@@ -76,7 +76,7 @@ async def expand_for_model(
         size = len(tokens.head(text[start:], left, encoding))
         while True:
             part = start if start or size < len(text) else None
-            piece = ahead + line(row.seq, speaker_of(message), text[start : start + size], part)
+            piece = ahead + line(row.seq, speaker_of(content), text[start : start + size], part)
             over = tokens.count(piece, encoding) - left
             if over <= 0 or size <= 1:
                 break

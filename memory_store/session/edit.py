@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from memory_store.checks import check_id, check_text
 from memory_store.codec import dumps, hash_id, loads, printable
 from memory_store.context.system_message import STORED, all_pins
-from memory_store.context.window import OPENING, Window
+from memory_store.context.window import OPENING, Line, Window
 from memory_store.errors import InvalidInput
 from memory_store.formats.openai_chat import sendable
 from memory_store.names import Ref
@@ -72,7 +72,7 @@ async def unpin(stores: Stores, caller: Caller, name: str) -> bool:
 async def pins(stores: Stores, caller: Caller) -> dict[str, str]:
     transcript = await open_transcript(stores, caller)
     opening = Window.of(
-        [(r.seq, r.tokens, OPENING, sendable(r.message)) for r in await transcript.opening()], 0
+        [Line(r.seq, r.tokens, OPENING, sendable(r.message)) for r in await transcript.opening()], 0
     )
     return all_pins(opening.split()[0], loads(transcript.doc.pins))
 

@@ -87,7 +87,7 @@ class Transcript:
                 break
 
         def build() -> Window:
-            lines: list[Line] = [(r.seq, r.tokens, OPENING, sendable(r.message)) for r in opening]
+            lines: list[Line] = [Line(r.seq, r.tokens, OPENING, sendable(r.message)) for r in opening]
             lines += [_line(row, stubbed, instructions, encoding) for row in reversed(rows)]
             return trim(Window.of(lines, cut), max_tokens, encoding)
 
@@ -100,9 +100,9 @@ def _is_stub(row: StoredMessage, stubbed: int) -> bool:
 
 def _line(row: StoredMessage, stubbed: int, instructions: set[str], encoding: str) -> Line:
     if row.json in instructions:
-        return row.seq, 0, COPY, {}
+        return Line(row.seq, 0, COPY, {})
     message = sendable(row.message)
     if _is_stub(row, stubbed):
         message = stub(message, row.seq)
-        return row.seq, cost_of(message, encoding), RESULT.upper(), message
-    return row.seq, row.tokens, row.kind, message
+        return Line(row.seq, cost_of(message, encoding), RESULT.upper(), message)
+    return Line(row.seq, row.tokens, row.kind, message)

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from memory_store.codec import printable
-from memory_store.formats.openai_chat import calls_of, content_text
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Note, Origin, Section, new_id
 from memory_store.text import is_chinese
@@ -57,11 +55,10 @@ def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
     tools: dict[str, str] = {}
     found = []
     for row in rows:
-        message = row.message
-        calls = tuple(calls_of(message))
-        tools |= {c["id"]: name for c, (name, _) in zip(message.get("tool_calls") or (), calls, strict=True)}
-        role = "system" if message["role"] == "developer" else message["role"]
-        name = message.get("name") or (tools.get(message["tool_call_id"]) if role == "tool" else None)
-        name = " ".join(printable(name)[:64].split()) if isinstance(name, str) else ""
-        found.append(MessageText(row.seq, role, name, row.said, content_text(message), calls, row.importance))
+        content = row.content
+        tools |= {call.id: call.name for call in content.calls}
+        name = content.speaker or next((tools[each] for each in content.result_ids if each in tools), "")
+        calls = tuple((call.name, call.arguments) for call in content.calls)
+        name = " ".join(name[:64].split())
+        found.append(MessageText(row.seq, content.role, name, row.said, content.text, calls, row.importance))
     return found

@@ -8,9 +8,9 @@ from memory_store.session.archive import Archived, archive, repair
 from memory_store.session.rebuild import rebuild
 from memory_store.storage.redis.keys import Queue
 from memory_store.storage.redis.state import load_of
-from memory_store.storage.redis.work import Outcome
 from memory_worker import metrics
 from memory_worker.jobs.base import AGAIN, DONE, Services, failed, is_outage
+from memory_worker.jobs.leases import Outcome
 from memory_worker.jobs.registry import SESSION_JOBS, delay_of
 
 _MENDS_AT_ONCE = 8

@@ -12,7 +12,6 @@ from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
-from memory_store.storage.redis.work import Outcome
 from memory_store.tokens import load_tokenizer
 from memory_worker.compaction.batches import Batch, next_batch
 from memory_worker.compaction.extract_values import extract_values
@@ -20,6 +19,7 @@ from memory_worker.compaction.merge import Change, merge, with_checkpoint
 from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
+from memory_worker.jobs.leases import Outcome
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.summarizers.base import Task
 

@@ -39,7 +39,7 @@ class Fleet:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
 
-    async def beat(self, worker: str) -> list[str]:
+    async def heartbeat(self, worker: str) -> list[str]:
         """Returns the dead workers."""
         return [
             name.decode()
@@ -68,7 +68,7 @@ class Fleet:
         lines = (await self._redis.call(b"INFO")).decode().splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
-    async def take_turn(self, duty: str, worker: str, seconds: float) -> bool:
+    async def periodic_lock(self, duty: str, worker: str, seconds: float) -> bool:
         """True for one worker in each period."""
         return bool(await self._redis.run("turn", [keys.turn(duty)], worker, int(seconds * 1000)))
 

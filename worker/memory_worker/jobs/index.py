@@ -11,9 +11,9 @@ from memory_store.search.segment_plan import FULL, covered, plan_segments
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.segments import SegmentInfo
-from memory_store.storage.redis.work import Outcome
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import AGAIN, DONE, Services
+from memory_worker.jobs.leases import Outcome
 
 _SEGMENTS_A_SWEEP = 200
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from memory_store.errors import MemoryStoreError
 from memory_store.storage.redis.keys import Queue
-from memory_store.storage.redis.work import Outcome
 from memory_worker import metrics
 from memory_worker.jobs.archive import archive_sessions
 from memory_worker.jobs.base import AGAIN, Services, failed, log
+from memory_worker.jobs.leases import Leases, Outcome
 from memory_worker.jobs.registry import SESSION_JOBS, delay_of
 from memory_worker.logs import cause_of
 
@@ -19,7 +19,7 @@ async def run_leased(
     services: Services, queue: Queue, keys: list[str], token: str, hand_back: "asyncio.Future[None]"
 ) -> None:
     """Do the work, renewing the lease meanwhile, and release the sessions. `hand_back` cuts it short."""
-    work, lease = services.stores.work, services.settings.lease
+    leases, lease = Leases(services.stores.redis), services.settings.lease
     started, ended_well = time.monotonic(), False
     task = asyncio.create_task(_work(services, queue, keys))
     either: list[asyncio.Future[Any]] = [task, hand_back]
@@ -28,12 +28,12 @@ async def run_leased(
             done, _ = await asyncio.wait(either, timeout=lease / 3, return_when=asyncio.FIRST_COMPLETED)
             with suppress(MemoryStoreError):
                 # Archiving goes on regardless: it clears up what it stored for a since deleted session.
-                if not done and not await work.renew(queue, keys, token, lease) and queue != "archive":
+                if not done and not await leases.renew(queue, keys, token, lease) and queue != "archive":
                     log.warning("lease_lost", job=queue, session=keys[0])
                     return
         outcomes = task.result() if task.done() else dict.fromkeys(keys, AGAIN)
         task.cancel()
-        await work.release(queue, outcomes, token, delay_of(queue, services.settings))
+        await leases.release(queue, outcomes, token, delay_of(queue, services.settings))
         ended_well = not any(outcome.failure for outcome in outcomes.values())
     except Exception as error:  # Redis is away: the lease runs out, and the work is claimed again
         log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))

@@ -14,12 +14,12 @@ from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
-from memory_store.storage.redis.work import Outcome
 from memory_store.tokens import load_tokenizer
 from memory_worker.compaction.batches import LINE_TOKENS, piece_of
 from memory_worker.compaction.merge import Change, merge
 from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.jobs.base import AGAIN, DONE, Services
+from memory_worker.jobs.leases import Outcome
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.summarizers.base import Task
 

@@ -1,8 +1,10 @@
 """Asking the summarizer, for both jobs that do: bounded tries, the fallback, and the bill."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Literal, TypeVar
 
+from memory_store.codec import loads
 from memory_store.notes.record import Note
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_worker.compaction.merge import Change
@@ -34,6 +36,7 @@ async def summarize(
 
     async def ask(summarizer: Summarizer, tokens: int) -> tuple[Batch, list[Change]]:
         batch, task = await take(tokens)
+        task = replace(task, owner=loads(doc.owner) if doc.owner else "")
         try:
             return batch, await summarizer.summarize(task) if task.messages else []
         finally:

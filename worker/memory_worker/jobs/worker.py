@@ -13,6 +13,7 @@ from memory_worker.jobs.base import Services, log
 from memory_worker.jobs.fleet import Fleet
 from memory_worker.jobs.index import wake_unembedded
 from memory_worker.jobs.leased import run_leased
+from memory_worker.jobs.leases import Leases
 from memory_worker.jobs.registry import SESSION_JOBS, slots_of
 from memory_worker.jobs.runner import Runner
 from memory_worker.jobs.sweep import catch_up, do_chores
@@ -80,7 +81,7 @@ class Worker:
         wanted = {queue: slots_of(queue, settings) - self._busy[queue] for queue in SESSION_JOBS}
         wanted["archive"] = _ARCHIVE_BATCH * (self._busy["archive"] < slots_of("archive", settings))
         token = os.urandom(8).hex()
-        claimed = await self._services.stores.work.claim(wanted, token, settings.lease)
+        claimed = await Leases(self._services.stores.redis).claim(wanted, token, settings.lease)
         for queue, keys in claimed.items():
             for batch in [keys] if queue == "archive" else [[key] for key in keys]:
                 self._busy[queue] += 1
@@ -103,7 +104,7 @@ class Worker:
 
     async def _beat(self) -> None:
         fleet = Fleet(self._services.stores.redis)
-        for dead in await fleet.beat(self.name):
+        for dead in await fleet.heartbeat(self.name):
             await self._runner.clear(dead)
             await fleet.leave(dead)
         await self._runner.clear(self.name)
@@ -115,11 +116,11 @@ class Worker:
     async def _sweep(self) -> None:
         stores = self._services.stores
         await stores.mongo.prepare()
-        if await Fleet(stores.redis).take_turn("sweep", self.name, _TICK * 0.9):
+        if await Fleet(stores.redis).periodic_lock("sweep", self.name, _TICK * 0.9):
             await catch_up(stores)
 
     async def _chores(self) -> None:
-        if await Fleet(self._services.stores.redis).take_turn("chores", self.name, _TICK * 0.9):
+        if await Fleet(self._services.stores.redis).periodic_lock("chores", self.name, _TICK * 0.9):
             await do_chores(self._services.stores)
             await wake_unembedded(self._services)
 

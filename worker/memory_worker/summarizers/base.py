@@ -21,6 +21,8 @@ class Task:
     cap: int
     """Tokens that those notes should stay within."""
     encoding: str
+    owner: str = ""
+    """The `user_id` that owns the session, if one does."""
     usage: Counter[str] = field(default_factory=Counter)
     """The summarizer adds what it spends, also when it fails."""
 

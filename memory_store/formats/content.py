@@ -1,0 +1,30 @@
+"""What a message says, in the same terms whichever provider's format it has."""
+
+from typing import Any, Literal, NamedTuple
+
+Message = dict[str, Any]
+"""A message in a provider's own form. Outside this package it is only passed along."""
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+
+
+class Content(NamedTuple):
+    role: Role
+    speaker: str
+    """The name that the message carries, on one line; or empty."""
+    text: str
+    """Its words, with a placeholder for each part that isn't text."""
+    calls: tuple[ToolCall, ...] = ()
+    result_ids: tuple[str, ...] = ()
+    """Ids of the calls that it answers."""
+
+    @property
+    def whole(self) -> str:
+        """The text, then a line for each tool call."""
+        return "\n".join(filter(None, [self.text, *(f"{c.name}({c.arguments})" for c in self.calls)]))
