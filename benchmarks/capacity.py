@@ -78,7 +78,7 @@ async def measure(sessions: list[Session], redis_url: str, mongo_url: str) -> li
             sizes, replays = [], (replay(memory, raw, str(n), each) for n, each in enumerate(sessions))
             while some := list(islice(replays, _AT_ONCE)):
                 sizes += await asyncio.gather(*some)
-        once = raw.memory_usage(next(raw.scan_iter(keys.once("*", "*"))))
+        once = raw.memory_usage(next(raw.scan_iter(keys.idempotency("*", "*"))))
     with pymongo.MongoClient(mongo_url) as client:
         client.admin.command("fsync")
         database = client.get_default_database()

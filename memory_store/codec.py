@@ -1,4 +1,4 @@
-"""JSON text that holds any Python string and integer, and the digests that name things in the stores."""
+"""JSON text that holds any Python string and integer, and the hashes that name things in the stores."""
 
 import json
 from datetime import datetime
@@ -7,10 +7,7 @@ from typing import Any
 
 import orjson
 
-from memory_store.errors import Unreadable
-
-FORMAT = 1
-"""Version of the layout of what Redis and MongoDB hold."""
+from memory_store.errors import Damaged
 
 
 def dumps(value: object) -> str:
@@ -23,7 +20,10 @@ def dumps(value: object) -> str:
 
 def loads(text: str | None) -> Any:
     """The inverse of `dumps`; a missing value stays missing."""
-    return None if text is None else json.loads(text)
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, TypeError):
+        raise Damaged("a stored value is damaged: it is not JSON") from None
 
 
 def hash_id(*parts: str) -> str:
@@ -36,8 +36,3 @@ def printable(text: str) -> str:
     if not text.isascii():
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\0", "\ufffd")
-
-
-def check_format(found: int, what: str) -> None:
-    if found > FORMAT:
-        raise Unreadable(f"{what} has format {found} and this release reads {FORMAT}: upgrade memory-store")

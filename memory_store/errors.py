@@ -13,8 +13,21 @@ class Unavailable(MemoryStoreError):
     """Redis or MongoDB did not answer in time. The call may be tried again."""
 
 
+class Contended(Unavailable):
+    """A change lost every one of its races with others."""
+
+    def __init__(
+        self, message: str = "too many concurrent changes to one session or user: try again"
+    ) -> None:
+        super().__init__(message)
+
+
 class Unreadable(Unavailable):
     """A store is up, but what it holds for a session is damaged or from a newer release."""
+
+
+class Damaged(Unreadable):
+    """What a store holds for a session is not what any release writes. The session can still be deleted."""
 
 
 class Conflict(MemoryStoreError):

@@ -1,6 +1,6 @@
 """How namespaces, sessions and users are named in both stores.
 
-Callers' ids may hold any character, so keys are digests of them, and the ids are stored as JSON text.
+Callers' ids may hold any character, so keys are hashes of them, and the ids are stored as JSON text.
 """
 
 from typing import NamedTuple

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from memory_store.checks import check_id, check_number
-from memory_store.errors import InvalidInput
+from memory_store.codec import loads
+from memory_store.errors import InvalidInput, Unreadable
 from memory_store.tokens import Encoding
 
 _Count = Annotated[int, Field(strict=True, ge=1, le=100_000_000)]
@@ -93,8 +94,16 @@ class Policy(BaseModel):
 
 @lru_cache(maxsize=256)
 def stored_policy(text: str | None) -> Policy:
-    """The policy that the stores hold as JSON, or the default for a session without one."""
-    return Policy.model_validate_json(text) if text else Policy()
+    """The policy that the stores hold as JSON, or the default for a session without one.
+
+    Fields from a newer release are ignored. They stay in the text, which the stores pass on as it is.
+    """
+    try:
+        return Policy(
+            **{name: value for name, value in loads(text or "{}").items() if name in Policy.model_fields}
+        )
+    except (InvalidInput, AttributeError):
+        raise Unreadable("the session's policy is damaged, or from a newer release of memory-store") from None
 
 
 def policy_text(policy: Policy) -> str:

@@ -38,7 +38,7 @@ class StoredMessage:
     metadata: str | None = None
     importance: float = 1.0
     idempotency_hash: str | None = None
-    """Digest of the idempotency key of its append."""
+    """Hash of the idempotency key of its append."""
 
     @property
     def message(self) -> Message:

@@ -11,19 +11,27 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from memory_store import checks
-from memory_store.codec import check_format, dumps, hash_id
+from memory_store.codec import dumps, hash_id
 from memory_store.context.select import trim
 from memory_store.context.window import Window, encode_line
-from memory_store.errors import BacklogFull, Conflict, Forbidden, InvalidInput, Unavailable
+from memory_store.errors import (
+    BacklogFull,
+    Conflict,
+    Contended,
+    Forbidden,
+    InvalidInput,
+    Unavailable,
+)
 from memory_store.formats import Message, openai_chat
 from memory_store.formats.openai_chat import USER, kind_of, sendable
 from memory_store.messages.cost import cost_of
 from memory_store.policy import stored_policy
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
+from memory_store.storage import versions
 from memory_store.storage.redis.batch import Batch, message_id
 from memory_store.storage.redis.sessions import MAX_PENDING_BYTES, AppendRequest
-from memory_store.storage.redis.state import load_of, trim_point
+from memory_store.storage.redis.state import trim_point
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
@@ -107,7 +115,7 @@ async def append(
     version: int | None,
 ) -> Appended:
     ref = caller.ref
-    rules = caller.policy or stored_policy(None)
+    rules = caller.default_policy
     nonce = os.urandom(12).hex()
     name = nonce if key is None else keyed_name(ref.key, key, given.messages)
     idempotency_hash = None if key is None else hash_id(key)
@@ -122,24 +130,37 @@ async def append(
         else:
             lines, tokens, rounds = await asyncio.to_thread(_count, given, batch)
         request = AppendRequest(
-            *ref, caller.user, policy, encoding, trim_point(0, 0, rules.max_tokens), name, nonce,
-            -1 if version is None else version, tokens, rounds, limits.session_messages, MAX_PENDING_BYTES,
-            limits.total_bytes,
-        )  # fmt: skip
+            key=ref.key,
+            namespace=ref.namespace,
+            id=ref.id,
+            user=caller.user,
+            policy=policy,
+            encoding=encoding,
+            trim_at=trim_point(0, 0, rules.max_tokens),
+            batch=name,
+            nonce=nonce,
+            if_version=-1 if version is None else version,
+            tokens=tokens,
+            rounds=rounds,
+            max_messages=limits.session_messages,
+            max_bytes=MAX_PENDING_BYTES,
+            max_total=limits.total_bytes,
+        )
         verdict = await stores.live.append(request, idempotency_hash, batch.body(), lines)
         if verdict in ("stored", "trim", "duplicate"):
             if verdict == "trim":
-                with suppress(Unavailable):  # the append is stored, and the next one trims instead
+                # The append is stored. The next one trims instead, or a read rebuilds a damaged window.
+                with suppress(Unavailable, ValueError):
                     await trim_window(stores, ref.key)
             return Appended([message_id(name, index) for index in range(len(lines))], verdict == "duplicate")
         reason, _, detail = verdict.partition(" ")
         if reason == "encoding":
             encoding = detail
-        elif reason == "unchecked":
+        elif reason == "unverified":
             await _check_with_mongo(stores, caller, detail)
         else:
             _refuse(reason, detail, limits, given)
-    raise Unavailable("too many concurrent changes to one session: try again")
+    raise Contended
 
 
 def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
@@ -172,7 +193,7 @@ async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
 
 def _refuse(reason: str, detail: str, limits: Limits, given: Checked) -> None:
     if reason == "format":
-        check_format(int(detail), "a session in Redis")
+        versions.STATE.check(int(detail))
     hint = "nothing was stored. " + (
         "This append is over the limit on its own: split it."
         if len(given.messages) > limits.session_messages or given.size > limits.total_bytes
@@ -192,14 +213,14 @@ def _refuse(reason: str, detail: str, limits: Limits, given: Checked) -> None:
 async def trim_window(stores: Stores, key: str) -> None:
     """Keep the window near the budget's size, so that a read costs the same whatever the backlog."""
     state, _, raw = await stores.live.view(key)
-    if state is None or state["tokens"] <= state["trim_at"]:
+    if state is None or state.tokens <= state.trim_at or state.window_bytes != len(raw):
         return
-    limit = stored_policy(state["policy"]).max_tokens
-    memory = 0 if state["stale"] else load_of(state).memory
+    limit = stored_policy(state.policy).max_tokens
+    memory = 0 if state.policy_changed else state.load.memory
 
     def trimmed() -> tuple[bytes, int, int]:
-        window = trim(Window.decode(raw, state["cut"]), limit, state["encoding"], memory)
-        return window.encode(), window.cut, trim_point(state["tokens"], sum(window.costs) + memory, limit)
+        window = trim(Window.decode(raw, state.cut), limit, state.encoding, memory)
+        return window.encode(), window.cut, trim_point(state.tokens, sum(window.costs) + memory, limit)
 
     result = trimmed() if len(raw) <= 4 * _INLINE_BYTES else await asyncio.to_thread(trimmed)
     await stores.live.trim(key, state, *result)

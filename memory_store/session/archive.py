@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from memory_store.errors import Unavailable
+from memory_store.errors import Contended
+from memory_store.session.phases import phase_of
 from memory_store.session.purge import purge_earlier_generations
 from memory_store.session.rebuild import SESSION_TTL, rebuild
-from memory_store.session.reconcile import activity, identity, is_behind
+from memory_store.session.reconcile import activity, identity
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import Advance
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import Pending
-from memory_store.storage.redis.state import State
+from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
 _BYTES_AT_ONCE = 4 << 20
@@ -19,10 +20,10 @@ _BYTES_AT_ONCE = 4 << 20
 
 @dataclass(slots=True)
 class Archived:
-    done: list[tuple[SessionDoc, State, int]] = field(default_factory=list)
+    done: list[tuple[SessionDoc, SessionState, int]] = field(default_factory=list)
     """Each session as it was before, and how many of its messages have now left Redis."""
     out_of_sync: list[str] = field(default_factory=list)
-    """Sessions on which the two stores disagree. `mend` them, then archive them again."""
+    """Sessions on which the two stores disagree. `repair` them, then archive them again."""
 
 
 async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
@@ -30,15 +31,15 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
     result = Archived()
     docs: dict[str, SessionDoc] = {}
     ready: list[Pending] = []
-    if peeked := await stores.live.read_pending(keys, _BYTES_AT_ONCE):
-        docs = await stores.sessions.for_archiving([pending.key for pending in peeked])
-    for pending in peeked:
-        if _agree(pending.state, docs[pending.key]):
+    if oldest := await stores.live.read_pending(keys, _BYTES_AT_ONCE):
+        docs = await stores.sessions.for_archiving([pending.key for pending in oldest])
+    for pending in oldest:
+        if phase_of(pending.state, docs[pending.key]).can_archive:
             ready.append(pending)
         else:
             result.out_of_sync.append(pending.key)
 
-    rows = {p.key: rows_of(p.batches, p.state["archived"]) for p in ready}
+    rows = {p.key: rows_of(p.batches, p.state.archived) for p in ready}
     failed = (
         await stores.messages.insert([(docs[key], rows[key]) for key in rows])
         if any(rows.values())
@@ -60,21 +61,14 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
     return result
 
 
-def _agree(state: State, doc: SessionDoc) -> bool:
-    return (
-        not is_behind(state, doc) and state["archived"] == doc.last_seq and state["revision"] == doc.revision
-    )
-
-
 def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
     state, first, last = pending.state, pending.batches[0].received, pending.batches[-1].received
-    changes = identity(state, doc, state["owner"]) | activity(
-        doc, state["policy"], state["encoding"], first, last
-    )
+    changes = identity(state, doc, state.owner) | activity(doc, state.policy, state.encoding, first, last)
     return Advance(doc, last_seq, last, changes)
 
 
 async def repair(stores: Stores, key: str) -> None:
+    """Bring a session that is out of sync to where it can be archived."""
     await rebuild(stores, key, repair=True)
     # The session may have been deleted while its messages were on their way to MongoDB.
     await purge_earlier_generations(stores, await stores.sessions.get(key))
@@ -83,11 +77,11 @@ async def repair(stores: Stores, key: str) -> None:
 async def drain(stores: Stores, key: str) -> None:
     """Archive a session's appends so far, without a worker."""
     state = await stores.live.state(key)
-    until = state["active"] if state else ""
+    until = state.last_append if state else ""
     tries = 0
-    while state and state["oldest"] and state["oldest"] <= until:
+    while state and state.oldest_pending and state.oldest_pending <= until:
         if (await archive(stores, [key], SESSION_TTL)).out_of_sync:
             if (tries := tries + 1) > 100:
-                raise Unavailable("too many concurrent changes to one session: try again")
+                raise Contended
             await repair(stores, key)
         state = await stores.live.state(key)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -10,7 +11,7 @@ from typing import Generic, TypeVar
 from memory_store import ranges
 from memory_store.checks import check_number
 from memory_store.codec import loads
-from memory_store.errors import InvalidInput
+from memory_store.errors import InvalidInput, Unreadable
 from memory_store.formats.openai_chat import USER
 from memory_store.messages.stored import Entry, moment
 from memory_store.names import Ref
@@ -19,7 +20,6 @@ from memory_store.session.archive import drain
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
-from memory_store.session.unarchived import unarchived_sessions
 from memory_store.storage.stores import Stores
 
 MAX_PAGE = 10_000
@@ -106,8 +106,9 @@ async def sessions(
     check_number(limit, "limit", 1, MAX_PAGE)
     before = None
     if cursor is None:
-        for key in await unarchived_sessions(stores, namespace, user.id if user else None):
-            await drain(stores, key)
+        for key in await stores.live.unarchived(namespace, user.id if user else ""):
+            with suppress(Unreadable):  # such a session is listed as far as MongoDB has it
+                await drain(stores, key)
     else:
         created, key = _cursor(cursor, r"([0-9]{1,17})-([0-9a-f]{32})")
         before = (int(created), key)
@@ -144,9 +145,9 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
     record = doc.notes()
     failure = await stores.work.last_failure(key)
     waiting = transcript.pending
-    policy = stored_policy(state["policy"]) if state else doc.current_policy
+    policy = stored_policy(state.policy if state else doc.policy_after())
     # A later writer's policy can't change the encoding that the session began with.
-    encoding = state["encoding"] if state else doc.encoding or policy.encoding
+    encoding = state.encoding if state else doc.encoding or policy.encoding
     return Stats(
         session_id=loads(caller.ref.id),
         user_id=loads(doc.owner or None),

@@ -81,12 +81,12 @@ async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
     if not isinstance(policy, Policy):
         raise InvalidInput(f"policy must be a Policy, not {type(policy).__name__}")
     _, state = await open_session(stores, caller)
-    if state["last"] and policy.encoding != state["encoding"]:
-        raise InvalidInput(f"the session has begun with encoding {state['encoding']}, which can't change")
+    if state.last and policy.encoding != state.encoding:
+        raise InvalidInput(f"the session has begun with encoding {state.encoding}, which can't change")
     text = policy_text(policy)
 
     def decide(doc: SessionDoc) -> Changes:
-        expires = expiry(text, max(doc.active, int(state["active"])) or now())
+        expires = expiry(text, max(doc.active, int(state.last_append)) or now())
         return {"fixed_policy": text, "encoding": policy.encoding, "expires": expires}
 
     await _edit(stores, caller, decide)

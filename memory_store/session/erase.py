@@ -1,27 +1,28 @@
 """The first half of an erasure: journaling it in MongoDB, after which no read shows the messages."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import fields
 
 from memory_store import ranges
 from memory_store.codec import printable
-from memory_store.errors import InvalidInput, Unavailable
+from memory_store.errors import Damaged, InvalidInput, Unavailable
 from memory_store.names import Ref
 from memory_store.notes.forget import roll_back
 from memory_store.session.archive import drain
 from memory_store.session.open import open_session
 from memory_store.session.purge import TAKEOVER, finish_erasure, forgetting, remove_copies
 from memory_store.session.rebuild import rebuild
-from memory_store.session.reconcile import same_generation
-from memory_store.session.rules import Caller
-from memory_store.session.unarchived import unarchived_sessions
+from memory_store.session.rules import Caller, owner_of
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
-_FENCE_SECONDS = 30
+_LONGEST_ERASURE = 30
+"""Seconds for which `if_version` fails if the caller of an erasure dies halfway."""
 _BOOKKEEPING = ("key", "stored", "revision")
 
 
@@ -64,7 +65,7 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
     if decide(seen) is None:
         await finish_erasure(stores, key)
         return
-    async with _fenced(stores, key):
+    async with _erasing(stores, key):
         await drain(stores, key)
         await stores.sessions.edit(key, decide)
     await finish_erasure(stores, key)
@@ -73,14 +74,17 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
 async def delete_session(
     stores: Stores, key: str, caller: Caller | None = None, *, if_idle: bool = False, if_pending: bool = False
 ) -> None:
-    """Erase a session, leaving a document with counters and no ids. `if_idle` is for `Policy.retention`."""
-    before = await stores.sessions.get(key)
+    """Erase a session, even a damaged one, leaving a document with counters and no ids.
+
+    `if_idle` is for `Policy.retention`, and `if_pending` for the sessions that `delete_user` has marked.
+    """
+    before = await stores.sessions.get(key, salvage=True)
     if if_pending and not before.pending_delete:
         return
-    state = await stores.live.state(key)
+    state, damaged = await _state_for_deleting(stores, key, caller)
     if caller:
-        caller.check(before.owner or (state["owner"] if state and same_generation(state, before) else ""))
-    async with _fenced(stores, key) as (stamp, last_append):
+        caller.check(owner_of(state, before))
+    async with _erasing(stores, key) as (stamp, last_append):
 
         def decide(doc: SessionDoc) -> Changes | None:
             if if_idle and (doc.expires is None or doc.expires > now() or last_append > doc.active):
@@ -97,30 +101,51 @@ async def delete_session(
                 "chore_at": now() + TAKEOVER,
             }
 
-        if (await stores.sessions.edit(key, decide)).generation == before.generation:
-            await stores.live.amend(key, {}, {"fenced": 0})
+        if (await stores.sessions.edit(key, decide, salvage=True)).generation == before.generation:
+            await stores.live.amend(key, None, erasing_until=0)
+        elif damaged:
+            await stores.live.discard(key)
     await finish_erasure(stores, key)
 
 
+async def _state_for_deleting(
+    stores: Stores, key: str, caller: Caller | None
+) -> tuple[SessionState | None, bool]:
+    """What can be read of the state, and whether Redis holds anything of the session that can't be read."""
+    try:
+        pending = await stores.live.pending(key)
+        return pending and pending.state, False
+    except Damaged:
+        if caller:
+            with suppress(Damaged):  # its appends may still tell who owns it
+                return await stores.live.ensure_state(caller.ref, caller.default_policy.encoding, ""), True
+        return await stores.live.state(key), True
+
+
 @asynccontextmanager
-async def _fenced(stores: Stores, key: str) -> AsyncIterator[tuple[int, int]]:
-    """Refuse appends with `if_version` from here on. Publishing the new version lifts the fence."""
-    stamps = await stores.live.fence(key, _FENCE_SECONDS)
+async def _erasing(stores: Stores, key: str) -> AsyncIterator[tuple[int, int]]:
+    """Refuse appends with `if_version`, until a rebuild brings Redis the new version or the erasure fails."""
+    stamps = await stores.live.begin_erasure(key, _LONGEST_ERASURE)
     try:
         yield stamps
-    except Exception:
+    except BaseException:  # a cancelled call too
         with suppress(Unavailable):
-            await stores.live.amend(key, {}, {"fenced": 0})
+            await asyncio.shield(stores.live.amend(key, None, erasing_until=0))
         raise
 
 
 async def delete_user(stores: Stores, user: Ref) -> None:
     # Sessions that only Redis knows get a document first, so that the journal entry covers them.
-    for key in await unarchived_sessions(stores, user.namespace, user.id):
-        await rebuild(stores, key)
+    for key in await stores.live.unarchived(user.namespace, user.id):
+        try:
+            await stores.live.pending(key)
+            await rebuild(stores, key)
+        except Damaged:
+            if (await stores.sessions.get(key, salvage=True)).owner in ("", user.id):
+                await delete_session(stores, key)
     # Only the caller says what goes. A worker that helps may be late, and find the ids in use again.
     await stores.sessions.mark_pending_delete(user.key)
-    doc = await stores.users.edit(user.key, lambda doc: _blank(doc) | {"deleting": now()})
+    doc = await stores.users.edit(user.key, lambda doc: _blank(doc) | {"deleting": now()}, salvage=True)
     await finish_user_erasure(stores, doc)
     # A deletion that failed halfway, or that another caller is still at, has left its session with no owner.
     for key in await stores.sessions.half_deleted(user.namespace, user.id):
@@ -147,7 +172,9 @@ def _end_deletion(doc: UserDoc, began: int) -> Changes | None:
 
 
 def _blank(doc: UserDoc) -> dict[str, object]:
-    record = doc.notes()
-    notes = {note.id for note in (*record.notes, *record.history)}
+    notes = set()
+    with suppress(Damaged):  # only the user's own sessions show these notes, and they go too
+        record = doc.notes()
+        notes = {note.id for note in (*record.notes, *record.history)}
     names = dict.fromkeys(("namespace", "id", "record", "history"))
     return forgetting(doc, notes) | names | {"chore_at": now() + TAKEOVER}

@@ -31,14 +31,14 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
             pause = min(pause * 1.3, 0.05)
 
     state = await stores.live.state(key)
-    if state is None or (caller.user and not (state["checked"] and state["owner"])):
+    if state is None or (caller.user and not (state.verified and state.owner)):
         _, state = await open_session(stores, caller)
-    caller.check(state["owner"])
-    last_append = state["active"]
+    caller.check(state.owner)
+    last_append = state.last_append
 
     async def unarchived() -> bool:
         now = await stores.live.state(key)
-        return now is not None and "" < now["oldest"] <= last_append
+        return now is not None and "" < now.oldest_pending <= last_append
 
     await wait("archived", unarchived)
     if until != "archived":

@@ -1,4 +1,4 @@
-"""Building a session's frame and window from its record and transcript."""
+"""Building a session's header and window from its record and transcript."""
 
 import asyncio
 from dataclasses import dataclass

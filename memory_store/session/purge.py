@@ -19,7 +19,7 @@ from memory_store.storage.stores import Stores
 TAKEOVER = 3_000_000
 """Microseconds after which a worker finishes an erasure."""
 SECOND_LOOK = 120_000_000
-"""Microseconds after which a worker looks again, for what a dying worker wrote late."""
+"""Microseconds after which a worker looks again, for what a paused worker wrote after the erasure."""
 _EVERYTHING = [(0, 2**62)]
 
 
@@ -84,7 +84,7 @@ async def _forget_sources(stores: Stores, user: Ref, key: str, erased: Sequence[
 
 
 def forgetting(doc: UserDoc, note_ids: set[str]) -> dict[str, object]:
-    """The journal entry for removing notes of a user. It also voids what jobs in flight have read."""
+    """The journal entry for removing notes of a user. It also makes jobs in flight discard their work."""
     changes: dict[str, object] = {"erasures": doc.erasures + 1}
     if note_ids:
         changes |= {"forgotten": sorted({*doc.forgotten, *note_ids}), "chore_at": now() + TAKEOVER}

@@ -11,74 +11,66 @@ from memory_store.codec import printable
 from memory_store.context.header import ContextHeader
 from memory_store.context.layout import Layout, View, lay_out
 from memory_store.context.window import Window
-from memory_store.errors import InvalidInput, Unavailable
-from memory_store.policy import stored_policy
-from memory_store.session.rebuild import is_ready, rebuild_for
-from memory_store.session.rules import Caller
-from memory_store.storage.redis.state import State
+from memory_store.errors import Damaged, InvalidInput, Unavailable
+from memory_store.session.phases import is_ready
+from memory_store.session.rebuild import rebuild_for
+from memory_store.session.rules import Caller, policy_for
+from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 from memory_store.tokens import count_again, load_tokenizer
 
 MONGO_UNAVAILABLE = "mongodb_unavailable"
 _PATIENCE = 1.5
-"""Seconds that a read waits for a MongoDB that answers no restore."""
+"""Seconds that a read waits while MongoDB answers nobody."""
 _PATIENCE_IN_A_BURST = 10.0
-_RESTORES_AT_ONCE = 32
+_REBUILDS_AT_ONCE = 32
 _NO_HEADER = ContextHeader()
 
 
 class Reader:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
-        self._restoring: dict[tuple[str, str], asyncio.Task[State]] = {}
+        self._rebuilding: dict[tuple[str, str], asyncio.Task[SessionState]] = {}
         self._down_until = 0.0
         self._answered = 0.0
-        self._slots = asyncio.Semaphore(_RESTORES_AT_ONCE)
+        self._slots = asyncio.Semaphore(_REBUILDS_AT_ONCE)
 
     async def view(self, caller: Caller) -> tuple[View, list[str]]:
         """What Redis has of the session, and the reasons why that may not be all."""
         live, key = self._stores.live, caller.ref.key
-        state, header, window = await live.view(key)
         degraded: list[str] = []
-        for _ in range(3):
-            if state and _is_whole(state, header, window) and is_ready(state, caller):
-                break
-            if state and state["checked"]:
-                caller.check(state["owner"])
-            if not await self._restore(caller):
-                degraded.append(MONGO_UNAVAILABLE)
+        for tries_left in (3, 2, 1, 0):
             state, header, window = await live.view(key)
-            if degraded:
+            last_try = degraded or not tries_left
+            if state and (last_try or (is_ready(state, caller.user) and _is_whole(state, header, window))):
+                caller.check(state.owner)
+                if view := await _parsed(state, header, window, caller):
+                    return view, degraded
+                if last_try:
+                    raise Damaged("a session in Redis is damaged, and MongoDB is needed to rebuild it")
+            elif last_try:
                 break
-        if state is None:
-            policy = caller.policy or stored_policy(None)
-            await load_tokenizer(policy.encoding)
-            return View(policy, policy.encoding, _NO_HEADER, Window.decode(b"", 0), None, 0), degraded
+            if state and state.verified:
+                caller.check(state.owner)
+            if not await self._rebuild(caller):
+                degraded.append(MONGO_UNAVAILABLE)
+        policy = caller.default_policy
+        await load_tokenizer(policy.encoding)
+        return View(policy, policy.encoding, _NO_HEADER, Window.decode(b"", 0), None, 0), degraded
 
-        caller.check(state["owner"])
-        policy, encoding = stored_policy(state["policy"]), state["encoding"]
-        if caller.policy and not state["policy"] and not state["last"]:
-            policy, encoding = caller.policy, caller.policy.encoding
-        await load_tokenizer(encoding)
-        parsed = ContextHeader.decode(header, encoding) if header else _NO_HEADER
-        last = state["last"] if state["checked"] else None
-        return View(
-            policy, encoding, parsed, Window.decode(window, state["cut"]), last, state["version"]
-        ), degraded
-
-    async def _restore(self, caller: Caller) -> bool:
-        """Wait briefly for a restore. It goes on if the wait ends, and concurrent reads share it."""
+    async def _rebuild(self, caller: Caller) -> bool:
+        """Wait briefly for a rebuild. It goes on if the wait ends, and concurrent reads share it."""
         name = (caller.ref.key, caller.user)
-        task = self._restoring.get(name)
+        task = self._rebuilding.get(name)
         if task is None:
-            if self._restoring and time.monotonic() < self._down_until:
-                return False  # one restore at a time is enough to notice that MongoDB is back
-            task = self._restoring[name] = asyncio.create_task(self._in_turn(caller))
+            if self._rebuilding and time.monotonic() < self._down_until:
+                return False  # one rebuild at a time is enough to notice that MongoDB is back
+            task = self._rebuilding[name] = asyncio.create_task(self._in_turn(caller))
             task.add_done_callback(lambda done: self._finished(name, done))
-        await load_tokenizer((caller.policy or stored_policy(None)).encoding)
+        await load_tokenizer(caller.default_policy.encoding)
         started = time.monotonic()
         await asyncio.wait([task], timeout=0.1 if started < self._down_until else _PATIENCE)
-        # While other restores succeed, MongoDB is busy and not down: an empty context would be worse.
+        # While other rebuilds succeed, MongoDB is busy and not down: an empty context would be worse.
         deadline = started + _PATIENCE_IN_A_BURST
         while not task.done() and (left := min(self._answered + _PATIENCE, deadline) - time.monotonic()) > 0:
             await asyncio.wait([task], timeout=left)
@@ -88,26 +80,39 @@ class Reader:
         self._down_until = time.monotonic() + 5
         return False
 
-    async def _in_turn(self, caller: Caller) -> State:
+    async def _in_turn(self, caller: Caller) -> SessionState:
         """A few at a time, or in a burst all would be slow and none would finish early."""
         async with self._slots:
             return await rebuild_for(self._stores, caller)
 
-    def _finished(self, name: tuple[str, str], task: "asyncio.Task[State]") -> None:
-        del self._restoring[name]
+    def _finished(self, name: tuple[str, str], task: "asyncio.Task[SessionState]") -> None:
+        del self._rebuilding[name]
         if not task.cancelled() and task.exception() is None:
             self._down_until, self._answered = 0.0, time.monotonic()
 
     async def close(self) -> None:
-        tasks = list(self._restoring.values())
+        tasks = list(self._rebuilding.values())
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _is_whole(state: State, header: bytes | None, window: bytes) -> bool:
+async def _parsed(state: SessionState, header: bytes | None, window: bytes, caller: Caller) -> View | None:
+    """None if the header or the window is damaged."""
+    policy = policy_for(state.policy, state.last, caller)
+    encoding = state.encoding if state.policy or state.last else policy.encoding
+    await load_tokenizer(encoding)
+    try:
+        parsed = ContextHeader.decode(header, encoding) if header else _NO_HEADER
+        lines = Window.decode(window, state.cut)
+    except (ValueError, TypeError):
+        return None
+    return View(policy, encoding, parsed, lines, state.last if state.verified else None, state.version)
+
+
+def _is_whole(state: SessionState, header: bytes | None, window: bytes) -> bool:
     """False if Redis has evicted one of the session's keys."""
-    return state["size"] == len(window) and (header is not None or not state["build"])
+    return state.window_bytes == len(window) and (header is not None or not state.build)
 
 
 def tool_tokens(tools: Sequence[Any], encoding: str) -> int:

@@ -13,10 +13,12 @@ from memory_store.formats.openai_chat import sendable
 from memory_store.messages.cost import cost_of
 from memory_store.names import owner_ref
 from memory_store.policy import stored_policy
+from memory_store.session.phases import Phase, phase_of
+from memory_store.session.rules import owner_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.messages import Place
 from memory_store.storage.redis.batch import Batch, rows_of
-from memory_store.storage.redis.state import State
+from memory_store.storage.redis.state import SessionState
 
 
 @dataclass(slots=True)
@@ -28,51 +30,42 @@ class Reconciled:
     batches: list[Batch]
     """The appends that are still to be archived."""
     renumbered: bool
+    """Whether they differ from those in Redis, or follow another seq."""
     deleted: list[Batch]
     """Appends from before the session was deleted."""
     refused: list[Batch]
     """Appends by another user than the owner."""
-    reborn: list[str]
+    appended_again: list[str]
     """Ids of erased messages that were appended again, under a freed idempotency key."""
 
 
-def same_generation(state: State, doc: SessionDoc) -> bool:
-    """Whether the session has not been deleted since Redis took it in."""
-    return state["life"] == doc.generation if state["checked"] else int(state["born"]) > doc.deleted
-
-
-def is_behind(state: State, doc: SessionDoc) -> bool:
-    """Whether MongoDB has something that Redis doesn't know of. Read the document first."""
-    if not state["checked"]:
-        return doc.stored
-    return (
-        state["life"] != doc.generation
-        or state["revision"] < doc.revision
-        or state["archived"] < doc.last_seq
-    )
-
-
 def reconcile(
-    state: State, batches: list[Batch], doc: SessionDoc, top: int, known: Mapping[str, Place], *, repair: bool
+    state: SessionState,
+    batches: list[Batch],
+    doc: SessionDoc,
+    top: int,
+    known: Mapping[str, Place],
+    *,
+    repair: bool,
 ) -> Reconciled:
     """`top` is MongoDB's highest seq, and `known` the pending messages that it already has.
 
     Without `repair`, known messages that sit at their expected seqs are left to the worker that is
     just archiving them.
     """
-    same = same_generation(state, doc)
+    same = phase_of(state, doc) is not Phase.DELETED
     deleted = [] if same else [batch for batch in batches if batch.received <= doc.deleted]
     alive = batches[len(deleted) :]
-    owner = doc.owner or (state["owner"] if same else next((b.user for b in alive if b.user), ""))
+    owner = owner_of(state, doc) or next((batch.user for batch in alive if batch.user and not same), "")
     refused = [batch for batch in alive if batch.user not in ("", owner)]
     alive = [batch for batch in alive if batch.user in ("", owner)]
-    followed = state["policy"] if (same or alive) and not refused and not state["fixed"] else ""
-    policy = doc.fixed_policy or followed or doc.policy
-    encoding = doc.encoding or state["encoding"]
+    # The policy in Redis counts only if it came with appends that stay.
+    policy = doc.policy_after(state.policy if (same or alive) and not (refused or state.policy_fixed) else "")
+    encoding = doc.encoding or state.encoding
 
-    rows = rows_of(alive, state["archived"])
+    rows = rows_of(alive, state.archived)
     found = [(row, known[row.id]) for row in rows if row.id in known]
-    reborn = {
+    appended_again = {
         row.id
         for row, (seq, erased) in found
         if row.idempotency_hash
@@ -85,15 +78,15 @@ def reconcile(
         and not (repair or refused)
         and all(batch.encoding == encoding for batch in alive)
         and all(p.seq == row.seq and not ranges.overlap(doc.erased, p.seq, p.seq) for row, p in found)
-        and top <= max(state["archived"], highest)
+        and top <= max(state.archived, highest)
     )
     if in_order:
-        return Reconciled(owner, policy, encoding, state["archived"], alive, False, [], [], [])
-    stored = {row.id for row, _ in found} - reborn
+        return Reconciled(owner, policy, encoding, state.archived, alive, False, [], [], [])
+    stored = {row.id for row, _ in found} - appended_again
     rest = [_counted(batch.without(stored), encoding) for batch in alive]
-    archived = max(top, highest, state["archived"] if same else 0)
+    archived = max(top, highest, state.archived if same else 0)
     rest = [batch for batch in rest if batch.messages]
-    return Reconciled(owner, policy, encoding, archived, rest, True, deleted, refused, sorted(reborn))
+    return Reconciled(owner, policy, encoding, archived, rest, True, deleted, refused, sorted(appended_again))
 
 
 def _counted(batch: Batch, encoding: str) -> Batch:
@@ -105,11 +98,11 @@ def _counted(batch: Batch, encoding: str) -> Batch:
     return replace(batch, encoding=encoding, messages=messages)
 
 
-def identity(state: State, doc: SessionDoc, owner: str) -> dict[str, object]:
+def identity(state: SessionState, doc: SessionDoc, owner: str) -> dict[str, object]:
     """The names that the document still lacks."""
-    changes: dict[str, object] = {} if doc.id else {"namespace": state["namespace"], "id": state["id"]}
+    changes: dict[str, object] = {} if doc.id else {"namespace": state.namespace, "id": state.id}
     if owner and not doc.owner:
-        changes |= {"owner": owner, "user": owner_ref(state["namespace"], owner).key}
+        changes |= {"owner": owner, "user": owner_ref(state.namespace, owner).key}
     return changes
 
 
@@ -120,7 +113,7 @@ def activity(doc: SessionDoc, policy: str, encoding: str, first: int, active: in
     )
     if policy and policy != doc.policy and not doc.fixed_policy:
         changes["policy"] = policy
-    expires = expiry(doc.fixed_policy or policy or doc.policy, active)
+    expires = expiry(doc.policy_after(policy), active)
     return changes if expires == doc.expires else changes | {"expires": expires}
 
 

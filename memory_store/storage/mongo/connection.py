@@ -1,6 +1,6 @@
 """Talking to MongoDB: journaled writes, a timeout on every call, and one error for all faults.
 
-Only calls that PyMongo's own async client shares are used, so a change of driver stays in this file.
+To change to PyMongo's own async client, make it here, and await `close` here and `aggregate` in messages.py.
 """
 
 import asyncio

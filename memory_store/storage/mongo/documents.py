@@ -1,12 +1,17 @@
 """The documents of sessions and users. A field that a document lacks has the default given here."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from typing import Any, ClassVar, Self
 
-from memory_store.codec import check_format, dumps, loads
+from pydantic import ValidationError
+
+from memory_store.codec import dumps, loads
+from memory_store.errors import Damaged
 from memory_store.names import Ref, owner_ref
 from memory_store.notes.record import Record
 from memory_store.policy import Policy, stored_policy
+from memory_store.storage import versions
 from memory_store.storage.mongo.connection import known_fields
 
 
@@ -26,19 +31,36 @@ class Versioned:
     chore_at: int | None = None
     """When a worker finishes an erasure, should its caller not have. Microseconds, like all times here."""
 
+    kind: ClassVar[versions.RecordKind]
+
     @classmethod
-    def read(cls, key: str, document: dict[str, Any] | None) -> Self:
+    def read(cls, key: str, document: dict[str, Any] | None, *, salvage: bool = False) -> Self:
+        """With `salvage`, a field of the wrong type has its default, where it would raise `Damaged`."""
         if document is None:
             return cls(key)
-        check_format(document.get("format", 1), "a document in MongoDB")
-        names = _FIELDS.get(cls) or _FIELDS.setdefault(cls, {f.name for f in fields(cls)})
-        return cls(key, True, **known_fields(document, names))
+        types = _types(cls)  # type: ignore[arg-type]  # mypy takes the class for unhashable
+        values = known_fields(document, types)
+        sound: dict[str, Any] = {
+            name: value for name, value in values.items() if isinstance(value, types[name])
+        }
+        if not salvage:
+            cls.kind.check(document.get("format", 1))
+            if damaged := values.keys() - sound:
+                raise Damaged(f"{cls.kind.name} is damaged: {min(damaged)} has the wrong type")
+        return cls(key, True, **sound)
 
     def notes(self) -> Record:
-        return Record.model_validate({**loads(self.record), "history": loads(self.history)})
+        try:
+            return Record.model_validate({**loads(self.record), "history": loads(self.history)})
+        except (ValidationError, TypeError):
+            raise Damaged(f"{self.kind.name} is damaged: its notes are not readable") from None
 
 
-_FIELDS: dict[type, set[str]] = {}
+@cache
+def _types(kind: type[Versioned]) -> dict[str, type]:
+    """The type of each field's default. Any value passes for a field whose default is None."""
+    blank = asdict(kind(""))
+    return {name: object if value is None else type(value) for name, value in blank.items()}
 
 
 def record_fields(record: Record) -> dict[str, Any]:
@@ -50,11 +72,13 @@ def record_fields(record: Record) -> dict[str, Any]:
 
 @dataclass(slots=True)
 class SessionDoc(Versioned):
+    kind = versions.SESSION
+
     owner: str = ""
     user: str | None = None
     """The owner's key."""
     generation: int = 0
-    """How often the session has been deleted. Messages belong to one life."""
+    """How often the session has been deleted. Messages belong to one generation."""
     version: int = 0
     """Rises with every erasure."""
     last_seq: int = 0
@@ -69,13 +93,13 @@ class SessionDoc(Versioned):
     copies: list[str] | None = None
     """Ids of the owner's notes that this session shows. None until it has first looked."""
     former_copies: list[str] | None = None
-    """Those before the last change. Redis shows them until it is published, so erasures look here too."""
+    """Those before the last change. Redis shows them until the next rebuild, so erasures look here too."""
     profiled: int = 0
     """The last seq that has been read for the owner's notes."""
     profiled_part: list[int] = field(default_factory=list)
     """Of a message too long for one batch: its seq, the owner's `erasures` then, and the characters read."""
     profile_wanted: int = 0
-    """Up to this seq, that reading doesn't wait for the session to be idle."""
+    """Set by `flush`: messages up to this seq are read for the owner's notes without waiting for idleness."""
     indexed: int = 0
     """The last seq in the search index."""
     usage: dict[str, int] = field(default_factory=dict)
@@ -89,11 +113,11 @@ class SessionDoc(Versioned):
     unpurged: list[list[int]] = field(default_factory=list)
     """Those of `erased` whose text, index entries or user's notes may still be stored."""
     pending_delete: bool = False
-    """This life is one that a `delete_user` was called to end."""
+    """Set when `delete_user` starts, so that a worker finishes the deletion if the caller dies."""
     deleted: int = 0
     """Stamp of the last deletion, by the clock of Redis."""
     former_owners: list[list[str]] = field(default_factory=list)
-    """Namespace and owner of deleted lives, until the user's notes from them are gone."""
+    """Namespace and owner of deleted generations, until the user's notes from them are gone."""
 
     @property
     def ref(self) -> Ref:
@@ -103,15 +127,21 @@ class SessionDoc(Versioned):
     def owner_ref(self) -> Ref | None:
         return owner_ref(self.namespace, self.owner) if self.owner else None
 
+    def policy_after(self, appended: str = "") -> str:
+        """Which policy wins: the one from `configure`, else the newest that an append brought."""
+        return self.fixed_policy or appended or self.policy
+
     @property
     def current_policy(self) -> Policy:
-        return stored_policy(self.fixed_policy or self.policy)
+        return stored_policy(self.policy_after())
 
 
 @dataclass(slots=True)
 class UserDoc(Versioned):
+    kind = versions.USER
+
     erasures: int = 0
-    """Rises whenever anything of the user's is erased, which voids what a job has read until then."""
+    """Rises whenever anything of the user's is erased. A job that read the older value discards its work."""
     forgotten: list[str] = field(default_factory=list)
     """Ids of removed notes that sessions may still show."""
     unread: dict[str, int] = field(default_factory=dict)

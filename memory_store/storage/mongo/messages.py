@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple
 from pymongo import IndexModel
 from pymongo.errors import BulkWriteError
 
-from memory_store.codec import FORMAT, check_format
+from memory_store.errors import Damaged
 from memory_store.messages.stored import StoredMessage
+from memory_store.storage import versions
 from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     Connection,
@@ -121,7 +122,7 @@ class Messages:
     async def having(
         self, field: Literal["kind", "idempotency_hash"], doc: SessionDoc, first: int, last: int
     ) -> list[tuple[str, str | None]]:
-        """Some messages of the range that still have their text, or a key: `_id` and idempotency digest."""
+        """Some messages of the range that still have their text, or a key: `_id` and idempotency hash."""
         return await self._with_hashes(
             _of(doc) | {"seq": {"$gte": first, "$lte": last}, stored_name(field): {"$exists": True}}
         )
@@ -137,7 +138,7 @@ class Messages:
 
     @guarded
     async def tombstone(self, doc: SessionDoc, names: Sequence[str], stamp: int) -> None:
-        """The digest of its key stays, for a later rewind or deletion to free."""
+        """Remove the text. The idempotency hash stays, until a rewind or a deletion frees the key."""
         update = {
             "$unset": {name: "" for name in _CONTENT if name != "idempotency_hash"},
             "$set": {"erased": stamp},
@@ -177,7 +178,7 @@ def _live(doc: SessionDoc) -> Document:
 def _document(doc: SessionDoc, row: StoredMessage) -> Document:
     document: Document = {
         "_id": f"{doc.key}.{doc.generation}.{row.id}",
-        "format": FORMAT,
+        "format": versions.MESSAGE.version,
         "session": doc.key,
         "life": doc.generation,
         "seq": row.seq,
@@ -198,7 +199,8 @@ def _document(doc: SessionDoc, row: StoredMessage) -> Document:
 
 
 def _row(found: Document) -> StoredMessage:
-    if found["format"] != FORMAT:
-        check_format(found["format"], "a message in MongoDB")
-    content = known_fields(found, _CONTENT)
-    return StoredMessage(found["_id"].rpartition(".")[2], found["seq"], **content)
+    versions.MESSAGE.check(found.get("format"))
+    try:
+        return StoredMessage(found["_id"].rpartition(".")[2], found["seq"], **known_fields(found, _CONTENT))
+    except (KeyError, TypeError):
+        raise Damaged("a message in MongoDB is damaged: it lacks a field") from None

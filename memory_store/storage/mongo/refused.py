@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from pymongo import IndexModel, ReplaceOne
 
-from memory_store.codec import FORMAT
 from memory_store.messages.stored import StoredMessage
+from memory_store.storage import versions
 from memory_store.storage.mongo.connection import Connection, guarded
 
 _FIELDS = ("id", "kind", "tokens", "json", "received", "at", "metadata", "importance")
@@ -21,7 +21,12 @@ class Refused:
 
     @guarded
     async def add(self, session: str, session_id: str, user: str, rows: Sequence[StoredMessage]) -> None:
-        where = {"format": FORMAT, "session": session, "session_id": session_id, "user": user}
+        where = {
+            "format": versions.REFUSED.version,
+            "session": session,
+            "session_id": session_id,
+            "user": user,
+        }
         writes = [
             ReplaceOne({"_id": session + row.id}, where | {f: getattr(row, f) for f in _FIELDS}, upsert=True)
             for row in rows

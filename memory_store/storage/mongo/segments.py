@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pymongo import IndexModel, WriteConcern
 
-from memory_store.codec import FORMAT, check_format
+from memory_store.storage import versions
 from memory_store.storage.mongo.connection import Connection, Document, guarded, known_fields, stored_name
 
 
@@ -81,7 +81,7 @@ class Segments:
         cursor = self._collection.find(_these(infos), None if vectors else {"vectors": False})
         segments = []
         for found in await cursor.to_list(None):
-            check_format(found["format"], "a search index in MongoDB")
+            versions.SEGMENT.check(found.get("format"))
             segments.append((_info(found), Content(*(found.get(name, b"") for name in Content._fields))))
         return segments
 
@@ -90,7 +90,7 @@ class Segments:
         place = {
             stored_name(name): getattr(info, name) for name in _INFO_FIELDS if name not in ("size", "model")
         }
-        await self._quick.insert_one({"_id": info.name, "format": FORMAT, **place})
+        await self._quick.insert_one({"_id": info.name, "format": versions.SEGMENT.version, **place})
 
     @guarded
     async def fill(self, info: SegmentInfo, content: Content) -> bool:

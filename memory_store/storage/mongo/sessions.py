@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
 
-from memory_store.codec import FORMAT
+from memory_store.storage import versions
 from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     Connection,
@@ -31,7 +31,7 @@ _FOR_ARCHIVING = (
     "indexed",
     "expires",
 )
-_NEW = {"format": FORMAT, "revision": 0}
+_NEW = {"format": versions.SESSION.version, "revision": 0}
 _FOR_LISTING = (
     "namespace",
     "id",
@@ -69,7 +69,7 @@ class Sessions(VersionedCollection[SessionDoc]):
     @guarded
     async def for_archiving(self, keys: Sequence[str]) -> dict[str, SessionDoc]:
         """A few fields of each document, or a blank one."""
-        found = await self._read({"_id": {"$in": list(keys)}}, _FOR_ARCHIVING)
+        found = await self._read({"_id": {"$in": list(keys)}}, _FOR_ARCHIVING, salvage=False)
         return {key: SessionDoc(key) for key in keys} | {doc.key: doc for doc in found}
 
     @guarded
@@ -156,7 +156,7 @@ def _first_document(advance: Advance) -> Document:
 
 
 def _upsert(advance: Advance) -> UpdateOne:
-    """A deleted session has another life: then this collides with its `_id`."""
+    """A deleted session has another generation: then this collides with its `_id`."""
     doc, last_seq, active, changes = advance
     update = {
         "$max": {"last_seq": last_seq, "active": active},

@@ -8,8 +8,7 @@ from typing import Any, Generic, TypeVar
 from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
-from memory_store.codec import FORMAT
-from memory_store.errors import Unavailable
+from memory_store.errors import Contended
 from memory_store.storage.mongo.connection import Collection, Document, guarded, now, stored_name
 from memory_store.storage.mongo.documents import Versioned
 
@@ -28,16 +27,22 @@ class VersionedCollection(Generic[Doc]):
         self._kind = kind
 
     @guarded
-    async def get(self, key: str, *, history: bool = False) -> Doc:
-        """The document, or a blank one. Ask for `history` before writing its record back."""
-        return self._kind.read(key, await self._collection.find_one({"_id": key}, _projection(history)))
+    async def get(self, key: str, *, history: bool = False, salvage: bool = False) -> Doc:
+        """The document, or a blank one. Ask for `history` before writing its record back.
+
+        `salvage` reads what it can of a damaged document, for deleting it.
+        """
+        found = await self._collection.find_one({"_id": key}, None if history else {"history": False})
+        if salvage and found and isinstance(found.get("format"), int):
+            self._kind.kind.check(found["format"])
+        return self._kind.read(key, found, salvage=salvage)
 
     @guarded
     async def save(self, seen: Doc, changes: Changes) -> Doc | None:
         """Apply the changes and return the result, or None if the revision is no longer the one seen."""
         rising = {name: changes[name] for name in _RISING if changes.get(name)}
         others = {name: value for name, value in changes.items() if name not in rising}
-        update = {**assign(others | {"format": FORMAT}), "$inc": {"revision": 1}, **TOUCH}
+        update = {**assign(others | {"format": seen.kind.version}), "$inc": {"revision": 1}, **TOUCH}
         try:
             saved = await self._collection.find_one_and_update(
                 {"_id": seen.key, "revision": seen.revision},
@@ -49,18 +54,20 @@ class VersionedCollection(Generic[Doc]):
             return None
         return None if saved is None else self._kind.read(seen.key, saved)
 
-    async def edit(self, key: str, decide: Callable[[Doc], Changes | None], *, heavy: bool = False) -> Doc:
+    async def edit(
+        self, key: str, decide: Callable[[Doc], Changes | None], *, heavy: bool = False, salvage: bool = False
+    ) -> Doc:
         """Read, decide and save, again after each lost race. Deciding on None leaves the document alone.
 
         A `heavy` decision is made in a thread.
         """
         for _ in range(100):
-            seen = await self.get(key, history=True)
+            seen = await self.get(key, history=True, salvage=salvage)
             changes = await asyncio.to_thread(decide, seen) if heavy else decide(seen)
             saved = seen if changes is None else await self.save(seen, changes)
             if saved is not None:
                 return saved
-        raise Unavailable("too many concurrent changes to one session or user: try again")
+        raise Contended
 
     @guarded
     async def with_chores(self, limit: int) -> list[str]:
@@ -71,11 +78,14 @@ class VersionedCollection(Generic[Doc]):
             found["_id"] for found in await self._collection.find(query, ["_id"]).limit(limit).to_list(None)
         ]
 
-    async def _read(self, query: Document, fields: Sequence[str], **options: Any) -> list[Doc]:
+    async def _read(
+        self, query: Document, fields: Sequence[str], *, salvage: bool = True, **options: Any
+    ) -> list[Doc]:
+        """Some fields of many documents. With `salvage`, one that can't be read doesn't fail the others."""
         found = await self._collection.find(query, [*map(stored_name, fields), "format"], **options).to_list(
             None
         )
-        return [self._kind.read(document["_id"], document) for document in found]
+        return [self._kind.read(document["_id"], document, salvage=salvage) for document in found]
 
     @guarded
     async def changed_since(
@@ -87,7 +97,9 @@ class VersionedCollection(Generic[Doc]):
             query, [*map(stored_name, fields), "format", "changed"], sort=[("changed", 1), ("_id", 1)]
         )
         found = await cursor.limit(limit).to_list(None)
-        return [self._kind.read(d["_id"], d) for d in found], found[-1]["changed"] if found else moment
+        return [self._kind.read(d["_id"], d, salvage=True) for d in found], found[-1][
+            "changed"
+        ] if found else moment
 
 
 def assign(changes: Changes) -> Document:
@@ -97,7 +109,3 @@ def assign(changes: Changes) -> Document:
         "$unset": {stored_name(name): "" for name, value in changes.items() if value is None},
     }
     return {operator: values for operator, values in update.items() if values}
-
-
-def _projection(history: bool) -> Document | None:
-    return None if history else {"history": False}

@@ -1,11 +1,13 @@
 """One append, as it waits in Redis to be archived: a stamp, then JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import orjson
 
-from memory_store.codec import FORMAT, check_format
+from memory_store.errors import Damaged
 from memory_store.messages.stored import StoredMessage
+from memory_store.storage import versions
 
 STAMP_LENGTH = 16
 
@@ -27,6 +29,8 @@ class Batch:
     messages: list[tuple[int, str, int, str]]
     """For each: its index in the append, kind, tokens and JSON."""
     received: int = 0
+    unknown: Sequence[object] = ()
+    """Fields that a newer release wrote after the messages."""
 
     def body(self) -> bytes:
         fields = (
@@ -38,19 +42,23 @@ class Batch:
             self.metadata,
             self.importance,
         )
-        return orjson.dumps((FORMAT, *fields, self.messages))
+        return orjson.dumps((versions.BATCH.version, *fields, self.messages, *self.unknown))
 
     def encode(self) -> bytes:
         return b"%016d%s" % (self.received, self.body())
 
     @classmethod
     def decode(cls, raw: bytes) -> "Batch":
-        found, *fields = orjson.loads(raw[STAMP_LENGTH:])
-        if found != FORMAT:
-            check_format(found, "an append in Redis")
-        batch = cls(*fields)
-        batch.received = int(raw[:STAMP_LENGTH])
-        return batch
+        try:
+            version, *fields = orjson.loads(raw[STAMP_LENGTH:])
+            versions.BATCH.check(version)
+            name, user, encoding, idempotency_hash, at, metadata, importance, messages, *unknown = fields
+            received = int(raw[:STAMP_LENGTH])
+        except (ValueError, TypeError):
+            raise Damaged("a session in Redis is damaged: an unarchived append is not readable") from None
+        return cls(
+            name, user, encoding, idempotency_hash, at, metadata, importance, messages, received, unknown
+        )
 
     def without(self, ids: set[str]) -> "Batch":
         return replace(self, messages=[m for m in self.messages if message_id(self.id, m[0]) not in ids])

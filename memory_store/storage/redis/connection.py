@@ -1,16 +1,19 @@
 """Talking to Redis: a timeout on every call, bounded retries, and one error for all faults."""
 
 import asyncio
+import re
+from collections.abc import Sequence
 from functools import cache
 from hashlib import sha1
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
+import orjson
 from redis import exceptions
 from redis.asyncio import Redis
 from redis.asyncio.connection import AbstractConnection
 
-from memory_store.errors import BacklogFull, InvalidInput, Unavailable, Unreadable
+from memory_store.errors import BacklogFull, Damaged, InvalidInput, Unavailable
 from memory_store.storage.redis.urls import connect, disconnect
 
 TIMEOUT = 2.0
@@ -20,16 +23,26 @@ _RAW = {"NEVER_DECODE": True}
 _MOST_CONNECTIONS = 128
 _LOST = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError, OSError)
 """A server that has become read-only is the old master: a new connection finds the new one."""
+_DAMAGE = re.compile(r"WRONGTYPE|DAMAGED: (.*?) script:")
 
 Argument = str | bytes | int | float
 
 
+class Script(NamedTuple):
+    """A file in a package's `lua` folder. It runs after shared.lua and the files here that it `uses`."""
+
+    name: str
+    uses: tuple[str, ...] = ()
+    runs_when_full: bool = True
+    package: str = "memory_store.storage.redis"
+
+
 @cache
-def _script(name: str) -> tuple[str, bytes]:
-    folder = files("memory_store.storage.redis") / "lua"
-    # A full Redis refuses only new messages: archiving and erasing are what make room.
-    flags = b"" if name == "append" else b"#!lua flags=allow-oom\n"
-    source = flags + (folder / "shared.lua").read_bytes() + (folder / f"{name}.lua").read_bytes()
+def _load(script: Script) -> tuple[str, bytes]:
+    """The script's hash and its source."""
+    parts = [*map(Script, ("shared", *script.uses)), script]
+    source = b"#!lua flags=allow-oom\n" if script.runs_when_full else b""
+    source += b"".join((files(part.package) / "lua" / f"{part.name}.lua").read_bytes() for part in parts)
     return sha1(source, usedforsecurity=False).hexdigest(), source
 
 
@@ -93,14 +106,19 @@ class Connection:
             except exceptions.RedisError as error:
                 if "maxmemory" in str(error):
                     raise BacklogFull("Redis is out of memory") from error
-                damaged = "WRONGTYPE" in str(error) or "user_script" in str(error)
-                raise (Unreadable if damaged else Unavailable)(f"Redis refused the call: {error}") from error
+                if found := _DAMAGE.search(str(error)):
+                    cause = found[1] or "one of its keys has the wrong type"
+                    raise Damaged(f"a session in Redis is damaged: {cause}") from error
+                raise Unavailable(f"Redis refused the call: {error}") from error
         raise Unavailable(f"Redis is unavailable: {cause}")
 
-    async def run(self, script: str, keys: list[str], *arguments: Argument, timeout: float = TIMEOUT) -> Any:
-        """Run one of the Lua scripts."""
-        sha, source = _script(script)
+    async def run(
+        self, script: Script, keys: Sequence[str], args: object, *blobs: bytes, timeout: float = TIMEOUT
+    ) -> Any:
+        """Run a script. It gets `args`, a dict or a dataclass, as a table of that name."""
+        sha, source = _load(script)
+        rest: tuple[Argument, ...] = (len(keys), *keys, orjson.dumps(args), *blobs)
         try:
-            return await self.call("EVALSHA", sha, len(keys), *keys, *arguments, timeout=timeout)
+            return await self.call("EVALSHA", sha, *rest, timeout=timeout)
         except exceptions.NoScriptError:
-            return await self.call("EVAL", source, len(keys), *keys, *arguments, timeout=timeout)
+            return await self.call("EVAL", source, *rest, timeout=timeout)

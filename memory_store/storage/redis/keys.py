@@ -1,4 +1,4 @@
-"""Every Redis key name. `session` is the digest of a namespace and a session id."""
+"""Every Redis key name. `session` is the hash of a namespace and a session id."""
 
 from typing import Literal, NamedTuple
 
@@ -9,6 +9,8 @@ QUEUES: tuple[Queue, ...] = ("archive", "compact", "index", "profile")
 
 BACKLOG = f"{PREFIX}backlog"
 """Hash: the messages and bytes that wait to be archived, over all sessions."""
+UNARCHIVED = f"{PREFIX}unarchived"
+"""Sorted set: the sessions that those belong to, in order of namespace and owner."""
 WORKERS = f"{PREFIX}workers"
 """Sorted set: each worker's name, scored by its last heartbeat."""
 SWEPT = f"{PREFIX}swept"
@@ -17,7 +19,7 @@ SWEPT = f"{PREFIX}swept"
 
 class SessionKeys(NamedTuple):
     state: str
-    """String: JSON of `State`."""
+    """String: JSON of `SessionState`."""
     header: str
     """String: pins and rendered memory."""
     window: str
@@ -28,11 +30,19 @@ class SessionKeys(NamedTuple):
     """Sorted set: ids of the last minutes' appends, by which the client's own retries are known."""
 
 
+class BacklogKeys(NamedTuple):
+    totals: str
+    sessions: str
+
+
+BACKLOG_KEYS = BacklogKeys(BACKLOG, UNARCHIVED)
+
+
 class QueueKeys(NamedTuple):
     due: str
     """Sorted set: sessions, scored by when they are due or their lease ends."""
     woken: str
-    """Set: sessions that were marked again since they were claimed."""
+    """Set: sessions that were made due again while they were claimed."""
     claims: str
     """Hash: the token of each session's current claim."""
     failures: str
@@ -51,9 +61,9 @@ def session_of(state_key: str) -> str:
     return state_key.split(":")[-2]
 
 
-def idempotency_hash(session_key: str, idempotency_digest: str) -> str:
+def idempotency(session_key: str, idempotency_hash: str) -> str:
     """String with a life of a day: the append that an idempotency key stands for."""
-    return f"{PREFIX}s:{session_key}:once:{idempotency_digest}"
+    return f"{PREFIX}s:{session_key}:once:{idempotency_hash}"
 
 
 def queue(name: Queue) -> QueueKeys:

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import orjson
-
+from memory_store.errors import Damaged
 from memory_store.names import Ref
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.batch import Batch
-from memory_store.storage.redis.connection import TIMEOUT, Connection
-from memory_store.storage.redis.state import State, parse_state
+from memory_store.storage.redis.connection import TIMEOUT, Connection, Script
+from memory_store.storage.redis.state import SessionState, parse_state, stored_fields
 
 MAX_PENDING_BYTES = 128 << 20
 EMPTY_TTL = 600.0
@@ -18,12 +17,19 @@ EMPTY_TTL = 600.0
 
 _SLOW_BYTES_A_SECOND = 8 << 20
 _BULK_TIMEOUT = TIMEOUT + MAX_PENDING_BYTES / _SLOW_BYTES_A_SECOND
-_ARCHIVE = keys.queue("archive")
-_SHARED = (keys.BACKLOG, _ARCHIVE.due, _ARCHIVE.woken)
+_ARCHIVING = (*keys.BACKLOG_KEYS, *keys.queue("archive"))
+
+# A full Redis refuses only new messages: archiving and erasing are what make room.
+_APPEND = Script("append", uses=("recover",), runs_when_full=False)
+_ENSURE_STATE, _DISCARD = (Script(name, uses=("recover",)) for name in ("ensure_state", "discard"))
+_REBUILD, _TRIM = (Script(name, uses=("window",)) for name in ("rebuild", "trim"))
+_ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "begin_erasure"))
+_READ_PENDING, _FIND_UNARCHIVED = map(Script, ("read_pending", "find_unarchived"))
 
 
-class AppendRequest(NamedTuple):
-    """In the order in which append.lua unpacks it."""
+@dataclass
+class AppendRequest:
+    """The arguments of append.lua."""
 
     key: str
     namespace: str
@@ -36,6 +42,7 @@ class AppendRequest(NamedTuple):
     nonce: str
     """Tells this call's own retry from another call with the same idempotency key."""
     if_version: int
+    """-1 for any version."""
     tokens: int
     rounds: int
     max_messages: int
@@ -43,18 +50,9 @@ class AppendRequest(NamedTuple):
     max_total: int
 
 
-class Pending(NamedTuple):
-    """A session's state with the oldest of its unarchived appends, read at one instant."""
-
-    key: str
-    state: State
-    batches: list[Batch]
-    bytes: int
-
-
-@dataclass(slots=True)
-class Publication:
-    """What publish.lua does, besides replacing the frame and the window."""
+@dataclass
+class Rebuild:
+    """The arguments of rebuild.lua. `expect` and `set` are `stored_fields` of the state."""
 
     key: str
     expect: dict[str, object]
@@ -68,6 +66,7 @@ class Publication:
     drop: bool
     """Remove the session from Redis if it is empty."""
     shift: int = 0
+    """What the new numbering adds to the seqs of appends that came meanwhile."""
     replaced: int = 0
     """How many of the oldest pending appends give way."""
     messages: int = 0
@@ -75,7 +74,18 @@ class Publication:
     """With `messages`: the change in the backlog."""
 
 
+class Pending(NamedTuple):
+    """A session's state with the oldest of its unarchived appends, read at one instant."""
+
+    key: str
+    state: SessionState
+    batches: list[Batch]
+    bytes: int
+
+
 class Sessions:
+    """A damaged state reads as a missing one, so that the caller goes on to rebuild the session."""
+
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
 
@@ -83,49 +93,67 @@ class Sessions:
         self, request: AppendRequest, idempotency_hash: str | None, body: bytes, lines: list[bytes]
     ) -> str:
         """Returns "stored", "trim", or why nothing was stored."""
-        names = [*keys.session(request.key), *_SHARED]
+        names = [*keys.session(request.key), *_ARCHIVING]
         if idempotency_hash:
-            names.append(keys.idempotency_hash(request.key, idempotency_hash))
+            names.append(keys.idempotency(request.key, idempotency_hash))
         timeout = TIMEOUT + 2 * len(body) // _SLOW_BYTES_A_SECOND
-        reply: bytes = await self._redis.run(
-            "append", names, orjson.dumps(tuple(request)), body, *lines, timeout=timeout
-        )
+        reply: bytes = await self._redis.run(_APPEND, names, request, body, *lines, timeout=timeout)
         return reply.decode()
 
-    async def view(self, key: str) -> tuple[State | None, bytes | None, bytes]:
-        """The state, the frame and the window, in one round trip."""
-        state, header, window = await self._redis.call("MGET", *keys.session(key)[:3])
-        return state and parse_state(state), header, window or b""
+    async def view(self, key: str) -> tuple[SessionState | None, bytes | None, bytes]:
+        """The state, the header and the window, in one round trip."""
+        names = keys.session(key)
+        state, header, window = await self._redis.call("MGET", names.state, names.header, names.window)
+        return _state_in(state), header, window or b""
 
-    async def states(self, session_keys: Sequence[str]) -> list[State | None]:
+    async def states(self, session_keys: Sequence[str]) -> list[SessionState | None]:
         if not session_keys:
             return []
-        found = await self._redis.call("MGET", *(keys.session(key).state for key in session_keys))
-        return [raw and parse_state(raw) for raw in found]
+        return [
+            *map(_state_in, await self._redis.call("MGET", *(keys.session(k).state for k in session_keys)))
+        ]
 
-    async def state(self, key: str) -> State | None:
+    async def state(self, key: str) -> SessionState | None:
         return (await self.states([key]))[0]
 
-    async def hold(self, ref: Ref, encoding: str, claim: str) -> State:
-        arguments = (ref.namespace, ref.id, encoding, claim, int(EMPTY_TTL * 1000))
-        return parse_state(await self._redis.run("hold", [keys.session(ref.key).state], *arguments))
+    async def ensure_state(self, ref: Ref, encoding: str, user: str) -> SessionState:
+        """The state, which is made if need be. The user claims a session that has no owner."""
+        args = {**ref._asdict(), "encoding": encoding, "user": user, "ttl": int(EMPTY_TTL * 1000)}
+        return parse_state(await self._redis.run(_ENSURE_STATE, _with_backlog(ref.key), args))
 
-    async def amend(self, key: str, expect: Mapping[str, object], changes: Mapping[str, object]) -> None:
-        await self._redis.run("amend", [keys.session(key).state], orjson.dumps(expect), orjson.dumps(changes))
+    async def amend(self, key: str, seen: SessionState | None, **changes: object) -> None:
+        """Set fields of the state, unless the session has been rebuilt since `seen`."""
+        expect = stored_fields(cached_at=seen.cached_at, build=seen.build) if seen else {}
+        args = {"key": key, "expect": expect, "set": stored_fields(**changes)}
+        await self._redis.run(_AMEND, _with_backlog(key), args)
 
-    async def fence(self, key: str, seconds: int) -> tuple[int, int]:
+    async def begin_erasure(self, key: str, seconds: int) -> tuple[int, int]:
         """Returns a stamp that parts earlier appends from later ones, and the stamp of the last append."""
-        now, active = await self._redis.run("fence", [keys.session(key).state], seconds * 1000)
-        return int(now), int(active)
+        now, last = await self._redis.run(_BEGIN_ERASURE, keys.session(key), {"duration": seconds * 1000})
+        return int(now), int(last)
+
+    async def discard(self, key: str) -> None:
+        """Remove the session without reading it, unarchived appends included."""
+        await self._redis.run(_DISCARD, _with_backlog(key), {"key": key}, timeout=_BULK_TIMEOUT)
 
     async def stamp(self) -> int:
         seconds, microseconds = await self._redis.call("TIME")
         return int(seconds) * 1_000_000 + int(microseconds)
 
+    async def unarchived(self, namespace: str, owner: str = "") -> list[str]:
+        """Keys of a namespace's or an owner's sessions that MongoDB may not have heard of yet."""
+        args = {"namespace": namespace, "owner": owner, "cursor": "0"}
+        while True:
+            cursor, found = await self._redis.run(_FIND_UNARCHIVED, _ARCHIVING, args)
+            if cursor == b"0":
+                return list(dict.fromkeys(key.decode() for key in found))
+            args["cursor"] = cursor.decode()
+
     async def read_pending(self, session_keys: Sequence[str], total: int) -> list[Pending]:
-        """The oldest appends of the sessions that Redis holds, in about `total` bytes."""
-        names = [name for key in session_keys for name in keys.session(key)[::3]]
-        found = await self._redis.run("peek", names, total // len(session_keys), total, timeout=_BULK_TIMEOUT)
+        """The oldest appends of the sessions that Redis holds, in about `total` bytes. Raises `Damaged`."""
+        names = [name for each in map(keys.session, session_keys) for name in (each.state, each.pending)]
+        args = {"sessions": len(session_keys), "share": total // len(session_keys), "total": total}
+        found = await self._redis.run(_READ_PENDING, names, args, timeout=_BULK_TIMEOUT)
         pending = []
         for key, state, joined in zip(session_keys, found[::2], found[1::2], strict=True):
             if state:
@@ -141,40 +169,49 @@ class Sessions:
 
     async def acknowledge(self, archived: Sequence[Pending], ttl: float) -> list[bool]:
         """Drop these appends. False for a session that was renumbered, removed or acknowledged meanwhile."""
-        names, acks = [keys.BACKLOG], []
-        for key, state, batches, size in archived:
-            names += keys.session(key)
-            count = sum(len(batch.messages) for batch in batches)
-            acks.append((state["born"], state["numbering"], state["archived"], len(batches), count, size))
-        return [*map(bool, await self._redis.run("acknowledge", names, orjson.dumps(acks), int(ttl * 1000)))]
+        names = [*keys.BACKLOG_KEYS, *(name for each in archived for name in keys.session(each.key))]
+        args = {"sessions": [*map(_acknowledgement, archived)], "ttl": int(ttl * 1000)}
+        return [*map(bool, await self._redis.run(_ACKNOWLEDGE, names, args))]
 
-    async def trim(self, key: str, seen: State, lines: bytes, cut: int, trim_at: int) -> None:
-        expect = orjson.dumps({"born": seen["born"], "build": seen["build"], "trim_at": seen["trim_at"]})
-        names = keys.session(key)
-        await self._redis.run("trim", [names.state, names.window], expect, seen["last"], cut, trim_at, lines)
+    async def trim(self, key: str, seen: SessionState, lines: bytes, cut: int, trim_at: int) -> None:
+        expect = stored_fields(cached_at=seen.cached_at, build=seen.build, trim_at=seen.trim_at)
+        args = {"expect": expect, "upto": seen.last, "cut": cut, "trim_at": trim_at}
+        await self._redis.run(_TRIM, keys.session(key), args, lines)
 
-    async def publish(
-        self, plan: Publication, header: bytes, lines: bytes, batches: list[bytes], freed: Iterable[str]
-    ) -> State | None:
-        """The new state, or None if the old one was not as expected."""
-        names = [
-            *keys.session(plan.key),
-            *_SHARED,
-            *(keys.idempotency_hash(plan.key, idempotency_hash) for idempotency_hash in freed),
-        ]
+    async def rebuild(
+        self, plan: Rebuild, header: bytes, lines: bytes, batches: list[bytes], freed: Iterable[str]
+    ) -> SessionState | None:
+        """The new state, or None if the old one was not as expected. `freed` are idempotency hashes."""
+        names = [*keys.session(plan.key), *_ARCHIVING, *(keys.idempotency(plan.key, each) for each in freed)]
         timeout = TIMEOUT + (len(lines) + sum(map(len, batches))) // _SLOW_BYTES_A_SECOND
-        raw = await self._redis.run(
-            "publish", names, orjson.dumps(plan), header, lines, *batches, timeout=timeout
-        )
+        raw = await self._redis.run(_REBUILD, names, plan, header, lines, *batches, timeout=timeout)
         return parse_state(raw) if raw else None
 
-    async def free(self, key: str, idempotency_hashes: Sequence[str]) -> None:
+    async def free(self, key: str, hashes: Sequence[str]) -> None:
         """Forget idempotency keys."""
-        for start in range(0, len(idempotency_hashes), 1000):
-            await self._redis.call(
-                "DEL",
-                *(
-                    keys.idempotency_hash(key, idempotency_hash)
-                    for idempotency_hash in idempotency_hashes[start : start + 1000]
-                ),
-            )
+        for start in range(0, len(hashes), 1000):
+            await self._redis.call("DEL", *(keys.idempotency(key, h) for h in hashes[start : start + 1000]))
+
+
+def _with_backlog(key: str) -> list[str]:
+    return [*keys.session(key), *keys.BACKLOG_KEYS]
+
+
+def _state_in(raw: bytes | None) -> SessionState | None:
+    try:
+        return parse_state(raw) if raw else None
+    except Damaged:
+        return None
+
+
+def _acknowledgement(pending: Pending) -> Mapping[str, object]:
+    state = pending.state
+    return {
+        "key": pending.key,
+        "expect": stored_fields(
+            cached_at=state.cached_at, numbering=state.numbering, archived=state.archived
+        ),
+        "batches": len(pending.batches),
+        "messages": sum(len(batch.messages) for batch in pending.batches),
+        "bytes": pending.bytes,
+    }

@@ -1,73 +1,105 @@
 """A live session's bookkeeping in Redis."""
 
-from typing import TypedDict
+from operator import itemgetter
+from typing import NamedTuple, get_origin
 
 import orjson
 
-from memory_store.codec import FORMAT, check_format
 from memory_store.context.budget import Load
+from memory_store.errors import Damaged
+from memory_store.storage import versions
 
 
-class State(TypedDict):
+class SessionState(NamedTuple):
     """Ids and the policy are JSON text, or empty. Stamps are microseconds, as text for Lua's sake."""
 
-    format: int
     namespace: str
     id: str
     owner: str
     policy: str
-    fixed: bool
-    """`configure` has fixed the policy."""
+    policy_fixed: bool
+    """Set by `configure`, after which appends don't change the policy."""
+    policy_changed: bool
+    """An append brought another policy than the one that the header was built for."""
     encoding: str
-    born: str
-    """Stamp of when Redis began to hold the session. It tells this stay from earlier ones."""
-    active: str
-    """Stamp of the last append."""
-    oldest: str
+    cached_at: str
+    """Stamp of when Redis began to hold the session. It changes if the session expires and comes back."""
+    last_append: str
+    oldest_pending: str
     """Stamp of the oldest unarchived append, if there is one."""
-    checked: bool
-    """It has been checked against MongoDB, so seqs are final."""
-    adopted: bool
-    """The frame has the owner's notes."""
-    stale: bool
-    """The frame was built for another policy."""
-    expiring: bool
-    life: int
+    verified: bool
+    """It has been checked against MongoDB, so its seqs and its owner are final."""
+    has_user_notes: bool
+    """The header was built with the owner's notes."""
+    generation: int
     revision: int
     version: int
-    """With `life` and `revision`: those of the MongoDB document that the frame was built from."""
-    fenced: int
+    """With `generation` and `revision`: those of the MongoDB document that the header was built from."""
+    erasing_until: int
     """Until this time, in milliseconds, an erasure is under way and `if_version` fails."""
     build: int
-    """Rises with each publish."""
+    """Rises with each rebuild."""
     numbering: int
-    """Rises when a publish rewrites the pending list."""
+    """Rises when a rebuild gives the pending appends other seqs."""
     last: int
     archived: int
-    bytes: int
-    """Size of the pending list."""
-    size: int
-    """Size of the window, by which an evicted key is noticed."""
+    """With `last`: the highest seq in MongoDB, and the highest of all."""
+    pending_bytes: int
+    window_bytes: int
+    """Tells a whole window from one that was evicted or damaged."""
     cut: int
+    """The highest seq that has left the window."""
     tokens: int
     rounds: int
-    """With `tokens`: running totals, which only have meaning against the marks below."""
+    """With `tokens`: running totals, which have meaning only against `baseline` and `trim_at`."""
     trim_at: int
-    marks: list[int]
-    """Tokens of pins and of memory; then the totals of tokens, rounds and seqs that are folded."""
+    baseline: list[int]
+    """At the last rebuild: tokens of pins and memory; then the totals of folded tokens, rounds and seqs."""
+
+    @property
+    def load(self) -> Load:
+        """An estimate that errs towards a compaction: it may count copies of the instructions."""
+        pinned, memory, tokens, rounds, seqs = self.baseline
+        return Load(pinned, memory, self.tokens - tokens, self.rounds - rounds, self.last - seqs)
+
+    def same_build(self, other: "SessionState") -> bool:
+        """Whether the session was neither rebuilt nor dropped from Redis between the two."""
+        return (self.cached_at, self.build) == (other.cached_at, other.build)
 
 
-def parse_state(raw: bytes) -> State:
-    state: State = orjson.loads(raw)
-    if state["format"] != FORMAT:
-        check_format(state["format"], "a session in Redis")
-    return state
+_STORED_NAMES = {
+    "policy_fixed": "fixed",
+    "policy_changed": "stale",
+    "cached_at": "born",
+    "last_append": "active",
+    "oldest_pending": "oldest",
+    "verified": "checked",
+    "has_user_notes": "adopted",
+    "generation": "life",
+    "erasing_until": "fenced",
+    "pending_bytes": "bytes",
+    "window_bytes": "size",
+    "baseline": "marks",
+}
+_values_of = itemgetter(*(_STORED_NAMES.get(name, name) for name in SessionState._fields))
+_TYPES: tuple[object, ...] = tuple(get_origin(kind) or kind for kind in SessionState.__annotations__.values())
 
 
-def load_of(state: State) -> Load:
-    """An estimate that errs towards a compaction: it may count copies of the instructions."""
-    pinned, memory, tokens, rounds, seqs = state["marks"]
-    return Load(pinned, memory, state["tokens"] - tokens, state["rounds"] - rounds, state["last"] - seqs)
+def stored_fields(**fields: object) -> dict[str, object]:
+    """Fields of a state under the names that Redis and the scripts have for them."""
+    return {_STORED_NAMES.get(name, name): value for name, value in fields.items()}
+
+
+def parse_state(raw: bytes) -> SessionState:
+    try:
+        stored = orjson.loads(raw)
+        versions.STATE.check(stored["format"])
+        values = _values_of(stored)
+        if tuple(map(type, values)) == _TYPES:
+            return SessionState._make(values)
+    except (ValueError, TypeError, KeyError):
+        pass
+    raise Damaged("a session in Redis is damaged: its state is not readable")
 
 
 def trim_point(total: int, held: int, max_tokens: int) -> int:

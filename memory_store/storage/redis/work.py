@@ -1,13 +1,15 @@
-"""Due work. One lease on a session gives wake-up, backoff and recovery from a killed worker."""
+"""The queues of sessions that have work due, and why their work last failed."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
 
 from memory_store.storage.redis import keys
-from memory_store.storage.redis.connection import Connection
+from memory_store.storage.redis.connection import Connection, Script
 from memory_store.storage.redis.keys import Queue
+
+_WAKE, _MAKE_DUE_NOW = Script("wake"), Script("make_due_now")
 
 
 class Failure(NamedTuple):
@@ -24,14 +26,16 @@ class Work:
         self._redis = connection
 
     async def wake(self, queue: Queue, sessions: Sequence[str], delay: float = 0) -> None:
+        """Make the sessions due in `delay` seconds, unless they are in the queue already."""
         if sessions:
-            await self._redis.run("wake", [*keys.queue(queue)[:2]], int(delay * 1000), *sessions)
+            await self._redis.run(
+                _WAKE, keys.queue(queue), {"delay": int(delay * 1000), "sessions": sessions}
+            )
 
     async def make_due_now(self, queues: Sequence[Queue], session: str) -> bool:
         """Make the session's waiting work due now, and say whether it has any."""
-        return bool(
-            await self._redis.run("hurry", [k for queue in queues for k in keys.queue(queue)], session)
-        )
+        names = [name for queue in queues for name in keys.queue(queue)]
+        return bool(await self._redis.run(_MAKE_DUE_NOW, names, {"queues": len(queues), "key": session}))
 
     async def failure(self, queue: Queue, session: str) -> Failure | None:
         raw = await self._redis.call("HGET", keys.queue(queue).failures, session)
@@ -40,13 +44,3 @@ class Work:
     async def last_failure(self, session: str) -> Failure | None:
         failures = [await self.failure(queue, session) for queue in keys.QUEUES]
         return max(filter(None, failures), key=lambda failure: failure.at, default=None)
-
-    async def waiting(self, queue: Queue) -> AsyncIterator[list[str]]:
-        """Every session in the queue, claimed or not, a page at a time. One may come twice."""
-        cursor = b"0"
-        while True:
-            # Named in bytes, a command's reply is left unparsed by a caller's own client, as it is by ours.
-            cursor, found = await self._redis.call(b"ZSCAN", keys.queue(queue).due, cursor, "COUNT", 1000)
-            yield [member.decode() for member in found[::2]]
-            if cursor == b"0":
-                return

@@ -2,18 +2,20 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
+from memory_store.errors import Damaged, Unavailable
 from memory_store.policy import stored_policy
 from memory_store.session.archive import Archived, archive, repair
-from memory_store.session.rebuild import rebuild
+from memory_store.session.rebuild import rebuild, rebuild_for
+from memory_store.session.rules import Caller
 from memory_store.storage.redis.keys import Queue
-from memory_store.storage.redis.state import load_of
 from memory_worker import metrics
 from memory_worker.jobs.base import AGAIN, DONE, Services, failed, is_outage
 from memory_worker.jobs.leases import Outcome
 from memory_worker.jobs.registry import SESSION_JOBS, delay_of
 
-_MENDS_AT_ONCE = 8
+_REBUILDS_AT_ONCE = 8
 
 
 async def archive_sessions(services: Services, keys: list[str]) -> dict[str, Outcome]:
@@ -27,13 +29,15 @@ async def archive_sessions(services: Services, keys: list[str]) -> dict[str, Out
             # One session may be the cause: halve the batch until it stands alone.
             first = await archive_sessions(services, keys[: len(keys) // 2])
             return first | await archive_sessions(services, keys[len(keys) // 2 :])
+        if isinstance(error, Damaged) and await _recover(services, keys[0]):
+            return {keys[0]: AGAIN}
         return dict.fromkeys(keys, await failed(services, "archive", keys[0], error))
 
     outcomes = dict.fromkeys(keys, DONE)
     for doc, state, count in result.done:
-        if state["archived"] + count < state["last"]:
+        if state.archived + count < state.last:
             outcomes[doc.key] = AGAIN
-    slots = asyncio.Semaphore(_MENDS_AT_ONCE)
+    slots = asyncio.Semaphore(_REBUILDS_AT_ONCE)
 
     async def refresh(key: str, out_of_sync: bool) -> None:
         async with slots:
@@ -45,20 +49,29 @@ async def archive_sessions(services: Services, keys: list[str]) -> dict[str, Out
 
     await asyncio.gather(
         *(refresh(key, out_of_sync=True) for key in result.out_of_sync),
-        *(refresh(doc.key, out_of_sync=False) for doc, state, _ in result.done if state["stale"]),
+        *(refresh(doc.key, out_of_sync=False) for doc, state, _ in result.done if state.policy_changed),
     )
     return outcomes
+
+
+async def _recover(services: Services, key: str) -> bool:
+    """Rebuild a session whose state is damaged. Only one that MongoDB knows has ids to rebuild it under."""
+    stores = services.stores
+    with suppress(Unavailable):
+        if not await stores.live.state(key) and (doc := await stores.sessions.get(key)).id:
+            return bool(await rebuild_for(stores, Caller(doc.ref)))
+    return False
 
 
 async def _wake_later_work(services: Services, result: Archived) -> None:
     due: dict[Queue, list[str]] = {"compact": [], "index": [], "profile": []}
     for doc, state, count in result.done:
-        policy, archived = stored_policy(state["policy"]), state["archived"] + count
-        if load_of(state).due(policy):
+        policy, archived = stored_policy(state.policy), state.archived + count
+        if state.load.due(policy):
             due["compact"].append(doc.key)
         if doc.indexed < archived:
             due["index"].append(doc.key)
-        if state["owner"] and policy.strategy != "window" and doc.profiled < archived:
+        if state.owner and policy.strategy != "window" and doc.profiled < archived:
             due["profile"].append(doc.key)
     for queue in SESSION_JOBS:
         await services.stores.work.wake(queue, due[queue], delay_of(queue, services.settings))

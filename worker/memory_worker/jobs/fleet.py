@@ -7,13 +7,17 @@ from typing import NamedTuple
 import orjson
 
 from memory_store.storage.redis import keys
-from memory_store.storage.redis.connection import Connection
+from memory_store.storage.redis.connection import Connection, Script
 from memory_store.storage.redis.keys import Queue
 from memory_store.storage.redis.work import Failure
 
 SILENCE = 10.0
 """Seconds without a heartbeat after which a worker counts as dead."""
 _SAMPLE = 100
+_HEARTBEAT, _QUEUE_STATS, _PERIODIC_LOCK, _ADVANCE_SWEEP = (
+    Script(name, package="memory_worker.jobs")
+    for name in ("heartbeat", "queue_stats", "periodic_lock", "advance_sweep")
+)
 
 
 class QueueLoad(NamedTuple):
@@ -41,19 +45,20 @@ class Fleet:
 
     async def heartbeat(self, worker: str) -> list[str]:
         """Returns the dead workers."""
-        return [
-            name.decode()
-            for name in await self._redis.run("beat", [keys.WORKERS], worker, int(SILENCE * 1000))
-        ]
+        args = {"worker": worker, "silence": int(SILENCE * 1000)}
+        return [name.decode() for name in await self._redis.run(_HEARTBEAT, [keys.WORKERS], args)]
 
     async def leave(self, worker: str) -> None:
         await self._redis.call("ZREM", keys.WORKERS, worker)
 
     async def queue_stats(self) -> QueueStats:
-        names = [keys.BACKLOG, keys.WORKERS, *(name for queue in keys.QUEUES for name in keys.queue(queue))]
-        (messages, size), workers, loads = await self._redis.run(
-            "survey", names, int(SILENCE * 1000), _SAMPLE
-        )
+        names = [
+            *keys.BACKLOG_KEYS,
+            keys.WORKERS,
+            *(name for each in keys.QUEUES for name in keys.queue(each)),
+        ]
+        args = {"queues": len(keys.QUEUES), "silence": int(SILENCE * 1000), "sample": _SAMPLE}
+        (messages, size), workers, loads = await self._redis.run(_QUEUE_STATS, names, args)
         queues = {}
         for queue, (due, waited, running, failing, sample) in zip(keys.QUEUES, loads, strict=True):
             failures = [Failure(*orjson.loads(raw)) for raw in sample[1::2]]
@@ -70,14 +75,16 @@ class Fleet:
 
     async def periodic_lock(self, duty: str, worker: str, seconds: float) -> bool:
         """True for one worker in each period."""
-        return bool(await self._redis.run("turn", [keys.turn(duty)], worker, int(seconds * 1000)))
+        args = {"worker": worker, "duration": int(seconds * 1000)}
+        return bool(await self._redis.run(_PERIODIC_LOCK, [keys.turn(duty)], args))
 
     async def swept(self) -> datetime | None:
         raw = await self._redis.call("GET", keys.SWEPT)
         return datetime.fromisoformat(raw.decode()) if raw else None
 
     async def advance_swept(self, seen: datetime | None, moment: datetime) -> None:
-        await self._redis.run("swept", [keys.SWEPT], seen.isoformat() if seen else "", moment.isoformat())
+        args = {"seen": seen.isoformat() if seen else "", "moment": moment.isoformat()}
+        await self._redis.run(_ADVANCE_SWEEP, [keys.SWEPT], args)
 
     async def live_sessions(self) -> AsyncIterator[list[str]]:
         """Keys of all the sessions that Redis holds, a page at a time."""

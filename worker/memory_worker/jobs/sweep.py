@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from memory_store.errors import Unavailable
 from memory_store.session.erase import delete_session, finish_user_erasure
+from memory_store.session.phases import phase_of
 from memory_store.session.purge import finish_erasure
-from memory_store.session.reconcile import is_behind
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import PROGRESS
 from memory_store.storage.stores import Stores
@@ -22,7 +22,7 @@ _CHORES = 200
 
 
 async def catch_up(stores: Stores) -> None:
-    """Find sessions that changed in MongoDB without Redis knowing, and have them mended.
+    """Find sessions that changed in MongoDB without Redis knowing, and have them rebuilt.
 
     How far this has got is kept in Redis itself. A Redis that comes back older has an older mark too, so
     all that it missed is checked again, erasures included.
@@ -46,11 +46,15 @@ async def catch_up(stores: Stores) -> None:
 async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:
     try:
         states = await stores.live.states([doc.key for doc in docs])
-        return [doc.key for doc, state in zip(docs, states, strict=True) if state and is_behind(state, doc)]
+        return [
+            doc.key for doc, state in zip(docs, states, strict=True) if phase_of(state, doc).needs_rebuild
+        ]
     except Exception as error:
         if type(error) is Unavailable:
             raise
-        return [doc.key for doc in docs]  # one is damaged: archiving sets it apart, and checks the others
+        return [
+            doc.key for doc in docs
+        ]  # one is of a newer format: archiving sets it apart, and checks the others
 
 
 async def do_chores(stores: Stores) -> None:

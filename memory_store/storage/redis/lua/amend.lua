@@ -1,6 +1,8 @@
 -- Set fields of a state, if it is as expected.
--- KEYS: state. ARGV: expected fields and new fields, as JSON.
-local state = read_state(KEYS[1])
-if not matches(state, cjson.decode(ARGV[1])) then return end
-for name, value in pairs(cjson.decode(ARGV[2])) do state[name] = value end
-save_in_place(state, KEYS[1])
+local session, backlog = take_session(), take_backlog()
+local state = read_state(session.state)
+if not matches(state, args.expect) then return end
+local former_owner = state.owner
+for name, value in pairs(args.set) do state[name] = value end
+update_listing(backlog, args.key, state, former_owner)
+save_keeping_expiry(session, state)

@@ -1,60 +1,62 @@
--- Store one append, extend the window, and mark the session for archiving.
--- KEYS: state, frame, window, pending, recent, backlog, due, woken; then the idempotency key, if any.
--- ARGV: the request as a JSON array, the batch, and a line for each message.
-local key, namespace, id, user, policy, encoding, trim_at, batch, nonce, if_version, tokens, rounds,
-  max_messages, max_bytes, max_total = unpack(cjson.decode(ARGV[1]))
+-- Store one append, extend the window, and make the session due for archiving.
+-- `args` is an `AppendRequest`. The batch follows, then a window line for each message.
+local session, backlog, archive, idempotency_key = take_session(), take_backlog(), take_queue(), take_key()
+local batch, first_line = ARGV[2], 3
 local now = microseconds()
-local state = read_state(KEYS[1]) or new_state(namespace, id, encoding, now)
-local count, bytes = #ARGV - 2, #ARGV[2] + 16
+local state = read_state(session.state) or start_state(session, backlog, now)
+local count, bytes = #ARGV - first_line + 1, #batch + 16
 
 if state.format ~= 1 then return 'format ' .. state.format end
-if user ~= '' and state.owner ~= '' and user ~= state.owner then
-  return state.checked and 'forbidden' or 'unchecked owner'
+if args.user ~= '' and state.owner ~= '' and args.user ~= state.owner then
+  return state.checked and 'forbidden' or 'unverified owner'
 end
-if KEYS[9] then
-  local first = redis.call('GET', KEYS[9])
-  if first == batch .. nonce then return 'stored' end
-  if first then return string.sub(first, 1, #batch) == batch and 'duplicate' or 'conflict' end
-elseif redis.call('ZSCORE', KEYS[5], batch) then
+if idempotency_key then
+  local first = redis.call('GET', idempotency_key)
+  if first == args.batch .. args.nonce then return 'stored' end
+  if first then return string.sub(first, 1, #args.batch) == args.batch and 'duplicate' or 'conflict' end
+elseif redis.call('ZSCORE', session.recent, args.batch) then
   return 'stored'
 end
-if if_version >= 0 then
-  if not state.checked then return 'unchecked version' end
-  if if_version ~= state.version or state.fenced > now / 1000 then return 'version' end
+if args.if_version >= 0 then
+  if not state.checked then return 'unverified version' end
+  if args.if_version ~= state.version or state.fenced > now / 1000 then return 'version' end
 end
-if encoding ~= state.encoding then
+if args.encoding ~= state.encoding then
   if state.last > 0 or state.fixed then return 'encoding ' .. state.encoding end
-  state.encoding = encoding
+  state.encoding = args.encoding
 end
-if state.last - state.archived + count > max_messages or state.bytes + bytes > max_bytes then
+if state.last - state.archived + count > args.max_messages or state.bytes + bytes > args.max_bytes then
   return 'session_full'
 end
-if (redis.call('HGET', KEYS[6], 'bytes') or 0) + bytes > max_total then return 'full' end
+if (redis.call('HGET', backlog.totals, 'bytes') or 0) + bytes > args.max_total then return 'full' end
 
 state.active = stamp(math.max(now, state.active + 1))
-redis.call('RPUSH', KEYS[4], state.active .. ARGV[2])
-if KEYS[9] then
-  redis.call('SET', KEYS[9], batch .. nonce, 'EX', 25 * 3600)
+redis.call('RPUSH', session.pending, state.active .. batch)
+if idempotency_key then
+  redis.call('SET', idempotency_key, args.batch .. args.nonce, 'EX', 25 * 3600)
 else
-  redis.call('ZADD', KEYS[5], math.floor(now / 1000), batch)
+  redis.call('ZADD', session.recent, math.floor(now / 1000), args.batch)
 end
 local lines = {}
 for index = 1, count do
-  lines[index] = string.format(',%d', state.last + index) .. ARGV[index + 2]
+  lines[index] = string.format(',%d', state.last + index) .. ARGV[first_line + index - 1]
 end
 lines = table.concat(lines)
-redis.call('APPEND', KEYS[3], lines)
-count_backlog(KEYS[6], count, bytes)
-wake(KEYS[7], KEYS[8], key, math.floor(now / 1000))
+-- A damaged window must not stop the script halfway. Its size then differs from the state's, so it is rebuilt.
+redis.pcall('APPEND', session.window, lines)
+count_backlog(backlog, count, bytes)
+wake(archive, args.key, math.floor(now / 1000))
 
-if state.tokens == 0 and state.build == 0 then state.trim_at = trim_at end
-if policy ~= '' and policy ~= state.policy and not state.fixed then
-  state.policy, state.stale = policy, state.build > 0 or state.last > 0
-  state.trim_at = math.min(state.trim_at, trim_at)
+if state.tokens == 0 and state.build == 0 then state.trim_at = args.trim_at end
+if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
+  state.policy, state.stale = args.policy, state.build > 0 or state.last > 0
+  state.trim_at = math.min(state.trim_at, args.trim_at)
 end
-if state.owner == '' then state.owner = user end
-if state.oldest == '' then state.oldest = state.active end
+local former_owner, was_archived = state.owner, state.oldest == ''
+if state.owner == '' then state.owner = args.user end
+if was_archived then state.oldest = state.active end
+if was_archived or former_owner ~= state.owner then update_listing(backlog, args.key, state, former_owner) end
 state.last, state.bytes, state.size = state.last + count, state.bytes + bytes, state.size + #lines
-state.tokens, state.rounds = state.tokens + tokens, state.rounds + rounds
-save(state, nil, KEYS[1], KEYS[2], KEYS[3], KEYS[5])
+state.tokens, state.rounds = state.tokens + args.tokens, state.rounds + args.rounds
+save(session, state)
 return state.tokens > state.trim_at and 'trim' or 'stored'

@@ -1,4 +1,27 @@
--- Put ahead of every script. `State` in state.py says what the fields of a state mean.
+-- Put ahead of every script. A script's arguments are one JSON object, `args`; further ARGV are raw bytes.
+-- A state's fields have their stored names here. `SessionState` in state.py maps and explains them.
+
+local args = cjson.decode(ARGV[1])
+local keys_taken = 0
+
+-- The next of KEYS, or nil after the last.
+local function take_key()
+  keys_taken = keys_taken + 1
+  return KEYS[keys_taken]
+end
+
+-- These three take the keys of `SessionKeys`, `QueueKeys` and `BacklogKeys` in keys.py.
+local function take_session()
+  return {state = take_key(), header = take_key(), window = take_key(), pending = take_key(), recent = take_key()}
+end
+
+local function take_queue()
+  return {due = take_key(), woken = take_key(), claims = take_key(), failures = take_key()}
+end
+
+local function take_backlog()
+  return {totals = take_key(), sessions = take_key()}
+end
 
 local function microseconds()
   local time = redis.call('TIME')
@@ -9,23 +32,34 @@ local function milliseconds()
   return math.floor(microseconds() / 1000)
 end
 
--- As text, because cjson keeps only 14 digits of a number.
+-- Microseconds as text, because cjson keeps only 14 digits of a number.
 local function stamp(number)
   return string.format('%016d', number)
 end
 
-local function read_state(key)
-  local raw = redis.call('GET', key)
-  return raw and cjson.decode(raw)
-end
-
-local function new_state(namespace, id, encoding, now)
+local function new_state(namespace, id, encoding, cached_at)
   return {
     format = 1, namespace = namespace, id = id, owner = '', policy = '', fixed = false, encoding = encoding,
-    born = stamp(now), active = stamp(0), oldest = '', checked = false, adopted = false, stale = false,
+    born = cached_at, active = '0000000000000000', oldest = '', checked = false, adopted = false, stale = false,
     expiring = false, life = 0, revision = 0, version = 0, fenced = 0, build = 0, numbering = 0, last = 0,
     archived = 0, bytes = 0, size = 0, cut = 0, tokens = 0, rounds = 0, trim_at = 0, marks = {0, 0, 0, 0, 0},
   }
+end
+
+local blank_state
+
+-- The state and its JSON, or nil if it is missing or damaged. One of a newer format is returned unchecked.
+local function read_state(key)
+  local raw = redis.pcall('GET', key)
+  local parsed, state = pcall(cjson.decode, raw)
+  if not parsed or type(state) ~= 'table' or type(state.format) ~= 'number' then return nil end
+  blank_state = blank_state or new_state('', '', '', '')
+  if state.format <= blank_state.format then
+    for name, value in pairs(blank_state) do
+      if type(state[name]) ~= type(value) then return nil end
+    end
+  end
+  return state, raw
 end
 
 local function matches(state, expected)
@@ -36,57 +70,63 @@ local function matches(state, expected)
   return true
 end
 
--- Write the state, and give it and the session's other keys one time to expire: `at`, or never.
-local function save(state, at, state_key, ...)
+-- Write the state, and give all of the session's keys one time to expire: `at`, or never.
+local function save(session, state, at)
   local was_expiring = state.expiring
   state.expiring = at and true or false
   local raw = cjson.encode(state)
-  redis.call('SET', state_key, raw)
+  redis.call('SET', session.state, raw)
   if at then
-    for _, key in ipairs({state_key, ...}) do redis.call('PEXPIREAT', key, at) end
+    for _, part in ipairs({'state', 'header', 'window', 'recent'}) do redis.call('PEXPIREAT', session[part], at) end
   elseif was_expiring then
-    for _, key in ipairs({...}) do redis.call('PERSIST', key) end
+    for _, part in ipairs({'header', 'window', 'recent'}) do redis.call('PERSIST', session[part]) end
   end
   return raw
 end
 
-local function save_in_place(state, key)
+local function save_keeping_expiry(session, state)
   local raw = cjson.encode(state)
-  redis.call('SET', key, raw, 'KEEPTTL')
+  redis.call('SET', session.state, raw, 'KEEPTTL')
   return raw
 end
 
-local function count_backlog(key, messages, bytes)
-  redis.call('HINCRBY', key, 'bytes', bytes)
-  if redis.call('HINCRBY', key, 'messages', messages) <= 0 then redis.call('DEL', key) end
+local function oldest_stamp(session)
+  return string.sub(redis.call('LINDEX', session.pending, 0) or '', 1, 16)
 end
 
--- A session that is waiting, claimed or backing off keeps its time. The set tells `release` to run it again.
-local function wake(due, woken, member, at)
-  redis.call('ZADD', due, 'NX', at, member)
-  redis.call('SADD', woken, member)
+local function count_backlog(backlog, messages, bytes)
+  redis.call('HINCRBY', backlog.totals, 'bytes', bytes)
+  if redis.call('HINCRBY', backlog.totals, 'messages', messages) <= 0 then redis.call('DEL', backlog.totals) end
 end
 
-local function oldest_stamp(pending)
-  return string.sub(redis.call('LINDEX', pending, 0) or '', 1, 16)
+-- Sessions with unarchived appends are listed in order of namespace and owner, so that a caller's own are
+-- one range of the list.
+local function listing_prefix(namespace, owner)
+  return string.sub(redis.sha1hex(namespace), 1, 20) .. (owner and string.sub(redis.sha1hex(owner), 1, 20) or '')
 end
 
--- Put `lines` in the place of the window's lines up to a seq, and add `shift` to the seqs of later ones.
-local function splice(key, state, lines, cut, upto, shift)
-  local later = ''
-  if state.last > upto then
-    local window, at = redis.call('GET', key) or '', 1
-    while at <= #window and tonumber(string.match(window, '^,(%d+)', at)) <= upto do
-      at = string.find(window, '\n', at, true) + 1
-    end
-    later = string.sub(window, at)
-    if shift ~= 0 then
-      later = string.gsub(later, ',(%d+)([^\n]*\n)', function(seq, rest)
-        return string.format(',%d', seq + shift) .. rest
-      end)
-    end
+-- Bring the session's entry in that list up to date with its state.
+local function update_listing(backlog, key, state, former_owner)
+  local entry = listing_prefix(state.namespace, state.owner) .. key
+  if former_owner ~= state.owner then
+    redis.call('ZREM', backlog.sessions, listing_prefix(state.namespace, former_owner) .. key)
   end
-  state.cut = state.cut > upto and state.cut + shift or cut
-  state.size = #lines + #later
-  redis.call('SET', key, lines .. later, 'KEEPTTL')
+  if state.oldest == '' then redis.call('ZREM', backlog.sessions, entry) else redis.call('ZADD', backlog.sessions, 0, entry) end
+end
+
+-- Make a session due. One that is waiting or backing off keeps its time. One that is claimed is also marked
+-- as woken, so that it is due again when the claim ends.
+local function wake(queue, key, at)
+  if redis.call('ZADD', queue.due, 'NX', at, key) == 0 and redis.call('HEXISTS', queue.claims, key) == 1 then
+    redis.call('SADD', queue.woken, key)
+  end
+end
+
+-- Clients of release 0.1.0 don't list their sessions, but mark each as woken, claimed or not. So a session
+-- is listed before that mark is cleared. The name of its state's key can only be worked out here.
+local function list_woken(backlog, key)
+  local state = read_state('memory:s:' .. key .. ':state')
+  if state and type(state.namespace) == 'string' and type(state.owner) == 'string' then
+    update_listing(backlog, key, state, '')
+  end
 end

@@ -1,4 +1,3 @@
--- Mark sessions as due.
--- KEYS: due, woken. ARGV: milliseconds from now, then the sessions.
-local at = milliseconds() + ARGV[1]
-for index = 2, #ARGV do wake(KEYS[1], KEYS[2], ARGV[index], at) end
+-- Make sessions due in `args.delay` milliseconds.
+local queue, at = take_queue(), milliseconds() + args.delay
+for _, key in ipairs(args.sessions) do wake(queue, key, at) end

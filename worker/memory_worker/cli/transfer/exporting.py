@@ -53,11 +53,11 @@ async def _session(tenant: Tenant, session_id: str) -> Conversation:
     # Redis knows the owner and the policy of a session before MongoDB does.
     state = await tenant.stores.live.state(transcript.doc.key)
     doc = await tenant.stores.sessions.get(transcript.doc.key, history=True)
-    policy = doc.fixed_policy or (state and state["policy"]) or doc.policy
+    policy = doc.fixed_policy or (state and state.policy) or doc.policy
     record = doc.notes()
     return Conversation(
         id=session_id,
-        user_id=loads(doc.owner or (state and state["owner"]) or None),
+        user_id=loads(doc.owner or (state and state.owner) or None),
         policy=stored_policy(policy).model_dump(mode="json") if policy else None,
         policy_fixed=bool(doc.fixed_policy),
         pins=loads(doc.pins),

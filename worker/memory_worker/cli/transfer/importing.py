@@ -113,8 +113,8 @@ async def _compare(tenant: Tenant, session_id: str, incoming: Incoming) -> Overl
         overlap.see(row.entry())
 
     state = await tenant.stores.live.state(transcript.doc.key) if transcript.last else None
-    owner = loads(transcript.doc.owner or (state and state["owner"]) or None)
-    encoding = state["encoding"] if state else transcript.last and transcript.doc.encoding
+    owner = loads(transcript.doc.owner or (state and state.owner) or None)
+    encoding = state.encoding if state else transcript.last and transcript.doc.encoding
     if owner and incoming.user_id not in (None, owner):
         cause = "belongs to another user"
     elif incoming.policy_fixed and incoming.policy and encoding and incoming.policy.encoding != encoding:

@@ -1,0 +1,33 @@
+-- Replace the header and the window with ones built from MongoDB, keeping appends that came meanwhile.
+-- `args` is a `Rebuild`. The header and the window's lines follow, then the batches that replace the oldest.
+local session, backlog, archive = take_session(), take_backlog(), take_queue()
+local header, lines, first_batch = ARGV[2], ARGV[3], 4
+local state = read_state(session.state)
+if not matches(state, args.expect) then return false end
+local ttl, former_owner, appended_policy = redis.call('PTTL', session.state), state.owner, state.policy
+
+splice(session, state, lines, args.cut, args.upto, args.shift)
+redis.call('SET', session.header, header)
+for idempotency_key in take_key do redis.call('DEL', idempotency_key) end
+if args.replaced > 0 then
+  redis.call('LTRIM', session.pending, args.replaced, -1)
+  for index = #ARGV, first_batch, -1 do redis.call('LPUSH', session.pending, ARGV[index]) end
+  count_backlog(backlog, args.messages, args.bytes)
+  state.bytes, state.oldest = state.bytes + args.bytes, oldest_stamp(session)
+end
+state.last = state.last + args.shift
+
+if args.set.version ~= state.version then state.fenced = 0 end
+for name, value in pairs(args.set) do state[name] = value end
+-- An append brought another policy while this was being built.
+if appended_policy ~= args.seen_policy and not state.fixed then state.policy, state.stale = appended_policy, true end
+update_listing(backlog, args.key, state, former_owner)
+if args.drop and state.last == 0 then
+  for _, key in pairs(session) do redis.call('DEL', key) end
+  return cjson.encode(state)
+end
+
+local now = milliseconds()
+if args.wake then wake(archive, args.key, now) end
+if args.wake or ttl < 0 then ttl = args.ttl end
+return save(session, state, state.oldest == '' and now + ttl)

@@ -1,0 +1,12 @@
+-- Take due sessions from each queue, oldest first, by moving their time to the end of a lease.
+local backlog, now, taken = take_backlog(), milliseconds(), {}
+for index, wanted in ipairs(args.queues) do
+  local queue = take_queue()
+  taken[index] = redis.call('ZRANGEBYSCORE', queue.due, '-inf', now, 'LIMIT', 0, wanted.count)
+  for _, key in ipairs(taken[index]) do
+    redis.call('ZADD', queue.due, now + args.lease, key)
+    redis.call('HSET', queue.claims, key, args.token)
+    if redis.call('SREM', queue.woken, key) == 1 and wanted.name == 'archive' then list_woken(backlog, key) end
+  end
+end
+return taken
