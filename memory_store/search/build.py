@@ -12,7 +12,7 @@ from memory_store.session.transcript import Transcript
 from memory_store.tokens import load_tokenizer
 
 _CHARACTERS = 120_000
-"""Of JSON in one segment, unless it is a single message."""
+"""The most characters of JSON in one segment, unless it is a single message."""
 
 _QUICK = 4000
 """Characters up to which indexing is quicker than handing it to a thread."""

@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from memory_store.search.session_index import LoadedIndex
 
 KEPT = 300.0
-"""Seconds. It bounds how long text that another process has erased can lie here, never shown."""
+"""Seconds until an index is dropped, so that text erased by another process does not stay in this one."""
 _PAUSE = 5.0
+"""Seconds between tries of a service that has failed."""
 
 
 class Cache:
-    """Indexes by the key of their session or user, within a number of bytes. The least recently used go."""
+    """Indexes by the key of their session or user, up to a size. The least recently used is evicted."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -63,7 +64,7 @@ class Cache:
 
 @dataclass(slots=True)
 class Breaker:
-    """Spares most queries the wait for a service that has just failed: one tries it every few seconds."""
+    """A circuit breaker: after a failure, one query every few seconds tries the service. Others skip it."""
 
     _retry_at: float = field(default=0.0, init=False)
 
@@ -75,7 +76,7 @@ class Breaker:
             self._retry_at = time.monotonic() + _PAUSE
         try:
             yield
-        except Unreadable:  # one session's trouble
+        except Unreadable:  # damage to one session does not mean that the service is down
             raise
         except Unavailable:
             self._retry_at = time.monotonic() + _PAUSE

@@ -12,7 +12,7 @@ from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
 Indexes = NDArray[np.intp]
 
 SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
-"""Length and shift of the runs of passages that are scored as documents. Shifted runs bridge the cuts."""
+"""Length and shift of the runs of passages that are scored as documents. Shifted runs overlap the others."""
 K1, B = 1.2, 0.75
 
 _MOST_POSTINGS = 20_000
@@ -116,7 +116,7 @@ class Corpus:
         return (self._postings[start:end] & _LOW).astype(np.intp)
 
     def _rarest(self, terms: Mapping[int, float]) -> tuple[list[Indexes], list[float]]:
-        """For each term that is read: its occurrences, and its weight."""
+        """The occurrences and weights of the rarest terms, up to `_MOST_POSTINGS`."""
         keys = np.array(list(terms), np.uint64) << _HIGH
         starts, ends = self._postings.searchsorted([keys, keys | _LOW]).tolist()
         found: list[Indexes] = []
@@ -135,7 +135,7 @@ class Corpus:
     def similarity(self, vector: Floats) -> Floats:
         """The cosine of each passage with the vector; NaN for a passage that has no such vector."""
         if len(self._centre) == len(vector):
-            # What all of a conversation's vectors share says nothing about any one passage.
+            # Take out most of the mean direction: it is common to all passages, so it can't rank them.
             vector = (vector - _CENTRING * (vector @ self._centre) * self._centre).astype(np.float32)
         cosines, start = np.full(self.size, np.nan, np.float32), 0
         for segment in self.segments:

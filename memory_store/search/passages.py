@@ -20,7 +20,7 @@ _LIKE_A_LABEL = re.compile(r"(?<=[\n\r\u2028\u2029])(?=#\d+ [^\n]{1,80}: |\[\d{4
 
 
 def searchable(content: Content) -> str:
-    """The message's text, less what an agent's own searches said and found: that would be found again."""
+    """The message's text, without calls and results of the memory tools, which only repeat other text."""
     if content.role == "tool" and content.text.startswith(OPEN):
         return ""
     calls = tuple(call for call in content.calls if call.name not in (SEARCH_TOOL, EXPAND_TOOL))
@@ -54,7 +54,7 @@ def line(seq: int, speaker: str, text: str, offset: int | None = None) -> str:
 
 
 def inert(text: str) -> str:
-    """The text with no way to close the fence, or to pass for another message or day."""
+    """The text, escaped so that it can't close <recalled> or imitate a message's label or a date."""
     return _LIKE_A_LABEL.sub(" ", escape_tags(text))
 
 

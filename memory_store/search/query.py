@@ -28,7 +28,7 @@ _PATIENCE = 5.0
 _QUICK = 100_000, 5_000
 """Passages up to which ranking stays on the event loop: without vectors, and with them."""
 _SURROUNDINGS = 0.1
-"""A search lists what matches in itself, and lets the surroundings decide between near equals."""
+"""Weight of a passage's neighbours in `search`: enough only to order near ties."""
 
 log = logging.getLogger("memory_store")
 
@@ -68,7 +68,7 @@ async def _vector(searcher: Searcher, query: str) -> Floats:
                 vector: Floats = (await embed(searcher.embedder, [query], query=True))[0]
                 return vector
         except Exception as error:
-            # Another's embedder may raise anything, and quote the query.
+            # A custom embedder may raise anything, and its message may quote the query.
             cause = error if isinstance(error, Unavailable) else type(error).__name__
             log.warning("Searching by keywords only, as the embedder failed: %s", cause)
             raise Unavailable("the embedder failed") from None

@@ -18,7 +18,7 @@ from memory_store.session.read import MONGO_UNAVAILABLE
 from memory_store.session.rules import Caller
 
 _WORTH_GIVING_BACK = 50
-"""Tokens that recall has left unused, from which the window gets them again."""
+"""If recall leaves this many of its tokens unused, the window is laid out again to use them."""
 
 
 class Ask(NamedTuple):

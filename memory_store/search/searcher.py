@@ -28,7 +28,7 @@ _LONGEST_QUERY = 2000
 
 _importing = threading.Lock()
 
-if hasattr(os, "register_at_fork"):  # a child would wait for ever on a module that was half imported
+if hasattr(os, "register_at_fork"):  # a child forked during the import would deadlock on it
     os.register_at_fork(
         before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
     )

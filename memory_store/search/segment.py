@@ -40,7 +40,7 @@ PASSAGE = np.dtype(
 _EMBEDDED = 20_000
 """Characters of one message that get vectors. The rest of a huge tool result is found by keywords."""
 _MOST_BYTES = 15_000_000
-"""Of one message's segment. With its vectors, that stays below MongoDB's limit on a document."""
+"""The most for one message's segment. With its vectors, that stays below MongoDB's document limit."""
 
 
 @dataclass(slots=True)
@@ -52,7 +52,7 @@ class Segment:
     """Those of each passage in turn."""
     lines: bytes
     vectors: Floats | None = None
-    """Of length 1, for the passages that are `embeddable`."""
+    """Unit vectors, for the passages that are `embeddable`."""
 
     @classmethod
     def build(
@@ -97,7 +97,7 @@ class Segment:
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
-        """Neighbours as one. Vectors are kept if they are all of one kind."""
+        """Join adjacent segments. Vectors are kept if they all come from one model."""
         first, infos = parts[0], [part.info for part in parts]
         passages = np.concatenate([part.passages for part in parts])
         vectors = [part.vectors for part in parts if part.vectors is not None]

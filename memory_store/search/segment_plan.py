@@ -18,9 +18,9 @@ def plan_segments(
 ) -> list[SegmentInfo]:
     """Usable segments that don't overlap, in order. Every reader and worker picks the same ones."""
     usable = (
-        h
-        for h in infos
-        if h.size is not None and h.generation == generation and not is_stale(h, generation, erased)
+        info
+        for info in infos
+        if info.size is not None and info.generation == generation and not is_stale(info, generation, erased)
     )
     planned: list[SegmentInfo] = []
     for info in sorted(usable, key=lambda info: (info.first, -info.last, info.name)):

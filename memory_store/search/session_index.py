@@ -32,7 +32,7 @@ class SessionIndex:
     archived: list[Segment]
     pending: list[Segment]
     pending_ids: list[tuple[int, str]]
-    """The messages that only Redis had. Their seqs can still be given to others."""
+    """Seqs and ids of the unarchived messages. If Redis loses them, new messages get the same seqs."""
     complete: int
     """Up to this seq, loading again would bring nothing new."""
     lacks_vectors: bool
@@ -105,16 +105,18 @@ async def _stored(
     for info in await segments.infos(list(transcripts)):
         infos[info.session].append(info)
     wanted = [
-        h
+        info
         for key, each in transcripts.items()
-        for h in plan_segments(infos[key], each.doc.generation, each.doc.erased)
+        for info in plan_segments(infos[key], each.doc.generation, each.doc.erased)
     ]
     known = {segment.info: segment for key in transcripts if key in old for segment in old[key].archived}
     found = [known[info] for info in wanted if info in known]
     fetched = await segments.fetch([info for info in wanted if info not in known], vectors=bool(model))
 
     def decode() -> list[Segment]:
-        return [Segment.decode(h, c if h.model == model else c._replace(vectors=b"")) for h, c in fetched]
+        return [
+            Segment.decode(info, c if info.model == model else c._replace(vectors=b"")) for info, c in fetched
+        ]
 
     found += (
         decode() if sum(len(c.vectors) for _, c in fetched) <= _QUICK else await asyncio.to_thread(decode)
@@ -132,7 +134,7 @@ async def _session_index(
     lacks_vectors = bool(model) and any(segment.info.model != model for segment in stored)
     taken = covered(segment.info for segment in stored)
     if ranges.subtract((1, transcript.archived), taken):
-        await searcher.stores.work.wake("index", [doc.key])  # should Redis have lost that work
+        await searcher.stores.work.wake("index", [doc.key])  # in case Redis has lost the queued job
     archived = list(stored)
     if (
         old
@@ -151,7 +153,7 @@ async def _session_index(
     pending = list(old.pending) if old and continued else []
     if (start := pending[-1].info.last if pending else through) < transcript.last:
         pending += [segment async for segment in build(transcript, (start + 1, transcript.last), encoding)]
-    bare = (segment.info.first - 1 for segment in archived if model and segment.info.model != model)
+    unembedded = (segment.info.first - 1 for segment in archived if model and segment.info.model != model)
     return SessionIndex(
-        doc.version, archived, pending, ids, next(bare, through), lacks_vectors, time.monotonic()
+        doc.version, archived, pending, ids, next(unembedded, through), lacks_vectors, time.monotonic()
     )

@@ -89,7 +89,7 @@ def test_overlapping_stale_and_unfilled_segments_are_passed_over():
         SegmentInfo("part", "s", 1, 1, 4, 0, 4),
         SegmentInfo("stale", "s", 1, 9, 13, 0, 5),
         SegmentInfo("reserved", "s", 1, 13, 14, 0),
-        SegmentInfo("earlier life", "s", 0, 15, 20, 0, 6),
+        SegmentInfo("earlier generation", "s", 0, 15, 20, 0, 6),
     ]
     assert plan_segments([*others, rebuilt, merged], 1, [(10, 10)]) == [merged, rebuilt]
 

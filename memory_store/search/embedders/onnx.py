@@ -33,7 +33,7 @@ class OnnxEmbedder:
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> list[list[float]]:
         if self._process != os.getpid():  # a forked process has none of its parent's threads
             self._model: _Model | None = None
-            # A thread of its own, so that a slow download can't use up the loop's.
+            # A thread of its own, so that a slow download can't block the loop's default executor.
             self._thread = ThreadPoolExecutor(1, "memory-store-onnx")
             self._process = os.getpid()
         order = sorted(range(len(texts)), key=lambda index: len(texts[index]))  # for little padding

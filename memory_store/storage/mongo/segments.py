@@ -1,7 +1,7 @@
 """The `segments` collection: the search index, as ranges of messages with their terms and vectors.
 
 Content is only ever written into a document that exists already. So once an erasure has removed a
-segment, or the place reserved for it, no late job can bring the text back.
+segment, or the empty document reserved for it, no running job can bring the text back.
 """
 
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ class SegmentInfo(NamedTuple):
     erased: int
     """How many seqs of the range had been erased when it was built."""
     size: int | None = None
-    """Its passages. None while its place is only reserved."""
+    """Its passages. None while its document is reserved but empty."""
     model: str = ""
     """The embedder that its vectors come from, if it has any."""
 
@@ -57,7 +57,7 @@ class Segments:
     def __init__(self, connection: Connection) -> None:
         indexes = IndexModel([("session", 1), ("life", 1)]), IndexModel("model")
         self._collection = connection.collection("segments", *indexes)
-        # What a crash loses of these writes is indexed again. Removals must last, and stay journaled.
+        # Segments lost in a crash are built again, so writes skip the journal. Removals wait for it.
         self._quick = self._collection.with_options(write_concern=WriteConcern(w=1))
 
     @guarded
@@ -94,7 +94,7 @@ class Segments:
 
     @guarded
     async def fill(self, info: SegmentInfo, content: Content) -> bool:
-        """Write the content, and say whether its place was still there."""
+        """Write the content, and say whether the reserved document was still there."""
         values = {"size": info.size, "model": info.model, **content._asdict()}
         return bool((await self._quick.update_one(_this(info), {"$set": values})).matched_count)
 
@@ -124,7 +124,10 @@ def _this(info: SegmentInfo) -> Document:
 
 
 def _these(infos: Sequence[SegmentInfo]) -> Document:
-    return {"_id": {"$in": [h.name for h in infos]}, "session": {"$in": list({h.session for h in infos})}}
+    return {
+        "_id": {"$in": [info.name for info in infos]},
+        "session": {"$in": list({info.session for info in infos})},
+    }
 
 
 def _info(found: Document) -> SegmentInfo:

@@ -75,15 +75,15 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
     if parts := mergeable(planned):
         await _merge(stores, doc, parts)
         return True
-    if embedder and (bare := [info for info in planned if info.model != embedder.name]):
-        await _embed(stores, bare[-1], embedder)
-        planned[planned.index(bare[-1])] = bare[-1]._replace(model=embedder.name)
-        return len(bare) > 1 or bool(mergeable(planned))
+    if embedder and (unembedded := [info for info in planned if info.model != embedder.name]):
+        await _embed(stores, unembedded[-1], embedder)
+        planned[planned.index(unembedded[-1])] = unembedded[-1]._replace(model=embedder.name)
+        return len(unembedded) > 1 or bool(mergeable(planned))
     return False
 
 
 async def _store(stores: Stores, doc: SessionDoc, segment: Segment) -> bool:
-    """An erasure either shows in the version, or comes after the reservation and removes it."""
+    """Write it unless text was erased. An earlier erasure changes the version; a later one removes it."""
     await stores.segments.reserve(segment.info)
     if (await stores.sessions.get(doc.key)).version == doc.version:
         return await stores.segments.fill(segment.info, segment.encode())
