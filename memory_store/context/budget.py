@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from memory_store.policy import Policy
 
 _HEADROOM_AT = 0.9
-"""Memory and window together trigger a compaction here, so that a round can land while it runs."""
+"""Memory and window together trigger a compaction here, so that one more round fits while it runs."""
 
 
 def memory_cap(policy: Policy, room: int) -> int:

@@ -1,4 +1,4 @@
-"""The frame: what Redis holds beside the window for building a context."""
+"""The header: the pins and rendered notes that Redis holds beside a session's window."""
 
 from types import MappingProxyType
 from typing import NamedTuple

@@ -98,7 +98,8 @@ def select(window: Window, kinds: str, room: int, first: int, budget: int, encod
     """As much as fits, given that the newest user message and the newest step do.
 
     The step that doesn't fit is left out, unless a message of over half the budget is the cause:
-    that one would never be seen again, so it is shortened. What fits without that step stays whole.
+    no later context would have room for it either, so it is shortened.
+    What fits without that step stays whole.
     """
     start = start_within(window.costs, kinds, room, first)
     leading = lead(kinds, start)

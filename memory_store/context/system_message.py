@@ -7,17 +7,17 @@ from typing import NamedTuple
 from memory_store.codec import printable
 from memory_store.context.window import OPENING, Line
 from memory_store.formats import Message
-from memory_store.formats.openai_chat import content_text
+from memory_store.formats.openai_chat import content_text, joined_system, text_message, with_paragraph
 from memory_store.messages.cost import FRAMING, cost_of
 from memory_store.tokens import count_again
 
 
 class RenderedNotes(NamedTuple):
     text: str = ""
-    """The fenced memory, or nothing. It starts with "<", where a token always starts."""
+    """The notes inside their tags, or nothing. A token always starts at its "<", so counts add up."""
     tokens: int = 0
     ranks: tuple[int, ...] = ()
-    """One for each line: 0 for the fence, and from 1 for notes, the highest leaving first.
+    """One for each line: 0 for the tags, and from 1 for notes. The highest is the first to be left out.
     A heading has the lowest rank among the lines under it."""
 
     def within(self, limit: int, encoding: str) -> "RenderedNotes":
@@ -51,23 +51,14 @@ def all_pins(stored: list[Line], pins: Pins) -> dict[str, str]:
 
 def system_message(stored: list[Line], pins: Pins, instructions: str | None) -> Message | None:
     """Instructions and pins as one message. The opening messages keep their parts and unknown fields."""
-    message: Message = {}
-    contents = []
+    openings, texts = [], []
     if instructions is None and STORED not in pins:
-        for _, _, mark, opening in stored:
-            if mark == OPENING and opening["content"]:
-                message = opening | message
-                contents.append(opening["content"])
+        openings = [line.message for line in stored if line.mark == OPENING]
     elif text := pins[STORED] if instructions is None else instructions:
-        contents.append(printable(text))
+        texts.append(printable(text))
     if pins:
-        contents += [printable(text) for name, text in pins.items() if text and name != STORED]
-    if not contents:
-        return None
-    if list in map(type, contents):
-        parts = [p for c in contents for p in (c if isinstance(c, list) else [{"type": "text", "text": c}])]
-        return {**message, "role": "system", "content": parts}
-    return {**message, "role": "system", "content": "\n\n".join(contents)}
+        texts += [printable(text) for name, text in pins.items() if text and name != STORED]
+    return joined_system(openings, texts)
 
 
 def leading_messages(
@@ -78,12 +69,6 @@ def leading_messages(
         return ([system], cost_of(system, encoding, count_again)) if system else ([], 0)
     if system is None or role == "user":
         messages, cost = leading_messages(system, RenderedNotes(), role, encoding)
-        return [*messages, {"role": role, "content": memory.text}], cost + FRAMING + memory.tokens
-    content = system["content"]
-    if isinstance(content, str):
-        content += "\n\n"
-        whole: object = content + memory.text
-    else:
-        whole = [*content, {"type": "text", "text": memory.text}]
-    cost = cost_of({**system, "content": content}, encoding, count_again) + memory.tokens
-    return [{**system, "content": whole}], cost
+        return [*messages, text_message(role, memory.text)], cost + FRAMING + memory.tokens
+    whole, without_memory = with_paragraph(system, memory.text)
+    return [whole], cost_of(without_memory, encoding, count_again) + memory.tokens

@@ -10,7 +10,16 @@ import orjson
 
 from memory_store.codec import dumps
 from memory_store.formats import Message
-from memory_store.formats.openai_chat import CALL, NO_RESULT, RESULT, SYSTEM, content_text
+from memory_store.formats.openai_chat import (
+    CALL,
+    RESULT,
+    SYSTEM,
+    answers_in_order,
+    call_ids,
+    content_text,
+    missing_result,
+    result_id,
+)
 from memory_store.messages.cost import cost_of
 
 OPENING = "i"
@@ -46,7 +55,9 @@ def encode_line(cost: int, mark: str, message: Message) -> bytes:
     """A line of the window, less the leading `,seq` that Redis gives it. The lines make a flat JSON array."""
     try:
         return b',%d,"%s",%s\n' % (cost, mark.encode(), orjson.dumps(message))
-    except TypeError:  # orjson would read an integer past 64 bits as a float: the tab warns `decode`
+    except (
+        TypeError
+    ):  # orjson would read an integer past 64 bits as a float: a tab tells `decode` to use json
         return b',%d,"%s",%s\t\n' % (cost, mark.encode(), dumps(message).encode())
 
 
@@ -124,17 +135,17 @@ class Window:
         for line, kind in zip(self.lines(), kinds, strict=True):
             message = line.message
             if kind != RESULT:
-                ids = [call["id"] for call in message.get("tool_calls", ())]
+                ids = call_ids(message)
                 for call_id in ids:
                     waiting.setdefault(call_id, []).append(len(steps))
                 steps.append(([line], ids))
-            elif waiting.get(message["tool_call_id"]):
-                step, unanswered = steps[waiting[message["tool_call_id"]].pop()]
+            elif waiting.get(result_id(message)):
+                step, unanswered = steps[waiting[result_id(message)].pop()]
                 step.append(line)
-                unanswered.remove(message["tool_call_id"])
+                unanswered.remove(result_id(message))
         for step, unanswered in steps[:-1]:
             for call_id in unanswered:
-                filler = {"role": "tool", "tool_call_id": call_id, "content": NO_RESULT}
+                filler = missing_result(call_id)
                 step.append(Line(0, cost_of(filler, encoding), RESULT, filler))
         return Window.of((line for step, _ in steps for line in step), self.cut)
 
@@ -143,13 +154,8 @@ class Window:
         messages = self.messages
         for step in _TOOL_STEP.finditer(kinds):
             start, end = step.span()
-            calls = messages[start].get("tool_calls", ())
-            results = end - start - 1
-            if not calls or results > len(calls) or (results < len(calls) and end < len(kinds)):
+            if not answers_in_order(messages[start], messages[start + 1 : end], end == len(kinds)):
                 return False
-            for index in range(results):
-                if calls[index]["id"] != messages[start + 1 + index]["tool_call_id"]:
-                    return False
         return True
 
 

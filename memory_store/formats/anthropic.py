@@ -136,7 +136,7 @@ class _Turns:
 
 
 def _limit_marks(system: list[Block], talk: list[Block]) -> None:
-    """Stored marks pile up. Keep the system prompt's and then the newest, with no long life after a short."""
+    """Keep four cache marks: the system prompt's, then the newest. A 1h mark may not follow a 5m one."""
     ranked = [block for block in (*system, *reversed(talk)) if "cache_control" in block]
     for block in ranked[_MAX_MARKS:]:
         del block["cache_control"]

@@ -185,3 +185,54 @@ def parse_arguments(text: str) -> dict[str, Any] | None:
 
 
 NO_RESULT = "[no result was recorded for this call]"
+
+
+def call_ids(message: Message) -> list[str]:
+    return [call["id"] for call in message.get("tool_calls", ())]
+
+
+def result_id(message: Message) -> str:
+    """The id of the call that a tool message answers."""
+    answered: str = message["tool_call_id"]
+    return answered
+
+
+def answers_in_order(calling: Message, results: list[Message], may_wait: bool) -> bool:
+    """Whether the results answer the message's calls in order: all of them, unless the rest `may_wait`."""
+    calls = calling.get("tool_calls", ())
+    if not calls or len(results) > len(calls) or (len(results) < len(calls) and not may_wait):
+        return False
+    return all(call["id"] == result["tool_call_id"] for call, result in zip(calls, results, strict=False))
+
+
+def missing_result(call_id: str) -> Message:
+    return {"role": "tool", "tool_call_id": call_id, "content": NO_RESULT}
+
+
+def text_message(role: str, text: str) -> Message:
+    return {"role": role, "content": text}
+
+
+def joined_system(openings: list[Message], texts: list[str]) -> Message | None:
+    """System messages and more texts as one message, which keeps their parts and unknown fields."""
+    message: Message = {}
+    contents = []
+    for opening in openings:
+        if opening["content"]:
+            message = opening | message
+            contents.append(opening["content"])
+    contents += texts
+    if not contents:
+        return None
+    if list in map(type, contents):
+        parts = [p for c in contents for p in (c if isinstance(c, list) else [{"type": "text", "text": c}])]
+        return {**message, "role": "system", "content": parts}
+    return {**message, "role": "system", "content": "\n\n".join(contents)}
+
+
+def with_paragraph(system: Message, text: str) -> tuple[Message, Message]:
+    """The system message with the text at its end; and all of that but the text, to count on its own."""
+    content = system["content"]
+    if isinstance(content, str):
+        return {**system, "content": f"{content}\n\n{text}"}, {**system, "content": f"{content}\n\n"}
+    return {**system, "content": [*content, {"type": "text", "text": text}]}, system
