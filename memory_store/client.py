@@ -1,10 +1,16 @@
-"""The client that a backend holds."""
+"""The client that a backend holds.
+
+Each public coroutine of `Memory` is also a call of the HTTP API, which `memory_worker.calls` derives from
+its signature and docstring. A new one needs only a line in `SyncMemory`.
+"""
 
 import copy
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field
 
 from memory_store.checks import check_id, check_number
 from memory_store.codec import dumps
@@ -24,6 +30,21 @@ from memory_store.session.flush import flush
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill, tool_tokens
 from memory_store.session.rules import Caller
+from memory_store.signatures import (
+    Cursor,
+    Id,
+    Ids,
+    Messages,
+    NoteText,
+    Owner,
+    PageSize,
+    PinText,
+    Positive,
+    Removed,
+    ReplyField,
+    Scope,
+    UserOrOwner,
+)
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
@@ -100,21 +121,28 @@ class Memory:
 
     async def append(
         self,
-        session_id: str,
-        messages: Sequence[Any],
+        session_id: Id,
+        messages: Messages,
         *,
-        user_id: str | None = None,
-        idempotency_key: str | None = None,
+        user_id: Owner = None,
+        idempotency_key: Id | None = None,
         at: datetime | None = None,
-        importance: float = 1.0,
+        importance: Annotated[float, Field(ge=0)] = 1.0,
         metadata: Mapping[str, Any] | None = None,
-        if_version: int | None = None,
+        if_version: Annotated[int, Field(ge=0, le=2**53)] | None = None,
     ) -> Appended:
-        """Store OpenAI chat messages, as dicts or SDK objects, together and in order.
+        """Store messages, together and in order. Only Redis is asked.
 
-        Sent again with the same `idempotency_key`, they are not stored twice. `at` is when they were
-        said. With `importance` above 1 they are quoted in memory once they leave the window. With
-        `if_version`, a context's `version`, `Conflict` is raised if anything was erased since.
+        Args:
+            messages: OpenAI chat messages. In Python, dicts or SDK objects.
+            idempotency_key: Sent again with the same key, the messages are not stored twice. Over HTTP,
+                the same as the Idempotency-Key header, for keys that a header can't hold.
+            at: When the messages were said.
+            importance: Above 1, the messages are quoted in memory once they leave the window.
+            if_version: A context's `version`. The append is refused if anything was erased since.
+
+        Raises:
+            Conflict: The key came with other messages, or `if_version` is out of date.
         """
         caller = self._caller(session_id, user_id)
         if idempotency_key is not None:
@@ -128,24 +156,29 @@ class Memory:
 
     async def context(
         self,
-        session_id: str,
+        session_id: Id,
         *,
-        user_id: str | None = None,
+        user_id: Owner = None,
         instructions: str | None = None,
         tools: Sequence[Any] | None = None,
-        max_tokens: int | None = None,
+        max_tokens: Positive | None = None,
         query: str | None = None,
-        recall_tokens: int | None = None,
-        recall_from: Literal["session", "user"] = "session",
+        recall_tokens: Annotated[int, Field(ge=0)] | None = None,
+        recall_from: Scope = "session",
     ) -> Context:
         """The messages to send to the model, within the budget. An unknown session is an empty one.
 
-        `instructions` take the place of the stored ones. They and `tools` are counted, never stored.
-        `max_tokens` can lower the session's budget.
+        Args:
+            instructions: These take the place of the stored ones. They are counted, never stored.
+            tools: The tool definitions that go to the model. They are counted, never stored.
+            max_tokens: Lowers the session's budget.
+            query: Recalls old messages that match it.
+            recall_tokens: The most that recalled messages take. By default the free room, or a tenth of
+                the budget if that is more.
+            recall_from: This session, or all of its owner's.
 
-        With a `query`, old messages that bear on it are recalled, from this session or from all of its
-        owner's. They take up to `recall_tokens`: by default the free room, or a tenth of the budget if
-        that is more.
+        Raises:
+            BudgetTooSmall: Instructions, tools and pins leave no room.
         """
         if instructions is not None and not isinstance(instructions, str):
             raise InvalidInput(f"instructions must be a string, not {type(instructions).__name__}")
@@ -169,9 +202,14 @@ class Memory:
         return await recall(self._searcher, caller, Ask(query, recall_tokens, whole_user), lay_out, degraded)
 
     async def search(
-        self, query: str, *, session_id: str | None = None, user_id: str | None = None, limit: int = 10
+        self,
+        query: str,
+        *,
+        session_id: Id | None = None,
+        user_id: UserOrOwner = None,
+        limit: Annotated[int, Field(ge=1, le=1000)] = 10,
     ) -> list[Hit]:
-        """The messages that match best, of a session or with only `user_id` of all that user's sessions."""
+        """The messages that match, the best first, of a session or of all of a user's sessions."""
         query, target = check_query(query), self._record(session_id, user_id)
         check_number(limit, "limit", 1, 1000)
         await self._searcher.ready()
@@ -181,11 +219,11 @@ class Memory:
 
     def tools(
         self,
-        session_id: str,
+        session_id: Id,
         *,
-        user_id: str | None = None,
-        recall_from: Literal["session", "user"] = "session",
-        max_tokens: int = 1000,
+        user_id: Owner = None,
+        recall_from: Scope = "session",
+        max_tokens: Annotated[int, Field(ge=200)] = 1000,
     ) -> MemoryTools:
         """Tools with which a model searches and reads this session. A result has at most `max_tokens`."""
         caller, whole_user = self._caller(session_id, user_id), check_scope(recall_from)
@@ -193,26 +231,31 @@ class Memory:
 
     async def flush(
         self,
-        session_id: str,
+        session_id: Id,
         *,
-        user_id: str | None = None,
+        user_id: Owner = None,
         until: Literal["archived", "summarized", "profiled"] = "archived",
         timeout: float = 30,
     ) -> None:
-        """Wait until earlier appends are in MongoDB, or raise `FlushTimeout` after `timeout` seconds.
+        """Wait until earlier appends are in MongoDB, are summarized, or are in the owner's notes.
 
-        "summarized" also waits until no folding or indexing is due, and "profiled" then has the
-        owner's notes brought up to date.
+        Args:
+            until: "archived" waits for MongoDB, "summarized" also until no folding or indexing is due, and
+                "profiled" then has the owner's notes brought up to date.
+            timeout: In seconds.
+
+        Raises:
+            FlushTimeout: The workers did not finish in time.
         """
         await flush(self._stores, self._caller(session_id, user_id), until, timeout)
 
     async def history(
         self,
-        session_id: str,
+        session_id: Id,
         *,
-        user_id: str | None = None,
-        cursor: str | None = None,
-        limit: int = 100,
+        user_id: Owner = None,
+        cursor: Cursor = None,
+        limit: PageSize = 100,
         newest_first: bool = False,
     ) -> Page[Entry]:
         """A page of the session's messages, each as it was appended."""
@@ -221,19 +264,19 @@ class Memory:
         )
 
     async def expand(
-        self, session_id: str, first: int, last: int, *, user_id: str | None = None
+        self, session_id: Id, first: Positive, last: Positive, *, user_id: Owner = None
     ) -> list[Entry]:
         """The whole messages of an inclusive seq range."""
         return await browse.expand(self._stores, self._caller(session_id, user_id), first, last)
 
     async def sessions(
-        self, *, user_id: str | None = None, cursor: str | None = None, limit: int = 100
+        self, *, user_id: Id | None = None, cursor: Cursor = None, limit: PageSize = 100
     ) -> Page[SessionInfo]:
         """A page of the namespace's sessions, or of one user's, the newest first."""
         user = None if user_id is None else self._user(user_id)
         return await browse.sessions(self._stores, dumps(self._namespace), user, cursor, limit)
 
-    async def stats(self, session_id: str, *, user_id: str | None = None) -> Stats:
+    async def stats(self, session_id: Id, *, user_id: Owner = None) -> Stats:
         """The session's sizes, what its summaries have cost, and how its workers are doing."""
         caller = self._caller(session_id, user_id)
         transcript = await open_transcript(self._stores, caller)
@@ -245,27 +288,33 @@ class Memory:
         return await browse.stats(self._stores, caller, transcript, Context(layout, []).tokens_by_part)
 
     async def pin(
-        self, session_id: str, text: str, *, name: str | None = None, user_id: str | None = None
-    ) -> str:
+        self, session_id: Id, text: PinText, *, name: Id | None = None, user_id: Owner = None
+    ) -> Annotated[str, ReplyField("name")]:
         """Have every context carry this text word for word. The same name replaces. Returns the name."""
         return await edit.pin(self._stores, self._caller(session_id, user_id), text, name)
 
-    async def unpin(self, session_id: str, name: str, *, user_id: str | None = None) -> bool:
+    async def unpin(self, session_id: Id, name: Id, *, user_id: Owner = None) -> Removed:
         """Remove a pin, and say whether there was one."""
         return await edit.unpin(self._stores, self._caller(session_id, user_id), name)
 
-    async def pins(self, session_id: str, *, user_id: str | None = None) -> dict[str, str]:
-        """Text by name. The system messages that opened the session have the name "system"."""
+    async def pins(
+        self, session_id: Id, *, user_id: Owner = None
+    ) -> Annotated[dict[str, str], ReplyField("pins", "Text by name.")]:
+        """The session's pins, text by name. The system messages that opened it have the name "system"."""
         return await edit.pins(self._stores, self._caller(session_id, user_id))
 
-    async def configure(self, session_id: str, policy: Policy, *, user_id: str | None = None) -> None:
-        """Fix the session's policy, whatever policy later clients have."""
+    async def configure(self, session_id: Id, policy: Policy, *, user_id: Owner = None) -> None:
+        """Fix the session's policy, whatever policy later appends bring."""
         await edit.configure(self._stores, self._caller(session_id, user_id), policy)
 
     async def notes(
-        self, *, session_id: str | None = None, user_id: str | None = None, history: bool = False
+        self, *, session_id: Id | None = None, user_id: UserOrOwner = None, history: bool = False
     ) -> list[Note]:
-        """The current notes of a session, or with only `user_id` of a user. `history` adds ended ones."""
+        """The current notes of a session, or with only `user_id` of a user.
+
+        Args:
+            history: Adds the notes that have ended.
+        """
         target = self._record(session_id, user_id)
         if isinstance(target, Caller):
             record = (await open_session(self._stores, target, history=history))[0].notes()
@@ -275,31 +324,33 @@ class Memory:
 
     async def add_note(
         self,
-        text: str,
+        text: NoteText,
         *,
-        session_id: str | None = None,
-        user_id: str | None = None,
+        session_id: Id | None = None,
+        user_id: UserOrOwner = None,
         section: Literal["goals", "done", "open"] = "goals",
     ) -> Note:
         """Add a note to a session's record, or with only `user_id` to a user's. It is never condensed."""
         return await edit.add_note(self._stores, self._record(session_id, user_id), text, section)
 
     async def remove_note(
-        self, note_id: str, *, session_id: str | None = None, user_id: str | None = None
-    ) -> bool:
+        self, note_id: Id, *, session_id: Id | None = None, user_id: UserOrOwner = None
+    ) -> Removed:
         """Remove a note and any copies of it, and say whether there was one."""
         return await edit.remove_note(self._stores, self._record(session_id, user_id), note_id)
 
-    async def rewind(self, session_id: str, *, before: str, user_id: str | None = None) -> None:
-        """Erase the message with the id `before`, and all after it."""
+    async def rewind(self, session_id: Id, *, before: Id, user_id: Owner = None) -> None:
+        """Erase a message and all after it.
+
+        Args:
+            before: The id of the first message to erase.
+        """
         ids = [check_id(before, "before")]
         caller = self._caller(session_id, user_id)
         await erase.erase_messages(self._stores, caller, ids, and_later=True)
         self._searcher.cache.forget(caller.ref.key)
 
-    async def delete_messages(
-        self, session_id: str, ids: Sequence[str], *, user_id: str | None = None
-    ) -> None:
+    async def delete_messages(self, session_id: Id, ids: Ids, *, user_id: Owner = None) -> None:
         """Erase single messages, with the notes that they may have gone into."""
         if not isinstance(ids, list | tuple | set) or len(ids) > browse.MAX_PAGE:
             raise InvalidInput(f"ids must be a list of at most {browse.MAX_PAGE:,} message ids")
@@ -308,13 +359,13 @@ class Memory:
         await erase.erase_messages(self._stores, caller, checked, and_later=False)
         self._searcher.cache.forget(caller.ref.key)
 
-    async def delete(self, session_id: str, *, user_id: str | None = None) -> None:
+    async def delete(self, session_id: Id, *, user_id: Owner = None) -> None:
         """Erase a session, and what its owner's notes drew from it. The id can be used again at once."""
         caller = self._caller(session_id, user_id)
         await erase.delete_session(self._stores, caller.ref.key, caller)
         self._searcher.cache.forget(caller.ref.key)
 
-    async def delete_user(self, user_id: str) -> None:
+    async def delete_user(self, user_id: Id) -> None:
         """Erase a user's notes and all of their sessions."""
         user = self._user(user_id)
         await erase.delete_user(self._stores, user)

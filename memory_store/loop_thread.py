@@ -27,12 +27,14 @@ class _Loop(asyncio.SelectorEventLoop):
 
 
 class LoopThread:
-    """The thread is a daemon that never returns, so that nothing in `held` is finalized at exit, or in
-    a forked child, where closing a connection could end it for the parent too.
+    """An event loop on a daemon thread.
+
+    The thread never returns, so nothing in `held` is garbage-collected at exit or in a forked child. In a
+    child, closing an inherited connection could close it for the parent too.
     """
 
     def __init__(self) -> None:
-        # A child shares its parent's epoll set, and would take the parent's sockets out of it.
+        # Not epoll: a forked child shares its parent's epoll set, and would remove the parent's sockets.
         self.loop = _Loop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
         self.held: dict[object, Any] = {}
         """What belongs to this loop. Only its thread changes this."""
@@ -66,7 +68,7 @@ def existing() -> LoopThread | None:
 
 
 def current() -> LoopThread:
-    """This process's loop, started if need be. There is no lock here for a fork to leave held."""
+    """This process's loop, started if need be. It takes no lock, since a fork could leave one held."""
     if found := existing():
         return found
     ours = LoopThread()

@@ -2,10 +2,11 @@
 
 import asyncio
 import copy
+import inspect
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial, wraps
-from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 from memory_store import loop_thread
 from memory_store.client import Memory
@@ -19,7 +20,7 @@ _T = TypeVar("_T")
 
 
 class _Link:
-    """A `Memory` in each process that uses it, shared by the clients of all namespaces."""
+    """Makes one `Memory` in each process, at its first call there. Clients of all namespaces share it."""
 
     def __init__(self, make: Callable[[], Memory]) -> None:
         self._make = make
@@ -57,6 +58,7 @@ async def _close(held: dict[object, Any], key: object) -> None:
 
 
 def _abandon(key: object) -> None:
+    """Close the connections of a client that was dropped without `close`."""
     # The garbage collector may be running on the loop's own thread, so this must not wait.
     if (thread := loop_thread.existing()) and key in thread.held:
         asyncio.run_coroutine_threadsafe(_close(thread.held, key), thread.loop)
@@ -71,6 +73,19 @@ def _blocking(
 
     call.__module__, call.__qualname__ = __name__, f"SyncMemory.{call.__name__}"
     return call
+
+
+def _blocking_tools(
+    method: Callable[Concatenate[Memory, _P], MemoryTools],
+) -> "Callable[Concatenate[SyncMemory, _P], SyncMemoryTools]":
+    @wraps(method)
+    def tools(self: "SyncMemory", /, *args: _P.args, **kwargs: _P.kwargs) -> "SyncMemoryTools":
+        method(self._idle, *args, **kwargs)  # refuses bad arguments now, not at the first use
+        return SyncMemoryTools(self, lambda memory: method(memory, *args, **kwargs))
+
+    tools.__module__, tools.__qualname__ = __name__, "SyncMemory.tools"
+    tools.__signature__ = inspect.signature(method).replace(return_annotation="SyncMemoryTools")  # type: ignore[attr-defined]
+    return tools
 
 
 class SyncMemory:
@@ -132,25 +147,10 @@ class SyncMemory:
         other._idle, other._shares_link = self._idle.with_namespace(name), True
         return other
 
-    def tools(
-        self,
-        session_id: str,
-        *,
-        user_id: str | None = None,
-        recall_from: Literal["session", "user"] = "session",
-        max_tokens: int = 1000,
-    ) -> "SyncMemoryTools":
-        """Tools with which a model searches and reads this session. A result has at most `max_tokens`."""
-
-        def bind(memory: Memory) -> MemoryTools:
-            return memory.tools(session_id, user_id=user_id, recall_from=recall_from, max_tokens=max_tokens)
-
-        bind(self._idle)
-        return SyncMemoryTools(self, bind)
-
     def _call(self, work: Callable[[Memory], Awaitable[_T]]) -> _T:
         return self._link.call(self.namespace, work)
 
+    tools = _blocking_tools(Memory.tools)
     append = _blocking(Memory.append)
     context = _blocking(Memory.context)
     search = _blocking(Memory.search)

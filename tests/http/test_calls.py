@@ -1,11 +1,13 @@
 """Each call over HTTP does what the client's does."""
 
 import inspect
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memory_store import Memory, Policy
+from memory_store import Conflict, Memory, Note, Page, Policy
+from memory_store.signatures import Ids, Owner
 from tests.http.helpers import refusal
 from tests.support.chat import assistant, rounds, system, transcript, user, words
 
@@ -25,6 +27,62 @@ async def test_every_call_of_the_client_is_offered_with_its_arguments_and_defaul
         _, *parameters = inspect.signature(calls[name]).parameters.values()
         own = {"policy": None} if name == "append" else {}
         assert offered == {parameter.name: parameter.default for parameter in parameters} | own, name
+
+
+@dataclass
+class Visit:
+    namespace: str
+    session_id: str
+    at: datetime
+
+
+async def test_a_new_method_of_the_client_is_served_and_documented(start_server, monkeypatch):
+    async def list_visits(
+        self, ids: Ids, *, at: datetime | None = None, user_id: Owner = None, fail: bool = False
+    ) -> Page[Visit]:
+        """Who came.
+
+        Args:
+            at: When they
+                came.
+
+        Raises:
+            Conflict: If asked to.
+        """
+        if fail:
+            raise Conflict("asked to")
+        return Page([Visit(self.namespace, name, at.astimezone(UTC)) for name in ids], None)
+
+    monkeypatch.setattr(Memory, "list_visits", list_visits, raising=False)
+    api = await start_server(namespace="shop")
+    assert await api.call("list_visits", ids=["s"], at="2025-03-01T09:30:00+08:00") == {
+        "items": [{"namespace": "shop", "session_id": "s", "at": "2025-03-01T01:30:00+00:00"}],
+        "next": None,
+    }
+    assert refusal(await api.attempt("list_visits", ids=[], fail=True)) == (409, "conflict")
+    for wrong in ({}, {"ids": [], "fail": "no"}, {"ids": [], "other": 1}):
+        assert refusal(await api.attempt("list_visits", **wrong)) == (422, "invalid_input")
+
+    document = (await api.get("/openapi.json")).json()
+    operation, schemas = document["paths"]["/v1/list_visits"]["post"], document["components"]["schemas"]
+    assert operation["description"] == "Who came."
+    assert "409" in operation["responses"]
+    assert schemas["ListVisits"]["properties"]["at"]["description"] == "When they came."
+    assert schemas["ListVisits"]["properties"]["ids"]["maxItems"] == 10_000
+    assert schemas["VisitPage"]["required"] == ["items", "next"]
+
+
+async def test_a_reply_leaves_out_the_fields_of_a_note_that_this_release_does_not_know(api, monkeypatch):
+    source = {"session_id": "s", "first": 1, "last": 2}
+    known = {"id": "n", "section": "goals", "text": "Tea.", "at": datetime.now(UTC), "origin": "llm"}
+
+    async def notes(self, **_):
+        return [Note(**known, sources=[source | {"newer": 1}], newer=1)]
+
+    monkeypatch.setattr(Memory, "notes", notes)
+    (note,) = (await api.call("notes", user_id="u"))["items"]
+    assert note.keys() == Note.model_fields.keys()
+    assert note["sources"] == [source]
 
 
 async def test_a_context_is_the_clients(api, memory):

@@ -8,6 +8,20 @@ from jsonschema_rs import Draft202012Validator
 from tests.http.helpers import KEYS, KEYS_SETTING, bearer, run
 from tests.support.chat import call, result, rounds, system, user, words
 
+_RELEASED_SCHEMAS = """
+AddNote Append Appended Arguments Configure Context ContextQuery Coverage DeleteMessages DeleteUser Done
+Entries Entry EntryPage Error ErrorReply Expand Flush History Hit Hits Message Note NoteList Notes OnSession
+Pin Pinned Pins Policy Readiness RemoveNote Removed Rewind RunTool Search SessionInfo SessionPage Sessions
+Source Stats ToolResult Tools Unpin
+"""
+
+
+async def test_schemas_keep_the_names_that_generated_clients_use(api):
+    schemas = (await api.get("/openapi.json")).json()["components"]["schemas"]
+    assert set(_RELEASED_SCHEMAS.split()) - schemas.keys() == set()
+    # Pydantic tells two different schemas of one name apart by their modules.
+    assert [name for name in schemas if not name.isalnum()] == []
+
 
 @pytest.mark.timeout(400)
 async def test_schemathesis_finds_no_fault(start_server, worker):

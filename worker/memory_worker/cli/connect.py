@@ -2,20 +2,15 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from memory_settings import Settings
-from memory_store import Memory, Page
+from memory_store import Page
 from memory_store.checks import check_id
-from memory_store.names import session_ref
-from memory_store.session.open import open_transcript
-from memory_store.session.rules import Caller
-from memory_store.session.transcript import Transcript
-from memory_store.storage.stores import Stores
+from memory_store.service import ServiceMemory
 from memory_worker.cli.errors import CommandError
 from memory_worker.jobs.fleet import Fleet
 from memory_worker.local import find_dev
@@ -53,49 +48,28 @@ def find_urls(settings: Settings) -> tuple[str, str]:
     raise CommandError("no stores: start `memory-store dev`, or set MEMORY_REDIS_URL and MEMORY_MONGO_URL.")
 
 
-@dataclass(frozen=True, slots=True)
-class Tenant:
-    """One namespace in the stores. Commands go past the client only for what it has no call for."""
-
-    stores: Stores
-    namespace: str
-
-    def client(self, **options: Any) -> Memory:
-        """A client on these connections, which needs no closing."""
-        redis, mongo = self.stores.redis.client, self.stores.mongo.client
-        return Memory(redis, mongo, namespace=self.namespace, **options)
-
-    def key(self, session_id: str) -> str:
-        return session_ref(self.namespace, check_id(session_id, "session_id")).key
-
-    async def transcript(self, session_id: str) -> Transcript:
-        """Unlike `history`, this leaves an expired session out of Redis, which a bulk read would fill."""
-        key = self.key(session_id)
-        if await self.stores.live.state(key):
-            return await open_transcript(self.stores, Caller(session_ref(self.namespace, session_id)))
-        doc = await self.stores.sessions.get(key)
-        return Transcript(self.stores, doc, await self.stores.messages.last_seq(doc) if doc.stored else 0)
-
-    async def why_missing(self, session_id: str) -> str | None:
-        """That there is no such session, in words; or None if there is."""
-        transcript = await self.transcript(session_id)
-        if transcript.last or transcript.doc.id:
-            return None
-        return f"there is no session {session_id!r} in the namespace {self.namespace!r}"
-
-    async def has_worker(self) -> bool:
-        return bool((await Fleet(self.stores.redis).queue_stats()).workers)
-
-
 @asynccontextmanager
-async def open_tenant(namespace: str | None) -> AsyncIterator[Tenant]:
+async def open_memory(namespace: str | None, **options: Any) -> AsyncIterator[ServiceMemory]:
+    """A client for this namespace, or for that of the settings. `options` are those of `Memory`."""
     settings = load_settings()
     name = check_id(settings.namespace if namespace is None else namespace, "namespace")
-    stores = Stores(*find_urls(settings))
+    # Not `async with`, which loads a tokenizer that most commands don't need.
+    memory = ServiceMemory(*find_urls(settings), namespace=name, **options)
     try:
-        yield Tenant(stores, name)
+        yield memory
     finally:
-        await stores.close()
+        await memory.close()
+
+
+async def why_missing(memory: ServiceMemory, session_id: str) -> str | None:
+    """A message that says there is no such session, or None if there is one."""
+    if await memory.has_session(session_id):
+        return None
+    return f"there is no session {session_id!r} in the namespace {memory.namespace!r}"
+
+
+async def has_worker(memory: ServiceMemory) -> bool:
+    return bool((await Fleet(memory.stores.redis).queue_stats()).workers)
 
 
 async def every(

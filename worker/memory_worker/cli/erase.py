@@ -6,7 +6,7 @@ from functools import partial
 
 import typer
 
-from memory_worker.cli.connect import every, open_tenant
+from memory_worker.cli.connect import every, open_memory, why_missing
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.output import counted, print_json
 
@@ -28,23 +28,22 @@ def run(session_id: str | None, user: str | None, yes: bool, namespace: str | No
 async def _describe(
     session_id: str | None, user: str | None, namespace: str | None
 ) -> tuple[str, dict[str, int]]:
-    async with open_tenant(namespace) as tenant:
-        memory = tenant.client()
+    async with open_memory(namespace) as memory:
         if session_id is None:
             counts = [info.messages async for info in every(partial(memory.sessions, user_id=user))]
             what = f"the user {user!r}, with their notes, {counted(len(counts), 'session')} and"
-        elif cause := await tenant.why_missing(session_id):
+        elif cause := await why_missing(memory, session_id):
             raise CommandError(cause)
         else:
             counts = [(await memory.stats(session_id)).messages]
             what = f"the session {session_id!r}, with"
-        what += f" {counted(sum(counts), 'message')}, from the namespace {tenant.namespace!r}"
+        what += f" {counted(sum(counts), 'message')}, from the namespace {memory.namespace!r}"
         return what, {"sessions": len(counts), "messages": sum(counts)}
 
 
 async def _erase(session_id: str | None, user: str | None, namespace: str | None) -> None:
-    async with open_tenant(namespace) as tenant:
+    async with open_memory(namespace) as memory:
         if session_id is not None:
-            await tenant.client().delete(session_id)
+            await memory.delete(session_id)
         elif user is not None:
-            await tenant.client().delete_user(user)
+            await memory.delete_user(user)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from memory_store import Memory
-from memory_worker.cli.connect import every, load_settings, open_tenant
+from memory_worker.cli.connect import every, load_settings, open_memory, why_missing
 from memory_worker.cli.output import (
     counted,
     one_line,
@@ -34,15 +34,11 @@ _CONTEXT_FIELDS = (
 
 @asynccontextmanager
 async def _reading(namespace: str | None, session_id: str | None, **options: Any) -> AsyncIterator[Memory]:
-    """To the client an unknown session is an empty one. To a person it is most likely a typo."""
-    async with open_tenant(namespace) as tenant:
-        memory = tenant.client(**options)
-        try:
-            if session_id is not None and (cause := await tenant.why_missing(session_id)):
-                say(f"Note: {cause}.")
-            yield memory
-        finally:
-            await memory.close()
+    """Warns of an unknown session: the client treats it as empty, but it is most likely a typo."""
+    async with open_memory(namespace, **options) as memory:
+        if session_id is not None and (cause := await why_missing(memory, session_id)):
+            say(f"Note: {cause}.")
+        yield memory
 
 
 async def context(session_id: str, namespace: str | None, as_json: bool, **options: Any) -> None:

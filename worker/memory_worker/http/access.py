@@ -14,7 +14,7 @@ _LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]{1,5})?"
 
 
 def _digest(key: str) -> bytes:
-    """Of one length, so that a comparison doesn't tell a key's length either."""
+    """Digests all have one length, so the time that a comparison takes does not reveal a key's length."""
     return sha256(key.encode()).digest()
 
 
@@ -51,11 +51,11 @@ class Access:
         return self._metrics_key is not None and compare_digest(self._metrics_key, _presented(headers))
 
     def check_site(self, headers: Headers) -> None:
-        """Without keys, any page that the user opens could otherwise call loopback through their browser."""
+        """On a server with no keys, refuse requests that another site's page makes through a browser."""
         if self.keyed:
             return
         host = headers.get("host", "")
-        # A name that its owner has pointed at loopback would make their page same-origin.
+        # Stops DNS rebinding: a site whose name resolves to loopback would count as the same origin.
         if not _LOOPBACK.fullmatch(host):
             raise Refusal("cross_site", "with no MEMORY_HTTP_KEYS, the Host must be localhost or 127.0.0.1")
         foreign = headers.get("origin") not in (None, f"http://{host}")

@@ -8,9 +8,10 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
-from memory_worker.http import calls, probes
+from memory_worker.http import probes
 from memory_worker.http.errors import Refusal
 from memory_worker.http.gate import Gate
+from memory_worker.http.routes import call_routes
 from memory_worker.http.service import Service
 
 _DESCRIPTION = (
@@ -19,7 +20,7 @@ _DESCRIPTION = (
 )
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _PAGE_HEADERS = {
-    # Trusted Types turn any use of innerHTML and its kin into an error.
+    # Trusted Types turn any use of innerHTML or a similar sink into an error.
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -34,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
         title="memory-store",
         version=version("memory-store"),
         description=_DESCRIPTION,
-        routes=[*calls.router.routes, *probes.router.routes],
+        routes=[*call_routes().routes, *probes.router.routes],
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
         redoc_url=None,
@@ -52,6 +53,10 @@ def create_app(service: Service) -> FastAPI:
 
     def openapi() -> dict[str, Any]:
         document = generate()
+        # Stored models keep fields that they don't know, but a reply leaves those out.
+        for name, schema in document["components"]["schemas"].items():
+            if name != "Message" and schema.get("additionalProperties") is True:
+                del schema["additionalProperties"]
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"key": []}] if service.access.keyed else [{}, {"key": []}]
         return document

@@ -1,12 +1,13 @@
 """The one shape in which a request fails."""
 
+from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any, Literal
 
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from memory_store import errors
+import memory_store
 from memory_store.codec import dumps, printable
 
 _CODES = {
@@ -28,13 +29,13 @@ _CODES = {
     "flush_timeout": (504, "The workers did not finish in time. Their work goes on."),
 }
 _CLIENT_ERRORS = {
-    errors.InvalidInput: "invalid_input",
-    errors.Forbidden: "forbidden",
-    errors.Conflict: "conflict",
-    errors.BudgetTooSmall: "budget_too_small",
-    errors.BacklogFull: "backlog_full",
-    errors.FlushTimeout: "flush_timeout",
-    errors.Unavailable: "unavailable",
+    memory_store.InvalidInput: "invalid_input",
+    memory_store.Forbidden: "forbidden",
+    memory_store.Conflict: "conflict",
+    memory_store.BudgetTooSmall: "budget_too_small",
+    memory_store.BacklogFull: "backlog_full",
+    memory_store.FlushTimeout: "flush_timeout",
+    memory_store.Unavailable: "unavailable",
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
@@ -68,6 +69,11 @@ class Refusal(Exception):
     def response(self) -> Response:
         body = dumps({"error": {"code": self.code, "message": printable(self.message)}})
         return Response(body, self.status, _HEADERS.get(self.status), "application/json")
+
+
+def codes_of(class_names: Iterable[str]) -> list[str]:
+    """The codes of these errors of the client."""
+    return [_CLIENT_ERRORS[getattr(memory_store, name)] for name in class_names]
 
 
 def documented(*codes: str) -> dict[int | str, dict[str, Any]]:

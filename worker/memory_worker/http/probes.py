@@ -9,8 +9,8 @@ from fastapi import APIRouter, Request, Response
 
 from memory_store import MemoryStoreError
 from memory_worker import metrics
+from memory_worker.calls import Done
 from memory_worker.http.errors import Refusal, documented
-from memory_worker.http.replies import Done
 from memory_worker.http.service import service_of
 from memory_worker.jobs.fleet import Fleet
 
@@ -45,7 +45,7 @@ async def ready(request: Request) -> Readiness:
     stores = service_of(request).stores
     queue_stats, read = await asyncio.gather(
         _answer(Fleet(stores.redis).queue_stats(), _REDIS_SECONDS),
-        _answer(stores.sessions.get(""), _MONGO_SECONDS),
+        _answer(service_of(request).memory.ping_mongo(), _MONGO_SECONDS),
     )
     if queue_stats is None:
         raise Refusal("unavailable", "Redis is unavailable")

@@ -11,12 +11,12 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from memory_settings import Settings
-from memory_store import InvalidInput, Unavailable
+from memory_store import Embedder, InvalidInput, Unavailable
 from memory_store.checks import check_number
-from memory_store.search.embedders.protocol import Embedder
+from memory_store.service import ServiceMemory
 from memory_worker.http.app import create_app
 from memory_worker.http.gate import log
-from memory_worker.http.service import ServedMemory, Service
+from memory_worker.http.service import Service
 
 # Longer than proxies and client pools keep an idle connection, so that they never reuse a closing one.
 _KEEP_ALIVE = 95
@@ -25,7 +25,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class _Protocol(HttpToolsProtocol):
-    """httptools would gather headers without end, before any key is checked."""
+    """Limits the size of headers, which httptools would buffer without bound before any key is checked."""
 
     _gathered = 0
 
@@ -47,7 +47,7 @@ class _Protocol(HttpToolsProtocol):
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals belong to the caller, who may have more than this server to stop."""
+        """Leave signals to the caller, which may run workers in the same process."""
         yield
 
 
@@ -88,7 +88,7 @@ async def open_server(
     """Serve at the URL that is yielded. On leaving, requests get `shutdown_grace` seconds to finish."""
     port = check_number(settings.http_port if port is None else port, "the port", 0, 65_535)
     with _listen(host or settings.http_host, port, keyed=settings.http_keys is not None) as listener:
-        async with ServedMemory(redis_url, mongo_url, embedder=embedder) as memory:
+        async with ServiceMemory(redis_url, mongo_url, embedder=embedder) as memory:
             config = uvicorn.Config(
                 create_app(Service(settings, memory)),
                 http=_Protocol,
@@ -109,7 +109,7 @@ async def open_server(
             finally:
                 server.should_exit = True
                 await running
-                # uvicorn has cancelled these, and they have yet to say so to their callers.
+                # Let the requests that uvicorn has cancelled send their 503.
                 if late := server.server_state.tasks:
                     await asyncio.wait(late, timeout=1)
                 log.info("server_stopped")

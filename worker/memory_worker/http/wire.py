@@ -4,18 +4,16 @@ import asyncio
 import json
 from dataclasses import fields
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
-from memory_store import InvalidInput
 from memory_worker.http.errors import Refusal
 
 BODY_SECONDS = 60.0
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 async def read_json(request: Request, limit: int) -> Any:
@@ -45,20 +43,6 @@ def _check_size(size: int, limit: int) -> None:
         raise Refusal("body_too_large", f"the body is over the limit of {limit:,} bytes")
 
 
-def validated(model: type[_Model], body: object) -> _Model:
-    if not isinstance(body, dict):
-        raise InvalidInput("the body must be a JSON object of the call's arguments")
-    try:
-        return model.model_validate(body)
-    except ValidationError as error:
-        causes = (
-            f"{'.'.join(map(str, problem['loc']))[:80] or 'the body'}: "
-            + problem["msg"].removeprefix("Value error, ")
-            for problem in error.errors()[:5]
-        )
-        raise InvalidInput("; ".join(causes)) from None
-
-
 def reply(value: object) -> Response:
     try:
         body = orjson.dumps(value, default=_plain)
@@ -69,7 +53,7 @@ def reply(value: object) -> Response:
 
 def _plain(value: Any) -> object:
     if isinstance(value, BaseModel):
-        return dict(value)
+        return {name: getattr(value, name) for name in type(value).model_fields}  # no unknown fields
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, timedelta):

@@ -12,9 +12,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from memory_store import BacklogFull, Memory, Policy
 from memory_store.checks import check_id
-from memory_store.codec import loads
-from memory_store.context.system_message import STORED
-from memory_worker.cli.connect import Tenant, open_tenant
+from memory_store.service import SYSTEM_PIN, ServiceMemory
+from memory_worker.cli.connect import has_worker, open_memory
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.formats import BadFile, FileEntry, parse_conversations, read_conversations
 from memory_worker.cli.output import counted, one_line, print_json, say
@@ -23,7 +22,7 @@ from memory_worker.cli.transfer.overlap import Overlap
 
 MAX_BACKLOG_BYTES = 256 << 20
 """A quarter of what clients allow by default, so that an import never gets their appends refused."""
-_PATIENCE = 300.0
+_WAIT_SECONDS = 300.0
 _START_WORKER = "start `memory-store worker`"
 
 
@@ -73,7 +72,7 @@ async def _import(incoming: list[Incoming], namespace: str | None) -> list[Outco
     total = sum(len(each.conversation.entries) for each in incoming)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    async with open_tenant(namespace) as tenant:
+    async with open_memory(namespace, max_backlog_bytes=MAX_BACKLOG_BYTES) as memory:
         with bars:
 
             def bar(title: str, size: int) -> Callable[[int], None]:
@@ -82,39 +81,36 @@ async def _import(incoming: list[Incoming], namespace: str | None) -> list[Outco
 
             advance, overlaps = bar("Comparing", total), []
             for name, each in sessions:
-                overlaps.append(await _compare(tenant, name, each))
+                overlaps.append(await _compare(memory, name, each))
                 advance(len(each.conversation.entries))
 
             advance = bar("Storing", total - sum(overlap.held for overlap in overlaps))
             outcomes = [
-                await _store(tenant, name, each, overlap, advance)
+                await _store(memory, name, each, overlap, advance)
                 for (name, each), overlap in zip(sessions, overlaps, strict=True)
             ]
-            memory = tenant.client()
             for each in incoming:
                 await _add_notes(memory, each)
 
             changed = [outcome for outcome in outcomes if outcome.stored]
-            if changed and not await tenant.has_worker():
+            if changed and not await has_worker(memory):
                 say(f"No worker is running. The messages are in Redis only, until you {_START_WORKER}.")
                 return outcomes
             advance = bar("Archiving", sum(outcome.stored for outcome in changed))
             for outcome in changed:
-                await memory.flush(outcome.session_id, timeout=_PATIENCE)
+                await memory.flush(outcome.session_id, timeout=_WAIT_SECONDS)
                 advance(outcome.stored)
     return outcomes
 
 
-async def _compare(tenant: Tenant, session_id: str, incoming: Incoming) -> Overlap:
+async def _compare(memory: ServiceMemory, session_id: str, incoming: Incoming) -> Overlap:
     entries = incoming.conversation.entries
-    overlap = Overlap(tenant.key(session_id), entries)
-    transcript = await tenant.transcript(session_id)
-    async for row in transcript.scan(1, transcript.last, page=1000):
-        overlap.see(row.entry())
+    session = await memory.stored_session(session_id)
+    overlap = Overlap(session.key, entries)
+    async for entry in session.entries:
+        overlap.see(entry)
 
-    state = await tenant.stores.live.state(transcript.doc.key) if transcript.last else None
-    owner = loads(transcript.doc.owner or (state and state.owner) or None)
-    encoding = state.encoding if state else transcript.last and transcript.doc.encoding
+    owner, encoding = session.user_id, session.encoding
     if owner and incoming.user_id not in (None, owner):
         cause = "belongs to another user"
     elif incoming.policy_fixed and incoming.policy and encoding and incoming.policy.encoding != encoding:
@@ -131,34 +127,37 @@ async def _compare(tenant: Tenant, session_id: str, incoming: Incoming) -> Overl
 
 
 async def _store(
-    tenant: Tenant, session_id: str, incoming: Incoming, overlap: Overlap, advance: Callable[[int], None]
+    memory: ServiceMemory,
+    session_id: str,
+    incoming: Incoming,
+    overlap: Overlap,
+    advance: Callable[[int], None],
 ) -> Outcome:
-    memory = tenant.client(policy=incoming.policy, max_backlog_bytes=MAX_BACKLOG_BYTES)
+    memory = memory.with_policy(incoming.policy)
     user_id, conversation = incoming.user_id, incoming.conversation
     if incoming.policy and incoming.policy_fixed:
         await memory.configure(session_id, incoming.policy, user_id=user_id)
     stored = 0
     for key, entries in overlap.appends():
-        stored += await _append(tenant, memory, session_id, user_id, key, entries)
+        stored += await _append(memory, session_id, user_id, key, entries)
         advance(len(entries))
     for name, text in conversation.pins.items():
         if text is None:
-            await memory.unpin(session_id, STORED, user_id=user_id)
+            await memory.unpin(session_id, SYSTEM_PIN, user_id=user_id)
         else:
             await memory.pin(session_id, text, name=name, user_id=user_id)
     return Outcome(session_id, stored, len(conversation.entries) - stored)
 
 
 async def _append(
-    tenant: Tenant,
-    memory: Memory,
+    memory: ServiceMemory,
     session_id: str,
     user_id: str | None,
     key: str,
     entries: Sequence[FileEntry],
 ) -> int:
     """Append, waiting for workers to make room. Returns how many messages were new."""
-    first, deadline = entries[0], time.monotonic() + _PATIENCE
+    first, deadline = entries[0], time.monotonic() + _WAIT_SECONDS
     while True:
         try:
             appended = await memory.append(
@@ -171,7 +170,7 @@ async def _append(
                 metadata=first.metadata,
             )
         except BacklogFull:
-            if not await tenant.has_worker():
+            if not await has_worker(memory):
                 cause = f"no worker is running to archive it: {_START_WORKER}"
             elif time.monotonic() > deadline:
                 cause = "the workers are not archiving it: see `memory-store status`"

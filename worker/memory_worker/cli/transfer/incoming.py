@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from memory_store import InvalidInput, Policy
-from memory_store.checks import check_id, check_text
-from memory_store.codec import dumps
-from memory_store.session.append import check_append
-from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS
+from memory_store.checks import check_id
+from memory_store.service import check_added_notes, check_append, check_pins
 from memory_worker.cli.formats import BadFile, Conversation
 
 
@@ -22,7 +20,7 @@ class Incoming:
     session_id: str | None
     """None for a user's own notes."""
     by_position: bool
-    """Whether only its place in the file ties it to that session."""
+    """Whether the session id was made from its position in the file, and not given by the file."""
     user_id: str | None
     policy: Policy | None
     policy_fixed: bool
@@ -54,7 +52,7 @@ def check_file(
             for value, what in ((name, "the session id"), (owner, "user_id")):
                 if value is not None:
                     check_id(value, what)
-            _check_pins(conversation.pins)
+            check_pins(conversation.pins)
             rules = policy or (None if conversation.policy is None else parse_policy(conversation.policy))
             fixed = conversation.policy_fixed and rules is not None
             notes = _added_notes(conversation.notes)
@@ -79,22 +77,14 @@ def _is_user(conversation: Conversation) -> bool:
     return conversation.id is None and conversation.user_id is not None and not conversation.entries
 
 
-def _check_pins(pins: dict[str, str | None]) -> None:
-    for name, text in pins.items():
-        check_id(name, "a pin's name")
-        if text is not None:
-            check_text(text, f"the pin {name!r}", MAX_PIN_BYTES)
-    if len(dumps(pins).encode()) > MAX_PIN_BYTES:
-        raise InvalidInput("a session's pins may take 1 MiB in all")
-
-
 def _added_notes(notes: list[dict[str, Any]]) -> list[tuple[Any, str]]:
-    added = [n for n in notes if n.get("origin") == "person" and n.get("status", "current") == "current"]
-    if len(added) > MAX_ADDED_NOTES:
-        raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes")
-    if any(note.get("section") not in SECTIONS for note in added):
-        raise InvalidInput(f"a note's section must be one of {', '.join(SECTIONS)}")
-    return [(n["section"], check_text(n.get("text"), "a note's text", MAX_NOTE_LENGTH)) for n in added]
+    added: list[tuple[Any, Any]] = [
+        (note.get("section"), note.get("text"))
+        for note in notes
+        if note.get("origin") == "person" and note.get("status", "current") == "current"
+    ]
+    check_added_notes(added)
+    return added
 
 
 @contextmanager

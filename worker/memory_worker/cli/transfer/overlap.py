@@ -14,8 +14,7 @@ from functools import cached_property
 
 from memory_store import Entry
 from memory_store.codec import hash_id
-from memory_store.session.append import keyed_name
-from memory_store.storage.redis.batch import message_id
+from memory_store.service import first_message_id
 from memory_worker.cli.formats import FileEntry
 
 _APPEND_MESSAGES = 200
@@ -23,7 +22,7 @@ _APPEND_CHARACTERS = 256 << 10
 
 
 class Overlap:
-    """Show it the session's history in order with `see`, then send `appends`."""
+    """Pass each of the session's messages to `see`, in order. `appends` then gives what is left to store."""
 
     def __init__(self, session_key: str, entries: Sequence[FileEntry]) -> None:
         self._session_key = session_key
@@ -33,12 +32,12 @@ class Overlap:
         self.held = 0
         """How many of the file's leading messages the session has, or has had."""
         self.in_step = True
-        """Whether the session ends with those, and not with others."""
+        """Whether the session's last message is one of those."""
         self._matched = self._seen = self._seq = 0
 
     @property
     def skips(self) -> bool:
-        """Whether `held` passes over more messages than the session has erased."""
+        """Whether the session lacks some of the first `held` messages, beyond those that it has erased."""
         return self.held - self._matched > self._seq - self._seen
 
     def see(self, entry: Entry) -> None:
@@ -71,7 +70,7 @@ class Overlap:
                 start = stop
 
     def _spans(self) -> Iterator[tuple[int, int]]:
-        """Cut the same way in every run, so that runs side by side send the same keys."""
+        """Each append's index range. Only the file decides it, so concurrent runs send the same keys."""
         start = size = 0
         for index, entry in enumerate(self._entries):
             size += self._sizes[index]
@@ -106,8 +105,7 @@ class Overlap:
         places = {}
         for start, stop in (*self._spans(), *((i, i + 1) for i in range(len(self._entries)))):
             key, entries = self._append(start, stop)
-            name = keyed_name(self._session_key, key, [entry.message for entry in entries])
-            places[message_id(name, 0)] = [start]
+            places[first_message_id(self._session_key, key, [entry.message for entry in entries])] = [start]
         return places
 
 

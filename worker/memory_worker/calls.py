@@ -1,0 +1,211 @@
+"""The client's calls with JSON in and out, derived from the methods of `Memory`.
+
+A method's parameters give the request's fields, its return type the reply, and its docstring the
+descriptions (`Args:`) and the errors that only it raises (`Raises:`). Nothing here knows of HTTP.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, make_dataclass
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
+
+import docstring_parser
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SkipValidation,
+    ValidationError,
+    create_model,
+    with_config,
+)
+from pydantic.alias_generators import to_pascal
+from typing_extensions import TypedDict
+
+import memory_store
+from memory_store import Coverage, InvalidInput, Memory, Page
+from memory_store.service import ROLES
+from memory_store.signatures import Messages, ReplyField
+
+# Generated clients use schemas by name, so those of the first release keep theirs.
+_RELEASED_NAMES = {
+    **dict.fromkeys(["StatsQuery", "PinsQuery", "Delete"], "OnSession"),
+    "SessionInfoPage": "SessionPage",
+    "EntryList": "Entries",
+    "HitList": "Hits",
+    "Name": "Pinned",
+}
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+@with_config(ConfigDict(extra="allow"))
+class Message(TypedDict):
+    """An OpenAI chat message. It is stored as given, with any other fields."""
+
+    role: Literal[*ROLES]  # type: ignore[valid-type]
+    content: NotRequired[str | list[dict[str, Any]] | None]
+
+
+@dataclass
+class Context:
+    """What to send to the model. `coverage` is null while the session's seqs aren't final."""
+
+    messages: list[Message]
+    tokens: int
+    budget: int
+    tokens_by_part: dict[str, int]
+    summary: str
+    coverage: Coverage | None
+    version: int
+    degraded: list[str]
+
+
+@dataclass
+class Done:
+    """An empty object."""
+
+
+_policy_fields: dict[str, Any] = {n: (f.annotation, f) for n, f in memory_store.Policy.model_fields.items()}
+_policy_fields["retention"] = (
+    Annotated[float, Field(gt=0)] | None,
+    Field(None, description="A session with no append for this many seconds is deleted."),
+)
+Policy: Any = create_model(
+    "Policy", __base__=Arguments, __doc__="The rules for one session's context.", **_policy_fields
+)
+
+
+def _require_text(value: object) -> object:
+    """Pydantic would take a number as a time too, and guess whether it counts seconds or milliseconds."""
+    if not isinstance(value, str) or ":" not in value:
+        raise ValueError("expected a time such as 2026-03-01T09:30:00+08:00")
+    return value
+
+
+# Only these types are validated here. Any other value goes to the client as it came, and is checked there.
+_VALIDATED: dict[Any, Any] = {
+    bool: bool,
+    datetime: Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_require_text)],
+    memory_store.Policy: Policy,
+}
+_VALIDATED |= {python | None: json | None for python, json in _VALIDATED.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    name: str
+    description: str
+    request: type[Arguments]
+    reply: type
+    to_reply: Callable[[Any], object]
+    """Turns the method's result into an object with the fields of `reply`."""
+    raises: tuple[str, ...] = ()
+    """Class names."""
+
+    def arguments(self, body: object) -> dict[str, Any]:
+        """The keyword arguments that a parsed JSON body stands for. Raises `InvalidInput`."""
+        if not isinstance(body, dict):
+            raise InvalidInput("the body must be a JSON object of the call's arguments")
+        try:
+            given = vars(self.request.model_validate(body))
+        except ValidationError as error:
+            causes = (
+                f"{'.'.join(map(str, problem['loc']))[:80] or 'the body'}: "
+                + problem["msg"].removeprefix("Value error, ")
+                for problem in error.errors()[:5]
+            )
+            raise InvalidInput("; ".join(causes)) from None
+        return {name: memory_store.Policy(**vars(v)) if type(v) is Policy else v for name, v in given.items()}
+
+
+def public_methods() -> dict[str, Callable[..., Any]]:
+    """Every public coroutine of `Memory` is a call, except `close`."""
+    return {
+        name: method
+        for name, method in vars(Memory).items()
+        if inspect.iscoroutinefunction(method) and not name.startswith("_") and name != "close"
+    }
+
+
+def describe(method: Callable[..., Any], more_fields: Mapping[str, Any] | None = None) -> Call:
+    """`more_fields`, in the form that `create_model` takes, add to the parameters or replace them."""
+    doc = _docstring(method)
+    reply_name, reply, to_reply = _reply(inspect.signature(method).return_annotation)
+    name = to_pascal(method.__name__)
+    name += "Query" * (name == reply_name)
+    request = create_model(
+        _RELEASED_NAMES.get(name, name),
+        __base__=Arguments,
+        **{**request_fields(method), **(more_fields or {})},
+    )
+    gap = "\n\n" if doc.blank_after_short_description else "\n"
+    description = gap.join(filter(None, [doc.short_description, doc.long_description]))
+    raises = tuple(error.type_name or "" for error in doc.raises)
+    return Call(method.__name__, description, request, reply, to_reply, raises)
+
+
+def request_fields(method: Callable[..., Any]) -> dict[str, Any]:
+    """A method's parameters, in the form that `create_model` takes."""
+    texts = {arg.arg_name: " ".join((arg.description or "").split()) for arg in _docstring(method).params}
+    found = {}
+    for name, parameter in list(inspect.signature(method).parameters.items())[1:]:
+        hint: Any = parameter.annotation
+        inner, *limits = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        if limits and get_origin(inner) is Sequence:  # pydantic leaves a Sequence's limits out of its schema
+            item: Any = Message if hint is Messages else get_args(inner)[0]
+            hint = Annotated[list[item], *limits]
+        hint = _VALIDATED.get(hint) or Annotated[hint, SkipValidation]
+        if name in texts:
+            hint = Annotated[hint, Field(description=texts[name])]
+        found[name] = (hint, ... if parameter.default is parameter.empty else parameter.default)
+    return found
+
+
+def _docstring(method: Callable[..., Any]) -> docstring_parser.Docstring:
+    return docstring_parser.parse(method.__doc__ or "", docstring_parser.DocstringStyle.GOOGLE)
+
+
+@cache
+def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
+    """The name, type and `to_reply` of a return type's reply: always an object, so that it can grow."""
+    origin, parts = get_origin(hint), get_args(hint)
+    if hint is None:
+        return "Done", Done, lambda _: {}
+    if hint is memory_store.Context:
+        names = [field.name for field in fields(Context)]
+        return "Context", Context, lambda context: {name: getattr(context, name) for name in names}
+    if origin is Page:
+        name = f"{parts[0].__name__}Page"
+        text = "`next` is the cursor for the following page, or null after the last."
+        return name, _object(name, text, {"items": list[parts[0]], "next": str | None}), lambda page: page  # type: ignore[valid-type]
+    if origin is list:
+        name = f"{parts[0].__name__}List"
+        return name, _object(name, None, {"items": hint}), lambda items: {"items": items}
+    if origin is Annotated and isinstance(field := parts[-1], ReplyField):
+        name = to_pascal(field.name)
+        return (
+            name,
+            _object(name, field.description, {field.name: parts[0]}),
+            lambda value: {field.name: value},
+        )
+    if isinstance(hint, type) and issubclass(hint, BaseModel):
+        return hint.__name__, hint, lambda model: model
+    if isinstance(hint, type) and is_dataclass(hint):
+        types = {field.name: field.type for field in fields(hint)}
+        if memory_store.Policy in types.values():  # in JSON, its retention is in seconds
+            hint = _object(
+                hint.__name__, None, {n: Policy if t is memory_store.Policy else t for n, t in types.items()}
+            )
+        return hint.__name__, hint, lambda result: result
+    raise TypeError(f"a call that returns {hint} must annotate it with a ReplyField")
+
+
+def _object(name: str, description: str | None, types: dict[str, Any]) -> type:
+    return make_dataclass(_RELEASED_NAMES.get(name, name), types.items(), namespace={"__doc__": description})

@@ -1,0 +1,146 @@
+"""A route for each of the client's calls: a POST of its arguments.
+
+Ids travel in the body, because no path carries every id: clients and proxies resolve ".", ".." and "%2F"
+before the server sees them, which would turn a call on one session into a call on another.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import Field, create_model
+
+from memory_store import InvalidInput, Memory, MemoryTools
+from memory_store.service import ServiceMemory
+from memory_worker.calls import Arguments, Call, Policy, describe, public_methods, request_fields
+from memory_worker.http.errors import codes_of, documented
+from memory_worker.http.service import service_of, tenant
+from memory_worker.http.wire import read_json, reply
+
+MAX_FLUSH_SECONDS = 300
+
+_Run = Callable[[ServiceMemory, dict[str, Any], Request], Awaitable[object]]
+
+_COMMON_ERRORS = (
+    *("malformed", "unauthorized", "forbidden", "cross_site", "body_timeout", "body_too_large"),
+    *("unsupported_media_type", "invalid_input", "backlog_full", "internal", "unavailable"),
+)
+_KEY_HEADER = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "Sent again within 24 hours, the append stores nothing and returns the first ids.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": 256},
+}
+# Where a request differs from the method's parameters.
+_HTTP_FIELDS: dict[str, dict[str, Any]] = {
+    "append": {
+        "policy": (
+            Policy | None,
+            Field(None, description="The session's policy from now on, unless `configure` has fixed one."),
+        )
+    },
+    "flush": {"timeout": (float, Field(30, ge=0, le=MAX_FLUSH_SECONDS, description="In seconds."))},
+}
+
+
+@dataclass
+class Tools:
+    definitions: list[dict[str, Any]]
+
+
+@dataclass
+class ToolResult:
+    content: str
+
+
+# `Memory.tools` returns an object with methods, so over HTTP it is two calls.
+_TOOLS = Call(
+    "tools",
+    "Definitions of the tools with which a model searches and reads its memory.",
+    Arguments,
+    Tools,
+    Tools,
+)
+_RUN_TOOL = Call(
+    "run_tool",
+    "The result of a model's call to one of those tools. A mistake gives text that tells it what to send.",
+    create_model(
+        "RunTool",
+        __base__=Arguments,
+        **request_fields(Memory.tools),
+        name=(str, ...),
+        arguments=(str | dict[str, Any], Field(description="As the model gave them.")),
+    ),
+    ToolResult,
+    ToolResult,
+)
+
+
+async def _tools(memory: ServiceMemory, given: dict[str, Any], request: Request) -> object:
+    return MemoryTools.definitions
+
+
+async def _run_tool(memory: ServiceMemory, given: dict[str, Any], request: Request) -> object:
+    name, arguments = given.pop("name"), given.pop("arguments")
+    return await memory.tools(**given).run(name, arguments)
+
+
+async def _append(memory: ServiceMemory, given: dict[str, Any], request: Request) -> object:
+    if (header := request.headers.get("idempotency-key")) is not None:
+        key = header.encode("latin-1").decode(errors="surrogateescape")
+        if given["idempotency_key"] not in (None, key):
+            raise InvalidInput("the Idempotency-Key header and idempotency_key differ")
+        given["idempotency_key"] = key
+    if (policy := given.pop("policy")) is not None:
+        memory = memory.with_policy(policy)
+    return await memory.append(**given)
+
+
+class _Route(APIRoute):
+    """Hands the raw request to its endpoint, whose declared signature serves only the OpenAPI document.
+
+    FastAPI's own handler would read the body before the key is checked, and can't encode every message.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options: Any) -> None:
+    """Without `run`, the route calls the client's method of the same name."""
+
+    async def endpoint(request: Request) -> Response:
+        memory = tenant(request)
+        given = call.arguments(await read_json(request, service_of(request).max_body))
+        result = await (run(memory, given, request) if run else getattr(memory, call.name)(**given))
+        return reply(call.to_reply(result))
+
+    body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, annotation=call.request)
+    endpoint.__signature__ = inspect.Signature([body])  # type: ignore[attr-defined]
+    router.add_api_route(
+        f"/v1/{call.name}",
+        endpoint,
+        methods=["POST"],
+        name=call.name,
+        operation_id=call.name,
+        description=call.description,
+        response_model=call.reply,
+        responses=documented(*_COMMON_ERRORS, *codes_of(call.raises)),
+        **options,
+    )
+
+
+def call_routes() -> APIRouter:
+    router = APIRouter(route_class=_Route)
+    for name, method in public_methods().items():
+        call = describe(method, _HTTP_FIELDS.get(name))
+        if name == "append":
+            _add_route(router, call, _append, openapi_extra={"parameters": [_KEY_HEADER]})
+        else:
+            _add_route(router, call)
+    _add_route(router, _TOOLS, _tools)
+    _add_route(router, _RUN_TOOL, _run_tool)
+    return router
