@@ -1,14 +1,17 @@
-"""The client for code that isn't async."""
+"""The client for code that isn't async. Its calls run on an event loop in a background thread."""
 
 import asyncio
 import copy
 import inspect
+import os
+import selectors
+import threading
 import weakref
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from concurrent.futures import Executor
 from functools import partial, wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
-from memory_store import loop_thread
 from memory_store.client import Memory
 from memory_store.errors import InvalidInput
 from memory_store.policy import Policy
@@ -17,6 +20,73 @@ from memory_store.search.tools import MemoryTools
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def run_in_executor(  # type: ignore[override]
+        self, executor: Executor | None, func: Callable[..., _T], *args: Any
+    ) -> "asyncio.Future[_T]":
+        try:
+            return super().run_in_executor(executor, func, *args)
+        except RuntimeError:
+            # Thread pools refuse work once the main thread has ended, but other threads and atexit
+            # handlers still make calls.
+            async def here() -> _T:
+                return func(*args)
+
+            return self.create_task(here())
+
+
+class _LoopThread:
+    """An event loop on a daemon thread.
+
+    The thread never returns, so nothing in `held` is garbage-collected at exit or in a forked child. In a
+    child, closing an inherited connection could close it for the parent too.
+    """
+
+    def __init__(self) -> None:
+        # Not epoll: a forked child shares its parent's epoll set, and would remove the parent's sockets.
+        self.loop = _Loop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
+        self.held: dict[object, Any] = {}
+        """What belongs to this loop. Only its thread changes this."""
+        self._thread = threading.Thread(target=self._serve, name="memory-store", daemon=True)
+        self._thread.start()
+
+    def _serve(self) -> None:
+        self.loop.run_forever()
+        self.loop.close()
+
+    def run(self, work: Coroutine[Any, Any, _T]) -> _T:
+        """Wait for the result. An interruption, such as Ctrl-C, cancels the work."""
+        if threading.current_thread() is self._thread:
+            work.close()
+            raise RuntimeError("a SyncMemory call can't be made from within another, as from an embedder")
+        future = asyncio.run_coroutine_threadsafe(work, self.loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+
+# By process id, because some servers fork from C without running Python's fork hooks.
+_threads: dict[int, _LoopThread] = {}
+if hasattr(os, "register_at_fork"):  # a child can be given the id of a dead ancestor
+    os.register_at_fork(after_in_child=lambda: _threads.pop(os.getpid(), None))
+
+
+def _running_thread() -> _LoopThread | None:
+    return _threads.get(os.getpid())
+
+
+def _loop_thread() -> _LoopThread:
+    """This process's loop, started if need be. It takes no lock, since a fork could leave one held."""
+    if found := _running_thread():
+        return found
+    ours = _LoopThread()
+    first = _threads.setdefault(os.getpid(), ours)
+    if first is not ours:
+        ours.loop.call_soon_threadsafe(ours.loop.stop)
+    return first
 
 
 class _Link:
@@ -28,7 +98,7 @@ class _Link:
         weakref.finalize(self, _abandon, self._key).atexit = False
 
     def call(self, namespace: str, method: Callable[[Memory], Awaitable[_T]]) -> _T:
-        thread = loop_thread.current()
+        thread = _loop_thread()
 
         async def call() -> _T:
             if self._key not in thread.held:
@@ -43,7 +113,7 @@ class _Link:
         return thread.run(call())
 
     def close(self) -> None:
-        if thread := loop_thread.existing():
+        if thread := _running_thread():
             thread.run(_close(thread.held, self._key))
 
 
@@ -60,7 +130,7 @@ async def _close(held: dict[object, Any], key: object) -> None:
 def _abandon(key: object) -> None:
     """Close the connections of a client that was dropped without `close`."""
     # The garbage collector may be running on the loop's own thread, so this must not wait.
-    if (thread := loop_thread.existing()) and key in thread.held:
+    if (thread := _running_thread()) and key in thread.held:
         asyncio.run_coroutine_threadsafe(_close(thread.held, key), thread.loop)
 
 

@@ -117,6 +117,15 @@ async def test_exporting_leaves_expired_sessions_out_of_redis(cli, memory, fille
     assert not raw_redis.dbsize()
 
 
+async def test_an_unarchived_session_is_exported_with_its_owner_and_policy(cli, memory, connect):
+    await memory.append("plain", [user("a")])
+    assert (await cli.json("export", "plain"))[0].get("policy") is None
+    await (await connect(policy=FIXED)).append("plain", [user("b")], user_id="u-7")
+    record = (await cli.json("export", "plain"))[0]
+    assert (record["user_id"], Policy(**record["policy"])) == ("u-7", FIXED)
+    assert (await memory.stats("plain")).unarchived == 2
+
+
 async def test_what_does_not_exist(cli):
     assert "no session 'typo'" in await cli.error("export", "typo")
     assert await cli.json("export", "--user", "nobody") == []

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import socket
+from functools import wraps
 
 import pytest
 
@@ -72,6 +73,7 @@ def flushing(monkeypatch):
     """`await flushing(api)` gives a request that has arrived, and stays in flight until a worker runs."""
     arrived, flush = asyncio.Event(), Memory.flush
 
+    @wraps(flush)  # the route is derived from its signature
     async def watched(self, **arguments):
         arrived.set()
         await flush(self, **arguments)

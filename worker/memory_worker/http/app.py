@@ -1,19 +1,29 @@
-"""Putting the routes together."""
+"""The ASGI application: the routes, the inspector's files, and what happens around every request."""
 
+import asyncio
+import time
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
+import structlog
 from fastapi import FastAPI, Request, Response
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_worker.http import probes
 from memory_worker.http.errors import Refusal
-from memory_worker.http.gate import Gate
 from memory_worker.http.routes import call_routes
 from memory_worker.http.service import Service
+from memory_worker.logs import cause_of
 
+log = structlog.get_logger()
+
+_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_CLIENT_LEFT = 499
 _DESCRIPTION = (
     "Conversation memory for LLM backends. Each call is a POST of its arguments as a JSON object. "
     "Every call on a session takes a `user_id`: the first one given owns the session."
@@ -43,7 +53,7 @@ def create_app(service: Service) -> FastAPI:
         exception_handlers={404: _no_route, 405: _no_route},
     )
     app.state.service = service
-    app.add_middleware(Gate, service=service)
+    app.add_middleware(_Middleware, service=service)
     for file in (files(__package__) / "inspector").iterdir():
         if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
             path = "/" if file.name == "index.html" else f"/inspector/{file.name}"
@@ -63,6 +73,45 @@ def create_app(service: Service) -> FastAPI:
 
     app.openapi = openapi  # type: ignore[method-assign]
     return app
+
+
+class _Middleware:
+    """Checks the site, adds headers, turns errors into replies, and records each request."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, status = time.perf_counter(), 0
+
+        async def answer(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        refusal = None
+        try:
+            self._service.access.check_site(Headers(scope=scope))
+            await self._app(scope, receive, answer)
+        except ClientDisconnect:
+            status = _CLIENT_LEFT
+        except asyncio.CancelledError:  # uvicorn would answer in plain text
+            refusal = Refusal("unavailable", "the server is stopping: try again")
+        except Exception as error:
+            refusal = Refusal.of(error)
+            if refusal.code in ("internal", "unavailable"):
+                report = log.error if refusal.code == "internal" else log.warning
+                report("request_failed", route=_route(scope), cause=cause_of(error))
+        if refusal and not status:
+            await refusal.response()(scope, receive, answer)
+        seconds = time.perf_counter() - began
+        self._service.meter.record(scope.get("namespace", ""), _route(scope), status, seconds)
+
+
+def _route(scope: Scope) -> str:
+    return str(scope["route"].path) if "route" in scope else "other"
 
 
 class _Page:

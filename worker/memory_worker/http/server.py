@@ -14,8 +14,7 @@ from memory_settings import Settings
 from memory_store import Embedder, InvalidInput, Unavailable
 from memory_store.checks import check_number
 from memory_store.service import ServiceMemory
-from memory_worker.http.app import create_app
-from memory_worker.http.gate import log
+from memory_worker.http.app import create_app, log
 from memory_worker.http.service import Service
 
 # Longer than proxies and client pools keep an idle connection, so that they never reuse a closing one.
