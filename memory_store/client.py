@@ -29,7 +29,7 @@ from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.flush import flush
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill, tool_tokens
-from memory_store.session.rules import Caller
+from memory_store.session.rules import Caller, budget_for
 from memory_store.signatures import (
     Cursor,
     Id,
@@ -191,8 +191,7 @@ class Memory:
             await self._searcher.ready()
         caller = self._caller(session_id, user_id)
         view, degraded = await self._reader.view(caller)
-        budget = view.policy.max_tokens
-        budget = min(budget, max_tokens or budget, self._policy.max_tokens if self._policy else budget)
+        budget = budget_for(view.policy, caller, max_tokens)
         tools_cost = 0 if tools is None else tool_tokens(tools, view.encoding)
         if not query:
             return Context(await fill(view, budget, instructions, tools_cost), degraded)

@@ -20,7 +20,7 @@ from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.session.append import check_append, keyed_name
 from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS
 from memory_store.session.open import open_transcript
-from memory_store.session.rules import Caller
+from memory_store.session.rules import Caller, owner_of
 from memory_store.session.transcript import Transcript
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
@@ -84,20 +84,17 @@ class ServiceMemory(Memory):
         caller = self._caller(session_id, None)
         transcript = await self._transcript(caller)
         doc = await self._stores.sessions.get(caller.ref.key, history=True)
-        policy = doc.current_policy if doc.fixed_policy or doc.policy else None
-        encoding = doc.encoding if transcript.last else None
-        if transcript.pending:  # MongoDB learns an append's policy and encoding when it is archived
-            view, _ = await self._reader.view(caller)
-            encoding = view.encoding
-            if policy or view.policy != stored_policy(None):
-                policy = view.policy
+        # MongoDB learns an append's policy and encoding only when it is archived.
+        state = await self._stores.live.state(caller.ref.key)
+        policy = doc.policy_after(state.policy if state else "")
+        encoding = state.encoding if state else doc.encoding
         record = doc.notes()
         return StoredSession(
             key=caller.ref.key,
-            user_id=loads(doc.owner or None),
-            policy=policy,
+            user_id=loads(owner_of(state, doc) or None),
+            policy=stored_policy(policy) if policy else None,
             policy_fixed=bool(doc.fixed_policy),
-            encoding=encoding,
+            encoding=encoding if transcript.last else None,
             pins=loads(doc.pins),
             notes=[*record.history, *record.notes],
             entries=(row.entry() async for row in transcript.scan(1, transcript.last, page=1000)),
