@@ -87,15 +87,17 @@ async def test_another_worker_takes_over_from_a_killed_one_and_clears_up(
     await warm(memory)
     with writes_blocked(raw_mongo):
         await claimed(memory, raw_redis)
-        await eventually(lambda: raw_redis.keys("arq:in-progress:*"))
+        await eventually(lambda: raw_redis.keys("arq:job:*"))
         worker.kill()
     (dead,) = raw_redis.zrange(keys.WORKERS, 0, -1)
     raw_redis.zincrby(keys.WORKERS, -60_000, dead)  # as if it had been silent for a minute
 
-    await start_worker()
+    successor = await start_worker()
     await memory.flush("s")
     assert await transcript(memory, "s") == rounds(2)
-    await eventually(lambda: not left_by_jobs(raw_redis) and raw_redis.zscore(keys.WORKERS, dead) is None)
+    await eventually(lambda: raw_redis.zscore(keys.WORKERS, dead) is None)
+    await successor.stopped()
+    assert not left_by_jobs(raw_redis)
 
 
 async def test_a_worker_paused_past_its_lease_brings_nothing_back(

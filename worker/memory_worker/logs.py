@@ -10,6 +10,10 @@ import structlog
 from memory_settings import Settings
 from memory_store import MemoryStoreError
 
+# arq logs the text of a job's exception, which can quote a message. Jobs report their own failures.
+# A filter, unlike a level, outlasts the logging set-up of the `arq` command.
+logging.getLogger("arq.worker").addFilter(lambda record: False)
+
 
 def configure(settings: Settings) -> None:
     as_json = settings.log_format == "json" or (settings.log_format == "auto" and not sys.stderr.isatty())
@@ -25,8 +29,6 @@ def configure(settings: Settings) -> None:
     )
     logging.basicConfig(handlers=[_Libraries(logging.WARNING)], force=True)
     logging.captureWarnings(True)
-    # arq prints each job's arguments and the text of its exceptions. Jobs report their own failures.
-    logging.getLogger("arq").setLevel(logging.CRITICAL)
 
 
 class _Libraries(logging.Handler):
@@ -41,9 +43,9 @@ class _Libraries(logging.Handler):
 
 
 def cause_of(error: BaseException) -> str:
-    """Why something failed. Another library's error may quote a message, so only its place is told."""
+    """Why something failed. For another library's error, which may quote a message, only type and place."""
     if isinstance(error, MemoryStoreError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)[-3:]
-    places = " < ".join(f"{Path(header.filename).name}:{header.lineno}" for header in reversed(frames))
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     return f"{type(error).__name__} at {places}"

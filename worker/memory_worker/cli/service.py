@@ -29,11 +29,12 @@ async def open_worker(settings: Settings, redis_url: str, mongo_url: str) -> Asy
         await stores.close()
 
 
-async def work_until_signal(settings: Settings, redis_url: str, mongo_url: str) -> None:
+async def work_until_signal(settings: Settings, redis_url: str, mongo_url: str, burst: bool = False) -> None:
     async with open_worker(settings, redis_url, mongo_url) as worker:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, worker.stop)
-        # A batch makes many objects and few cycles. By default, each would have all imports scanned again.
+        # Archiving allocates many objects and few cycles. With the default thresholds, the garbage
+        # collector would scan every imported module again for each batch.
         gc.freeze()
         gc.set_threshold(50_000)
-        await worker.run()
+        await worker.run(burst=burst)

@@ -1,1 +1,1 @@
-"""The worker: it claims due sessions, and runs archiving, compaction and indexing as arq jobs."""
+"""The worker: it claims due sessions, archives them, and has arq run the slow and the periodic jobs."""

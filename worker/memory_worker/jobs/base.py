@@ -26,7 +26,7 @@ AGAIN = Outcome(again_in=0)
 
 _LONGEST_BACKOFF: dict[Queue, float] = {"archive": 2, "compact": 60, "index": 60, "profile": 60}
 _SLOW_FAILURE = 2.5
-"""Seconds. A failure that took longer was a wait for a store, not a refusal."""
+"""Seconds. A call that took longer to fail timed out on a store, so its session is not the cause."""
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ async def is_outage(stores: Stores, error: Exception, started: float) -> bool:
 
 
 async def failed(services: Services, queue: Queue, key: str, error: Exception) -> Outcome:
-    """Back off. An error with a `retry_after` in seconds sets the least wait."""
+    """Log a failure, and say when to retry: with exponential backoff, and not before its `retry_after`."""
     before = await services.stores.work.failure(queue, key)
     now = time.time()
     failure = Failure(

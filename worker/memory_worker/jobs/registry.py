@@ -1,17 +1,34 @@
-"""The jobs that work on one session at a time."""
+"""Every job that arq runs, by name."""
+
+from collections.abc import Awaitable, Callable
 
 from memory_settings import Settings
 from memory_store.storage.redis.keys import Queue
-from memory_worker.jobs.base import SessionJob
+from memory_worker.jobs.base import Services, SessionJob
 from memory_worker.jobs.compact import compact_session
-from memory_worker.jobs.index import index_session
+from memory_worker.jobs.index import index_session, wake_unembedded
 from memory_worker.jobs.profile import profile_session
+from memory_worker.jobs.sweep import catch_up, do_chores
 
 SESSION_JOBS: dict[Queue, SessionJob] = {
     "compact": compact_session,
     "index": index_session,
     "profile": profile_session,
 }
+
+
+async def _sweep(services: Services) -> None:
+    await services.stores.mongo.prepare()
+    await catch_up(services.stores)
+
+
+PERIODIC_JOBS: dict[str, Callable[[Services], Awaitable[None]]] = {
+    "sweep": _sweep,
+    "chores": lambda services: do_chores(services.stores),
+    "reembed": wake_unembedded,
+}
+TICK = 2
+"""Seconds between runs of a periodic job, and between heartbeats."""
 
 _INDEX_DELAY = 30.0
 """Seconds. Search finds unindexed messages too, so indexing waits for a few to gather."""

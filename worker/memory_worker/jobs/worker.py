@@ -3,41 +3,45 @@
 import asyncio
 import os
 import socket
+import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
+from memory_store.errors import MemoryStoreError
 from memory_store.storage.redis.keys import Queue
+from memory_worker import metrics
 from memory_worker.health import redis_risks
-from memory_worker.jobs.base import Services, log
+from memory_worker.jobs.archive import archive_sessions
+from memory_worker.jobs.base import AGAIN, Services, failed, log
 from memory_worker.jobs.fleet import Fleet
-from memory_worker.jobs.index import wake_unembedded
-from memory_worker.jobs.leased import run_leased
-from memory_worker.jobs.leases import Leases
-from memory_worker.jobs.registry import SESSION_JOBS, slots_of
+from memory_worker.jobs.leases import Leases, Outcome
+from memory_worker.jobs.registry import PERIODIC_JOBS, SESSION_JOBS, TICK, delay_of, slots_of
 from memory_worker.jobs.runner import Runner
-from memory_worker.jobs.sweep import catch_up, do_chores
 from memory_worker.logs import cause_of
 
 _ARCHIVE_BATCH = 250
 _QUICKEST_POLL, _SLOWEST_POLL = 0.002, 0.1
-_TICK = 2.0
 _LAST_STEP = 2.0
-"""Seconds for handing work back, and again for signing off. If Redis is away, the leases run out instead."""
+"""Seconds for each step of a shutdown. If Redis doesn't answer in time, the leases run out instead."""
 
 
 class Worker:
-    """Make it inside a running event loop."""
+    """Claims due sessions, and holds their leases while the jobs run. Make it in a running event loop."""
 
     def __init__(self, services: Services, redis_url: str) -> None:
         self.name = f"{socket.gethostname()}-{os.getpid()}-{os.urandom(3).hex()}"
         self._services = services
-        self._runner = Runner(redis_url, self.name, self._job)
+        self._leases, self._fleet = Leases(services.stores.redis), Fleet(services.stores.redis)
+        self._runner = Runner(
+            redis_url, self.name, run_leased=self._run_leased, run_periodic=self._run_periodic
+        )
+        self._periodic = {name: asyncio.Lock() for name in PERIODIC_JOBS}
         self._running: set[asyncio.Task[None]] = set()
         self._busy: Counter[Queue] = Counter()
-        self._nudge = asyncio.Event()
+        self._wake = asyncio.Event()
         self._stopping = False
-        self._inspected = False
         self._hand_back: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def stop(self) -> None:
@@ -45,43 +49,48 @@ class Worker:
         if self._stopping and not self._hand_back.done():
             self._hand_back.set_result(None)
         self._stopping = True
-        self._nudge.set()
+        self._wake.set()
 
-    async def run(self) -> None:
-        """Work until `stop`, through any outage of the stores."""
+    async def run(self, *, burst: bool = False) -> None:
+        """Work until `stop`, through any outage of the stores. With `burst`, only until nothing is due."""
         log.info("worker_started", worker=self.name)
-        timers = [asyncio.create_task(_every_tick(step)) for step in (self._beat, self._sweep, self._chores)]
+        # The heartbeat precedes arq's first write, so that others know to clean up if this worker dies.
+        arq_loop = self._runner.run_loop(on_startup=lambda _: self._heartbeat())
+        background = [
+            asyncio.create_task(loop) for loop in (arq_loop, self._keep_beating(), self._keep_erasing())
+        ]
         try:
-            await self._dispatch()
+            await self._dispatch(burst)
         finally:
-            for timer in timers:
-                timer.cancel()
-            await asyncio.gather(*timers, return_exceptions=True)
-            await self._wind_down()
+            await self._shut_down(background)
             log.info("worker_stopped", worker=self.name)
 
-    async def _dispatch(self) -> None:
+    async def _dispatch(self, burst: bool) -> None:
         pause = _QUICKEST_POLL
         while not self._stopping:
-            self._nudge.clear()
+            self._wake.clear()
+            idle = self._runner.idle and not self._running
             try:
                 found = await self._claim()
             except Exception as error:
                 log.warning("claim_failed", cause=cause_of(error))
                 pause = 1.0
             else:
-                # Work comes in bursts: look again soon after some, and seldom when idle.
+                if burst and idle and not found:
+                    return
+                # Poll quickly after finding work, since more tends to follow, and slowly when idle.
                 pause = _QUICKEST_POLL if found else min(pause * 1.25, _SLOWEST_POLL)
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
-                    await self._nudge.wait()
+                    await self._wake.wait()
 
     async def _claim(self) -> bool:
         settings = self._services.settings
-        wanted = {queue: slots_of(queue, settings) - self._busy[queue] for queue in SESSION_JOBS}
+        queues = SESSION_JOBS if self._runner.ready else ()
+        wanted = {queue: slots_of(queue, settings) - self._busy[queue] for queue in queues}
         wanted["archive"] = _ARCHIVE_BATCH * (self._busy["archive"] < slots_of("archive", settings))
         token = os.urandom(8).hex()
-        claimed = await Leases(self._services.stores.redis).claim(wanted, token, settings.lease)
+        claimed = await self._leases.claim(wanted, token, settings.lease)
         for queue, keys in claimed.items():
             for batch in [keys] if queue == "archive" else [[key] for key in keys]:
                 self._busy[queue] += 1
@@ -92,39 +101,80 @@ class Worker:
 
     async def _start(self, queue: Queue, keys: list[str], token: str) -> None:
         try:
-            await self._runner.run(queue, keys, token)
+            if queue == "archive":  # not through arq: a full Redis stores no job, and archiving makes room
+                await self._run_leased(queue, keys, token)
+            else:
+                await self._runner.run(queue, keys[0], token)
         except Exception as error:
             log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))
+            with suppress(MemoryStoreError):  # if Redis is down, the lease runs out instead
+                await self._leases.release(queue, dict.fromkeys(keys, Outcome(again_in=1)), token, 0)
         finally:
             self._busy[queue] -= 1
-            self._nudge.set()
+            self._wake.set()
 
-    async def _job(self, queue: Queue, keys: list[str], token: str) -> None:
-        await run_leased(self._services, queue, keys, token, self._hand_back)
+    async def _run_leased(self, queue: Queue, keys: list[str], token: str) -> None:
+        """Do the work, renewing the lease meanwhile, and release the sessions. Shutdown cuts it short."""
+        leases, settings = self._leases, self._services.settings
+        lease, started, ended_well = settings.lease, time.monotonic(), False
+        task = asyncio.create_task(_work(self._services, queue, keys))
+        either: list[asyncio.Future[Any]] = [task, self._hand_back]
+        try:
+            while not task.done() and not self._hand_back.done():
+                done, _ = await asyncio.wait(either, timeout=lease / 3, return_when=asyncio.FIRST_COMPLETED)
+                with suppress(MemoryStoreError):
+                    # Archiving must finish even without its lease: if the session was deleted meanwhile,
+                    # it removes the messages that it has just stored.
+                    if not done and not await leases.renew(queue, keys, token, lease) and queue != "archive":
+                        log.warning("lease_lost", job=queue, session=keys[0])
+                        return
+            outcomes = task.result() if task.done() else dict.fromkeys(keys, AGAIN)
+            task.cancel()
+            await leases.release(queue, outcomes, token, delay_of(queue, settings))
+            ended_well = not any(outcome.failure for outcome in outcomes.values())
+        except Exception as error:  # Redis is down: the lease runs out, and the work is claimed again
+            log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))
+        finally:
+            task.cancel()
+            seconds = time.monotonic() - started
+            metrics.record_job(queue, seconds, failed=not ended_well)
+            log.debug("job_ended", job=queue, sessions=len(keys), seconds=round(seconds, 4))
 
-    async def _beat(self) -> None:
-        fleet = Fleet(self._services.stores.redis)
-        for dead in await fleet.heartbeat(self.name):
+    async def _run_periodic(self, name: str) -> None:
+        """Every worker schedules it, and the first to take the lock runs it."""
+        if not self._periodic[name].locked():  # else the last run isn't over
+            async with self._periodic[name]:
+                with _upkeep(name):
+                    if await self._fleet.periodic_lock(name, self.name, TICK * 0.75):
+                        await PERIODIC_JOBS[name](self._services)
+
+    async def _heartbeat(self) -> None:
+        for dead in await self._fleet.heartbeat(self.name):
             await self._runner.clear(dead)
-            await fleet.leave(dead)
-        await self._runner.clear(self.name)
-        if not self._inspected:
-            self._inspected = True
-            for risk, advice in (await redis_risks(self._services.stores)).items():
-                log.warning("redis_unsafe", risk=risk, advice=advice)
+            await self._fleet.leave(dead)
+        await self._runner.clear_lost()
 
-    async def _sweep(self) -> None:
-        stores = self._services.stores
-        await stores.mongo.prepare()
-        if await Fleet(stores.redis).periodic_lock("sweep", self.name, _TICK * 0.9):
-            await catch_up(stores)
+    async def _keep_beating(self) -> None:
+        """Not a cron job, since a worker must count as alive in a full Redis."""
+        inspected = False
+        while True:
+            with _upkeep("heartbeat"):
+                await self._heartbeat()
+                if not inspected:
+                    inspected = True
+                    for risk, advice in (await redis_risks(self._services.stores)).items():
+                        log.warning("redis_unsafe", risk=risk, advice=advice)
+            await asyncio.sleep(TICK)
 
-    async def _chores(self) -> None:
-        if await Fleet(self._services.stores.redis).periodic_lock("chores", self.name, _TICK * 0.9):
-            await do_chores(self._services.stores)
-            await wake_unembedded(self._services)
+    async def _keep_erasing(self) -> None:
+        """A full Redis refuses cron jobs too, but erasures and retention must go on: they make room."""
+        while True:
+            await asyncio.sleep(TICK)
+            if not self._runner.ready:
+                await self._run_periodic("sweep")
+                await self._run_periodic("chores")
 
-    async def _wind_down(self) -> None:
+    async def _shut_down(self, background: list[asyncio.Task[None]]) -> None:
         log.info("worker_stopping", worker=self.name, jobs=len(self._running))
         if self._running:
             await asyncio.wait(self._running, timeout=self._services.settings.shutdown_grace)
@@ -132,19 +182,32 @@ class Worker:
             self._hand_back.set_result(None)
         if self._running:
             await asyncio.wait(self._running, timeout=_LAST_STEP)
-        for task in self._running:
+        for task in (*self._running, *background):
             task.cancel()
-        with suppress(Exception):  # if Redis is away, the next worker clears up
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_STEP):
+                await asyncio.gather(*background, return_exceptions=True)
+                await self._runner.cancel_jobs()
+        with suppress(Exception):  # if Redis is down, the next worker cleans up
             async with asyncio.timeout(_LAST_STEP):
                 await self._runner.clear(self.name)
-                await Fleet(self._services.stores.redis).leave(self.name)
+                await self._fleet.leave(self.name)
         await self._runner.close()
 
 
-async def _every_tick(step: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        try:
-            await step()
-        except Exception as error:
-            log.warning("upkeep_failed", step=step.__name__.strip("_"), cause=cause_of(error))
-        await asyncio.sleep(_TICK)
+async def _work(services: Services, queue: Queue, keys: list[str]) -> dict[str, Outcome]:
+    if queue == "archive":
+        return await archive_sessions(services, keys)
+    (key,) = keys
+    try:
+        return {key: await SESSION_JOBS[queue](services, key)}
+    except Exception as error:
+        return {key: await failed(services, queue, key, error)}
+
+
+@contextmanager
+def _upkeep(step: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.warning("upkeep_failed", step=step, cause=cause_of(error))
