@@ -7,7 +7,7 @@ a session's key and its lease token. Leases decide who works on what, so arq nev
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -40,7 +40,7 @@ async def _periodic_job(name: str, ctx: dict[Any, Any]) -> None:
     await ctx["run_periodic"](name)
 
 
-def arq_jobs() -> dict[str, Any]:
+def arq_jobs(periodic: Iterable[str] = PERIODIC_JOBS) -> dict[str, Any]:
     """arq's `functions` and `cron_jobs`. A cron job holds its next run time, so each loop needs its own."""
     ticks = set(range(0, 60, TICK))
     bind: Callable[..., Any] = partial  # arq's types ask for a `__qualname__`, which a named job doesn't need
@@ -48,7 +48,7 @@ def arq_jobs() -> dict[str, Any]:
         "functions": [func(bind(_session_job, queue), name=queue) for queue in SESSION_JOBS],
         "cron_jobs": [
             cron(bind(_periodic_job, name), name=name, second=ticks, run_at_startup=True, unique=False)
-            for name in PERIODIC_JOBS
+            for name in periodic
         ],
     }
 
@@ -106,11 +106,11 @@ class Runner:
     def idle(self) -> bool:
         return self.ready and not self._pool.running
 
-    async def run_loop(self, on_startup: Any) -> None:
+    async def run_loop(self, periodic: Iterable[str], on_startup: Any) -> None:
         """Run arq's loop until cancelled. Any error of Redis ends it, and then a new one is started."""
         while True:
             self._arq = Worker(
-                **arq_jobs(),
+                **arq_jobs(periodic),
                 ctx=dict(self._context),
                 redis_pool=self._pool,
                 queue_name=self._queue,

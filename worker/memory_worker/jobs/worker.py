@@ -38,6 +38,8 @@ class Worker:
             redis_url, self.name, run_leased=self._run_leased, run_periodic=self._run_periodic
         )
         self._periodic = {name: asyncio.Lock() for name in PERIODIC_JOBS}
+        if not services.embedder:
+            del self._periodic["reembed"]
         self._running: set[asyncio.Task[None]] = set()
         self._busy: Counter[Queue] = Counter()
         self._wake = asyncio.Event()
@@ -55,7 +57,7 @@ class Worker:
         """Work until `stop`, through any outage of the stores. With `burst`, only until nothing is due."""
         log.info("worker_started", worker=self.name)
         # The heartbeat precedes arq's first write, so that others know to clean up if this worker dies.
-        arq_loop = self._runner.run_loop(on_startup=lambda _: self._heartbeat())
+        arq_loop = self._runner.run_loop(self._periodic, on_startup=lambda _: self._heartbeat())
         background = [
             asyncio.create_task(loop) for loop in (arq_loop, self._keep_beating(), self._keep_erasing())
         ]
