@@ -70,7 +70,7 @@ async def test_a_redis_that_is_out_of_memory_is_still_archived_and_erased(
 
     await start_worker()
     await eventually(lambda: raw_mongo.messages.count_documents({}) == 52)
-    await memory.flush("s", until="summarized")
+    await memory.flush("s")
     assert (await memory.context("s")).messages == stored
     await memory.delete_user("u")
     assert await transcript(memory, "old") == []

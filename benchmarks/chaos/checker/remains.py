@@ -26,10 +26,11 @@ def stale_marks(evidence):
 
 def leaked_keys(keys, *, running):
     """Keys that an idle Redis has no cause to hold. With `running`, the workers have yet to sign off."""
-    lasting = ("memory:swept", "memory:workers") if running else ("memory:swept",)
+    # A running worker's arq queue holds its cron jobs.
+    lasting = r"memory:swept|memory:workers|memory:jobs:.+|arq:.+" if running else "memory:swept"
 
     def is_expected(name, life):
         most = next((most for pattern, most in _LONGEST_LIVES.items() if re.fullmatch(pattern, name)), -1)
-        return name in lasting or (life is not None and life <= most)
+        return re.fullmatch(lasting, name) or (life is not None and life <= most)
 
     return [name for name, life in keys.items() if not is_expected(name, life)]
