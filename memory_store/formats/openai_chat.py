@@ -147,12 +147,26 @@ def content_text(message: Message) -> str:
     content = message.get("content") or message.get("refusal") or ""
     if not isinstance(content, str):
         content = "\n".join(filter(None, map(part_text, content)))
-    return printable(content)
+    spoken = _field(message.get("audio"), "transcript")
+    return printable(content if spoken in content else f"{content}\n{spoken}".lstrip("\n"))
 
 
 def part_text(part: Message) -> str:
-    text = part.get(part["type"]) if part["type"] in ("text", "refusal") else None
-    return text if isinstance(text, str) else f"[{MEDIA.get(part['type'], part['type'][:40])}]"
+    """A part's words. For media: a placeholder with the file's name, and then any transcript."""
+    kind = part["type"]
+    body = part.get(kind)
+    if kind in ("text", "refusal") and isinstance(body, str):
+        return body
+    if kind not in MEDIA:
+        return f"[{kind[:40]}]"
+    name = _field(body, "filename") or _field(part, "filename") or _field(part, "title")
+    label = ": ".join(filter(None, [MEDIA[kind], " ".join(name[:_LONGEST_NAME].split())]))
+    return f"[{label}] {_field(body, 'transcript') or _field(part, 'transcript')}".rstrip()
+
+
+def _field(holder: object, name: str) -> str:
+    value = holder.get(name) if isinstance(holder, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def content_of(message: Message) -> Content:
