@@ -1,11 +1,12 @@
-"""A message as summarizers read it."""
+"""A message as summarizers read it, which is without its secrets."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Note, Origin, Section, new_id
+from memory_store.redact import redact_answer, redact_secrets
 from memory_store.text import is_chinese
 
 _CHINESE_ROLES = {"user": "用户", "assistant": "助手", "tool": "工具", "system": "系统"}
@@ -58,7 +59,18 @@ def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
         content = row.content
         tools |= {call.id: call.name for call in content.calls}
         name = content.speaker or next((tools[each] for each in content.result_ids if each in tools), "")
-        calls = tuple((call.name, call.arguments) for call in content.calls)
+        calls = tuple((call.name, redact_secrets(call.arguments)) for call in content.calls)
         name = " ".join(name[:64].split())
-        found.append(MessageText(row.seq, content.role, name, row.said, content.text, calls, row.importance))
+        text = redact_secrets(content.text)
+        found.append(MessageText(row.seq, content.role, name, row.said, text, calls, row.importance))
+    return redact_answers(found)
+
+
+def redact_answers(messages: Sequence[MessageText], earlier: MessageText | None = None) -> list[MessageText]:
+    """The messages less the secrets that the assistant asked for. `earlier` is its last one before them."""
+    found, question = [], earlier.text if earlier else ""
+    for said in messages:
+        question = said.text if said.role == "assistant" else question
+        answers = question and said.role == "user"
+        found.append(replace(said, text=redact_answer(said.text, question)) if answers else said)
     return found

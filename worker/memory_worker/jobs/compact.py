@@ -7,6 +7,7 @@ from memory_store.context.budget import memory_cap
 from memory_store.formats.openai_chat import ASSISTANT, RESULT
 from memory_store.messages.shorten import STUB_ABOVE
 from memory_store.notes.record import Record
+from memory_store.redact import REDACTED
 from memory_store.session.prebuild import Prebuilt, notes_to_copy, prebuild
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
@@ -20,7 +21,7 @@ from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
 from memory_worker.jobs.leases import Outcome
-from memory_worker.jobs.summarize import summarize, summarized
+from memory_worker.jobs.summarize import summarize, summarized, without_answers
 from memory_worker.summarizers.base import Task
 
 _LEAST_RECORD = 600
@@ -60,9 +61,11 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
 
     batch, changes = await summarize(services, doc, "compact", take)
     stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
-    leaving = [*batch.finished, *await _results(transcript, max(goal, record.stubbed) + 1, stubbed)]
+    finished = await without_answers(services, doc, batch.finished)
+    leaving = [*finished, *await _results(transcript, max(goal, record.stubbed) + 1, stubbed)]
     earlier = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
-    changes += await asyncio.to_thread(lambda: extract_values(leaving, cap, encoding, *read(earlier)))
+    values = await asyncio.to_thread(lambda: extract_values(leaving, cap, encoding, *read(earlier)))
+    changes += [value for value in values if value.note and value.note.topic != REDACTED]
     user = await stores.users.get(doc.user) if doc.user else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, WrapVal
 
 from memory_store.codec import printable
 from memory_store.notes.record import Note, new_id
+from memory_store.redact import redact_secrets
 from memory_store.text import clip, escape_tags
 from memory_store.tokens import count
 from memory_worker.compaction.merge import Change
@@ -94,7 +95,7 @@ def instructions(scope: str, extra: str) -> str:
 
 
 def note_line(number: int, note: Note) -> str:
-    return f"n{number} {note.section} {note.at.date()}: {' '.join(note.text.split())}"
+    return f"n{number} {note.section} {note.at.date()}: {' '.join(redact_secrets(note.text).split())}"
 
 
 def question(task: Task) -> str:
