@@ -15,6 +15,7 @@ from memory_store.errors import (
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Note
 from memory_store.policy import Policy
+from memory_store.redact import redact_secrets
 from memory_store.search.embedders.onnx import OnnxEmbedder
 from memory_store.search.embedders.openai import OpenAIEmbedder
 from memory_store.search.embedders.protocol import Embedder
@@ -50,4 +51,5 @@ __all__ = [
     "SyncMemory",
     "SyncMemoryTools",
     "Unavailable",
+    "redact_secrets",
 ]

@@ -1,7 +1,7 @@
 """Checks on what callers pass in. Each refusal names the place and the cause."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -38,6 +38,19 @@ def check_text(value: object, name: str, limit: int) -> str:
     if not isinstance(value, str) or not value.strip() or len(value) > limit:
         raise InvalidInput(f"{name} must be a string of 1 to {limit:,} characters, not all blank")
     return value
+
+
+def check_redact(redact: object) -> Callable[[str], str]:
+    """The function, with a check of each result."""
+    if not callable(redact):
+        raise InvalidInput(f"redact must be a function from text to text, not {type(redact).__name__}")
+
+    def checked(text: str) -> str:
+        if not isinstance(result := redact(text), str):
+            raise InvalidInput(f"redact must return text, not {type(result).__name__}; nothing was stored")
+        return result
+
+    return checked
 
 
 def plain(value: object, place: str, depth: int = 1) -> Any:

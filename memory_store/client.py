@@ -5,19 +5,19 @@ its signature and docstring. A new one needs only a line in `SyncMemory`.
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from memory_store.checks import check_id, check_number
+from memory_store.checks import check_id, check_number, check_redact
 from memory_store.codec import dumps
 from memory_store.context.result import Context
 from memory_store.errors import BudgetTooSmall, InvalidInput
 from memory_store.messages.stored import Entry
-from memory_store.names import Ref, session_ref, user_ref
+from memory_store.names import UserRef, session_ref, user_ref
 from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.search.embedders.protocol import Embedder
@@ -30,7 +30,9 @@ from memory_store.session.flush import flush
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill, tool_tokens
 from memory_store.session.rules import Caller, budget_for
+from memory_store.session.user_notes import visible_records
 from memory_store.signatures import (
+    Agent,
     Cursor,
     Id,
     Ids,
@@ -45,6 +47,7 @@ from memory_store.signatures import (
     Scope,
     UserOrOwner,
 )
+from memory_store.storage.mongo.documents import Versioned
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
@@ -65,7 +68,9 @@ class Memory:
     `search_cache_bytes` of search indexes.
 
     Every call on a session takes a `user_id`. The first one given owns the session, and any other
-    raises `Forbidden`.
+    raises `Forbidden`. So it is with `agent_id`: what a user says to one agent reaches no other.
+
+    `redact` is applied to all text before it is stored: see `redact_secrets`.
     """
 
     def __init__(
@@ -79,10 +84,12 @@ class Memory:
         search_cache_bytes: int = 256 << 20,
         max_backlog: int = 100_000,
         max_backlog_bytes: int = 1 << 30,
+        redact: Callable[[str], str] | None = None,
     ) -> None:
         if policy is not None and not isinstance(policy, Policy):
             raise InvalidInput(f"policy must be a Policy, not {type(policy).__name__}")
         self._namespace = check_id(namespace, "namespace")
+        self._redact = None if redact is None else check_redact(redact)
         self._policy = policy
         self._policy_text = policy_text(policy) if policy else ""
         self._limits = append.Limits(
@@ -125,6 +132,7 @@ class Memory:
         messages: Messages,
         *,
         user_id: Owner = None,
+        agent_id: Agent = None,
         idempotency_key: Id | None = None,
         at: datetime | None = None,
         importance: Annotated[float, Field(ge=0)] = 1.0,
@@ -144,12 +152,12 @@ class Memory:
         Raises:
             Conflict: The key came with other messages, or `if_version` is out of date.
         """
-        caller = self._caller(session_id, user_id)
+        caller = self._caller(session_id, user_id, agent_id)
         if idempotency_key is not None:
             check_id(idempotency_key, "idempotency_key")
         if if_version is not None:
             check_number(if_version, "if_version", 0, 2**53)
-        given = append.check_append(messages, at, importance, metadata)
+        given = append.check_append(messages, at, importance, metadata, self._redact)
         return await append.append(
             self._stores, caller, self._policy_text, self._limits, given, idempotency_key, if_version
         )
@@ -159,6 +167,7 @@ class Memory:
         session_id: Id,
         *,
         user_id: Owner = None,
+        agent_id: Agent = None,
         instructions: str | None = None,
         tools: Sequence[Any] | None = None,
         max_tokens: Positive | None = None,
@@ -189,7 +198,7 @@ class Memory:
         whole_user = recall_from != "session" and check_scope(recall_from)
         if query is not None and (query := check_query(query)):
             await self._searcher.ready()
-        caller = self._caller(session_id, user_id)
+        caller = self._caller(session_id, user_id, agent_id)
         view, degraded = await self._reader.view(caller)
         budget = budget_for(view.policy, caller, max_tokens)
         tools_cost = 0 if tools is None else tool_tokens(tools, view.encoding)
@@ -206,10 +215,11 @@ class Memory:
         *,
         session_id: Id | None = None,
         user_id: UserOrOwner = None,
+        agent_id: Agent = None,
         limit: Annotated[int, Field(ge=1, le=1000)] = 10,
     ) -> list[Hit]:
         """The messages that match, the best first, of a session or of all of a user's sessions."""
-        query, target = check_query(query), self._record(session_id, user_id)
+        query, target = check_query(query), self._record(session_id, user_id, agent_id)
         check_number(limit, "limit", 1, 1000)
         await self._searcher.ready()
         from memory_store.search.query import search
@@ -221,11 +231,12 @@ class Memory:
         session_id: Id,
         *,
         user_id: Owner = None,
+        agent_id: Agent = None,
         recall_from: Scope = "session",
         max_tokens: Annotated[int, Field(ge=200)] = 1000,
     ) -> MemoryTools:
         """Tools with which a model searches and reads this session. A result has at most `max_tokens`."""
-        caller, whole_user = self._caller(session_id, user_id), check_scope(recall_from)
+        caller, whole_user = self._caller(session_id, user_id, agent_id), check_scope(recall_from)
         return MemoryTools(self._searcher, caller, whole_user, check_number(max_tokens, "max_tokens", 200))
 
     async def flush(
@@ -233,6 +244,7 @@ class Memory:
         session_id: Id,
         *,
         user_id: Owner = None,
+        agent_id: Agent = None,
         until: Literal["archived", "summarized", "profiled"] = "archived",
         timeout: float = 30,
     ) -> None:
@@ -246,38 +258,52 @@ class Memory:
         Raises:
             FlushTimeout: The workers did not finish in time.
         """
-        await flush(self._stores, self._caller(session_id, user_id), until, timeout)
+        await flush(self._stores, self._caller(session_id, user_id, agent_id), until, timeout)
 
     async def history(
         self,
         session_id: Id,
         *,
         user_id: Owner = None,
+        agent_id: Agent = None,
         cursor: Cursor = None,
         limit: PageSize = 100,
         newest_first: bool = False,
     ) -> Page[Entry]:
         """A page of the session's messages, each as it was appended."""
         return await browse.history(
-            self._stores, self._caller(session_id, user_id), cursor, limit, newest_first
+            self._stores, self._caller(session_id, user_id, agent_id), cursor, limit, newest_first
         )
 
     async def expand(
-        self, session_id: Id, first: Positive, last: Positive, *, user_id: Owner = None
+        self,
+        session_id: Id,
+        first: Positive,
+        last: Positive,
+        *,
+        user_id: Owner = None,
+        agent_id: Agent = None,
     ) -> list[Entry]:
         """The whole messages of an inclusive seq range."""
-        return await browse.expand(self._stores, self._caller(session_id, user_id), first, last)
+        return await browse.expand(self._stores, self._caller(session_id, user_id, agent_id), first, last)
 
     async def sessions(
-        self, *, user_id: Id | None = None, cursor: Cursor = None, limit: PageSize = 100
+        self,
+        *,
+        user_id: Id | None = None,
+        agent_id: Id | None = None,
+        cursor: Cursor = None,
+        limit: PageSize = 100,
     ) -> Page[SessionInfo]:
-        """A page of the namespace's sessions, or of one user's, the newest first."""
+        """A page of the namespace's sessions, the newest first. `user_id` and `agent_id` narrow it."""
         user = None if user_id is None else self._user(user_id)
-        return await browse.sessions(self._stores, dumps(self._namespace), user, cursor, limit)
+        return await browse.sessions(
+            self._stores, dumps(self._namespace), user, _stored_id(agent_id, "agent_id"), cursor, limit
+        )
 
-    async def stats(self, session_id: Id, *, user_id: Owner = None) -> Stats:
+    async def stats(self, session_id: Id, *, user_id: Owner = None, agent_id: Agent = None) -> Stats:
         """The session's sizes, what its summaries have cost, and how its workers are doing."""
-        caller = self._caller(session_id, user_id)
+        caller = self._caller(session_id, user_id, agent_id)
         transcript = await open_transcript(self._stores, caller)
         view, _ = await self._reader.view(caller)
         try:
@@ -287,39 +313,56 @@ class Memory:
         return await browse.stats(self._stores, caller, transcript, Context(layout, []).tokens_by_part)
 
     async def pin(
-        self, session_id: Id, text: PinText, *, name: Id | None = None, user_id: Owner = None
+        self,
+        session_id: Id,
+        text: PinText,
+        *,
+        name: Id | None = None,
+        user_id: Owner = None,
+        agent_id: Agent = None,
     ) -> Annotated[str, ReplyField("name")]:
         """Have every context carry this text word for word. The same name replaces. Returns the name."""
-        return await edit.pin(self._stores, self._caller(session_id, user_id), text, name)
+        return await edit.pin(
+            self._stores, self._caller(session_id, user_id, agent_id), self._redacted(text), name
+        )
 
-    async def unpin(self, session_id: Id, name: Id, *, user_id: Owner = None) -> Removed:
+    async def unpin(
+        self, session_id: Id, name: Id, *, user_id: Owner = None, agent_id: Agent = None
+    ) -> Removed:
         """Remove a pin, and say whether there was one."""
-        return await edit.unpin(self._stores, self._caller(session_id, user_id), name)
+        return await edit.unpin(self._stores, self._caller(session_id, user_id, agent_id), name)
 
     async def pins(
-        self, session_id: Id, *, user_id: Owner = None
+        self, session_id: Id, *, user_id: Owner = None, agent_id: Agent = None
     ) -> Annotated[dict[str, str], ReplyField("pins", "Text by name.")]:
         """The session's pins, text by name. The system messages that opened it have the name "system"."""
-        return await edit.pins(self._stores, self._caller(session_id, user_id))
+        return await edit.pins(self._stores, self._caller(session_id, user_id, agent_id))
 
-    async def configure(self, session_id: Id, policy: Policy, *, user_id: Owner = None) -> None:
+    async def configure(
+        self, session_id: Id, policy: Policy, *, user_id: Owner = None, agent_id: Agent = None
+    ) -> None:
         """Fix the session's policy, whatever policy later appends bring."""
-        await edit.configure(self._stores, self._caller(session_id, user_id), policy)
+        await edit.configure(self._stores, self._caller(session_id, user_id, agent_id), policy)
 
     async def notes(
-        self, *, session_id: Id | None = None, user_id: UserOrOwner = None, history: bool = False
+        self,
+        *,
+        session_id: Id | None = None,
+        user_id: UserOrOwner = None,
+        agent_id: Agent = None,
+        history: bool = False,
     ) -> list[Note]:
         """The current notes of a session, or with only `user_id` of a user.
 
         Args:
             history: Adds the notes that have ended.
         """
-        target = self._record(session_id, user_id)
+        target = self._record(session_id, user_id, agent_id)
         if isinstance(target, Caller):
-            record = (await open_session(self._stores, target, history=history))[0].notes()
+            docs: Sequence[Versioned] = [(await open_session(self._stores, target, history=history))[0]]
         else:
-            record = (await self._stores.users.get(target.key, history=history)).notes()
-        return [*record.history, *record.notes]
+            docs = await visible_records(self._stores, target, history=history)
+        return [note for record in (doc.notes() for doc in docs) for note in (*record.history, *record.notes)]
 
     async def add_note(
         self,
@@ -327,59 +370,84 @@ class Memory:
         *,
         session_id: Id | None = None,
         user_id: UserOrOwner = None,
+        agent_id: Agent = None,
         section: Literal["goals", "done", "open"] = "goals",
     ) -> Note:
         """Add a note to a session's record, or with only `user_id` to a user's. It is never condensed."""
-        return await edit.add_note(self._stores, self._record(session_id, user_id), text, section)
+        return await edit.add_note(
+            self._stores, self._record(session_id, user_id, agent_id), self._redacted(text), section
+        )
 
     async def remove_note(
-        self, note_id: Id, *, session_id: Id | None = None, user_id: UserOrOwner = None
+        self,
+        note_id: Id,
+        *,
+        session_id: Id | None = None,
+        user_id: UserOrOwner = None,
+        agent_id: Agent = None,
     ) -> Removed:
         """Remove a note and any copies of it, and say whether there was one."""
-        return await edit.remove_note(self._stores, self._record(session_id, user_id), note_id)
+        return await edit.remove_note(self._stores, self._record(session_id, user_id, agent_id), note_id)
 
-    async def rewind(self, session_id: Id, *, before: Id, user_id: Owner = None) -> None:
+    async def rewind(
+        self, session_id: Id, *, before: Id, user_id: Owner = None, agent_id: Agent = None
+    ) -> None:
         """Erase a message and all after it.
 
         Args:
             before: The id of the first message to erase.
         """
         ids = [check_id(before, "before")]
-        caller = self._caller(session_id, user_id)
+        caller = self._caller(session_id, user_id, agent_id)
         await erase.erase_messages(self._stores, caller, ids, and_later=True)
         self._searcher.cache.forget(caller.ref.key)
 
-    async def delete_messages(self, session_id: Id, ids: Ids, *, user_id: Owner = None) -> None:
+    async def delete_messages(
+        self, session_id: Id, ids: Ids, *, user_id: Owner = None, agent_id: Agent = None
+    ) -> None:
         """Erase single messages, with the notes that they may have gone into."""
         if not isinstance(ids, list | tuple | set) or len(ids) > browse.MAX_PAGE:
             raise InvalidInput(f"ids must be a list of at most {browse.MAX_PAGE:,} message ids")
         checked = [check_id(name, f"ids[{index}]") for index, name in enumerate(ids)]
-        caller = self._caller(session_id, user_id)
+        caller = self._caller(session_id, user_id, agent_id)
         await erase.erase_messages(self._stores, caller, checked, and_later=False)
         self._searcher.cache.forget(caller.ref.key)
 
-    async def delete(self, session_id: Id, *, user_id: Owner = None) -> None:
+    async def delete(self, session_id: Id, *, user_id: Owner = None, agent_id: Agent = None) -> None:
         """Erase a session, and what its owner's notes drew from it. The id can be used again at once."""
-        caller = self._caller(session_id, user_id)
+        caller = self._caller(session_id, user_id, agent_id)
         await erase.delete_session(self._stores, caller.ref.key, caller)
         self._searcher.cache.forget(caller.ref.key)
 
-    async def delete_user(self, user_id: Id) -> None:
-        """Erase a user's notes and all of their sessions."""
-        user = self._user(user_id)
+    async def delete_user(self, user_id: Id, *, agent_id: Id | None = None) -> None:
+        """Erase a user's notes and all of their sessions, with every agent.
+
+        Args:
+            agent_id: Erases only this agent's sessions with the user, and what it alone knows of them.
+        """
+        user = self._user(user_id, agent_id)
         await erase.delete_user(self._stores, user)
-        self._searcher.cache.forget(user.key)
+        self._searcher.cache.forget(user.shared.key)
 
-    def _caller(self, session_id: str, user_id: str | None) -> Caller:
-        user = "" if user_id is None else dumps(check_id(user_id, "user_id"))
-        return Caller(session_ref(self._namespace, check_id(session_id, "session_id")), user, self._policy)
+    def _caller(self, session_id: str, user_id: str | None, agent_id: str | None = None) -> Caller:
+        user, agent = _stored_id(user_id, "user_id"), _stored_id(agent_id, "agent_id")
+        ref = session_ref(self._namespace, check_id(session_id, "session_id"))
+        return Caller(ref, user, self._policy, agent)
 
-    def _user(self, user_id: str) -> Ref:
-        return user_ref(self._namespace, check_id(user_id, "user_id"))
+    def _user(self, user_id: str, agent_id: str | None = None) -> UserRef:
+        agent = None if agent_id is None else check_id(agent_id, "agent_id")
+        return user_ref(self._namespace, check_id(user_id, "user_id"), agent)
 
-    def _record(self, session_id: str | None, user_id: str | None) -> Caller | Ref:
+    def _record(self, session_id: str | None, user_id: str | None, agent_id: str | None) -> Caller | UserRef:
         if session_id is not None:
-            return self._caller(session_id, user_id)
+            return self._caller(session_id, user_id, agent_id)
         if user_id is None:
             raise InvalidInput("give a session_id or a user_id")
-        return self._user(user_id)
+        return self._user(user_id, agent_id)
+
+    def _redacted(self, text: str) -> str:
+        return self._redact(text) if self._redact and isinstance(text, str) else text
+
+
+def _stored_id(value: str | None, name: str) -> str:
+    return "" if value is None else dumps(check_id(value, name))

@@ -9,7 +9,7 @@ from memory_store.codec import dumps, hash_id
 
 
 class Ref(NamedTuple):
-    """A session or a user."""
+    """A session."""
 
     key: str
     namespace: str
@@ -17,23 +17,36 @@ class Ref(NamedTuple):
     id: str
 
 
+class UserRef(NamedTuple):
+    """A user as one agent knows them, or as all do. Each has its own record. Ids are JSON text."""
+
+    namespace: str
+    id: str
+    agent: str = ""
+
+    @property
+    def key(self) -> str:
+        return hash_id("user", *filter(None, self))
+
+    @property
+    def shared(self) -> "UserRef":
+        return self._replace(agent="")
+
+    @property
+    def visible(self) -> list["UserRef"]:
+        """The records that this agent may read."""
+        return [self.shared, self] if self.agent else [self]
+
+
 def session_ref(namespace: str, session_id: str) -> Ref:
-    return _ref("session", dumps(namespace), dumps(session_id))
+    stored_namespace, stored_id = dumps(namespace), dumps(session_id)
+    return Ref(hash_id("session", stored_namespace, stored_id), stored_namespace, stored_id)
 
 
-def user_ref(namespace: str, user_id: str) -> Ref:
-    return _ref("user", dumps(namespace), dumps(user_id))
-
-
-def owner_ref(namespace: str, owner: str) -> Ref:
-    """The user that a stored session names, from the JSON texts that it holds."""
-    return _ref("user", namespace, owner)
+def user_ref(namespace: str, user_id: str, agent_id: str | None = None) -> UserRef:
+    return UserRef(dumps(namespace), dumps(user_id), "" if agent_id is None else dumps(agent_id))
 
 
 def sibling_key(namespace: str, session_id: str) -> str:
     """The key of a session, in a namespace that is given as JSON text."""
-    return _ref("session", namespace, dumps(session_id)).key
-
-
-def _ref(kind: str, namespace: str, name: str) -> Ref:
-    return Ref(hash_id(kind, namespace, name), namespace, name)
+    return hash_id("session", namespace, dumps(session_id))

@@ -54,6 +54,10 @@ class Policy(BaseModel):
     """The tokenizer. It is fixed once a session has begun."""
     retention: Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=36_500))] | None = None
     """A session with no append for this long is deleted."""
+    user_memory: Literal["read_write", "read", "off"] = "read_write"
+    """Whether the session sees what is known of its owner, and adds to it: by notes, search and recall."""
+    timestamps: Annotated[bool, Field(strict=True)] = False
+    """Marks the date, the time and the gap where the talk resumes after an hour or more."""
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -109,3 +113,7 @@ def stored_policy(text: str | None) -> Policy:
 def policy_text(policy: Policy) -> str:
     """The JSON that `stored_policy` reads. Stored defaults must keep their meaning in later releases."""
     return policy.model_dump_json(exclude_defaults=True)
+
+
+def adds_user_notes(policy: Policy) -> bool:
+    return policy.user_memory == "read_write" and policy.strategy != "window"

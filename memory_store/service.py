@@ -20,7 +20,7 @@ from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.session.append import check_append, keyed_name
 from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS
 from memory_store.session.open import open_transcript
-from memory_store.session.rules import Caller, owner_of
+from memory_store.session.rules import Caller, parties_of
 from memory_store.session.transcript import Transcript
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
@@ -91,7 +91,7 @@ class ServiceMemory(Memory):
         record = doc.notes()
         return StoredSession(
             key=caller.ref.key,
-            user_id=loads(owner_of(state, doc) or None),
+            user_id=loads(parties_of(state, doc).owner or None),
             policy=stored_policy(policy) if policy else None,
             policy_fixed=bool(doc.fixed_policy),
             encoding=encoding if transcript.last else None,

@@ -22,6 +22,13 @@ UserOrOwner = Annotated[
     Id | None,
     Field(description="Alone, it chooses the user. With `session_id`, it must be the session's owner."),
 ]
+Agent = Annotated[
+    Id | None,
+    Field(
+        description="The first one given is the session's agent, and any other is refused. With `user_id` "
+        "alone, it adds what this agent knows of the user to what all do."
+    ),
+]
 Messages = Annotated[Sequence[Any], Field(min_length=1, max_length=MAX_APPEND_MESSAGES)]
 PinText = Annotated[str, Field(min_length=1, max_length=MAX_PIN_BYTES)]
 NoteText = Annotated[str, Field(min_length=1, max_length=MAX_NOTE_LENGTH)]

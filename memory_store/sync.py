@@ -175,6 +175,7 @@ class SyncMemory:
         search_cache_bytes: int = 256 << 20,
         max_backlog: int = 100_000,
         max_backlog_bytes: int = 1 << 30,
+        redact: Callable[[str], str] | None = None,
     ) -> None:
         if not isinstance(redis, str) or not isinstance(mongo, str):
             raise InvalidInput("SyncMemory takes URLs, not clients: each process makes its own connections")
@@ -187,6 +188,7 @@ class SyncMemory:
             max_backlog=max_backlog,
             max_backlog_bytes=max_backlog_bytes,
             embedder=embedder,
+            redact=redact,
             search_cache_bytes=search_cache_bytes,
         )
         self._idle = make()  # never connects: it holds the namespace, and refuses bad arguments at once

@@ -2,5 +2,6 @@
 
 from memory_store.formats.content import Content, Message
 from memory_store.formats.openai_chat import content_of
+from memory_store.formats.rewrite import Rewrite, rewritten, rewritten_data, with_prefix
 
-__all__ = ["Content", "Message", "content_of"]
+__all__ = ["Content", "Message", "Rewrite", "content_of", "rewritten", "rewritten_data", "with_prefix"]

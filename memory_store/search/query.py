@@ -8,7 +8,7 @@ import numpy as np
 
 from memory_store.codec import loads
 from memory_store.errors import Unavailable
-from memory_store.names import Ref
+from memory_store.names import UserRef
 from memory_store.policy import stored_policy
 from memory_store.search.embedders.vectors import embed
 from memory_store.search.passages import searchable
@@ -34,13 +34,13 @@ log = logging.getLogger("memory_store")
 
 
 async def open_scope(
-    stores: Stores, target: Caller | Ref, whole_user: bool
+    stores: Stores, target: Caller | UserRef, whole_user: bool
 ) -> tuple[str, dict[str, Transcript]]:
     """The key of what is searched, and its sessions."""
     if not isinstance(target, Caller):
         return target.key, await transcripts_of(stores, target)
     transcript = await open_transcript(stores, target)
-    if whole_user and (owner := transcript.doc.owner_ref):
+    if whole_user and (owner := transcript.doc.readable_scope):
         return owner.key, await transcripts_of(stores, owner) | {target.ref.key: transcript}
     return target.ref.key, {target.ref.key: transcript}
 
@@ -74,7 +74,7 @@ async def _vector(searcher: Searcher, query: str) -> Floats:
             raise Unavailable("the embedder failed") from None
 
 
-async def search(searcher: Searcher, target: Caller | Ref, query: str, limit: int) -> list[Hit]:
+async def search(searcher: Searcher, target: Caller | UserRef, query: str, limit: int) -> list[Hit]:
     scope, transcripts = await open_scope(searcher.stores, target, False)
     if not query:
         return []

@@ -88,7 +88,7 @@ async def load(
             corpus = Corpus(sessions)
         else:
             corpus = await asyncio.to_thread(Corpus, sessions)
-        owners = {owner.key for each in transcripts.values() if (owner := each.doc.owner_ref)}
+        owners = {each.doc.user for each in transcripts.values() if each.doc.user}
         loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
         searcher.cache.put(
             scope, loaded, corpus.nbytes + 4000 + sum(index.overhead for index in indexes.values())

@@ -7,12 +7,13 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from memory_store import checks
 from memory_store.codec import dumps, hash_id
 from memory_store.context.select import trim
+from memory_store.context.timestamps import PAUSE, marked
 from memory_store.context.window import Window, encode_line
 from memory_store.errors import (
     BacklogFull,
@@ -22,9 +23,10 @@ from memory_store.errors import (
     InvalidInput,
     Unavailable,
 )
-from memory_store.formats import Message, openai_chat
-from memory_store.formats.openai_chat import USER, kind_of, sendable
+from memory_store.formats import Message, Rewrite, openai_chat, rewritten, rewritten_data
+from memory_store.formats.openai_chat import ASSISTANT, USER, kind_of, sendable
 from memory_store.messages.cost import cost_of
+from memory_store.messages.stored import microseconds, moment
 from memory_store.policy import stored_policy
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
@@ -36,6 +38,7 @@ from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
 MAX_METADATA_BYTES = 64 << 10
+_PAUSE = PAUSE // timedelta(microseconds=1)
 _INLINE_BYTES = 16_384
 """Up to this size, counting tokens is quicker than handing it to a thread."""
 
@@ -58,12 +61,14 @@ class Checked(NamedTuple):
     messages: list[Message]
     texts: list[str]
     size: int
-    at: str | None
+    at: datetime | None
     metadata: str | None
     importance: float
 
 
-def check_append(messages: Sequence[Any], at: object, importance: object, metadata: object) -> Checked:
+def check_append(
+    messages: Sequence[Any], at: object, importance: object, metadata: object, redact: Rewrite | None = None
+) -> Checked:
     if not isinstance(messages, list | tuple):
         raise InvalidInput(f"messages must be a list of messages, not {type(messages).__name__}")
     if not 0 < len(messages) <= checks.MAX_APPEND_MESSAGES:
@@ -75,6 +80,7 @@ def check_append(messages: Sequence[Any], at: object, importance: object, metada
         message = (
             given if openai_chat.is_simple(given) else openai_chat.check_message(given, f"messages[{index}]")
         )
+        message = rewritten(message, redact) if redact else message
         text = dumps(message)
         size = len(text) if text.isascii() else len(text.encode())
         if size > checks.MAX_MESSAGE_BYTES:
@@ -97,12 +103,11 @@ def check_append(messages: Sequence[Any], at: object, importance: object, metada
     if metadata is not None:
         if not isinstance(metadata, Mapping):
             raise InvalidInput(f"metadata must be a dict, not {type(metadata).__name__}")
-        notes = dumps(checks.plain(metadata, "metadata"))
+        fields = checks.plain(metadata, "metadata")
+        notes = dumps(rewritten_data(fields, redact) if redact else fields)
         if len(notes.encode()) > MAX_METADATA_BYTES:
             raise InvalidInput("metadata is over its limit of 64 KiB")
-    return Checked(
-        checked, texts, total, at.isoformat() if at else None, notes, float(min(importance, 1e300))
-    )
+    return Checked(checked, texts, total, at, notes, float(min(importance, 1e300)))
 
 
 async def append(
@@ -120,20 +125,23 @@ async def append(
     name = nonce if key is None else keyed_name(ref.key, key, given.messages)
     idempotency_hash = None if key is None else hash_id(key)
     encoding: str = rules.encoding
-    for _ in range(5):
+    at = given.at.isoformat() if given.at else None
+    resumed: tuple[datetime, timedelta] | None = None
+    for _ in range(6):
         await load_tokenizer(encoding)
-        batch = Batch(
-            name, caller.user, encoding, idempotency_hash, given.at, given.metadata, given.importance, []
-        )
+        batch = Batch(name, caller.user, encoding, idempotency_hash, at, given.metadata, given.importance, [])
+        if caller.agent:
+            batch.named["agent"] = caller.agent
         if given.size <= _INLINE_BYTES:
-            lines, tokens, rounds = _count(given, batch)
+            lines, tokens, rounds = _count(given, batch, resumed)
         else:
-            lines, tokens, rounds = await asyncio.to_thread(_count, given, batch)
+            lines, tokens, rounds = await asyncio.to_thread(_count, given, batch, resumed)
         request = AppendRequest(
             key=ref.key,
             namespace=ref.namespace,
             id=ref.id,
             user=caller.user,
+            agent=caller.agent,
             policy=policy,
             encoding=encoding,
             trim_at=trim_point(0, 0, rules.max_tokens),
@@ -145,6 +153,9 @@ async def append(
             max_messages=limits.session_messages,
             max_bytes=MAX_PENDING_BYTES,
             max_total=limits.total_bytes,
+            said=str(microseconds(given.at)) if given.at else "",
+            pause=_PAUSE,
+            marked=resumed is not None,
         )
         verdict = await stores.live.append(request, idempotency_hash, batch.body(), lines)
         if verdict in ("stored", "trim", "duplicate"):
@@ -156,6 +167,9 @@ async def append(
         reason, _, detail = verdict.partition(" ")
         if reason == "encoding":
             encoding = detail
+        elif reason == "pause":
+            before, said = (moment(int(stamp)) for stamp in detail.split())
+            resumed = given.at or said, said - before
         elif reason == "unverified":
             await _check_with_mongo(stores, caller, detail)
         else:
@@ -168,13 +182,21 @@ def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
     return hash_id(session_key, key, json.dumps(messages, sort_keys=True))[:24]
 
 
-def _count(given: Checked, batch: Batch) -> tuple[list[bytes], int, int]:
-    """Fill the batch. Returns its lines for the window, its tokens and its rounds."""
+def _count(
+    given: Checked, batch: Batch, resumed: tuple[datetime, timedelta] | None
+) -> tuple[list[bytes], int, int]:
+    """Fill the batch. Returns its lines for the window, its tokens and its rounds.
+
+    `resumed` is the time of the append and the pause ahead of it, if a line is to be marked with them.
+    """
     lines, tokens, rounds = [], 0, 0
     for index, (message, text) in enumerate(zip(given.messages, given.texts, strict=True)):
         sent = sendable(message)
         kind, cost = kind_of(sent), cost_of(sent, batch.encoding)
         batch.messages.append((index, kind, cost, text))
+        if resumed and kind in (USER, ASSISTANT):
+            sent, resumed = marked(sent, *resumed), None
+            cost = cost_of(sent, batch.encoding)
         lines.append(encode_line(cost, kind, sent))
         tokens += cost
         rounds += kind == USER
@@ -182,12 +204,12 @@ def _count(given: Checked, batch: Batch) -> tuple[list[bytes], int, int]:
 
 
 async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
-    """Redis would refuse the append, on an owner or a version that it hasn't confirmed."""
+    """Redis would refuse the append, on a user, an agent or a version that it hasn't confirmed."""
     try:
         await rebuild_for(stores, caller)
     except Unavailable:
-        if what == "owner":
-            raise Forbidden("the session belongs to another user") from None
+        if what != "version":
+            raise Forbidden(f"the session belongs to another {what}") from None
         raise
 
 
@@ -200,7 +222,7 @@ def _refuse(reason: str, detail: str, limits: Limits, given: Checked) -> None:
         else "Are the workers and MongoDB running?"
     )
     raise {
-        "forbidden": Forbidden("the session belongs to another user"),
+        "forbidden": Forbidden(f"the session belongs to another {detail}"),
         "conflict": Conflict("this idempotency key was already used for other messages"),
         "version": Conflict("the session was rewound or deleted since that version; nothing was stored"),
         "session_full": BacklogFull(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memory_store.errors import Contended
+from memory_store.policy import stored_policy
 from memory_store.session.phases import phase_of
 from memory_store.session.purge import purge_earlier_generations
 from memory_store.session.rebuild import SESSION_TTL, rebuild
@@ -34,7 +35,9 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
     if oldest := await stores.live.read_pending(keys, _BYTES_AT_ONCE):
         docs = await stores.sessions.for_archiving([pending.key for pending in oldest])
     for pending in oldest:
-        if phase_of(pending.state, docs[pending.key]).can_archive:
+        state, doc = pending.state, docs[pending.key]
+        # Giving a stored session an agent takes a compare-and-set, which a rebuild has.
+        if phase_of(state, doc).can_archive and (state.agent == doc.agent or not doc.stored):
             ready.append(pending)
         else:
             result.out_of_sync.append(pending.key)
@@ -63,7 +66,11 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
 
 def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
     state, first, last = pending.state, pending.batches[0].received, pending.batches[-1].received
-    changes = identity(state, doc, state.owner) | activity(doc, state.policy, state.encoding, first, last)
+    changes = identity(state, doc, state.owner, state.agent) | activity(
+        doc, state.policy, state.encoding, first, last
+    )
+    if stored_policy(state.policy).user_memory != "read_write":
+        changes["profiled"] = last_seq  # so that a later policy doesn't have these messages read after all
     return Advance(doc, last_seq, last, changes)
 
 

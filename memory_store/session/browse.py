@@ -14,7 +14,7 @@ from memory_store.codec import loads
 from memory_store.errors import InvalidInput, Unreadable
 from memory_store.formats.openai_chat import USER
 from memory_store.messages.stored import Entry, moment
-from memory_store.names import Ref
+from memory_store.names import UserRef
 from memory_store.policy import Policy, stored_policy
 from memory_store.session.archive import drain
 from memory_store.session.open import open_transcript
@@ -42,6 +42,7 @@ class SessionInfo:
     active_at: datetime
     """When it was last appended to."""
     messages: int
+    agent_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,7 @@ class Stats:
     """Tokens of notes and messages shown to either summarizer."""
     last_error: str | None
     """Why a worker is backing off from this session, if one is."""
+    agent_id: str | None = None
 
 
 async def history(
@@ -101,7 +103,7 @@ async def expand(stores: Stores, caller: Caller, first: int, last: int) -> list[
 
 
 async def sessions(
-    stores: Stores, namespace: str, user: Ref | None, cursor: str | None, limit: int
+    stores: Stores, namespace: str, user: UserRef | None, agent: str, cursor: str | None, limit: int
 ) -> Page[SessionInfo]:
     check_number(limit, "limit", 1, MAX_PAGE)
     before = None
@@ -112,7 +114,7 @@ async def sessions(
     else:
         created, key = _cursor(cursor, r"([0-9]{1,17})-([0-9a-f]{32})")
         before = (int(created), key)
-    docs = await stores.sessions.page(namespace, user.key if user else None, before, limit + 1)
+    docs = await stores.sessions.page(namespace, user.key if user else None, agent, before, limit + 1)
     items = [
         SessionInfo(
             loads(doc.id),
@@ -120,6 +122,7 @@ async def sessions(
             moment(doc.created),
             moment(doc.active or doc.created),
             sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erased)),
+            loads(doc.agent or None),
         )
         for doc in docs[:limit]
     ]
@@ -151,6 +154,7 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
     return Stats(
         session_id=loads(caller.ref.id),
         user_id=loads(doc.owner or None),
+        agent_id=loads(doc.agent or None),
         policy=policy.model_copy(update={"encoding": encoding}),
         messages=counts.total(),
         rounds=counts[USER],

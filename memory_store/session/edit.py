@@ -9,17 +9,18 @@ from memory_store.context.system_message import STORED, all_pins
 from memory_store.context.window import OPENING, Line, Window
 from memory_store.errors import InvalidInput
 from memory_store.formats.openai_chat import sendable
-from memory_store.names import Ref
+from memory_store.names import UserRef
 from memory_store.notes import forget
 from memory_store.notes.record import Note, Section, new_id
 from memory_store.policy import Policy, policy_text
+from memory_store.session.catch_up import spread_notes
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.purge import erase_from_user, forgetting
 from memory_store.session.rebuild import rebuild
 from memory_store.session.reconcile import expiry
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, Versioned, record_fields
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, Versioned, record_fields, user_fields
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.stores import Stores
 
@@ -34,7 +35,7 @@ async def _edit(stores: Stores, caller: Caller, decide: Callable[[SessionDoc], C
     await open_session(stores, caller)
 
     def named(doc: SessionDoc) -> Changes | None:
-        caller.check(doc.owner)
+        caller.check(doc)
         changes = decide(doc)
         identity = {"namespace": ref.namespace, "id": ref.id, "created": doc.created or now()}
         return None if changes is None else {**changes, **identity}
@@ -92,7 +93,7 @@ async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
     await _edit(stores, caller, decide)
 
 
-async def add_note(stores: Stores, target: Caller | Ref, text: str, section: Section) -> Note:
+async def add_note(stores: Stores, target: Caller | UserRef, text: str, section: Section) -> Note:
     """Add a note to a session's record, or to a user's."""
     if section not in SECTIONS:
         raise InvalidInput(f"section must be one of {', '.join(SECTIONS)}")
@@ -108,13 +109,12 @@ async def add_note(stores: Stores, target: Caller | Ref, text: str, section: Sec
     if isinstance(target, Caller):
         await _edit(stores, target, decide)
     else:
-        await stores.users.edit(
-            target.key, lambda doc: decide(doc) | {"namespace": target.namespace, "id": target.id}
-        )
+        await stores.users.edit(target.key, lambda doc: decide(doc) | user_fields(target))
+        await spread_notes(stores, target)
     return note
 
 
-async def remove_note(stores: Stores, target: Caller | Ref, note_id: str) -> bool:
+async def remove_note(stores: Stores, target: Caller | UserRef, note_id: str) -> bool:
     check_id(note_id, "note_id")
     removed = False
 
@@ -131,5 +131,7 @@ async def remove_note(stores: Stores, target: Caller | Ref, note_id: str) -> boo
     if isinstance(target, Caller):
         await _edit(stores, target, decide)
     else:
-        await erase_from_user(stores, target.key, decide_for_user)
+        for scope in target.visible:
+            if not removed:
+                await erase_from_user(stores, scope.key, decide_for_user)
     return removed

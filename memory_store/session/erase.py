@@ -8,13 +8,13 @@ from dataclasses import fields
 from memory_store import ranges
 from memory_store.codec import printable
 from memory_store.errors import Damaged, InvalidInput, Unavailable
-from memory_store.names import Ref
+from memory_store.names import UserRef
 from memory_store.notes.forget import roll_back
 from memory_store.session.archive import drain
 from memory_store.session.open import open_session
 from memory_store.session.purge import TAKEOVER, finish_erasure, forgetting, remove_copies
 from memory_store.session.rebuild import rebuild
-from memory_store.session.rules import Caller, owner_of
+from memory_store.session.rules import Caller, parties_of
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
@@ -83,7 +83,7 @@ async def delete_session(
         return
     state, damaged = await _state_for_deleting(stores, key, caller)
     if caller:
-        caller.check(owner_of(state, before))
+        caller.check(parties_of(state, before))
     async with _erasing(stores, key) as (stamp, last_append):
 
         def decide(doc: SessionDoc) -> Changes | None:
@@ -92,12 +92,14 @@ async def delete_session(
             if if_pending and not doc.pending_delete:
                 return None
             if caller:
-                caller.check(doc.owner)
+                caller.check(doc)
             return {f.name: None for f in fields(doc) if f.name not in _BOOKKEEPING} | {
                 "generation": doc.generation + 1,
                 "version": doc.version + 1,
                 "deleted": max(stamp, doc.deleted),
                 "former_owners": [*doc.former_owners, [doc.namespace, doc.owner]],
+                "former_scopes": [*doc.former_scopes, *([doc.owner_ref] if doc.owner and doc.agent else [])],
+                "format": 1,
                 "chore_at": now() + TAKEOVER,
             }
 
@@ -118,7 +120,7 @@ async def _state_for_deleting(
     except Damaged:
         if caller:
             with suppress(Damaged):  # its appends may still tell who owns it
-                return await stores.live.ensure_state(caller.ref, caller.default_policy.encoding, ""), True
+                return await stores.live.ensure_state(caller.ref, caller.default_policy.encoding), True
         return await stores.live.state(key), True
 
 
@@ -134,19 +136,32 @@ async def _erasing(stores: Stores, key: str) -> AsyncIterator[tuple[int, int]]:
         raise
 
 
-async def delete_user(stores: Stores, user: Ref) -> None:
+async def delete_user(stores: Stores, user: UserRef) -> None:
+    """Erase all of a user, or with an agent only that agent's sessions and record."""
     # Sessions that only Redis knows get a document first, so that the journal entry covers them.
     for key in await stores.live.unarchived(user.namespace, user.id):
         try:
             await stores.live.pending(key)
             await rebuild(stores, key)
         except Damaged:
-            if (await stores.sessions.get(key, salvage=True)).owner in ("", user.id):
+            doc = await stores.sessions.get(key, salvage=True)
+            if doc.owner in ("", user.id) and user.agent in ("", doc.agent):
                 await delete_session(stores, key)
     # Only the caller says what goes. A worker that helps may be late, and find the ids in use again.
-    await stores.sessions.mark_pending_delete(user.key)
-    doc = await stores.users.edit(user.key, lambda doc: _blank(doc) | {"deleting": now()}, salvage=True)
-    await finish_user_erasure(stores, doc)
+    await stores.sessions.mark_pending_delete(user.shared.key, user.agent)
+
+    async def begin(key: str) -> UserDoc:
+        shared = {} if key == user.shared.key else {"user": user.shared.key}
+        return await stores.users.edit(
+            key, lambda doc: _blank(doc) | shared | {"deleting": now()}, salvage=True
+        )
+
+    agents = [] if user.agent else await stores.users.of_agents(user.key)
+    for record in [await begin(key) for key in (user.key, *agents)]:
+        await finish_user_erasure(stores, record)
+    # A job may have made an agent's first record meanwhile.
+    for key in set() if user.agent else set(await stores.users.of_agents(user.key)) - set(agents):
+        await finish_user_erasure(stores, await begin(key))
     # A deletion that failed halfway, or that another caller is still at, has left its session with no owner.
     for key in await stores.sessions.half_deleted(user.namespace, user.id):
         await finish_erasure(stores, key)
@@ -154,7 +169,7 @@ async def delete_user(stores: Stores, user: Ref) -> None:
 
 async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:
     if began := user.deleting:
-        for session in await stores.sessions.of_user(user.key):
+        for session in await stores.sessions.of_user(user.user or user.key):
             await delete_session(stores, session.key, if_pending=True)
         await stores.refused.remove("user", user.key)
         # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
@@ -176,5 +191,5 @@ def _blank(doc: UserDoc) -> dict[str, object]:
     with suppress(Damaged):  # only the user's own sessions show these notes, and they go too
         record = doc.notes()
         notes = {note.id for note in (*record.notes, *record.history)}
-    names = dict.fromkeys(("namespace", "id", "record", "history"))
+    names = dict.fromkeys(("namespace", "id", "agent", "record", "history"))
     return forgetting(doc, notes) | names | {"chore_at": now() + TAKEOVER}

@@ -5,8 +5,11 @@ import time
 from collections.abc import Awaitable, Callable
 
 from memory_store.errors import FlushTimeout, InvalidInput
+from memory_store.session.catch_up import catch_up
 from memory_store.session.open import open_session
+from memory_store.session.purge import finish_erasure
 from memory_store.session.rules import Caller
+from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
 STAGES = ("archived", "summarized", "profiled")
@@ -31,9 +34,9 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
             pause = min(pause * 1.3, 0.05)
 
     state = await stores.live.state(key)
-    if state is None or (caller.user and not (state.verified and state.owner)):
+    if state is None or ((caller.user or caller.agent) and not _is_claimed(state, caller)):
         _, state = await open_session(stores, caller)
-    caller.check(state.owner)
+    caller.check(state)
     last_append = state.last_append
 
     async def unarchived() -> bool:
@@ -45,13 +48,21 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
         await wait("summarized", lambda: stores.work.make_due_now(("archive", "compact", "index"), key))
     if until == "profiled":
         doc = await stores.sessions.get(key)
+        if doc.former_scopes:  # it has just been given an agent, for whom it is to be read again
+            await finish_erasure(stores, key)
+            doc = await stores.sessions.get(key)
 
         async def unprofiled() -> bool:
             await stores.work.make_due_now(("profile",), key)
             now = await stores.sessions.get(key)
             return now.generation == doc.generation and now.profiled < doc.last_seq
 
-        if doc.owner and doc.current_policy.strategy != "window" and doc.profiled < doc.last_seq:
+        if doc.writable_scope and doc.profiled < doc.last_seq:
             await stores.sessions.mark(key, {"generation": doc.generation}, {"profile_wanted": doc.last_seq})
             await stores.work.wake("profile", [key])
             await wait("profiled", unprofiled)
+        await catch_up(stores, key)
+
+
+def _is_claimed(state: SessionState, caller: Caller) -> bool:
+    return state.verified and bool(state.owner or not caller.user) and bool(state.agent or not caller.agent)

@@ -3,7 +3,8 @@
 from contextlib import suppress
 
 from memory_store.errors import Contended, Forbidden, Unreadable
-from memory_store.names import Ref
+from memory_store.names import Ref, UserRef
+from memory_store.policy import policy_text
 from memory_store.session.phases import is_ready, phase_of
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
@@ -20,12 +21,16 @@ async def open_session(
     """The session in both stores, in agreement, if the caller may see it."""
     key = caller.ref.key
     doc = await stores.sessions.get(key, history=history)
-    caller.check(doc.owner)
+    caller.check(doc)
     state = await stores.live.state(key)
-    if state is None or not is_ready(state, caller.user) or phase_of(state, doc).needs_rebuild:
+    if state is None or not is_ready(state, caller.user, caller.agent) or phase_of(state, doc).needs_rebuild:
         state = await rebuild_for(stores, caller)
         doc = await stores.sessions.get(key, history=history)
-    caller.check(state.owner)
+    caller.check(state)
+    # MongoDB learns of a policy only when an append that brought it is archived.
+    doc.policy = state.policy or (
+        policy_text(caller.policy) if caller.policy and not state.last else doc.policy
+    )
     return doc, state
 
 
@@ -42,11 +47,12 @@ async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
     raise Contended
 
 
-async def transcripts_of(stores: Stores, user: Ref) -> dict[str, Transcript]:
-    """All of a user's sessions, by key. Of one that Redis can't read, what MongoDB has."""
+async def transcripts_of(stores: Stores, user: UserRef) -> dict[str, Transcript]:
+    """The sessions that the agent may search, by key. Of one that Redis can't read, what MongoDB has."""
     unarchived = await stores.live.unarchived(user.namespace, user.id)
     found = {
-        doc.key: Transcript(stores, doc, doc.last_seq) for doc in await stores.sessions.of_user(user.key)
+        doc.key: Transcript(stores, doc, doc.last_seq)
+        for doc in await stores.sessions.of_user(user.shared.key)
     }
     for key in unarchived:
         # Redis takes an append to an expired session without knowing its owner.
@@ -55,4 +61,10 @@ async def transcripts_of(stores: Stores, user: Ref) -> dict[str, Transcript]:
                 transcript = await open_transcript(stores, Caller(Ref(key, user.namespace, state.id)))
                 if transcript.doc.owner == user.id:
                     found[key] = transcript
-    return found
+    return {key: each for key, each in found.items() if _is_searched(each.doc, user.agent)}
+
+
+def _is_searched(doc: SessionDoc, agent: str) -> bool:
+    with suppress(Unreadable):
+        return doc.agent in ("", agent) and doc.current_policy.user_memory == "read_write"
+    return False

@@ -58,9 +58,11 @@ def phase_of(state: SessionState | None, doc: SessionDoc) -> Phase:
     return Phase.CURRENT
 
 
-def is_ready(state: SessionState, user: str) -> bool:
+def is_ready(state: SessionState, user: str, agent: str = "") -> bool:
     """Whether a read can go by Redis alone: the state is verified, and has its owner's notes.
 
-    A `user` who names a session that has no owner becomes its owner, which MongoDB must record.
+    A `user` or an `agent` that names a session which has none claims it, and MongoDB must record that.
     """
+    if agent and not state.agent:
+        return False
     return state.verified and (state.has_user_notes if state.owner else not user)

@@ -11,12 +11,11 @@ from memory_store.context.system_message import RenderedNotes, leading_messages,
 from memory_store.context.window import Window
 from memory_store.formats.openai_chat import USER
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
-from memory_store.notes.record import Note, Record
+from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_store.policy import Policy
 from memory_store.session.transcript import Transcript
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc
-from memory_store.storage.stores import Stores
+from memory_store.session.user_notes import shown_notes
 
 _FEW_NOTES = 50
 """So many are rendered sooner than a thread would start."""
@@ -33,8 +32,8 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
     doc = transcript.doc
     folds = policy.strategy != "window"
     record = doc.notes() if folds else Record()
-    window = await transcript.window(record.through, record.stubbed, policy.max_tokens, encoding)
-    shared = await shown_user_notes(transcript.stores, doc) if folds else []
+    window = await transcript.window(record.through, record.stubbed, policy, encoding)
+    shared = await shown_notes(transcript.stores, doc) if folds and policy.user_memory != "off" else []
 
     pins = loads(doc.pins)
     stored, talk = window.split()
@@ -55,17 +54,3 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
     return Prebuilt(
         ContextHeader(pins, memory, record.through, dumps(ranges.merge(doc.erased))), window, load
     )
-
-
-async def shown_user_notes(stores: Stores, doc: SessionDoc) -> list[Note]:
-    """The owner's notes as of the session's last compaction, less any that were erased since."""
-    if not (doc.copies and doc.user):
-        return []
-    record = (await stores.users.get(doc.user, history=True)).notes()
-    notes = {note.id: note for note in (*record.history, *record.notes)}
-    return [notes[name] for name in doc.copies if name in notes]
-
-
-def notes_to_copy(user: UserDoc, session_id: str) -> list[str]:
-    """Ids of the user's current notes, but for those that the session's own record stands for."""
-    return [note.id for note in user.notes().notes if {s.session_id for s in note.sources} != {session_id}]

@@ -7,7 +7,7 @@ a caller began.
 from collections.abc import Callable, Sequence
 
 from memory_store import ranges
-from memory_store.names import Ref, owner_ref, sibling_key
+from memory_store.names import UserRef, sibling_key
 from memory_store.notes import forget
 from memory_store.session.rebuild import rebuild
 from memory_store.storage.mongo.connection import now
@@ -47,12 +47,15 @@ async def finish_erasure(stores: Stores, key: str) -> None:
     for namespace, owner in doc.former_owners:
         await stores.refused.remove("session", key)
         if owner:
-            await _forget_sources(stores, owner_ref(namespace, owner), key, _EVERYTHING)
-    again = now() + SECOND_LOOK if erased or doc.former_owners else None
+            await _forget_sources(stores, UserRef(namespace, owner), key, _EVERYTHING)
+    for scope in doc.former_scopes:
+        await _forget_sources(stores, UserRef(*scope), key, _EVERYTHING)
+    purged = erased or doc.former_owners or doc.former_scopes
     # A newer erasure has a newer version, and its own caller clears the journal for both.
-    done: Changes = {"unpurged": [], "former_owners": [], "chore_at": again}
-    if erased or doc.former_owners or (doc.chore_at or now()) < now():
-        await stores.sessions.mark(key, {"version": doc.version}, done)
+    done: Changes = {"unpurged": [], "former_owners": [], "former_scopes": None}
+    if purged or (doc.chore_at or now()) < now():
+        again = now() + SECOND_LOOK if purged else None
+        await stores.sessions.mark(key, {"version": doc.version}, {**done, "chore_at": again})
 
 
 async def purge_earlier_generations(stores: Stores, doc: SessionDoc) -> None:
@@ -65,7 +68,7 @@ async def purge_earlier_generations(stores: Stores, doc: SessionDoc) -> None:
         await stores.messages.remove(doc, [name for name, _ in found])
 
 
-async def _forget_sources(stores: Stores, user: Ref, key: str, erased: Sequence[ranges.Range]) -> None:
+async def _forget_sources(stores: Stores, user: UserRef, key: str, erased: Sequence[ranges.Range]) -> None:
     def decide(doc: UserDoc) -> Changes:
         record = doc.notes()
         drawn = forget.drawn_from(record, lambda name: sibling_key(user.namespace, name) == key, erased)
@@ -99,7 +102,7 @@ async def remove_copies(stores: Stores, user: UserDoc) -> None:
     """Take removed notes out of the user's sessions, and have their other sources read again."""
     if not user.forgotten:
         return
-    for key in await stores.sessions.outdate_copies(user.key, user.forgotten):
+    for key in await stores.sessions.outdate_copies(user.user or user.key, user.forgotten):
         await rebuild(stores, key)
     for key, seq in user.unread.items():
         await stores.sessions.unread(key, seq)

@@ -4,12 +4,14 @@ import asyncio
 import json
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from memory_store.checks import plain
 from memory_store.codec import printable
 from memory_store.context.header import ContextHeader
 from memory_store.context.layout import Layout, View, lay_out
+from memory_store.context.system_message import RenderedNotes
 from memory_store.context.window import Window
 from memory_store.errors import Damaged, InvalidInput, Unavailable
 from memory_store.session.phases import is_ready
@@ -30,7 +32,7 @@ _NO_HEADER = ContextHeader()
 class Reader:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
-        self._rebuilding: dict[tuple[str, str], asyncio.Task[SessionState]] = {}
+        self._rebuilding: dict[tuple[str, ...], asyncio.Task[SessionState]] = {}
         self._down_until = 0.0
         self._answered = 0.0
         self._slots = asyncio.Semaphore(_REBUILDS_AT_ONCE)
@@ -42,16 +44,22 @@ class Reader:
         for tries_left in (3, 2, 1, 0):
             state, header, window = await live.view(key)
             last_try = degraded or not tries_left
-            if state and (last_try or (is_ready(state, caller.user) and _is_whole(state, header, window))):
-                caller.check(state.owner)
-                if view := await _parsed(state, header, window, caller):
+            if state and (
+                last_try or (is_ready(state, caller.user, caller.agent) and _is_whole(state, header, window))
+            ):
+                caller.check(state)
+                view = await _parsed(state, header, window, caller)
+                # The header may have been built for another policy, as to the owner's notes.
+                if view and (not state.owner or state.hides_user_notes == (view.policy.user_memory == "off")):
                     return view, degraded
+                if view and last_try:
+                    return replace(view, header=view.header._replace(memory=RenderedNotes())), degraded
                 if last_try:
                     raise Damaged("a session in Redis is damaged, and MongoDB is needed to rebuild it")
             elif last_try:
                 break
             if state and state.verified:
-                caller.check(state.owner)
+                caller.check(state)
             if not await self._rebuild(caller):
                 degraded.append(MONGO_UNAVAILABLE)
         policy = caller.default_policy
@@ -60,7 +68,7 @@ class Reader:
 
     async def _rebuild(self, caller: Caller) -> bool:
         """Wait briefly for a rebuild. It goes on if the wait ends, and concurrent reads share it."""
-        name = (caller.ref.key, caller.user)
+        name = (caller.ref.key, caller.user, caller.agent)
         task = self._rebuilding.get(name)
         if task is None:
             if self._rebuilding and time.monotonic() < self._down_until:
@@ -85,7 +93,7 @@ class Reader:
         async with self._slots:
             return await rebuild_for(self._stores, caller)
 
-    def _finished(self, name: tuple[str, str], task: "asyncio.Task[SessionState]") -> None:
+    def _finished(self, name: tuple[str, ...], task: "asyncio.Task[SessionState]") -> None:
         del self._rebuilding[name]
         if not task.cancelled() and task.exception() is None:
             self._down_until, self._answered = 0.0, time.monotonic()

@@ -7,12 +7,14 @@ corrects a store that came back older. It reads both stores and commits to Redis
 from memory_store import ranges
 from memory_store.codec import loads
 from memory_store.errors import Contended
-from memory_store.names import owner_ref
+from memory_store.messages.stored import microseconds
+from memory_store.names import UserRef
 from memory_store.session.phases import Phase, is_ready, phase_of
-from memory_store.session.prebuild import notes_to_copy, prebuild
+from memory_store.session.prebuild import prebuild
 from memory_store.session.reconcile import Reconciled, activity, identity, reconcile
 from memory_store.session.rules import Caller, policy_for
 from memory_store.session.transcript import Transcript
+from memory_store.session.user_notes import current_copies, showing
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import EMPTY_TTL, Pending, Rebuild
@@ -29,7 +31,9 @@ async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
     """Rebuild a session that a caller wants, whether or not Redis holds it."""
     key = caller.ref.key
     for _ in range(_TRIES):
-        seen = await stores.live.ensure_state(caller.ref, caller.default_policy.encoding, caller.user)
+        seen = await stores.live.ensure_state(
+            caller.ref, caller.default_policy.encoding, caller.user, caller.agent
+        )
         state = await _attempt(stores, key, seen, caller, repair=False, wake=True)
         if state is None:
             # A rebuild that won the race began with the same state, and so is no older than this call.
@@ -37,26 +41,38 @@ async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
             state = (
                 other if other and other.cached_at == seen.cached_at and other.build > seen.build else None
             )
-        if state and is_ready(state, caller.user):
+        if state and is_ready(state, caller.user, caller.agent):
             return state
     raise Contended
 
 
 async def rebuild(
-    stores: Stores, key: str, *, repair: bool = False, wake: bool = True
+    stores: Stores, key: str, *, repair: bool = False, wake: bool = True, newest_notes: bool = False
 ) -> SessionState | None:
-    """Rebuild a session if Redis holds it. With `wake`, a worker then looks at what is due for it."""
+    """Rebuild a session if Redis holds it. With `wake`, a worker then looks at what is due for it.
+
+    It takes up its owner's newest notes if it showed none yet, or with `newest_notes`.
+    """
     for _ in range(_TRIES):
         seen = await stores.live.state(key)
         if seen is None:
             return None
-        if state := await _attempt(stores, key, seen, None, repair=repair, wake=wake):
+        if state := await _attempt(
+            stores, key, seen, None, repair=repair, wake=wake, newest_notes=newest_notes
+        ):
             return state
     raise Contended
 
 
 async def _attempt(
-    stores: Stores, key: str, seen: SessionState, caller: Caller | None, *, repair: bool, wake: bool
+    stores: Stores,
+    key: str,
+    seen: SessionState,
+    caller: Caller | None,
+    *,
+    repair: bool,
+    wake: bool,
+    newest_notes: bool = False,
 ) -> SessionState | None:
     """The new state, or None if either store changed meanwhile."""
     doc = await stores.sessions.get(key)
@@ -72,33 +88,38 @@ async def _attempt(
     found = reconcile(state, pending.batches, doc, top, known, repair=repair)
 
     corrections = {"owner": found.owner} if state.owner not in ("", found.owner) else {}
+    corrections |= {"agent": found.agent} if state.agent not in ("", found.agent) else {}
     corrections |= {"encoding": found.encoding} if found.encoding != state.encoding else {}
     if corrections:
-        # First stop appends that rest on the wrong owner or encoding, or they could outrun every rebuild.
+        # First stop appends that rest on the wrong owner, agent or encoding: they could outrun rebuilds.
         await stores.live.amend(key, state, **corrections)
         return None
 
     # Seqs that Redis saw archived, and that a MongoDB restored from a backup no longer has.
     lost = (top + 1, 0 if phase_of(seen, doc) is Phase.DELETED else seen.archived)
-    saved = await _write_to_mongo(stores, doc, state, found, lost)
+    saved = await _write_to_mongo(stores, doc, state, found, lost, newest_notes or not state.has_user_notes)
     return await _write_to_redis(stores, saved, pending, found, caller, wake) if saved else None
 
 
 async def _write_to_mongo(
-    stores: Stores, doc: SessionDoc, state: SessionState, found: Reconciled, lost: ranges.Range
+    stores: Stores,
+    doc: SessionDoc,
+    state: SessionState,
+    found: Reconciled,
+    lost: ranges.Range,
+    newest_notes: bool,
 ) -> SessionDoc | None:
     """Write what MongoDB must know before Redis changes. None if the document changed meanwhile."""
     for batch in found.refused:
-        user = owner_ref(state.namespace, batch.user).key
+        user = UserRef(state.namespace, batch.user or found.owner).key
         await stores.refused.add(doc.key, state.id, user, rows_of([batch], 0))
     if found.appended_again:
         await stores.messages.remove_tombstones(doc, found.appended_again)
 
     changes: dict[str, object] = {}
-    if found.owner and doc.copies is None:
-        user_doc = await stores.users.get(owner_ref(state.namespace, found.owner).key)
-        # Recorded before their text is read, so that an erasure of one of them finds this session.
-        changes["copies"] = notes_to_copy(user_doc, loads(state.id))
+    if found.owner and (newest_notes or doc.copies is None):
+        owner = UserRef(state.namespace, found.owner, found.agent)
+        changes |= showing(doc, await current_copies(stores, owner, loads(state.id)))
     if lost[0] <= lost[1]:
         changes |= {"erased": ranges.merge([*doc.erased, lost]), "last_seq": lost[1]}
     kept = sum(len(batch.messages) for batch in (*found.batches, *found.deleted, *found.refused))
@@ -108,9 +129,9 @@ async def _write_to_mongo(
         active = max(int(state.last_append), doc.active, 1)
         changes |= activity(doc, found.policy, found.encoding, active, active)
         changes |= {"last_seq": found.archived, "active": active}
-    if not changes:
+    if not changes and found.agent == doc.agent:
         return doc
-    return await stores.sessions.save(doc, changes | identity(state, doc, found.owner))
+    return await stores.sessions.save(doc, changes | identity(state, doc, found.owner, found.agent))
 
 
 async def _write_to_redis(
@@ -125,10 +146,16 @@ async def _write_to_redis(
     plan = Rebuild(
         key=doc.key,
         expect=stored_fields(
-            cached_at=state.cached_at, build=state.build, owner=state.owner, encoding=found.encoding
+            cached_at=state.cached_at,
+            build=state.build,
+            owner=state.owner,
+            agent=state.agent,
+            encoding=found.encoding,
         ),
         set=stored_fields(
             owner=found.owner,
+            agent=found.agent,
+            hides_user_notes=policy.user_memory == "off",
             policy=found.policy,
             policy_fixed=bool(doc.fixed_policy),
             policy_changed=False,
@@ -148,6 +175,8 @@ async def _write_to_redis(
         wake=wake and transcript.last > 0,
         drop=caller is None and phase_of(state, doc) is Phase.DELETED and not doc.id,
     )
+    if policy.timestamps and (said := await transcript.said_before(transcript.last + 1)):
+        plan.said = str(microseconds(said))
     batches = []
     if found.renumbered:
         batches = [batch.encode() for batch in found.batches]

@@ -11,10 +11,10 @@ from memory_store import ranges
 from memory_store.codec import loads
 from memory_store.formats.openai_chat import sendable
 from memory_store.messages.cost import cost_of
-from memory_store.names import owner_ref
+from memory_store.names import UserRef
 from memory_store.policy import stored_policy
 from memory_store.session.phases import Phase, phase_of
-from memory_store.session.rules import owner_of
+from memory_store.session.rules import parties_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.messages import Place
 from memory_store.storage.redis.batch import Batch, rows_of
@@ -24,6 +24,7 @@ from memory_store.storage.redis.state import SessionState
 @dataclass(slots=True)
 class Reconciled:
     owner: str
+    agent: str
     policy: str
     encoding: str
     archived: int
@@ -34,7 +35,7 @@ class Reconciled:
     deleted: list[Batch]
     """Appends from before the session was deleted."""
     refused: list[Batch]
-    """Appends by another user than the owner."""
+    """Appends by another user than the owner, or for another agent."""
     appended_again: list[str]
     """Ids of erased messages that were appended again, under a freed idempotency key."""
 
@@ -56,9 +57,12 @@ def reconcile(
     same = phase_of(state, doc) is not Phase.DELETED
     deleted = [] if same else [batch for batch in batches if batch.received <= doc.deleted]
     alive = batches[len(deleted) :]
-    owner = owner_of(state, doc) or next((batch.user for batch in alive if batch.user and not same), "")
-    refused = [batch for batch in alive if batch.user not in ("", owner)]
-    alive = [batch for batch in alive if batch.user in ("", owner)]
+    owner, agent = parties_of(state, doc)
+    if not same or any(b.user not in ("", owner) or b.agent not in ("", agent) for b in alive):
+        # Redis may have taken them from an append that doesn't stay.
+        owner, agent = _first_claims(doc, alive)
+    refused = [batch for batch in alive if batch.user not in ("", owner) or batch.agent not in ("", agent)]
+    alive = [batch for batch in alive if batch.user in ("", owner) and batch.agent in ("", agent)]
     # The policy in Redis counts only if it came with appends that stay.
     policy = doc.policy_after(state.policy if (same or alive) and not (refused or state.policy_fixed) else "")
     encoding = doc.encoding or state.encoding
@@ -81,12 +85,22 @@ def reconcile(
         and top <= max(state.archived, highest)
     )
     if in_order:
-        return Reconciled(owner, policy, encoding, state.archived, alive, False, [], [], [])
+        return Reconciled(owner, agent, policy, encoding, state.archived, alive, False, [], [], [])
     stored = {row.id for row, _ in found} - appended_again
     rest = [_counted(batch.without(stored), encoding) for batch in alive]
     archived = max(top, highest, state.archived if same else 0)
     rest = [batch for batch in rest if batch.messages]
-    return Reconciled(owner, policy, encoding, archived, rest, True, deleted, refused, sorted(appended_again))
+    return Reconciled(
+        owner, agent, policy, encoding, archived, rest, True, deleted, refused, sorted(appended_again)
+    )
+
+
+def _first_claims(doc: SessionDoc, batches: list[Batch]) -> tuple[str, str]:
+    owner, agent = doc.owner, doc.agent
+    for batch in batches:
+        if batch.user in ("", owner or batch.user) and batch.agent in ("", agent or batch.agent):
+            owner, agent = owner or batch.user, agent or batch.agent
+    return owner, agent
 
 
 def _counted(batch: Batch, encoding: str) -> Batch:
@@ -98,11 +112,18 @@ def _counted(batch: Batch, encoding: str) -> Batch:
     return replace(batch, encoding=encoding, messages=messages)
 
 
-def identity(state: SessionState, doc: SessionDoc, owner: str) -> dict[str, object]:
+def identity(state: SessionState, doc: SessionDoc, owner: str, agent: str) -> dict[str, object]:
     """The names that the document still lacks."""
     changes: dict[str, object] = {} if doc.id else {"namespace": state.namespace, "id": state.id}
     if owner and not doc.owner:
-        changes |= {"owner": owner, "user": owner_ref(state.namespace, owner).key}
+        changes |= {"owner": owner, "user": UserRef(state.namespace, owner).key}
+    if agent and not doc.agent:
+        changes |= {"agent": agent, "format": 2}
+        if doc.owner and doc.last_seq:  # what all agents have learned from it becomes this agent's alone
+            changes |= {
+                "former_scopes": [*doc.former_scopes, [state.namespace, doc.owner, ""]],
+                "chore_at": 1,
+            }
     return changes
 
 

@@ -1,6 +1,7 @@
 """Who owns a session, and which policy it follows. No I/O."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from memory_store.errors import Forbidden
 from memory_store.names import Ref
@@ -8,6 +9,13 @@ from memory_store.policy import Policy, stored_policy
 from memory_store.session.phases import Phase, phase_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.redis.state import SessionState
+
+
+class Parties(NamedTuple):
+    """Whose a session is. Each is JSON text, or empty."""
+
+    owner: str
+    agent: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,19 +27,25 @@ class Caller:
     """As JSON text. The first one given owns the session."""
     policy: Policy | None = None
     """The client's own. Its appends give it to the session."""
+    agent: str = ""
+    """Like `user`."""
 
     @property
     def default_policy(self) -> Policy:
         return self.policy or stored_policy(None)
 
-    def check(self, owner: str) -> None:
-        if self.user and owner and self.user != owner:
+    def check(self, session: SessionDoc | SessionState | Parties) -> None:
+        if self.user and session.owner and self.user != session.owner:
             raise Forbidden("the session belongs to another user")
+        if self.agent and session.agent and self.agent != session.agent:
+            raise Forbidden("the session belongs to another agent")
 
 
-def owner_of(state: SessionState | None, doc: SessionDoc) -> str:
+def parties_of(state: SessionState | None, doc: SessionDoc) -> Parties:
     """MongoDB's word is final. Redis's counts until MongoDB has one, unless the session was deleted since."""
-    return doc.owner or (state.owner if state and phase_of(state, doc) is not Phase.DELETED else "")
+    if state is None or phase_of(state, doc) is Phase.DELETED:
+        return Parties(doc.owner, doc.agent)
+    return Parties(doc.owner or state.owner, doc.agent or state.agent)
 
 
 def policy_for(stored: str, last_seq: int, caller: Caller | None) -> Policy:

@@ -3,14 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+from operator import attrgetter
 
 from memory_store import ranges
 from memory_store.context.select import trim
+from memory_store.context.timestamps import PAUSE, marked
 from memory_store.context.window import COPY, OPENING, Line, Window
-from memory_store.formats.openai_chat import CALL, RESULT, SYSTEM, USER, sendable
+from memory_store.formats.openai_chat import ASSISTANT, CALL, RESULT, SYSTEM, USER, sendable
 from memory_store.messages.cost import cost_of
 from memory_store.messages.shorten import STUB_ABOVE, stub
 from memory_store.messages.stored import StoredMessage
+from memory_store.policy import Policy
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.stores import Stores
 
@@ -60,12 +65,12 @@ class Transcript:
             rows.append(row)
         return rows
 
-    async def window(self, through: int, stubbed: int, max_tokens: int, encoding: str) -> Window:
+    async def window(self, through: int, stubbed: int, policy: Policy, encoding: str) -> Window:
         """The window after a record's `through`. What is read depends on the budget, not on the history.
 
         Its `cut` is past `through` if more is unfolded than the budget holds.
         """
-        opening = await self.opening()
+        opening, max_tokens = await self.opening(), policy.max_tokens
         instructions = {row.json for row in opening}
         first = max(through, opening[-1].seq if opening else 0) + 1
         rows: list[StoredMessage] = []
@@ -86,23 +91,57 @@ class Transcript:
                 rows.append(row)
                 break
 
+        pauses = await self._pauses(rows[::-1]) if policy.timestamps else {}
+
         def build() -> Window:
             lines: list[Line] = [Line(r.seq, r.tokens, OPENING, sendable(r.message)) for r in opening]
-            lines += [_line(row, stubbed, instructions, encoding) for row in reversed(rows)]
+            lines += [
+                _line(row, stubbed, instructions, pauses.get(row.seq), encoding) for row in reversed(rows)
+            ]
             return trim(Window.of(lines, cut), max_tokens, encoding)
 
         return build() if sum(len(row.json) for row in rows) <= _SMALL else await asyncio.to_thread(build)
+
+    async def said_before(self, seq: int, *, but_not: int = 0) -> datetime | None:
+        """When the last message ahead of this seq was said, passing over those received at `but_not`."""
+        async for row in self.scan(1, seq - 1, reverse=True, page=8):
+            if row.received != but_not:
+                return row.said
+        return None
+
+    async def _pauses(self, rows: list[StoredMessage]) -> dict[int, timedelta]:
+        """By seq: the pause ahead of each append that follows one, for the message that bears its mark."""
+        pauses = {}
+        before: StoredMessage | None = None
+        for _, group in groupby(rows, attrgetter("received")):
+            first, *_ = appended = list(group)
+            follows = before and before.seq == first.seq - 1
+            last_said = (
+                before.said
+                if before and follows
+                else await self.said_before(first.seq, but_not=first.received)
+            )
+            bearer = next((row for row in appended if row.kind in (USER, ASSISTANT)), None)
+            if bearer and last_said and first.said - last_said >= PAUSE:
+                pauses[bearer.seq] = first.said - last_said
+            before = appended[-1]
+        return pauses
 
 
 def _is_stub(row: StoredMessage, stubbed: int) -> bool:
     return row.kind == RESULT and row.seq <= stubbed and row.tokens > STUB_ABOVE
 
 
-def _line(row: StoredMessage, stubbed: int, instructions: set[str], encoding: str) -> Line:
+def _line(
+    row: StoredMessage, stubbed: int, instructions: set[str], pause: timedelta | None, encoding: str
+) -> Line:
     if row.json in instructions:
         return Line(row.seq, 0, COPY, {})
     message = sendable(row.message)
     if _is_stub(row, stubbed):
         message = stub(message, row.seq)
         return Line(row.seq, cost_of(message, encoding), RESULT.upper(), message)
+    if pause:
+        message = marked(message, row.said, pause)
+        return Line(row.seq, cost_of(message, encoding), row.kind, message)
     return Line(row.seq, row.tokens, row.kind, message)

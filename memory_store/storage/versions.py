@@ -12,7 +12,7 @@ from memory_store.errors import Damaged, Unreadable
 class RecordKind(NamedTuple):
     name: str
     version: int
-    """The newest that this release reads."""
+    """The newest that this release reads. A record is written in the oldest version that can hold it."""
 
     def check(self, found: object) -> None:
         if not isinstance(found, int):
@@ -26,7 +26,8 @@ class RecordKind(NamedTuple):
 STATE = RecordKind("a session in Redis", 1)
 """Covers the session's header and window too, which are only ever read with its state."""
 BATCH = RecordKind("an append in Redis", 1)
-SESSION = RecordKind("a session in MongoDB", 1)
+SESSION = RecordKind("a session in MongoDB", 2)
+"""A session takes version 2 with its agent: an older release would show its messages to other agents."""
 USER = RecordKind("a user in MongoDB", 1)
 MESSAGE = RecordKind("a message in MongoDB", 1)
 REFUSED = RecordKind("a refused message in MongoDB", 1)

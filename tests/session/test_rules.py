@@ -8,7 +8,7 @@ from memory_store import Policy, tokens
 from memory_store.names import session_ref
 from memory_store.session.phases import Phase, is_ready, phase_of
 from memory_store.session.reconcile import reconcile
-from memory_store.session.rules import Caller, budget_for, owner_of, policy_for
+from memory_store.session.rules import Caller, budget_for, parties_of, policy_for
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.messages import Place
 from memory_store.storage.redis.batch import Batch, message_id, rows_of
@@ -64,9 +64,9 @@ def test_a_read_needs_mongodb_until_the_owner_is_on_record():
 
 
 def test_the_owner_in_mongodb_wins_and_a_deleted_session_has_none():
-    assert owner_of(state(owner='"b"'), doc(owner='"a"')) == '"a"'
-    assert owner_of(state(owner='"b"'), doc()) == '"b"'
-    assert owner_of(state(owner='"b"'), doc(generation=1)) == owner_of(None, doc()) == ""
+    assert parties_of(state(owner="b", agent="x"), doc(owner="a")) == ("a", "x")
+    assert parties_of(state(owner="b", agent="x"), doc(agent="y")) == ("b", "y")
+    assert parties_of(state(owner='"b"'), doc(generation=1)) == parties_of(None, doc()) == ("", "")
 
 
 def test_which_policy_wins():

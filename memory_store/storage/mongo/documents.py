@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from memory_store.codec import dumps, loads
 from memory_store.errors import Damaged
-from memory_store.names import Ref, owner_ref
+from memory_store.names import Ref, UserRef
 from memory_store.notes.record import Record
-from memory_store.policy import Policy, stored_policy
+from memory_store.policy import Policy, adds_user_notes, stored_policy
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import known_fields
 
@@ -63,6 +63,12 @@ def _types(kind: type[Versioned]) -> dict[str, type]:
     return {name: object if value is None else type(value) for name, value in blank.items()}
 
 
+def user_fields(user: UserRef) -> dict[str, Any]:
+    """The changes that say whose record a user's document is."""
+    names = {"namespace": user.namespace, "id": user.id}
+    return names | {"agent": user.agent, "user": user.shared.key} if user.agent else names
+
+
 def record_fields(record: Record) -> dict[str, Any]:
     """The changes that store a record in either kind of document."""
     dumped = record.model_dump(exclude_defaults=True)
@@ -76,7 +82,8 @@ class SessionDoc(Versioned):
 
     owner: str = ""
     user: str | None = None
-    """The owner's key."""
+    """The key of the owner's shared record."""
+    agent: str = ""
     generation: int = 0
     """How often the session has been deleted. Messages belong to one generation."""
     version: int = 0
@@ -118,14 +125,27 @@ class SessionDoc(Versioned):
     """Stamp of the last deletion, by the clock of Redis."""
     former_owners: list[list[str]] = field(default_factory=list)
     """Namespace and owner of deleted generations, until the user's notes from them are gone."""
+    former_scopes: list[list[str]] = field(default_factory=list)
+    """Likewise, with the agent: records that have notes from this session, which must no longer have any."""
 
     @property
     def ref(self) -> Ref:
         return Ref(self.key, self.namespace, self.id)
 
     @property
-    def owner_ref(self) -> Ref | None:
-        return owner_ref(self.namespace, self.owner) if self.owner else None
+    def owner_ref(self) -> UserRef | None:
+        """The owner, as this session's agent knows them."""
+        return UserRef(self.namespace, self.owner, self.agent) if self.owner else None
+
+    @property
+    def readable_scope(self) -> UserRef | None:
+        """The same, unless the policy hides what is known of them."""
+        return None if self.current_policy.user_memory == "off" else self.owner_ref
+
+    @property
+    def writable_scope(self) -> UserRef | None:
+        """The same, if this session is read for their notes."""
+        return self.owner_ref if adds_user_notes(self.current_policy) else None
 
     def policy_after(self, appended: str = "") -> str:
         """Which policy wins: the one from `configure`, else the newest that an append brought."""
@@ -140,6 +160,9 @@ class SessionDoc(Versioned):
 class UserDoc(Versioned):
     kind = versions.USER
 
+    agent: str = ""
+    user: str | None = None
+    """In an agent's record: the key of the user's shared one."""
     erasures: int = 0
     """Rises whenever anything of the user's is erased. A job that read the older value discards its work."""
     forgotten: list[str] = field(default_factory=list)

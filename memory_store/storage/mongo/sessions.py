@@ -6,7 +6,6 @@ from typing import NamedTuple
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
 
-from memory_store.storage import versions
 from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     Connection,
@@ -24,6 +23,7 @@ _FOR_ARCHIVING = (
     *PROGRESS,
     "id",
     "owner",
+    "agent",
     "policy",
     "fixed_policy",
     "created",
@@ -31,9 +31,10 @@ _FOR_ARCHIVING = (
     "indexed",
     "expires",
 )
-_NEW = {"format": versions.SESSION.version, "revision": 0}
+_NEW = {"format": 1, "revision": 0}
 _FOR_LISTING = (
     "namespace",
+    "agent",
     "id",
     "owner",
     "created",
@@ -121,11 +122,11 @@ class Sessions(VersionedCollection[SessionDoc]):
 
     @guarded
     async def page(
-        self, namespace: str, user: str | None, before: tuple[int, str] | None, limit: int
+        self, namespace: str, user: str | None, agent: str, before: tuple[int, str] | None, limit: int
     ) -> list[SessionDoc]:
         """Sessions that have had a message or a pin, newest first, with the fields for a listing."""
         query: Document = {"user": user} if user else {"namespace": namespace}
-        query["created"] = {"$gt": 0}
+        query |= {"created": {"$gt": 0}} | _of_agent(agent)
         if before:
             query["created"]["$lte"] = before[0]
             query["$or"] = [{"created": {"$lt": before[0]}}, {"_id": {"$lt": before[1]}}]
@@ -134,11 +135,18 @@ class Sessions(VersionedCollection[SessionDoc]):
     @guarded
     async def of_user(self, user: str) -> list[SessionDoc]:
         """All of a user's sessions, empty ones too, with the fields for a listing."""
-        return await self._read({"user": user}, (*_FOR_LISTING, "unpurged", "indexed"))
+        return await self._read(
+            {"user": user}, (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed")
+        )
 
     @guarded
-    async def mark_pending_delete(self, user: str) -> None:
-        await self._collection.update_many({"user": user}, {"$set": {"doomed": True}})
+    async def keys_of_user(self, user: str, agent: str) -> list[str]:
+        """With an agent, only its sessions."""
+        return await self._keys({"user": user} | _of_agent(agent))
+
+    @guarded
+    async def mark_pending_delete(self, user: str, agent: str) -> None:
+        await self._collection.update_many({"user": user} | _of_agent(agent), {"$set": {"doomed": True}})
 
     @guarded
     async def half_deleted(self, namespace: str, owner: str) -> list[str]:
@@ -162,9 +170,13 @@ def _upsert(advance: Advance) -> UpdateOne:
         "$max": {"last_seq": last_seq, "active": active},
         **assign(changes),
         **TOUCH,
-        "$setOnInsert": _NEW,
+        "$setOnInsert": {name: value for name, value in _NEW.items() if name not in changes},
     }
     return UpdateOne({"_id": doc.key, "life": _counter(doc.generation)}, update, upsert=True)
+
+
+def _of_agent(agent: str) -> Document:
+    return {"agent": agent} if agent else {}
 
 
 def _counter(value: int) -> object:

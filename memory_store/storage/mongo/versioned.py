@@ -42,7 +42,11 @@ class VersionedCollection(Generic[Doc]):
         """Apply the changes and return the result, or None if the revision is no longer the one seen."""
         rising = {name: changes[name] for name in _RISING if changes.get(name)}
         others = {name: value for name, value in changes.items() if name not in rising}
-        update = {**assign(others | {"format": seen.kind.version}), "$inc": {"revision": 1}, **TOUCH}
+        update = {
+            **assign(others if seen.stored else {"format": 1} | others),
+            "$inc": {"revision": 1},
+            **TOUCH,
+        }
         try:
             saved = await self._collection.find_one_and_update(
                 {"_id": seen.key, "revision": seen.revision},

@@ -1,7 +1,7 @@
 """One append, as it waits in Redis to be archived: a stamp, then JSON."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import orjson
 
@@ -29,8 +29,13 @@ class Batch:
     messages: list[tuple[int, str, int, str]]
     """For each: its index in the append, kind, tokens and JSON."""
     received: int = 0
-    unknown: Sequence[object] = ()
-    """Fields that a newer release wrote after the messages."""
+    named: dict[str, Any] = field(default_factory=dict)
+    """Fields that came after the first release, as one object after the messages. Unknown ones are kept."""
+
+    @property
+    def agent(self) -> str:
+        """Like `user`."""
+        return str(self.named.get("agent", ""))
 
     def body(self) -> bytes:
         fields = (
@@ -42,7 +47,7 @@ class Batch:
             self.metadata,
             self.importance,
         )
-        return orjson.dumps((versions.BATCH.version, *fields, self.messages, *self.unknown))
+        return orjson.dumps((versions.BATCH.version, *fields, self.messages, *filter(None, [self.named])))
 
     def encode(self) -> bytes:
         return b"%016d%s" % (self.received, self.body())
@@ -52,12 +57,13 @@ class Batch:
         try:
             version, *fields = orjson.loads(raw[STAMP_LENGTH:])
             versions.BATCH.check(version)
-            name, user, encoding, idempotency_hash, at, metadata, importance, messages, *unknown = fields
+            name, user, encoding, idempotency_hash, at, metadata, importance, messages, *rest = fields
+            named = dict(*rest)
             received = int(raw[:STAMP_LENGTH])
         except (ValueError, TypeError):
             raise Damaged("a session in Redis is damaged: an unarchived append is not readable") from None
         return cls(
-            name, user, encoding, idempotency_hash, at, metadata, importance, messages, received, unknown
+            name, user, encoding, idempotency_hash, at, metadata, importance, messages, received, named
         )
 
     def without(self, ids: set[str]) -> "Batch":

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from memory_store.errors import Damaged
+from memory_store.errors import Damaged, Unreadable
 from memory_store.names import Ref
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.batch import Batch
@@ -35,6 +35,7 @@ class AppendRequest:
     namespace: str
     id: str
     user: str
+    agent: str
     policy: str
     encoding: str
     trim_at: int
@@ -48,6 +49,12 @@ class AppendRequest:
     max_messages: int
     max_bytes: int
     max_total: int
+    said: str
+    """The caller's `at`, in microseconds; or empty for now."""
+    pause: int
+    """Microseconds from which a gap between two appends is a pause."""
+    marked: bool
+    """The lines already have the mark for that pause."""
 
 
 @dataclass
@@ -65,6 +72,8 @@ class Rebuild:
     wake: bool
     drop: bool
     """Remove the session from Redis if it is empty."""
+    said: str = ""
+    """When the last message was said, for `Policy.timestamps`."""
     shift: int = 0
     """What the new numbering adds to the seqs of appends that came meanwhile."""
     replaced: int = 0
@@ -106,19 +115,27 @@ class Sessions:
         state, header, window = await self._redis.call("MGET", names.state, names.header, names.window)
         return _state_in(state), header, window or b""
 
-    async def states(self, session_keys: Sequence[str]) -> list[SessionState | None]:
+    async def states(
+        self, session_keys: Sequence[str], *, skip_newer: bool = False
+    ) -> list[SessionState | None]:
+        """With `skip_newer`, a state from a newer release reads as missing too."""
         if not session_keys:
             return []
-        return [
-            *map(_state_in, await self._redis.call("MGET", *(keys.session(k).state for k in session_keys)))
-        ]
+        found = await self._redis.call("MGET", *(keys.session(key).state for key in session_keys))
+        return [_state_in(raw, Unreadable if skip_newer else Damaged) for raw in found]
 
     async def state(self, key: str) -> SessionState | None:
         return (await self.states([key]))[0]
 
-    async def ensure_state(self, ref: Ref, encoding: str, user: str) -> SessionState:
-        """The state, which is made if need be. The user claims a session that has no owner."""
-        args = {**ref._asdict(), "encoding": encoding, "user": user, "ttl": int(EMPTY_TTL * 1000)}
+    async def ensure_state(self, ref: Ref, encoding: str, user: str = "", agent: str = "") -> SessionState:
+        """The state, which is made if need be. The user and the agent claim a session that has none."""
+        args = {
+            **ref._asdict(),
+            "encoding": encoding,
+            "user": user,
+            "agent": agent,
+            "ttl": int(EMPTY_TTL * 1000),
+        }
         return parse_state(await self._redis.run(_ENSURE_STATE, _with_backlog(ref.key), args))
 
     async def amend(self, key: str, seen: SessionState | None, **changes: object) -> None:
@@ -197,10 +214,10 @@ def _with_backlog(key: str) -> list[str]:
     return [*keys.session(key), *keys.BACKLOG_KEYS]
 
 
-def _state_in(raw: bytes | None) -> SessionState | None:
+def _state_in(raw: bytes | None, skipped: type[Unreadable] = Damaged) -> SessionState | None:
     try:
         return parse_state(raw) if raw else None
-    except Damaged:
+    except skipped:
         return None
 
 

@@ -16,6 +16,7 @@ class SessionState(NamedTuple):
     namespace: str
     id: str
     owner: str
+    agent: str
     policy: str
     policy_fixed: bool
     """Set by `configure`, after which appends don't change the policy."""
@@ -31,6 +32,8 @@ class SessionState(NamedTuple):
     """It has been checked against MongoDB, so its seqs and its owner are final."""
     has_user_notes: bool
     """The header was built with the owner's notes."""
+    hides_user_notes: bool
+    """It was built for a policy that leaves them out."""
     generation: int
     revision: int
     version: int
@@ -81,6 +84,8 @@ _STORED_NAMES = {
     "window_bytes": "size",
     "baseline": "marks",
 }
+_ADDED_FIELDS = {"agent": "", "hides_user_notes": False}
+"""Those that a state from release 0.1.0 lacks."""
 _values_of = itemgetter(*(_STORED_NAMES.get(name, name) for name in SessionState._fields))
 _TYPES: tuple[object, ...] = tuple(get_origin(kind) or kind for kind in SessionState.__annotations__.values())
 
@@ -94,7 +99,7 @@ def parse_state(raw: bytes) -> SessionState:
     try:
         stored = orjson.loads(raw)
         versions.STATE.check(stored["format"])
-        values = _values_of(stored)
+        values = _values_of(_ADDED_FIELDS | stored)
         if tuple(map(type, values)) == _TYPES:
             return SessionState._make(values)
     except (ValueError, TypeError, KeyError):

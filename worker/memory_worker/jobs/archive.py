@@ -71,6 +71,7 @@ async def _wake_later_work(services: Services, result: Archived) -> None:
             due["compact"].append(doc.key)
         if doc.indexed < archived:
             due["index"].append(doc.key)
+        # Also for a session that only reads its owner's notes: the job has it catch up once it is idle.
         if state.owner and policy.strategy != "window" and doc.profiled < archived:
             due["profile"].append(doc.key)
     for queue in SESSION_JOBS:

@@ -8,9 +8,10 @@ from memory_store.formats.openai_chat import ASSISTANT, RESULT
 from memory_store.messages.shorten import STUB_ABOVE
 from memory_store.notes.record import Record
 from memory_store.redact import REDACTED
-from memory_store.session.prebuild import Prebuilt, notes_to_copy, prebuild
+from memory_store.session.prebuild import Prebuilt, prebuild
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
+from memory_store.session.user_notes import current_copies, showing
 from memory_store.storage.mongo.documents import SessionDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.tokens import load_tokenizer
@@ -66,7 +67,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     earlier = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
     values = await asyncio.to_thread(lambda: extract_values(leaving, cap, encoding, *read(earlier)))
     changes += [value for value in values if value.note and value.note.topic != REDACTED]
-    user = await stores.users.get(doc.user) if doc.user else None
+    copies = await current_copies(stores, doc.owner_ref, loads(doc.id)) if doc.owner_ref else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
     def decide(now: SessionDoc) -> Changes | None:
@@ -80,12 +81,10 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
         ):
             return None
         saved = record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps))
-        if user and (copies := notes_to_copy(user, loads(now.id))) != now.copies:
-            saved |= {"copies": copies, "former_copies": now.copies}
-        return saved
+        return saved if copies is None else {**saved, **showing(now, copies)}
 
     saved = await stores.sessions.edit(doc.key, decide, heavy=True)
-    if doc.user and doc.profiled < batch.through:
+    if doc.writable_scope and doc.profiled < batch.through:
         await stores.work.wake("profile", [doc.key])
         await stores.work.make_due_now(("profile",), doc.key)
     return batch.through < goal or saved.notes().step == record.step or saved.version != doc.version
@@ -93,7 +92,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
 
 async def _plan(transcript: Transcript, record: Record, built: Prebuilt, encoding: str) -> Plan:
     policy = transcript.doc.current_policy
-    lean = await transcript.window(record.through, transcript.last, policy.max_tokens, encoding)
+    lean = await transcript.window(record.through, transcript.last, policy, encoding)
     return plan(built.window.split()[1], lean.split()[1].paired(encoding), built.load, policy)
 
 

@@ -8,7 +8,10 @@ local count, bytes = #ARGV - first_line + 1, #batch + 16
 
 if state.format ~= 1 then return 'format ' .. state.format end
 if args.user ~= '' and state.owner ~= '' and args.user ~= state.owner then
-  return state.checked and 'forbidden' or 'unverified owner'
+  return state.checked and 'forbidden user' or 'unverified user'
+end
+if args.agent ~= '' and state.agent ~= '' and args.agent ~= state.agent then
+  return state.checked and 'forbidden agent' or 'unverified agent'
 end
 if idempotency_key then
   local first = redis.call('GET', idempotency_key)
@@ -29,6 +32,14 @@ if state.last - state.archived + count > args.max_messages or state.bytes + byte
   return 'session_full'
 end
 if (redis.call('HGET', backlog.totals, 'bytes') or 0) + bytes > args.max_total then return 'full' end
+
+-- After a pause, `Policy.timestamps` marks a window line. Only the client can count its tokens, so it is told.
+local said, last_said = args.said ~= '' and args.said or stamp(now), state.said or state.active
+if not args.marked and state.last > 0 and said - last_said >= args.pause then
+  local policy = (state.fixed or args.policy == '') and state.policy or args.policy
+  if policy ~= '' and cjson.decode(policy).timestamps then return 'pause ' .. last_said .. ' ' .. said end
+end
+state.said = args.said ~= '' and args.said or nil
 
 state.active = stamp(math.max(now, state.active + 1))
 redis.call('RPUSH', session.pending, state.active .. batch)
@@ -53,7 +64,7 @@ if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
   state.trim_at = math.min(state.trim_at, args.trim_at)
 end
 local former_owner, was_archived = state.owner, state.oldest == ''
-if state.owner == '' then state.owner = args.user end
+claim(state, args.user, args.agent)
 if was_archived then state.oldest = state.active end
 if was_archived or former_owner ~= state.owner then update_listing(backlog, args.key, state, former_owner) end
 state.last, state.bytes, state.size = state.last + count, state.bytes + bytes, state.size + #lines

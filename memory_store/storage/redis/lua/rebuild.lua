@@ -15,6 +15,7 @@ if args.replaced > 0 then
   count_backlog(backlog, args.messages, args.bytes)
   state.bytes, state.oldest = state.bytes + args.bytes, oldest_stamp(session)
 end
+if args.said ~= '' and state.last == args.upto then state.said = args.said end
 state.last = state.last + args.shift
 
 if args.set.version ~= state.version then state.fenced = 0 end

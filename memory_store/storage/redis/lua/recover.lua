@@ -8,11 +8,11 @@ local function unlist(backlog, key)
   until cursor == '0'
 end
 
--- The user id and the number of messages of a pending append (see batch.py), or nil if it is damaged.
+-- The user id, the number of messages and the agent id of a pending append (see batch.py), or nil if it is damaged.
 local function read_batch(raw)
   local parsed, batch = pcall(cjson.decode, string.sub(raw, 17))
   if parsed and type(batch) == 'table' and type(batch[3]) == 'string' and type(batch[9]) == 'table' then
-    return batch[3], #batch[9]
+    return batch[3], #batch[9], type(batch[10]) == 'table' and batch[10].agent or ''
   end
 end
 
@@ -20,12 +20,13 @@ end
 -- the session from MongoDB. Appends that a lost state left behind are counted again, and so are kept.
 local function start_state(session, backlog, now)
   local state = new_state(args.namespace, args.id, args.encoding, stamp(now))
+  state.agent = ''
   if redis.call('EXISTS', session.state, session.pending) == 0 then return state end
   for _, raw in ipairs(redis.call('LRANGE', session.pending, 0, -1)) do
-    local user, count = read_batch(raw)
+    local user, count, agent = read_batch(raw)
     if not user then error('DAMAGED: an unarchived append is not readable') end
     state.last, state.bytes, state.active = state.last + count, state.bytes + #raw, string.sub(raw, 1, 16)
-    if state.owner == '' then state.owner = user end
+    claim(state, user, agent)
   end
   redis.call('DEL', session.header, session.window)
   if state.last > 0 then

@@ -59,7 +59,14 @@ local function read_state(key)
       if type(state[name]) ~= type(value) then return nil end
     end
   end
+  state.agent = state.agent or ''
   return state, raw
+end
+
+-- The first user and the first agent that name a session have it. A new agent may have notes of its own.
+local function claim(state, user, agent)
+  if state.owner == '' then state.owner = user end
+  if state.agent == '' and agent ~= '' then state.agent, state.adopted = agent, false end
 end
 
 local function matches(state, expected)
