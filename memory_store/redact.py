@@ -32,10 +32,10 @@ _LABELS = {
     "password": r"pass(?:[ _-]?(?:word|code|phrase)|wd|wort)|pwd?|senha|contraseña|mot de passe"
     r"|密[码碼]|口令|パスワード|비밀번호",
     "phrase": r"(?:seed|recovery|mnemonic)[ _-]phrase|助[记記][词詞]",
-    "code": r"pin(?:[ _-](?:code|number))?|cv[vc]2?|otp|(?:security|verification|one.time|2fa)[ _-]code"
-    r"|(?:pin|cvv|安全|验证|驗證)[码碼]|暗証番号",
+    "code": r"pin(?:[ _-](?:code|number))?|cv[vc]2?|otp|(?:security|verification|one.time|2fa|door|alarm)[ _-]code"
+    r"|(?:pin|cvv|安全|验证|驗證)[码碼]|背面[后後]?三位数?|暗証番号",
     "key": r"(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key|secret|token"
-    r"|密[钥鑰]|[秘私][钥鑰]|令牌",
+    r"|key(?= is [\w-]{20})|密[钥鑰]|[秘私][钥鑰]|令牌",
     "id": r"(?:ssn|social[ _]security|social[ _]insurance|national[ _-]?(?:id|insurance|identity)|passport"
     r"|(?:id|identity)[ _]?card|driver['’]?s?[ _]licen[cs]e|tax[ _]?id|aadhaar|nric|hkid|cpf|dni|itin)"
     r"(?:[ _]?(?:number|num|no\.?|#))?|(?:身[份分][证證]|[护護]照|社保卡?)(?:字?[号號][码碼]?)?|マイナンバー",
@@ -46,10 +46,11 @@ _LABEL = re.compile(
 )
 _PAGING = re.compile(r"(?:page|next|continuation|cursor|sync|[eb]os|pad)[ _-]?$", _FLAGS)
 _LINK = re.compile(
-    r"(?:(?: (?:for|to|on|of|at|from|I use|I set)(?: [^\s,;:=]{1,40}){1,5}?| \([^()\n]{1,30}\))??"
+    r"(?:(?: (?:for|to|on|of|at|from|I use|I set)(?: [^\s,;:=]{1,40}){1,5}?| \([^()\n]{1,30}\)"
+    r"|, [a-z ]{1,30},)??"
     r"(?P<verb>(?:,? it)?(?:['’]s| (?:is|was|(?:should|will|would) be|é|es|est|ist))"
     r"(?: (?:now|still|just|actually))?(?: (?:set|changed|reset) to)?| (?:to|as|from))(?![a-z])[:：,]?"
-    rf"|[{HAN}，, ]{{0,6}}?(?P<han>[是为為成叫は은는])了?[:：]?"
+    rf"|(?:(?![号號单單名话話箱])[{HAN}，, ]){{0,6}}?(?P<han>[是为為成叫は은는])了?[:：]?"
     r"|\\?[\"'*\]]{0,2} {0,3}(?P<sign>=>|[:：=]|[-–—](?= ))(?!=)\*{0,2})?\s{0,4}",
     _FLAGS,
 )
@@ -58,7 +59,9 @@ _VALUE = re.compile(
     rf"\\?[\"'`“‘「](?P<quoted>[^\s\"'`”’」,:][^\n\"'`”’」]{{0,200}}?)\\?[\"'`”’」]|{_TOKEN}{{1,200}}"
 )
 _REST_OF_VALUE = re.compile(f"{_TOKEN}*")
-_NUMBER = re.compile(r"[A-Z]{0,5} ?\d(?:[ .-]?\d){2,19}(?: ?[A-Z]\b|[A-Za-z\d]{0,6})(?:\([\dA]\))?")
+_NUMBER = re.compile(
+    r"(?!\d{4}-\d\d-\d\d(?!\d))[A-Z]{0,5} ?\d(?:[ .-]?\d){2,19}(?: ?[A-Z]\b|[A-Za-z\d]{0,6})(?:\([\dA]\))?"
+)
 _DIGITS = re.compile(r"(?:\d(?:[ -]\d){3,7}|\d{3}[ -]\d{3}|\d{3,8})(?![\dA-Za-z]|[-/]\d)")
 _NEW_ONE = re.compile(rf" to ({_TOKEN}{{4,200}})")
 _BACKWARDS = re.compile(
@@ -119,8 +122,8 @@ _DEEPEST = 4
 """Levels of JSON inside JSON strings."""
 
 _ASKING = re.compile(
-    r"(?:\bwhat(?:['’]s| is| was)?|\b(?:provide|enter|type|tell|give|send|share|confirm|verify|need|have|choose"
-    r"|read)\b(?: \w+){0,5}?|^\W*(?:and)?) ?(?:(?:your|the|a) )?(?:[\w'-]+ ){0,3}$"
+    r"(?:\bwhat(?:['’]s| is| was)?|\b(?:provide|enter|type|tell|give|send|share|confirm|verify|need|have"
+    r"|choose|read)\b(?: \w+){0,5}?|^\W*(?:and)?) ?(?:(?:your|the|a) )?(?:[\w'-]+ ){0,3}$"
     r"|(?:提供|[输輸]入|告[诉訴知]|[请請][问問]|[确確][认認]|[设設]置|[发發报報说說]一下|[你您]的).{0,15}$|^$",
     _FLAGS,
 )
