@@ -15,6 +15,8 @@ from collections import Counter
 from benchmarks.chaos.talk import POISON, RECEIPT, tags_in
 from tests.support import llm
 
+_LETTERS = str.maketrans("0123456789", "abcdefghij")
+"""With digits a receipt would be an identifier that the model was not shown, and its note be dropped."""
 _CURSED = "LLM: one range refused every time"
 _FAILURES = llm.FAULTS | {
     "context_too_long": llm.context_too_long(),
@@ -34,9 +36,9 @@ LLM_FAULTS = (*(f"LLM: {name}" for name in _FAILURES), _CURSED)
 
 
 def shown_in(body):
-    """The notes and the messages of a summarizer's request."""
+    """The notes that a summarizer's request lets it change, and its messages."""
     notes, _, messages = body["messages"][-1]["content"].partition("</notes>")
-    return notes, messages
+    return "\n".join(re.findall(r"(?m)^n\d+ .*", notes)), messages
 
 
 def answer(*changes):
@@ -70,7 +72,7 @@ class Model:
         notes, messages = shown_in(body)
         shown = tags_in(messages)
         with self._lock:
-            receipt, fault = f"zr{len(self.calls)}r", self._fault(shown)
+            receipt, fault = f"zr{len(self.calls)}r".translate(_LETTERS), self._fault(shown)
             outcome = "rejected" if fault in _ABOUT_THE_MESSAGES else "failed" if fault else "answered"
             self.calls[receipt] = {"shown": shown, "parents": RECEIPT.findall(notes), "outcome": outcome}
             delay, quoted = self._rng.uniform(0, 0.3), self._rng.choice(shown or [""])

@@ -4,7 +4,7 @@ import json
 import re
 
 TAG = re.compile(r"zq\d+w\d+a\d+m\d+q")
-RECEIPT = re.compile(r"zr\d+r")
+RECEIPT = re.compile(r"zr[\da-j]+r")
 """Names one answer of the LLM, in the note that it writes."""
 POISON = "zpoisonz"
 """Stands in the answers of the LLM that must never be stored."""

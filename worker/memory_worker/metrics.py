@@ -45,6 +45,8 @@ _archived = _counter("archived_messages", "Messages moved from Redis to MongoDB.
 _llm_calls = _counter("llm_calls", "Answers from the summarizer's model.")
 _llm_tokens = _counter("llm_tokens", "Tokens that the model read and wrote.", "direction")
 _llm_failures = _counter("llm_failures", "Calls to the model that gave no usable answer.", "reason")
+_dropped_notes = _counter("llm_dropped_notes", "Notes with an identifier or amount that the model made up.")
+_fallbacks = _counter("llm_fallbacks", "Batches that the extractive summarizer covered for the model.")
 
 # A series that appears only with its first event hides that event from `rate`.
 for _queue in QUEUES:
@@ -72,6 +74,14 @@ def record_llm_call(input_tokens: int, output_tokens: int) -> None:
 def record_llm_failure(reason: str) -> None:
     """`reason` is one of a few fixed words."""
     _llm_failures.labels(reason).inc()
+
+
+def record_dropped_notes(notes: int) -> None:
+    _dropped_notes.inc(notes)
+
+
+def record_fallback() -> None:
+    _fallbacks.inc()
 
 
 class _Scrape(Collector):

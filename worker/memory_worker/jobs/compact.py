@@ -19,10 +19,11 @@ from memory_worker.compaction.batches import Batch, next_batch
 from memory_worker.compaction.extract_values import extract_values
 from memory_worker.compaction.merge import Change, merge, with_checkpoint
 from memory_worker.compaction.message_text import MessageText, read
+from memory_worker.compaction.outdated_values import end_outdated
 from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
 from memory_worker.jobs.leases import Outcome
-from memory_worker.jobs.summarize import summarize, summarized, without_answers
+from memory_worker.jobs.summarize import readable, summarized, summary_of
 from memory_worker.summarizers.base import Task
 
 _LEAST_RECORD = 600
@@ -60,25 +61,24 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
         batch = await next_batch(transcript, record.through, record.offset, goal, limit, encoding)
         return batch, Task("session", notes, batch.shown, max(int(cap * _PROSE_SHARE), 100), encoding)
 
-    batch, changes = await summarize(services, doc, "compact", take)
+    summary = await summary_of(services, doc, "compact", take)
+    batch = summary.batch
     stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
-    finished = await without_answers(services, doc, batch.finished)
-    leaving = [*finished, *await _results(transcript, max(goal, record.stubbed) + 1, stubbed)]
+    results = await _results(transcript, max(goal, record.stubbed) + 1, stubbed)
+    leaving = await readable(stores, doc, [*batch.finished, *results], summary.subjects)
     earlier = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
     values = await asyncio.to_thread(lambda: extract_values(leaving, cap, encoding, *read(earlier)))
-    changes += [value for value in values if value.note and value.note.topic != REDACTED]
+    values = [value for value in values if value.note and value.note.topic != REDACTED]
+    changes = end_outdated(summary.changes, values, record.notes)
+    seen = {note.id for note in notes} - summary.forgotten
     copies = await current_copies(stores, doc.owner_ref, loads(doc.id)) if doc.owner_ref else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
     def decide(now: SessionDoc) -> Changes | None:
         fresh = now.notes()
         # Another worker was quicker, or something that the summarizer saw has been removed since.
-        if (now.generation, now.version, fresh.step, summarized(fresh.notes)) != (
-            doc.generation,
-            doc.version,
-            record.step,
-            notes,
-        ):
+        changed = (now.generation, now.version, fresh.step) != (doc.generation, doc.version, record.step)
+        if changed or not seen <= {note.id for note in fresh.notes}:
             return None
         saved = record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps))
         return saved if copies is None else {**saved, **showing(now, copies)}
@@ -87,7 +87,13 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     if doc.writable_scope and doc.profiled < batch.through:
         await stores.work.wake("profile", [doc.key])
         await stores.work.make_due_now(("profile",), doc.key)
-    return batch.through < goal or saved.notes().step == record.step or saved.version != doc.version
+    reached = saved.notes()
+    return (
+        reached.through < goal
+        or reached.stubbed < stubbed
+        or reached.step == record.step
+        or saved.version != doc.version
+    )
 
 
 async def _plan(transcript: Transcript, record: Record, built: Prebuilt, encoding: str) -> Plan:

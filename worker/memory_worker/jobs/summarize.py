@@ -1,72 +1,159 @@
-"""Asking the summarizer, for both jobs that do: bounded tries, the fallback, and the bill."""
+"""Asking the summarizer, for both jobs that do: what it sees, bounded tries, the fallback, and the bill."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
-from typing import Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, TypeVar
 
 from memory_store.codec import loads
 from memory_store.formats.openai_chat import ASSISTANT
-from memory_store.notes.record import Note
+from memory_store.notes.record import Note, Record
 from memory_store.session.transcript import Transcript
-from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
+from memory_store.storage.stores import Stores
+from memory_worker import metrics
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText, read, redact_answers
+from memory_worker.fallbacks import record_fallback
 from memory_worker.jobs.base import Services, log
-from memory_worker.summarizers.base import Rejected, Summarizer, Task
+from memory_worker.jobs.forgetting import Forgetting
+from memory_worker.summarizers.base import Forget, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
+from memory_worker.summarizers.forget_requests import requests_in
+from memory_worker.summarizers.forgotten import Subject, subjects_of, without_subjects
 
 TRIES = 3
 Batch = TypeVar("Batch")
+Job = Literal["compact", "profile"]
+
+
+@dataclass(frozen=True, slots=True)
+class Summary(Generic[Batch]):
+    batch: Batch
+    changes: list[Change]
+    subjects: list[Subject]
+    """All that the user has asked to have forgotten."""
+    forgotten: set[str]
+    """Ids of the notes that have just been removed, at a request in this batch."""
 
 
 def summarized(notes: Sequence[Note]) -> list[Note]:
-    """The notes that a summarizer sees and may change."""
+    """The notes that a summarizer may rewrite."""
     return [note for note in notes if note.origin not in ("code", "person")]
 
 
-async def without_answers(
-    services: Services, doc: SessionDoc, messages: Sequence[MessageText]
+async def user_of(stores: Stores, doc: SessionDoc, *, history: bool = False) -> UserDoc | None:
+    """The user's document that this session's summarizer sees, and that its requests to forget reach."""
+    return await stores.users.get(doc.user, history=history) if doc.user else None
+
+
+async def readable(
+    stores: Stores,
+    doc: SessionDoc,
+    messages: Sequence[MessageText],
+    subjects: Sequence[Subject],
+    *,
+    keep_requests: bool = False,
 ) -> Sequence[MessageText]:
-    """A batch may begin with a secret that the assistant asked for in the batch before."""
+    """The messages less what is forgotten, and less a secret that was asked for in the batch before."""
     if messages and messages[0].role == "user":
-        transcript = Transcript(services.stores, doc, doc.last_seq)
+        transcript = Transcript(stores, doc, doc.last_seq)
         async for row in transcript.scan(1, messages[0].seq - 1, reverse=True, kind=ASSISTANT, page=1):
-            return await asyncio.to_thread(redact_answers, messages, *await asyncio.to_thread(read, [row]))
-    return messages
+            messages = await asyncio.to_thread(
+                redact_answers, messages, *await asyncio.to_thread(read, [row])
+            )
+            break
+    if not subjects:
+        return messages
+    return await asyncio.to_thread(without_subjects, messages, subjects, keep_requests=keep_requests)
 
 
 async def summarize(
-    services: Services,
-    doc: SessionDoc,
-    job: Literal["compact", "profile"],
-    take: Callable[[int], Awaitable[tuple[Batch, Task]]],
+    services: Services, doc: SessionDoc, job: Job, take: Callable[[int], Awaitable[tuple[Batch, Task]]]
 ) -> tuple[Batch, list[Change]]:
+    summary = await summary_of(services, doc, job, take)
+    return summary.batch, summary.changes
+
+
+async def summary_of(
+    services: Services, doc: SessionDoc, job: Job, take: Callable[[int], Awaitable[tuple[Batch, Task]]]
+) -> Summary[Batch]:
     """Summarize the batch that `take` gives for a number of tokens.
 
     After a useless reply the next try takes half as much, in case the size was the cause. Outages don't
     count as tries: they would hand a whole backlog to the fallback.
     """
-    sessions, tries = services.stores.sessions, doc.rejected.get(job, 0)
-
-    async def ask(summarizer: Summarizer, tokens: int) -> tuple[Batch, list[Change]]:
-        batch, task = await take(tokens)
-        messages = await without_answers(services, doc, task.messages)
-        task = replace(task, messages=messages, owner=loads(doc.owner) if doc.owner else "")
-        try:
-            return batch, await summarizer.summarize(task) if task.messages else []
-        finally:
-            if task.usage:
-                await sessions.add_usage(doc, task.usage)
-
+    stores, tries = services.stores, doc.rejected.get(job, 0)
+    counter, expected = f"rejected.{job}", {"generation": doc.generation}
     try:
-        outcome = await ask(services.summarizer, services.summarizer.batch_tokens >> tries)
+        taken = await take(services.summarizer.batch_tokens >> tries)
+        summary = await _ask(stores, doc, services.summarizer, *taken)
     except Rejected as error:
         if tries + 1 < TRIES:
-            await sessions.mark(doc.key, {"generation": doc.generation}, {f"rejected.{job}": tries + 1})
+            await stores.sessions.mark(doc.key, expected, {counter: tries + 1})
             raise
         log.warning("summarizer_fell_back", job=job, session=doc.key, cause=str(error))
-        outcome = await ask(Extractive("fallback"), services.summarizer.batch_tokens)
+        summary = await _ask(
+            stores, doc, Extractive("fallback"), *await take(services.summarizer.batch_tokens)
+        )
+        await stores.sessions.add_usage(doc, {"fallbacks": 1})
+        await record_fallback(stores, str(error))
+        metrics.record_fallback()
     if tries:
-        await sessions.mark(doc.key, {"generation": doc.generation}, {f"rejected.{job}": None})
-    return outcome
+        await stores.sessions.mark(doc.key, expected, {counter: None})
+    return summary
+
+
+async def _ask(
+    stores: Stores, doc: SessionDoc, summarizer: Summarizer, batch: Batch, task: Task
+) -> Summary[Batch]:
+    by_llm, owner = not isinstance(summarizer, Extractive), loads(doc.owner) if doc.owner else ""
+    asked = by_llm and bool(await asyncio.to_thread(requests_in, task.messages, owner))
+    user = await user_of(stores, doc, history=asked)
+    session = (await stores.sessions.get(doc.key, history=True) if asked else doc).notes()
+    shared = user.notes() if user else Record()
+    subjects = subjects_of(session, shared)
+    # Each job must see a request, since each may have noted what the other has not.
+    messages = await readable(stores, doc, task.messages, subjects, keep_requests=by_llm)
+    task = replace(task, messages=messages, owner=owner)
+    if by_llm:
+        task = _with_other_notes(task, session, shared, loads(doc.id), asked)
+    try:
+        proposed = await summarizer.summarize(task) if task.messages else []
+    finally:
+        if task.usage:
+            await stores.sessions.add_usage(doc, task.usage)
+    forgotten: set[str] = set()
+    if forgets := [each for each in proposed if isinstance(each, Forget)]:
+        forgetting = Forgetting(forgets, task)
+        await forgetting.carry_out(stores, doc, user)
+        subjects, forgotten = [*subjects, forgetting.subject], forgetting.ids
+    changes = [c for c in proposed if isinstance(c, Change) and not _brings_back(c, subjects, messages)]
+    return Summary(batch, changes, subjects, forgotten)
+
+
+def _with_other_notes(task: Task, session: Record, shared: Record, session_id: str, asked: bool) -> Task:
+    """The task with what the model must keep consistent or, if it is `asked` to forget, all that it could."""
+    added = [note for note in (*session.notes, *shared.notes) if note.origin == "person"]
+    values = [note for note in session.notes if note.section == "values"]
+    if asked:
+        beside = summarized((shared if task.scope == "session" else session).notes)
+        ended = summarized([*session.history, *shared.history])
+        return replace(task, added=added, beside=beside, values=values, ended=ended)
+    if task.scope == "user":
+        return replace(task, added=[note for note in shared.notes if note.origin == "person"])
+    beside = [n for n in summarized(shared.notes) if {s.session_id for s in n.sources} != {session_id}]
+    return replace(task, added=added, beside=beside, values=values)
+
+
+def _brings_back(change: Change, subjects: Sequence[Subject], messages: Sequence[MessageText]) -> bool:
+    """Whether its note is on a forgotten subject, and not drawn from what the user said afterwards."""
+    if not (subjects and (note := change.note)):
+        return False
+    cited = [said for said in messages if (note.first or 0) <= said.seq <= (note.last or 0)]
+    return any(
+        subject.is_in(note.text)
+        and any(map(subject.reaches, cited))
+        and not any(subject.is_in(said.whole) for said in cited if not subject.reaches(said))
+        for subject in subjects
+    )

@@ -25,13 +25,39 @@ class Task:
     """The `user_id` that owns the session, if one does."""
     usage: Counter[str] = field(default_factory=Counter)
     """The summarizer adds what it spends, also when it fails."""
+    added: Sequence[Note] = ()
+    """The notes that people added, to this record or to the owner's. No summarizer changes them."""
+    beside: Sequence[Note] = ()
+    """The other record's notes: the owner's beside a session's and, for forgetting, the other way round."""
+    values: Sequence[Note] = ()
+    """The session's exact values, which a change may end."""
+    ended: Sequence[Note] = ()
+    """Notes of the history. They are given only with a request to forget."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forget:
+    """A change that a user asked for: notes go from every record, and leave no history."""
+
+    request: MessageText
+    notes: tuple[Note, ...] = ()
+    words: tuple[str, ...] = ()
+    """Key words of what is to go, for what no note holds yet."""
+    note: Note | None = None
+    """What is left of the first of the notes, if it also said something else."""
+    shown: frozenset[str] = frozenset()
+    """Ids of the notes that the model saw. Those that it left alone are meant to stay."""
+
+    @property
+    def ends(self) -> tuple[str, ...]:
+        return tuple(note.id for note in self.notes)
 
 
 class Summarizer(Protocol):
     batch_tokens: int
     """How much of a conversation it takes at a time."""
 
-    async def summarize(self, task: Task) -> list[Change]:
+    async def summarize(self, task: Task) -> Sequence[Change | Forget]:
         """Propose changes to the notes, or raise `Outage` or `Rejected`."""
 
 

@@ -2,159 +2,180 @@
 
 import asyncio
 import re
-import time
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import openai
-import orjson
+import structlog
 
 from memory_settings import Settings
-from memory_store.notes.rank import ranked
 from memory_store.tokens import count
 from memory_worker import metrics
 from memory_worker.compaction.merge import Change
-from memory_worker.summarizers import prompt
-from memory_worker.summarizers.base import Outage, Rejected, Task
+from memory_worker.summarizers import answers, prompt, reply
+from memory_worker.summarizers.base import Forget, Outage, Rejected, Task
 
-_ABOUT_THE_REQUEST = (400, 413, 422)
-_HINTS = {
-    401: "check MEMORY_LLM_API_KEY",
-    403: "check MEMORY_LLM_API_KEY",
-    404: "check MEMORY_LLM_MODEL and MEMORY_LLM_BASE_URL",
-    429: "rate limit or quota",
-}
-_TOO_LONG = re.compile(r"context.(?:length|size|window)|too long", re.IGNORECASE)
-_BAD_SETUP = re.compile(
-    r"api.key|model.not.found|(?:invalid|unknown).model|model.not.exist|credit|billing", re.IGNORECASE
-)
+_RULE_TOKENS = 570
+"""What the instructions take, with the headings and the remarks of a question."""
+_LEAST_WINDOW = 2048
+_REASONING_CAP = 25_000
+"""Tokens that OpenAI advises for a reply with its reasoning."""
+_LEAST_CAP = 512
+_FORMAT_REFUSED = re.compile("response.format|json.(?:schema|object|mode)|structured", re.IGNORECASE)
+_CAP_NAMED = re.compile("max_(?:completion_|new_|output_)?tokens|in the completion", re.IGNORECASE)
+_CAP_TOO_LARGE = re.compile(r"too (?:large|high)|exceed|at most|less than|range|maximum|<=", re.IGNORECASE)
+_STATED_WINDOW = re.compile(r"maximum context length is (\d{4,7})")
+_PROBE = [{"role": "user", "content": 'Reply with this JSON: {"changes": []}'}]
 
 
 class LLM:
+    """It learns what the endpoint takes from its answers, and keeps that until the worker stops."""
+
     def __init__(self, client: openai.AsyncOpenAI, model: str, settings: Settings) -> None:
         self._client, self._model, self._settings = client, model, settings
-        # Of the model's window, a quarter is for its reply, and a fifth at most for the notes.
-        reply, self._note_tokens = settings.llm_window // 4, settings.llm_window // 5
-        rules = 450 + len(settings.llm_prompt.encode()) // 3
-        self.batch_tokens = max(int((settings.llm_window - reply - self._note_tokens - rules) * 0.9), 200)
         schema = {"name": "changes", "strict": True, "schema": prompt.SCHEMA}
-        self._ladders: dict[str, list[dict[str, Any]]] = {
-            "response.format|json.(?:schema|object|mode)|structured": [
-                {"response_format": {"type": "json_schema", "json_schema": schema}},
-                {"response_format": {"type": "json_object"}},
-                {},
-            ],
-            "max_(?:completion_)?tokens": [{"max_completion_tokens": reply}, {"max_tokens": reply}, {}],
-        }
-        """Parameters to try, best first, by the words with which an endpoint turns them down."""
-        if settings.llm_options.keys() & {"max_tokens", "max_completion_tokens"}:
-            self._ladders.popitem()
+        self._formats = [{"type": "json_schema", "json_schema": schema}, {"type": "json_object"}]
+        """Values of `response_format` that have not been refused, best first."""
+        self._cap_names = ["max_completion_tokens", "max_tokens"]
+        if settings.llm_options.keys() & self._cap_names:
+            self._cap_names = []
+        self._reasons = False
+        self._most_cap = max(_REASONING_CAP, settings.llm_window // 4)
+        self._set_window(settings.llm_window)
 
-    async def summarize(self, task: Task) -> list[Change]:
-        task, messages, size = await asyncio.to_thread(self._prepare, task)
+    def _set_window(self, window: int) -> None:
+        # Of the model's window, a quarter is for its reply, and a fifth at most for the notes.
+        self._window, self._note_tokens = window, window // 5
+        rules = _RULE_TOKENS + len(self._settings.llm_prompt.encode()) // 3
+        self.batch_tokens = max(int((window - window // 4 - self._note_tokens - rules) * 0.9), 200)
+
+    @property
+    def _cap(self) -> int:
+        return min(max(self._window // 4, _REASONING_CAP * self._reasons), self._most_cap)
+
+    async def summarize(self, task: Task) -> Sequence[Change | Forget]:
         try:
-            completion = await self._ask(task, messages)
-            task.usage["summarizer_input_tokens"] += size
-            read, written = (_spent(completion, name) for name in ("prompt_tokens", "completion_tokens"))
-            task.usage.update(llm_input_tokens=read, llm_output_tokens=written)
-            metrics.record_llm_call(read, written)
-            return await asyncio.to_thread(prompt.changes_in, _text_of(completion), task)
+            first = await self._propose(task)
+            if not first.borrowed:
+                return [*first.forgets, *first.changes]
+            # Such a note would outlive the erasure of the one that it drew on, so it is written without it.
+            gone = {name for forget in first.forgets for name in forget.ends}
+            notes = [note for note in task.notes if note.id not in gone]
+            second = await self._propose(replace(task, notes=notes, added=(), beside=(), ended=()))
+            return [*(first.forgets or second.forgets), *second.changes]
         except (Outage, Rejected) as error:
             metrics.record_llm_failure("outage" if isinstance(error, Outage) else "rejected")
             raise
 
-    def _prepare(self, task: Task) -> tuple[Task, list[dict[str, str]], int]:
-        left, shown = self._note_tokens, set()
-        for note in ranked(task.notes):
-            if (left := left - count(prompt.note_line(100, note), task.encoding) - 1) >= 0:
-                shown.add(note.id)
-        task = replace(task, notes=[note for note in task.notes if note.id in shown])
-        rules, asked = prompt.instructions(task.scope, self._settings.llm_prompt), prompt.question(task)
+    async def _propose(self, task: Task) -> reply.Checked:
+        window, rules = self._window, prompt.instructions(task.scope, self._settings.llm_prompt)
+
+        def prepare() -> tuple[Task, str, int, int]:
+            shown = prompt.fitted(task, self._note_tokens)
+            asked = prompt.question(shown)
+            return shown, asked, count(asked, task.encoding), count(rules, task.encoding)
+
+        task, asked, size, rule_tokens = await asyncio.to_thread(prepare)
         messages = [{"role": "system", "content": rules}, {"role": "user", "content": asked}]
-        return task, messages, count(asked, task.encoding)
-
-    async def _ask(self, task: Task, messages: list[Any]) -> dict[str, Any]:
         while True:
-            tried = {words: ladder[0] for words, ladder in self._ladders.items()}
-            options = {
-                k: v for rung in (*tried.values(), self._settings.llm_options) for k, v in rung.items()
-            }
-            task.usage["llm_calls"] += 1
+            completion, cap = await self._ask(task, messages, window)
+            task.usage["summarizer_input_tokens"] += size
+            read = answers.spent(completion, "prompt_tokens")
+            if answers.was_cut(read, asked, size, size + rule_tokens):
+                cause = "the LLM read only part of the request: raise OLLAMA_CONTEXT_LENGTH"
+                raise self._too_long(window, read, f"{cause}, or lower MEMORY_LLM_WINDOW")
+            self._reasons |= answers.only_reasoned(completion)
+            if not (answers.only_reasoned(completion) and self._cap_names and self._cap > cap):
+                break
+        checked = await asyncio.to_thread(reply.check, answers.reply_in(completion), task)
+        metrics.record_dropped_notes(checked.dropped)
+        return checked
+
+    def _too_long(self, window: int, real: int, cause: str) -> Outage | Rejected:
+        """Go by the endpoint's `real` window from now on. A batch made for more is not at fault."""
+        if (smaller := max(min(real, window * 3 // 4), _LEAST_WINDOW)) < self._window:
+            structlog.get_logger().warning("llm_window_lowered", window=smaller, cause=cause)
+            self._set_window(smaller)
+        return Outage(cause) if smaller < window else Rejected(cause)
+
+    async def _ask(self, task: Task, messages: list[Any], window: int) -> tuple[dict[str, Any], int]:
+        """The completion, and the cap that it had."""
+        while True:
+            cap = self._cap
+            tried: dict[str, Any] = dict.fromkeys(self._cap_names[:1], cap)
+            tried |= {"response_format": self._formats[0]} if self._formats else {}
             try:
-                # The client's own timeout starts again with every byte that arrives.
-                async with asyncio.timeout(self._settings.llm_timeout):
-                    response = await self._client.chat.completions.with_raw_response.create(
-                        model=self._model,
-                        messages=messages,
-                        extra_body={name: value for name, value in options.items() if value is not None},
-                    )
-            except (TimeoutError, openai.APITimeoutError):
-                raise Outage(f"the LLM timed out after {self._settings.llm_timeout:g} s") from None
-            except openai.APIConnectionError:
-                raise Outage("the connection to the LLM failed") from None
+                completion = await self._send(task, messages, tried)
             except openai.APIStatusError as error:
-                if not self._step_down(error, tried):
-                    raise _failure(error) from None
+                stated = _STATED_WINDOW.search(error.message)
+                if stated and int(stated[1]) < window:
+                    cause = f"the LLM's window is {stated[1]} tokens: lower MEMORY_LLM_WINDOW"
+                    raise self._too_long(window, int(stated[1]), cause) from None
+                if not self._step_down(error, tried, cap, window):
+                    raise answers.failure(error) or await self._blame(task, error, tried) from None
             else:
-                return _completion(response.content)
+                # Ollama and DeepSeek ignore the newer name in silence.
+                overran = answers.spent(completion, "completion_tokens") > cap
+                ignored = overran or completion.get("system_fingerprint") == "fp_ollama"
+                if ignored and "max_completion_tokens" in tried:
+                    self._cap_names = [name for name in self._cap_names if name == "max_tokens"]
+                return completion, cap
 
-    def _step_down(self, error: openai.APIStatusError, tried: dict[str, dict[str, Any]]) -> bool:
-        """Give up a parameter that the endpoint names in its complaint, for good."""
-        if error.status_code in _ABOUT_THE_REQUEST and not _TOO_LONG.search(error.message):
-            for words, rung in tried.items():
-                if rung and re.search(words, error.message, re.IGNORECASE):
-                    self._ladders[words] = [other for other in self._ladders[words] if other != rung]
-                    return True
-        return False
+    async def _send(self, task: Task, messages: list[Any], parameters: dict[str, Any]) -> dict[str, Any]:
+        options = parameters | self._settings.llm_options
+        task.usage["llm_calls"] += 1
+        try:
+            # The client's own timeout starts again with every byte that arrives.
+            async with asyncio.timeout(self._settings.llm_timeout):
+                response = await self._client.chat.completions.with_raw_response.create(
+                    model=self._model,
+                    messages=messages,
+                    extra_body={name: value for name, value in options.items() if value is not None},
+                )
+        except (TimeoutError, openai.APITimeoutError):
+            raise Outage(f"the LLM timed out after {self._settings.llm_timeout:g} s") from None
+        except openai.APIConnectionError:
+            raise Outage("the connection to the LLM failed") from None
+        completion = answers.completion_in(response.content)
+        read, written = (answers.spent(completion, name) for name in ("prompt_tokens", "completion_tokens"))
+        task.usage.update(llm_input_tokens=read, llm_output_tokens=written)
+        metrics.record_llm_call(read, written)
+        return completion
 
+    def _step_down(self, error: openai.APIStatusError, tried: dict[str, Any], cap: int, window: int) -> bool:
+        """Lower or give up a parameter that the endpoint complains of. False if there is none."""
+        words, capped = error.message, any(name.startswith("max_") for name in tried)
+        too_long = isinstance(answers.failure(error), Rejected) and error.status_code != 403
+        if error.status_code not in answers.ABOUT_THE_REQUEST and not too_long:
+            return False
+        cap_too_large = _CAP_NAMED.search(words) and _CAP_TOO_LARGE.search(words)
+        if capped and cap > _LEAST_CAP and (cap_too_large or (too_long and cap > window // 4)):
+            self._most_cap = min(self._most_cap, max(cap // 2, _LEAST_CAP))
+        elif too_long:
+            return False
+        elif "response_format" in tried and _FORMAT_REFUSED.search(words):
+            self._formats = [each for each in self._formats if each != tried["response_format"]]
+        elif capped and _CAP_NAMED.search(words):
+            self._cap_names = [name for name in self._cap_names if name not in tried]
+        else:
+            return False
+        return True
 
-def _failure(error: openai.APIStatusError) -> Outage | Rejected:
-    """The endpoint's own words are left out: they may quote the key or a message."""
-    status = error.status_code
-    cause = f"the LLM answered {status}"
-    if status not in _ABOUT_THE_REQUEST:
-        hint = f": {_HINTS[status]}" if status in _HINTS else ""
-        return Outage(cause + hint, _seconds(error.response.headers.get("retry-after", "")))
-    if status == 413 or _TOO_LONG.search(error.message):
-        return Rejected(f"{cause}: the request was too long, so lower MEMORY_LLM_WINDOW")
-    if _BAD_SETUP.search(error.message):
-        return Outage(f"{cause}: check MEMORY_LLM_MODEL, MEMORY_LLM_API_KEY and the account")
-    return Rejected(f"{cause}: it refused the request")
-
-
-def _seconds(retry_after: str) -> float | None:
-    with suppress(ValueError):
-        return float(retry_after)
-    with suppress(ValueError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return None
-
-
-def _completion(body: bytes) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(completion := orjson.loads(body), dict) and not completion.get("error"):
-            return completion
-    raise Outage("the LLM's answer is not a chat completion: check MEMORY_LLM_BASE_URL")
-
-
-def _spent(completion: dict[str, Any], name: str) -> int:
-    usage = completion.get("usage")
-    spent = usage.get(name) if isinstance(usage, dict) else None
-    return spent if isinstance(spent, int) and 0 < spent < 2**31 else 0
-
-
-def _text_of(completion: dict[str, Any]) -> str:
-    match completion.get("choices"):
-        case [{"finish_reason": "length"}, *_]:
-            raise Rejected("the LLM's reply was cut off at the length limit")
-        case [{"finish_reason": "content_filter"}, *_]:
-            raise Rejected("the LLM's content filter stopped the reply")
-        case [{"message": {"refusal": str(refusal)}}, *_] if refusal:
-            raise Rejected("the LLM refused to summarize")
-        case [{"message": {"content": str(text)}}, *_] if text.strip():
-            return text
-        case [_, *_]:
-            raise Rejected("the LLM's reply was empty")
-    raise Rejected("the LLM's answer had no choices")
+    async def _blame(
+        self, task: Task, error: openai.APIStatusError, tried: dict[str, Any]
+    ) -> Outage | Rejected:
+        """A tiny request tells a refused batch from an account or a set-up that fails on anything."""
+        of_all = bool(answers.BAD_SETUP.search(error.response.text))
+        try:
+            await self._send(task, _PROBE, tried)
+            of_all = False
+        except openai.APIStatusError as again:
+            of_all |= again.status_code == error.status_code
+        except (Outage, Rejected):
+            pass  # it tells nothing, so the endpoint's words decide
+        cause = f"the LLM answered {error.status_code}"
+        if of_all:
+            checks = "the account, MEMORY_LLM_MODEL, MEMORY_LLM_API_KEY and MEMORY_LLM_OPTIONS"
+            return Outage(f"{cause} to any request: check {checks}")
+        return Rejected(f"{cause}: it refused the request")

@@ -1,0 +1,42 @@
+"""Ending the exact values that an LLM's changes outdate."""
+
+import re
+from collections.abc import Sequence
+
+from memory_store.notes.record import Note
+from memory_store.notes.render import value_of
+from memory_worker.compaction.merge import Change
+
+_CODE = re.compile(r"\w+(?:[-.@/]\w+)*", re.ASCII)
+
+
+def end_outdated(changes: Sequence[Change], values: Sequence[Change], notes: Sequence[Note]) -> list[Change]:
+    """The changes and the batch's new `values`, less what the changes outdate. `notes` are the record's.
+
+    A correction repeats the old value, which would otherwise come back as a new one.
+    """
+    ended = {name for change in changes for name in change.ends}
+    by_id = {note.id: note for note in notes}
+    outdated = ended - by_id.keys()
+    staying = " ".join(note.text for note in notes if note.section != "values" and note.id not in ended)
+    for change in changes:
+        if change.note and change.note.origin == "llm" and len(change.ends) == 1 and change.ends[0] in by_id:
+            swapped = _swapped(by_id[change.ends[0]].text, change.note.text)
+            outdated |= {value for value in swapped if value not in staying}
+
+    def is_outdated(note: Note | None) -> bool:
+        return bool(note and note.section == "values" and (value_of(note) or note.text) in outdated)
+
+    closing = [Change(ends=(note.id,)) for note in notes if is_outdated(note)]
+    return [*changes, *closing, *(value for value in values if not is_outdated(value.note))]
+
+
+def _swapped(old: str, new: str) -> set[str]:
+    """The old text's values in whose place the new has another of the same shape."""
+    before, after = (set(_CODE.findall(text)) for text in (old, new))
+    shapes = set(map(_shape, after - before))
+    return {value for value in before - after if re.search(r"[\d@]", value) and _shape(value) in shapes}
+
+
+def _shape(value: str) -> str:
+    return "@" if "@" in value else re.sub(r"\w", "x", value)

@@ -1,0 +1,133 @@
+"""Carrying out a user's request to forget, in their record and in those of the sessions concerned."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from memory_store import ranges
+from memory_store.names import sibling_key
+from memory_store.notes.forget import without
+from memory_store.notes.record import Note, Record
+from memory_store.notes.render import value_of, words_of
+from memory_store.session.purge import erase_from_user, forgetting
+from memory_store.session.rebuild import rebuild
+from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.stores import Stores
+from memory_worker.compaction.message_text import read
+from memory_worker.summarizers.base import Forget, Task
+from memory_worker.summarizers.forgotten import Subject, subject_of, without_subjects
+from memory_worker.summarizers.terms import key_terms
+
+
+class Forgetting:
+    """Each step can be repeated. The job's progress is saved after the last, so a crash loses no request."""
+
+    def __init__(self, forgets: Sequence[Forget], task: Task) -> None:
+        self.ids = {name for forget in forgets for name in forget.ends}
+        """Of the notes that go. It grows as records are gone through."""
+        self._rests = {forget.notes[0].id: forget.note for forget in forgets if forget.note}
+        self._scope = task.scope
+        # A model that names a fact in one record may overlook it in the other.
+        facts = [key_terms(note.text) for forget in forgets for note in forget.notes]
+        twins = {note.id for note in task.beside if any(_alike(key_terms(note.text), f) for f in facts)}
+        kept = forgets[0].shown - self.ids - twins
+        self.subject = subject_of(forgets, (note for note in (*task.notes, *task.beside) if note.id in kept))
+
+    async def carry_out(self, stores: Stores, doc: SessionDoc, user: UserDoc | None) -> None:
+        """`doc` and `user` are as they were before the model was asked."""
+        sessions = {doc.key}
+        while user:
+            # The user first: an erasure that the session's document doesn't show yet raises `erasures` later.
+            user = await stores.users.get(user.key, history=True)
+            now = await stores.sessions.get(doc.key)
+            if now.generation != doc.generation or now.pending_delete or user.deleting:
+                return
+            sources = (source for note in self._going(user.notes()) for source in note.sources)
+            sessions |= {sibling_key(doc.namespace, source.session_id) for source in sources}
+            # Sessions come first, since only the user's notes tell which they are.
+            for key in sessions - {doc.key}:
+                await self._in_session(stores, await stores.sessions.get(key, history=True), doc)
+            if await self._in_user(stores, doc, user):
+                break
+        await self._in_session(stores, await stores.sessions.get(doc.key, history=True), doc)
+
+    async def _in_user(self, stores: Stores, doc: SessionDoc, seen: UserDoc) -> bool:
+        done = False
+
+        def decide(user: UserDoc) -> Changes | None:
+            nonlocal done
+            if not (done := user.erasures == seen.erasures):
+                return None
+            record = user.notes()
+            journal = forgetting(user, {note.id for note in self._going(record)})
+            if self._scope == "user":  # the job that has the turn at this record is the one that forgets
+                del journal["erasures"]
+            return (
+                record_fields(self._cleared(record)) | journal | {"namespace": doc.namespace, "id": doc.owner}
+            )
+
+        await erase_from_user(stores, seen.key, decide)
+        return done
+
+    async def _in_session(self, stores: Stores, seen: SessionDoc, asking: SessionDoc) -> None:
+        if seen.user != asking.user or (seen.key == asking.key and seen.generation != asking.generation):
+            return
+        self.ids |= await _values_beside(self.subject, Transcript(stores, seen, seen.last_seq))
+        own_fold = self._scope == "session" and seen.key == asking.key
+        await stores.sessions.edit(seen.key, partial(self._decide, seen, own_fold), heavy=True)
+        await rebuild(stores, seen.key)
+
+    def _decide(self, seen: SessionDoc, own_fold: bool, now: SessionDoc) -> Changes | None:
+        if now.generation != seen.generation or not now.id:
+            return None
+        record = self._cleared(now.notes())
+        # A new step voids a fold that is under way, which read its messages before this.
+        return record_fields(record if own_fold else record.model_copy(update={"step": record.step + 1}))
+
+    def _going(self, record: Record) -> list[Note]:
+        """The notes on the subject, and all that they replaced."""
+        notes = (*record.history, *record.notes)
+        rests = {note.id for note in self._rests.values()}
+        ids = {n.id for n in notes if n.id in self.ids or (n.id not in rests and self.subject.covers(n))}
+        while older := {note.id for note in record.history if note.replaced_by in ids} - ids:
+            ids |= older
+        return [note for note in notes if note.id in ids]
+
+    def _cleared(self, record: Record) -> Record:
+        ids = {note.id for note in self._going(record)}
+        self.ids |= ids
+        rests = [self._rests[note.id] for note in record.notes if note.id in self._rests]
+        record = without(record, ids, revive=False)
+        subject = {self.subject.key: self.subject.at} if self.subject.facts else {}
+        return record.model_copy(
+            update={"notes": (*record.notes, *rests), "removed": record.removed | subject}
+        )
+
+
+def _alike(terms: set[str], others: set[str]) -> bool:
+    return bool(terms and others) and (terms <= others or others <= terms)
+
+
+async def _values_beside(subject: Subject, transcript: Transcript) -> set[str]:
+    """Ids of the values that were taken from a sentence on the subject: a dose says nothing of its drug."""
+    record = transcript.doc.notes()
+    values = [note for note in (*record.history, *record.notes) if note.origin == "code" and note.first]
+    spans = ranges.of(sorted({note.first or 0 for note in values}))
+    rows = [row for span in spans async for row in transcript.scan(*span)]
+
+    def find() -> set[str]:
+        before = read(rows)
+        texts = {
+            a.seq: (a.whole, b.whole)
+            for a, b in zip(before, without_subjects(before, [subject]), strict=True)
+        }
+        found = set()
+        for note in values:
+            whole, rest = texts.get(note.first or 0, ("", ""))
+            if (words := value_of(note) or words_of(note.text)) in whole and words not in rest:
+                found.add(note.id)
+        return found
+
+    return await asyncio.to_thread(find)
