@@ -32,7 +32,8 @@ _LABELS = {
     "password": r"pass(?:[ _-]?(?:word|code|phrase)|wd|wort)|pwd?|senha|contraseña|mot de passe"
     r"|密[码碼]|口令|パスワード|비밀번호",
     "phrase": r"(?:seed|recovery|mnemonic)[ _-]phrase|助[记記][词詞]",
-    "code": r"pin(?:[ _-](?:code|number))?|cv[vc]2?|otp|(?:security|verification|one.time|2fa|door|alarm)[ _-]code"
+    "code": r"pin(?:[ _-](?:code|number))?|cv[vc]2?|otp"
+    r"|(?:security|verification|one.time|2fa|door|alarm)[ _-]code"
     r"|(?:pin|cvv|安全|验证|驗證)[码碼]|背面[后後]?三位数?|暗証番号",
     "key": r"(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key|secret|token"
     r"|key(?= is [\w-]{20})|密[钥鑰]|[秘私][钥鑰]|令牌",

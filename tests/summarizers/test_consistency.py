@@ -116,3 +116,16 @@ async def test_an_outdated_value_ends_though_the_correction_repeats_it(connect, 
         await say(memory, [user("My phone is 555-987-6543 now, not 555-123-4567."), *rounds(3)])
     values = [note.text for note in await memory.notes(session_id="s") if note.section == "values"]
     assert ("555-987-6543" in str(values), "555-123-4567" in str(values)) == (True, False)
+
+
+async def test_key_words_keep_out_what_is_told_and_forgotten_in_one_batch(connect, start_worker):
+    memory = await connect(policy=FOLDING)
+    forget = {"op": "forget", "text": "diabetes, prescription"}
+    with ScriptedLLM(
+        [reply("Lives in Leeds", "Asked to forget the diabetes", forget)], default=reply()
+    ) as llm:
+        await start_worker(**with_llm(llm))
+        await say(memory, [*TOLD, *REQUEST, *rounds(3)], importance=2)
+    kept = await remembered(memory, "s")
+    assert not re.search("diabetes|RX-88123", kept)
+    assert ("Lives in Leeds" in kept, "A-12345" in kept, len(llm.requests)) == (True, True, 1)

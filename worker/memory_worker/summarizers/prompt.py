@@ -48,7 +48,8 @@ _CONDENSE = "The notes are near their limit of {cap} tokens: merge or shorten th
 _FORGET = """\
 In message {seq} the user may be asking you to forget something. If so, use op "forget", with all that
 it covers in ids, of any letter, and in text its key words from notes and messages, separated by commas.
-Add again what else those notes said. Write no note on what is forgotten, nor on the request."""
+Do so even if no note has it yet. Add again what else those notes said. Write no note on what is
+forgotten, nor on the request."""
 _OUTDATED = "To end a value that is outdated, also one in the messages, put the value itself in ids."
 _HEADINGS = {
     "n": "",
