@@ -76,6 +76,8 @@ class Stats:
     last_error: str | None
     """Why a worker is backing off from this session, if one is."""
     agent_id: str | None = None
+    fallbacks: int = 0
+    """Batches that the LLM would not take, so that the extractive summarizer covered them."""
 
 
 async def history(
@@ -173,4 +175,5 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
         llm_output_tokens=doc.usage.get("llm_output_tokens", 0),
         summarizer_input_tokens=doc.usage.get("summarizer_input_tokens", 0),
         last_error=failure.cause if failure else None,
+        fallbacks=doc.usage.get("fallbacks", 0),
     )

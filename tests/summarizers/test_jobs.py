@@ -1,11 +1,14 @@
 """Compactions with a scripted LLM: outages, backlogs, and changes while it runs."""
 
+import asyncio
 import re
 import threading
 
 import pytest
+from typer.testing import CliRunner
 
 from memory_store import Policy, tokens
+from memory_worker.cli.app import app
 from tests.notes.helpers import asked, lookup, reply, say, shown, texts, with_llm
 from tests.support.chat import assert_sound, assistant, eventually, rounds, seqs, text, user
 from tests.support.llm import ScriptedLLM, refusal, server_error
@@ -69,13 +72,17 @@ async def test_in_an_outage_nothing_changes_and_redis_stays_bounded(memory, llm,
     assert {note.origin for note in await memory.notes(session_id="s")} == {"llm", "code"}
 
 
-async def test_a_range_that_is_always_refused_goes_to_the_fallback(memory, llm, worker):
+async def test_a_range_that_is_always_refused_goes_to_the_fallback(memory, llm, worker, urls):
     llm.default = lambda body: refusal() if "Ana" in asked(body).partition("<messages>")[2] else echo(body)
     await say(memory, [user("My name is Ana."), *rounds(30)])
     origins = {note.text: note.origin for note in await memory.notes(session_id="s")}
     assert origins["user: My name is Ana"] == "fallback"
     assert "llm" in origins.values()
     assert sum(1 in shown(request.body) for request in llm.requests) == 3
+    assert (await memory.stats("s")).fallbacks == 1
+    env = {"MEMORY_REDIS_URL": urls[0], "MEMORY_MONGO_URL": urls[1]}
+    status = await asyncio.to_thread(CliRunner().invoke, app, ["status"], env=env)
+    assert re.search("warning: Fallbacks .*: 1, .*refused to summarize", status.stdout)
     assert not (await memory.context("s")).coverage.omitted
 
 

@@ -83,6 +83,7 @@ async def stats(session_id: str, namespace: str | None, as_json: bool) -> None:
             ("llm calls", f"{found.llm_calls:,} ({llm_tokens})" if found.llm_calls else 0),
             ("unarchived", f"{found.unarchived:,}, for {found.lag:.1f} s" if found.unarchived else 0),
             ("refused", found.refused),
+            ("fallbacks", found.fallbacks),
             ("last error", found.last_error),
         ]
     )

@@ -27,6 +27,7 @@ def status(max_wait: _MaxWait = 60, as_json: Json = False) -> None:
 async def _report(max_wait: float) -> dict[str, Any]:
     from memory_store.storage.stores import Stores
     from memory_worker.cli.connect import find_urls, load_settings
+    from memory_worker.fallbacks import recent_fallbacks
     from memory_worker.health import check, redis_risks
 
     urls = find_urls(load_settings())
@@ -34,13 +35,15 @@ async def _report(max_wait: float) -> dict[str, Any]:
     try:
         health = await check(stores)
         risks = await redis_risks(stores) if health.queue_stats else {}
+        fallbacks = await recent_fallbacks(stores) if health.queue_stats else None
     finally:
         await stores.close()
     problems, queue_stats = health.problems(max_wait), health.queue_stats
     return {
         "ok": not problems,
         "problems": problems,
-        "warnings": list(risks.values()),
+        "warnings": [*risks.values(), *([fallbacks.warning] if fallbacks else [])],
+        "fallbacks": fallbacks and fallbacks._asdict(),
         "stores": {
             name: {"address": _address(url), "up": error is None}
             for (name, error), url in zip(health.errors.items(), urls, strict=True)
