@@ -1,11 +1,14 @@
 """Plain text: its script, its sentences, and keeping it inside our tags."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 HAN = "\u3400-\u9fff"
 
 _HAN, _KANA = re.compile(f"[{HAN}]"), re.compile("[\u3040-\u30ff]")
+
+_HAN_RUN = re.compile(f"[{HAN}]+")
 
 _LATIN = re.compile("[A-Za-z]")
 
@@ -35,6 +38,19 @@ def sentences(text: str) -> Iterator[str]:
 def is_chinese(text: str) -> bool:
     """Whether a fair part of it is. Identifiers and code take many letters in any language."""
     return len(_HAN.findall(text)) * 5 > len(_LATIN.findall(text)) and not _KANA.search(text)
+
+
+def simplified(text: str) -> str:
+    """The text with Traditional Chinese characters as Simplified ones. For comparing, never for showing."""
+    return _HAN_RUN.sub(lambda run: _converter()(run[0]), text)
+
+
+@cache
+def _converter() -> Callable[[str], str]:
+    from opencc import OpenCC
+
+    convert: Callable[[str], str] = OpenCC("t2s").convert
+    return convert
 
 
 def clip(text: str, length: int) -> str:
