@@ -30,7 +30,7 @@ from memory_store.session.flush import flush
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill, tool_tokens
 from memory_store.session.rules import Caller, budget_for
-from memory_store.session.user_notes import visible_records
+from memory_store.session.user_notes import visible_record
 from memory_store.signatures import (
     Agent,
     Cursor,
@@ -47,7 +47,6 @@ from memory_store.signatures import (
     Scope,
     UserOrOwner,
 )
-from memory_store.storage.mongo.documents import Versioned
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
@@ -359,10 +358,10 @@ class Memory:
         """
         target = self._record(session_id, user_id, agent_id)
         if isinstance(target, Caller):
-            docs: Sequence[Versioned] = [(await open_session(self._stores, target, history=history))[0]]
+            record = (await open_session(self._stores, target, history=history))[0].notes()
         else:
-            docs = await visible_records(self._stores, target, history=history)
-        return [note for record in (doc.notes() for doc in docs) for note in (*record.history, *record.notes)]
+            record = await visible_record(self._stores, target, history=history)
+        return [note for note in (*record.history, *record.notes) if not note.in_account]
 
     async def add_note(
         self,

@@ -45,6 +45,11 @@ def simplified(text: str) -> str:
     return _HAN_RUN.sub(lambda run: _converter()(run[0]), text)
 
 
+def comparable(text: str) -> str:
+    """In lower case and Simplified characters, with plain apostrophes."""
+    return simplified(text).lower().replace("’", "'")
+
+
 @cache
 def _converter() -> Callable[[str], str]:
     from opencc import OpenCC

@@ -7,18 +7,23 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.quality import cost, retention
+from benchmarks.quality import cost, notes, retention
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
 
-_FOLDERS = {"retention": ["tau-bench"], "cost": ["locomo"], "recall": ["locomo", "kdconv"]}
+_FOLDERS = {
+    "retention": ["tau-bench"],
+    "cost": ["locomo"],
+    "recall": ["locomo", "kdconv"],
+    "notes": ["prefeval", "msc", "beam", "tau-bench"],
+}
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     add = parser.add_argument
-    add("--data", type=Path, required=True, help="the folder with tau-bench/, locomo/ and kdconv/")
+    add("--data", type=Path, required=True, help="the folder with a subfolder for each data set")
     add("--measure", nargs="+", choices=_FOLDERS, default=list(_FOLDERS), help="by default, all")
-    add("--limit", type=int, help="only so many runs or conversations, for retention and cost")
+    add("--limit", type=int, help="only so many runs, conversations or users; recall takes all")
     add("--model", help="summarize with this LLM; its key is MEMORY_LLM_API_KEY, or else OPENAI_API_KEY")
     add("--base-url", help="the OpenAI-compatible endpoint that has the model")
     given = parser.parse_args()
@@ -56,7 +61,7 @@ def main() -> None:
                 table = asyncio.run(recall.run(data, *urls))
             else:
                 with WorkerProcess(*urls, llm):
-                    module = retention if measure == "retention" else cost
+                    module = {"retention": retention, "cost": cost, "notes": notes}[measure]
                     table = asyncio.run(module.run(data, *urls, given.limit))
             print(f"\n{table}", flush=True)
 

@@ -47,6 +47,23 @@ def drawn_from(
     ]
 
 
+def with_echoes(record: Record, ids: set[str]) -> set[str]:
+    """These notes, and the lines of the account that were drawn from the same messages."""
+    sources = [
+        source for note in (*record.history, *record.notes) if note.id in ids for source in note.sources
+    ]
+    return ids | {
+        line.id
+        for line in record.history
+        if line.in_account
+        and ranges.overlap(
+            [(each.first, each.last) for each in sources if each.session_id == line.session_id],
+            line.first or 0,
+            line.last or 0,
+        )
+    }
+
+
 def without(record: Record, ids: set[str], *, revive: bool) -> Record:
     """The record less these notes.
 
@@ -54,6 +71,7 @@ def without(record: Record, ids: set[str], *, revive: bool) -> Record:
     reading their messages again must not bring them back.
     """
     notes = {note.id: note for note in (*record.history, *record.notes)}
+    ids = ids if revive else with_echoes(record, ids)
     kept = []
     for note in notes.values():
         if note.id in ids:

@@ -1,16 +1,26 @@
 """The long-term record of a session or of a user."""
 
 import os
+import re
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from memory_store.codec import hash_id
+from memory_store.text import clip
 
 Section = Literal["goals", "done", "open", "quotes", "values"]
 Origin = Literal["llm", "extractive", "fallback", "code", "person"]
 Status = Literal["current", "replaced", "closed", "condensed"]
+
+ACCOUNT = "account: "
+"""How the topic of a line in the account of a user's latest sessions begins."""
+
+_SPEAKER = re.compile(r"([^:：]{1,80})(?:: |：)")
+_PHRASE = re.compile(r"[^\s,;，；]+")
+_LONGEST_IN_FORMAT_1 = 240
 
 
 class _Frozen(BaseModel):
@@ -47,11 +57,36 @@ class Note(_Frozen):
     weight: float = 1.0
     """The lightest notes are condensed first."""
     topic: str | None = None
-    """What it is about, where a newer note on the same topic replaces it."""
+    """For an exact value, the value. Otherwise a mark by which code knows the note again."""
     written: int = 0
     """The step of the record that wrote it."""
     ended: int | None = None
     """The step at which it stopped being current."""
+
+    @property
+    def in_account(self) -> bool:
+        return self.section != "values" and (self.topic or "").startswith(ACCOUNT)
+
+    @property
+    def session_id(self) -> str:
+        """For a user's note, the last session that it was drawn from."""
+        return self.sources[-1].session_id if self.sources else ""
+
+    def order(self) -> tuple[float, str, int]:
+        """Sorts notes as they were said."""
+        return self.at.timestamp(), self.session_id, self.last or 0
+
+
+def latest_sessions(notes: Sequence[Note]) -> list[str]:
+    """The sessions that the lines of an account among the notes tell of, the latest first."""
+    lines = sorted((note for note in notes if note.in_account), key=Note.order, reverse=True)
+    return list(dict.fromkeys(line.session_id for line in lines))
+
+
+def speaker_and_words(text: str) -> tuple[str, str]:
+    """The two parts of a note that quotes someone. A user with no name is "user" in any language."""
+    found = _SPEAKER.match(text)
+    return (found[1].replace("用户", "user"), text[found.end() :]) if found else ("", text)
 
 
 def new_id() -> str:
@@ -61,6 +96,20 @@ def new_id() -> str:
 def fingerprint(note: Note) -> str:
     """Tells the note when its messages are read again, and is too short to hold its text."""
     return hash_id((note.section == "values" and note.topic) or note.text)[:8]
+
+
+def _fingerprints(note: Note) -> Iterator[str]:
+    """Its own, and those of its parts: a note that was removed may have held one clause of the sentence."""
+    yield fingerprint(note)
+    if note.origin in ("extractive", "fallback"):
+        speaker, words = speaker_and_words(note.text)
+        labels = ("user: ", "用户：") if speaker == "user" else (f"{speaker}: ", f"{speaker}：")
+        phrases = list(_PHRASE.finditer(words))
+        for number, first in enumerate(phrases):
+            for last in phrases[number:]:
+                part = words[first.start() : last.end()]
+                for text in {clip(each, _LONGEST_IN_FORMAT_1) for each in (part, part.rstrip(".。!！"))}:
+                    yield from (hash_id(label + text)[:8] for label in labels)
 
 
 class Checkpoint(_Frozen):
@@ -94,7 +143,17 @@ class Record(_Frozen):
     removed: dict[str, datetime] = {}
     """By `fingerprint`, the date of each note that a person removed. Bounded."""
 
+    @property
+    def account(self) -> list[Note]:
+        """The lines that tell of a user's latest sessions.
+
+        They are no facts about the user, so they stand in `history`, as "closed". Every release erases
+        and exports what is there, and none lists it among the current notes.
+        """
+        return [note for note in self.history if note.in_account and note.status == "closed"]
+
     def bars(self, note: Note) -> bool:
         """Whether a person removed this note, and it hasn't been said again since."""
-        until = self.removed.get(fingerprint(note)) if self.removed and note.origin != "person" else None
-        return until is not None and note.at <= until
+        if note.origin == "person" or not self.removed or note.at > max(self.removed.values()):
+            return False
+        return any(each in self.removed and note.at <= self.removed[each] for each in _fingerprints(note))

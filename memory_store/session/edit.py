@@ -126,7 +126,7 @@ async def remove_note(stores: Stores, target: Caller | UserRef, note_id: str) ->
 
     def decide_for_user(doc: UserDoc) -> Changes | None:
         changes = decide(doc)
-        return changes and changes | forgetting(doc, {note_id})
+        return changes and changes | forgetting(doc, forget.with_echoes(doc.notes(), {note_id}))
 
     if isinstance(target, Caller):
         await _edit(stores, target, decide)

@@ -105,6 +105,8 @@ class SessionDoc(Versioned):
     """The last seq that has been read for the owner's notes."""
     profiled_part: list[int] = field(default_factory=list)
     """Of a message too long for one batch: its seq, the owner's `erasures` then, and the characters read."""
+    profiled_scene: list[Any] = field(default_factory=list)
+    """What the messages up to a seq mean for the next, such as a role-play. It holds no text."""
     profile_wanted: int = 0
     """Set by `flush`: messages up to this seq are read for the owner's notes without waiting for idleness."""
     indexed: int = 0

@@ -8,6 +8,7 @@ from memory_store.formats.openai_chat import RESULT, SYSTEM
 from memory_store.messages.stored import StoredMessage
 from memory_store.session.transcript import Transcript
 from memory_worker.compaction.message_text import MessageText, read
+from memory_worker.compaction.voice import without_our_blocks
 
 LINE_TOKENS = 8
 """What a prompt spends on a message beyond its own cost: its number, and at times its date."""
@@ -44,7 +45,7 @@ async def next_batch(
         beyond, rows = (rows[start], rows[:start]) if start else (beyond, rows)
 
     def build() -> Batch:
-        whole = shown = read(rows)
+        whole = shown = [without_our_blocks(said) for said in read(rows)]
         if whole and (offset or rows[0].tokens > limit):
             text = whole[0].whole
             piece = piece_of(text[offset:], limit, encoding)

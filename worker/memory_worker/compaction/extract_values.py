@@ -1,16 +1,19 @@
 """What code carries out of messages that leave the window, whatever the summarizer makes of them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from memory_store import tokens
 from memory_store.notes.record import Note
+from memory_store.text import is_chinese
 from memory_worker.compaction.json_values import fields_in
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import Value, values_in
 from memory_worker.compaction.value_labels import label_asked_for
+from memory_worker.compaction.voice import Scene, turns_of, without_code, without_our_blocks
 
 _WEIGHTS = {
     "user": {"identifier": 6.5, "date": 5.0, "symbol": 3.5, "word": 0.0, "passage": 2.9},
@@ -21,6 +24,7 @@ _WEIGHTS = {
 """By who gave a value, and its kind. What the agent passed to a tool, it is likely to need again."""
 _FEW = 8
 """Values beyond so many of one label in one message weigh less and less: they are a listing."""
+_LONG_NUMBER = re.compile(r"\d{3}")
 _MOST = 2000
 _LONGEST_QUOTE = 1000
 
@@ -33,18 +37,31 @@ def extract_values(
     `earlier` is the message before these, which may have asked for a value.
     """
     notes: list[Note] = []
-    for before, said in zip([earlier, *messages], messages, strict=False):
+    for before, said in zip([earlier, *messages], map(without_our_blocks, messages), strict=False):
         if said.importance > 1 and said.whole.strip():
             notes.append(_quote(said, min(max(cap * 2 // 3, 40), _LONGEST_QUOTE), encoding))
         if said.role == "tool":
             notes += _notes(said, "tool", fields_in(said.text, said.name))
         elif said.role == "user":
             asked = label_asked_for(before.text) if before and before.role == "assistant" else ""
-            notes += _notes(said, "user", values_in(said.text), asked)
+            notes += _notes(said, "user", _of_user(said), asked)
         else:
-            notes += _notes(said, "assistant", values_in(said.text))
+            notes += _notes(said, "assistant", values_in(without_code(said.text)))
         notes += _notes(said, "call", (v for name, given in said.calls for v in fields_in(given, name)))
     return [Change(note) for note in notes]
+
+
+def _of_user(said: MessageText) -> Iterator[Value]:
+    """A name in pasted code is no identifier, and a clause of a pasted text is not in the user's voice."""
+    (turn,) = turns_of([said], Scene())
+    prose, own = without_code(said.text), " ".join(turn.own)
+    for value in values_in(said.text):
+        if value.kind == "identifier" and value.text not in prose and not _LONG_NUMBER.search(value.text):
+            yield value._replace(kind="symbol")
+        elif value.kind == "passage" and (turn.scene.borrowed or turn.played) and value.text not in own:
+            yield value._replace(label="引文" if is_chinese(value.text) else "quoted")
+        else:
+            yield value
 
 
 def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = "") -> Iterator[Note]:

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_store.notes.record import Checkpoint, Note, Record, Status
-from memory_store.notes.render import fitting, value_of, words_of
+from memory_store.notes.render import fitting, value_of, wording
 
 _MOST_NOTES = 2000
 _HISTORY = 200
 """Ended notes that are kept: so many exact values, which come and go quickly, and so many others."""
+_OUTDATED_LINES = 60
+"""Lines that have left the account, and that sessions may still show."""
 _CHECKPOINTS = 50
 _AGAIN, _MOST_BY_REPETITION = 1.15, 5.5
 
@@ -29,7 +31,6 @@ class _Step:
         self.ended: list[Note] = []
         self._history = record.history
         self._by_subject = {_subject(note): note.id for note in self.current.values()}
-        self._outdated: list[tuple[Note, Note]] = []
 
     def apply(self, change: Change) -> None:
         targets = [self.current[name] for name in dict.fromkeys(change.ends) if name in self.current]
@@ -45,8 +46,6 @@ class _Step:
             else:
                 targets.append(rival)
                 note = _renewed(note, rival)
-                if note.topic and note.section != "values":
-                    self._outdated.append((rival, note))
         for target in targets:
             self.end(target, "replaced" if note else "closed", note)
         if note:
@@ -60,21 +59,12 @@ class _Step:
             ending = {"status": status, "ended": self.number, "replaced_by": heir and heir.id}
             self.ended.append(note.model_copy(update=ending))
 
-    def end_outdated_values(self) -> None:
-        """The old phone number goes with the statement that gave it."""
-        for old, new in self._outdated:
-            for note in [n for n in self.current.values() if n.section == "values" and n.first == old.first]:
-                words = value_of(note) or words_of(note.text)
-                if words in old.text and words not in new.text:
-                    self.end(note, "replaced", new)
-
 
 def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) -> Record:
     """The record one step on. What `cap` tokens can't show is condensed, the least important first."""
     step = _Step(record)
     for change in changes:
         step.apply(change)
-    step.end_outdated_values()
     # What a removed note replaced ends again, as it did the first time.
     step.current = {name: note for name, note in step.current.items() if not _returns(note, record)}
     step.ended = [note for note in step.ended if not _returns(note, record)]
@@ -84,7 +74,7 @@ def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) ->
         if note.id not in kept:
             step.end(note, "condensed")
     notes = (*(note for note in record.notes if note.origin == "person"), *step.current.values())
-    return _bounded(record.model_copy(update={"step": step.number, "notes": notes}), step.ended)
+    return bounded(record.model_copy(update={"step": step.number, "notes": notes}), step.ended)
 
 
 def with_checkpoint(record: Record) -> Record:
@@ -99,13 +89,15 @@ def _returns(note: Note, record: Record) -> bool:
 
 
 def _subject(note: Note) -> tuple[bool, str]:
-    return note.section == "values", note.topic or f"{note.section} {note.text.casefold()}"
+    """A newer note takes the place of one that holds the same value, or says the same."""
+    value = note.section == "values"
+    return value, (value and note.topic) or f"{note.section} {wording(note)}"
 
 
 def _is_known(note: Note, rival: Note) -> bool:
     """Whether the note comes of reading a message again, or one that is older than the rival's."""
     if note.sources:
-        return note.text == rival.text and set(note.sources) <= set(rival.sources)
+        return wording(note) == wording(rival) and set(note.sources) <= set(rival.sources)
     older = (note.last or 0) < (rival.last or 0) or (note.last, note.text) == (rival.last, rival.text)
     return older and note.weight <= rival.weight
 
@@ -122,11 +114,14 @@ def _renewed(note: Note, rival: Note) -> Note:
     return note.model_copy(update={"text": text, "weight": weight, "first": min(span), "last": max(span)})
 
 
-def _bounded(record: Record, ended: list[Note]) -> Record:
+def bounded(record: Record, ended: list[Note]) -> Record:
+    """The record with these notes at the end of its history, whose oldest go."""
     history = [*record.history, *ended]
     values = [note for note in history if note.section == "values"]
-    others = [note for note in history if note.section != "values"]
-    dropped = {note.id: note.ended or 0 for note in (*values[:-_HISTORY], *others[:-_HISTORY])}
+    others = [note for note in history if note.section != "values" and not note.in_account]
+    lines = [note for note in history if note.in_account and note.status != "closed"]
+    oldest = (*values[:-_HISTORY], *others[:-_HISTORY], *lines[:-_OUTDATED_LINES])
+    dropped = {note.id: note.ended or 0 for note in oldest}
     complete_from = max(dropped.values(), default=0)
     return record.model_copy(
         update={

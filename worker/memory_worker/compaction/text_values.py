@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from memory_store.notes.subjects import terms_in
 from memory_store.text import HAN, is_chinese, sentences
 from memory_worker.compaction.value_labels import label_before, names_a_value
 
@@ -21,12 +22,12 @@ _UNIT = (
     r"|(?:business[ ])?day|night|week|month|year|point|item|unit|guest|ticket|bag|seat)s?)(?!\w)"
 )
 _HAN_UNIT = (
-    "[美欧日港]?元|块|公[斤里]|千[克米]|[毫厘][克升米]|平方?米?|小时|分钟|个月|[岁斤克吨米升度折天周晚]"
+    "[美欧日港]?元(?!素)|块|公[斤里]|千[克米]|[毫厘][克升米]|平方?米?|小时|分钟|个月|[岁斤克吨米升度折天周晚]"
 )
 _ADDRESSES = (
     rf"[a-z]{{2,12}}://[^\s<>\"'`{HAN}\u3000-\u303f\uff00-\uffef]{{1,500}}",
     r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5}",
-    r"(?<![/.])(?:(?:~|\.\.?)(?:/[\w.@+-]{1,80}){1,20}|(?:/[\w.@+-]{1,80}){2,20})",
+    r"(?<![\w/.])(?:(?:~|\.\.?)(?:/[\w.@+-]{1,80}){1,20}|(?:/[\w.@+-]{1,80}){2,20})",
     rf"[A-Za-z]:(?:\\[\w.@+{HAN}-]{{1,80}}){{1,20}}",
     r"(?<![/.-])(?:[\w.-]{1,80}/){1,20}[\w-]{1,80}\.[A-Za-z]\w{0,7}",
     r"(?:\+\d{1,3}[ -]?)?(?:\(\d{2,4}\) ?\d{3,4}|\d{3,4}[ -]\d{3,4})(?:[ -]\d{4}){1,3}(?![\w-])",
@@ -92,11 +93,18 @@ def values_in(text: str) -> Iterator[Value]:
                     _add_clause(spans, sentence, start, found.end())
                 if group == "date" and value[:4].isdigit() and value.isascii():
                     yield Value("date", label_before(before), value)
-            elif kind := _kind_of_word(value, before, sentence) if group == "word" else "identifier":
+            elif kind := _kind_of_match(group, value, before, sentence):
                 label = label_before(before) or label  # the items of a list share the first one's
                 last_end = found.end()
                 yield Value(kind, label, value)
-        yield from (Value("passage", "", sentence[start:end].strip(" .,;")) for start, end in spans)
+        for passage in (sentence[start:end].strip(" .,;") for start, end in spans):
+            # "Last Friday", cut from its sentence, says nothing.
+            if passage == sentence.strip(" .,;。") or terms_in(_VALUE.sub(_only_words, passage)):
+                yield Value("passage", "", passage)
+
+
+def _only_words(found: re.Match[str]) -> str:
+    return " " if found.lastgroup in ("date", "quantity") else found[0]
 
 
 def kind_of(field: str) -> Kind:
@@ -111,9 +119,11 @@ def kind_of(field: str) -> Kind:
     return "word" if group == "word" else "symbol"
 
 
-def _kind_of_word(word: str, before: str, sentence: str) -> Kind | None:
-    if _CODE.fullmatch(word):
+def _kind_of_match(group: str, word: str, before: str, sentence: str) -> Kind | None:
+    if group == "address" or _CODE.fullmatch(word):
         return "identifier"
+    if group == "code":
+        return "identifier" if "/" in word or names_a_value(before) else "symbol"
     odd = _SYMBOL.fullmatch(word) or (_CAPITALS.fullmatch(word) and not sentence.isupper())
     if (odd or any(map(str.isdigit, word))) and names_a_value(before):
         return "identifier"

@@ -56,18 +56,20 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
         return False
     cap = memory_cap(policy, built.load.room(policy))
     notes = summarized(record.notes)
+    last_reply = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
+    earlier = next(iter(read(last_reply)), None)
 
     async def take(limit: int) -> tuple[Batch, Task]:
         batch = await next_batch(transcript, record.through, record.offset, goal, limit, encoding)
-        return batch, Task("session", notes, batch.shown, max(int(cap * _PROSE_SHARE), 100), encoding)
+        prose = max(int(cap * _PROSE_SHARE), 100)
+        return batch, Task("session", notes, batch.shown, prose, encoding, earlier=earlier)
 
     summary = await summary_of(services, doc, "compact", take)
     batch = summary.batch
     stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
     results = await _results(transcript, max(goal, record.stubbed) + 1, stubbed)
     leaving = await readable(stores, doc, [*batch.finished, *results], summary.subjects)
-    earlier = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
-    values = await asyncio.to_thread(lambda: extract_values(leaving, cap, encoding, *read(earlier)))
+    values = await asyncio.to_thread(extract_values, leaving, cap, encoding, earlier)
     values = [value for value in values if value.note and value.note.topic != REDACTED]
     changes = end_outdated(summary.changes, values, record.notes)
     seen = {note.id for note in notes} - summary.forgotten

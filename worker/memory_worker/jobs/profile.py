@@ -1,40 +1,27 @@
 """The profile job: read one batch of a session for what lasts, into its owner's notes."""
 
 import asyncio
-from dataclasses import replace
-from typing import NamedTuple
 
-from memory_store import tokens
 from memory_store.codec import loads
-from memory_store.formats.openai_chat import ASSISTANT, USER
-from memory_store.messages.stored import StoredMessage
-from memory_store.notes.record import Source
+from memory_store.notes.forget import with_echoes
+from memory_store.notes.record import Note, Record, Source, speaker_and_words
 from memory_store.session.purge import TAKEOVER, remove_copies
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.tokens import load_tokenizer
-from memory_worker.compaction.batches import LINE_TOKENS, piece_of
 from memory_worker.compaction.merge import Change, merge
-from memory_worker.compaction.message_text import MessageText, read
+from memory_worker.compaction.message_text import MessageText
 from memory_worker.jobs.base import AGAIN, DONE, Services
 from memory_worker.jobs.leases import Outcome
+from memory_worker.jobs.profile_batch import ENCODING, ProfileBatch, next_profile_batch, stored_scene
 from memory_worker.jobs.summarize import summarize, summarized
+from memory_worker.summarizers.account import News, news_in, with_news
 from memory_worker.summarizers.base import Task
 
 _CAP = 2000
-"""Tokens of notes that a user's record keeps. They are counted alike for all of the user's sessions."""
-_ENCODING = "o200k_base"
-_REPLY_TOKENS = 60
-"""The end of a reply is enough to make sense of the user's answer to it."""
-
-
-class _Batch(NamedTuple):
-    shown: list[MessageText]
-    through: int
-    part: list[int] | None = None
-    """The session's next `profiled_part`, if the batch ends inside a message."""
+"""Tokens of notes that a user's record keeps."""
 
 
 async def profile_session(services: Services, key: str) -> Outcome:
@@ -76,57 +63,46 @@ async def profile_session(services: Services, key: str) -> Outcome:
 
 async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Outcome:
     stores, key = services.stores, doc.key
-    await load_tokenizer(_ENCODING)
+    await load_tokenizer(ENCODING)
     notes = summarized(user.notes().notes)
 
-    async def take(limit: int) -> tuple[_Batch, Task]:
-        batch = await _next_batch(Transcript(stores, doc, doc.last_seq), limit, user.erasures)
-        return batch, Task("user", notes, batch.shown, _CAP, _ENCODING)
+    async def take(limit: int) -> tuple[ProfileBatch, Task]:
+        batch = await next_profile_batch(Transcript(stores, doc, doc.last_seq), limit, user.erasures)
+        return batch, Task(
+            "user", notes, batch.shown, _CAP, ENCODING, earlier=batch.earlier, scene=batch.scene
+        )
 
-    (shown, through, part), changes = await summarize(services, doc, "profile", take)
-    if changes and not await _commit(services, doc, user, [_sourced(c, doc, shown) for c in changes]):
+    batch, changes = await summarize(services, doc, "profile", take)
+    changes = [_sourced(change, doc, batch.shown) for change in changes]
+    news = await asyncio.to_thread(news_in, batch.turns, loads(doc.id), loads(doc.owner), batch.asked_at)
+    if guests := _of_guests(notes, doc, batch):
+        changes, news = [Change(ends=guests), *changes], news._replace(afresh=True)
+    writes = bool(changes or news.lines or news.afresh)
+    if writes and not await _commit(services, doc, user, changes, news):
         return AGAIN
     expected = {"generation": doc.generation, "version": doc.version, "profiled": doc.profiled}
-    marked = await stores.sessions.mark(key, expected, {"profiled": through, "profiled_part": part})
-    if changes and (await stores.users.get(user.key)).erasures != user.erasures:
+    reached: Changes = {"profiled": batch.through, "profiled_part": batch.part}
+    if not batch.part:
+        reached = {**reached, "profiled_scene": stored_scene(batch.scene_after, batch.through, doc.version)}
+    marked = await stores.sessions.mark(key, expected, reached)
+    if writes and (await stores.users.get(user.key)).erasures != user.erasures:
         # It may have taken the new notes before the mark, when there was nothing to set back yet.
         await stores.sessions.unread(key, doc.profiled)
         return AGAIN
-    return DONE if marked and through == doc.last_seq else AGAIN
+    return DONE if marked and batch.through == doc.last_seq else AGAIN
 
 
-async def _next_batch(transcript: Transcript, limit: int, erasures: int) -> _Batch:
-    """What the user and the assistant said next; or, of a message that is larger, the next piece."""
-    rows: list[StoredMessage] = []
-    through, total = transcript.last, 0
-    async for row in transcript.scan(transcript.doc.profiled + 1, transcript.last):
-        if row.kind in (USER, ASSISTANT):
-            total += LINE_TOKENS + (row.tokens if row.kind == USER else min(row.tokens, _REPLY_TOKENS))
-            if rows and total > limit:
-                through = row.seq - 1
-                break
-            rows.append(row)
-    while rows and rows[-1].kind != USER:
-        rows.pop()  # no note rests on the last reply, so regenerating it voids none
-
-    def shortened(said: MessageText) -> MessageText:
-        if said.role == "user":
-            return said
-        return replace(said, text=tokens.tail(said.text, _REPLY_TOKENS, _ENCODING))
-
-    def build() -> _Batch:
-        shown = [shortened(said) for said in read(rows)]
-        if len(rows) != 1 or rows[0].tokens <= limit:
-            return _Batch(shown, through)
-        # An erasure may have taken the notes from the earlier pieces, so it starts the message again.
-        said, place, before = shown[0], [rows[0].seq, erasures], transcript.doc.profiled_part
-        start = before[2] if before[:2] == place else 0
-        piece = replace(said, text=piece_of(said.text[start:], limit, _ENCODING))
-        if (end := start + len(piece.text)) < len(said.text):
-            return _Batch([piece], said.seq - 1, [*place, end])
-        return _Batch([piece], through)
-
-    return await asyncio.to_thread(build)
+def _of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
+    """The notes of a speaker who passed for the owner until another name spoke."""
+    if batch.scene_after.speakers == batch.scene.speakers:
+        return ()
+    picked = [note for note in notes if note.origin != "llm" and note.session_id == loads(doc.id)]
+    speakers = {note.id: speaker_and_words(note.text)[0] for note in picked}
+    return tuple(
+        note_id
+        for note_id, speaker in speakers.items()
+        if not batch.scene_after.is_owner("" if speaker == "user" else speaker, loads(doc.owner))
+    )
 
 
 def _sourced(change: Change, doc: SessionDoc, shown: list[MessageText]) -> Change:
@@ -138,7 +114,17 @@ def _sourced(change: Change, doc: SessionDoc, shown: list[MessageText]) -> Chang
     return change._replace(note=note.model_copy(update={"sources": (*note.sources, source)}))
 
 
-async def _commit(services: Services, doc: SessionDoc, seen: UserDoc, changes: list[Change]) -> bool:
+def _stepped(record: Record, changes: list[Change], news: News) -> Record:
+    if not changes:
+        return with_news(record, news)
+    # What the summarizer closed, perhaps because the user asked it to forget, leaves the account too.
+    closed = {note_id for change in changes if not change.note for note_id in change.ends}
+    return with_news(merge(record, changes, _CAP, ENCODING), news, with_echoes(record, closed))
+
+
+async def _commit(
+    services: Services, doc: SessionDoc, seen: UserDoc, changes: list[Change], news: News
+) -> bool:
     """Merge into the user's record as it is now, so that sessions read at once lose no update."""
     accepted = False
 
@@ -150,7 +136,9 @@ async def _commit(services: Services, doc: SessionDoc, seen: UserDoc, changes: l
         accepted = user.erasures == seen.erasures and not blind
         if not accepted:
             return None
-        after = merge(before, changes, _CAP, _ENCODING)
+        after = _stepped(before, changes, news)
+        if after is before:
+            return None
         saved = record_fields(after) | {"namespace": doc.namespace, "id": doc.owner}
         # A note that leaves the history can't be traced by an erasure any more, so its copies go now.
         kept = {note.id for note in (*after.history, *after.notes)}

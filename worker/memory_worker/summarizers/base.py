@@ -9,6 +9,7 @@ from memory_store.errors import MemoryStoreError
 from memory_store.notes.record import Note
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.voice import Scene
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,10 @@ class Task:
     """The `user_id` that owns the session, if one does."""
     usage: Counter[str] = field(default_factory=Counter)
     """The summarizer adds what it spends, also when it fails."""
+    earlier: MessageText | None = None
+    """The assistant's message just before these, which the first may answer."""
+    scene: Scene = field(default_factory=Scene)
+    """For a user's notes: what the session's earlier messages mean for these."""
     added: Sequence[Note] = ()
     """The notes that people added, to this record or to the owner's. No summarizer changes them."""
     beside: Sequence[Note] = ()

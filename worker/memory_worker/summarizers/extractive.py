@@ -1,48 +1,50 @@
-"""The built-in summarizer. It picks sentences word for word, so it needs no model and invents nothing."""
+"""The built-in summarizer. It picks sentences word for word, so it needs no model and invents nothing.
+
+It can't know that one statement contradicts another, so it never replaces one.
+"""
 
 import asyncio
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from memory_store.notes.record import Note, Origin, Section
-from memory_store.text import HAN, clip, sentences
+from memory_store.notes.record import Note, Origin, Section, speaker_and_words
+from memory_store.notes.subjects import Subject, subject_of, terms_in
+from memory_store.text import clip, is_chinese
 from memory_store.tokens import count
+from memory_worker.compaction.languages import cue
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.voice import Scene, Turn, turns_of
 from memory_worker.summarizers.base import Task
-from memory_worker.summarizers.languages import cue
-from memory_worker.summarizers.statements import statements
-
-_LONGEST = 240
-_PICKS = {"user": 6, "assistant": 2, "system": 2}
-"""Sentences that one message may give, besides statements about the user."""
-_MOST_STATEMENTS = 40
-_MOST_CALLS = 20
-_OPENING = 3
-
-_DONE, _DECIDED, _DEFERRED, _UNSETTLED = map(cue, ("done", "decided", "deferred", "unsettled"))
-_COURTESY, _EVENT, _WHEN = map(cue, ("courtesy", "event", "when"))
-_CUES: dict[str, list[tuple[re.Pattern[str], Section, float]]] = {
-    "user": [
-        (_UNSETTLED, "open", 3.4),
-        (_DECIDED, "done", 6),
-        (cue("remember"), "goals", 6),
-        (cue("named"), "done", 6),
-        (cue("ruled"), "goals", 4.5),
-        (cue("trouble"), "goals", 3.6),
-        (cue("chosen"), "done", 3.2),
-        (cue("wanted"), "goals", 3),
-        (_EVENT, "done", 2.5),
-        (_DONE, "done", 2.5),
-    ],
-    "assistant": [(_DEFERRED, "open", 2.4), (_DECIDED, "done", 3), (_DONE, "done", 2.4), (_EVENT, "done", 2)],
-}
-_TERM = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]{{4,}})")
-_SPECIFIC = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|\d+|《")
-_COMMON = re.compile(
-    "that|this|with|have|been|your|will|what|when|from|about|the[ym]|there|[wc]ould|still|need|please|just"
-    "|user|assistant|really|thanks|some(?:thing)?|用户|助手|我们|已经|一下|还没|可以|什么"
+from memory_worker.summarizers.progress import leaves_open, reports_done, settles
+from memory_worker.summarizers.statements import (
+    FAMILY,
+    ORDER,
+    Reading,
+    bare,
+    is_idle,
+    is_of_self,
+    readings,
+    specifics,
 )
+
+__all__ = ["Extractive", "terms_in"]
+
+_LONGEST = 400
+_LONGEST_RESULT = 240
+_MOST_SENTENCES = 40
+"""Notes that one message may give."""
+_MOST_CALLS = 20
+_MOST_SUBJECTS = 300
+_OPENING = 3
+_PLAY = "role-play"
+"""The topic of the note that says that one is going on."""
+_SECOND_HAND = 0.5
+"""What a statement weighs that is made in a role, or by an assistant with a name."""
+
+_DECIDED, _RULE, _TROUBLE, _COURTESY = map(cue, ("decided", "rule", "trouble", "courtesy"))
 
 
 class Extractive:
@@ -52,98 +54,146 @@ class Extractive:
         self._origin = origin
 
     async def summarize(self, task: Task) -> list[Change]:
-        return await asyncio.to_thread(self._summarize, task)
+        reader = _Reader(task, self._origin)
+        return await asyncio.to_thread(reader.for_user if task.scope == "user" else reader.for_session)
 
-    def _summarize(self, task: Task) -> list[Change]:
-        if task.scope == "user":
-            read = [said for said in task.messages if said.role == "user"]
-            task.usage["summarizer_input_tokens"] += sum(count(said.text, task.encoding) for said in read)
-            return [Change(note) for said in read for note in self._about_the_user(said)[0]]
 
-        waiting = {note.id: terms_in(note.text) for note in task.notes if note.section == "open"}
-        shown = [*(said.whole for said in task.messages), *(n.text for n in task.notes if n.id in waiting)]
-        task.usage["summarizer_input_tokens"] += sum(count(text, task.encoding) for text in shown)
+class _Reader:
+    """The reading of one batch."""
+
+    def __init__(self, task: Task, origin: Origin) -> None:
+        self._task, self._origin = task, origin
+        self._subjects: dict[str, deque[Subject]] = defaultdict(lambda: deque(maxlen=_MOST_SUBJECTS))
+
+    def for_user(self) -> list[Change]:
+        task = self._task
+        self._bill([said.text for said in task.messages if said.role == "user"])
+        for note in task.notes:
+            words = speaker_and_words(note.text)[1]
+            if note.origin == "llm" or note.weight >= FAMILY or is_of_self(words):
+                self._subjects[""].append(subject_of(words))
+        turns = turns_of(task.messages, task.scene, task.earlier)
+        return [
+            Change(self._statement(turn, reading))
+            for turn in turns
+            if turn.said.role == "user" and turns[-1].scene.is_owner(turn.said.name, task.owner)
+            for reading in self._read(turn, "")
+            if reading.statement
+        ]
+
+    def for_session(self) -> list[Change]:
+        task = self._task
+        waiting = {note.id: note.text for note in task.notes if note.section == "open"}
+        self._bill([*(said.whole for said in task.messages), *waiting.values()])
+        for note in task.notes:
+            speaker, words = speaker_and_words(note.text)
+            if note.section == "goals" and is_of_self(words):
+                self._subjects[speaker].append(subject_of(words))
+        play = tuple(note.id for note in task.notes if note.topic == _PLAY)
+        turns = turns_of(task.messages, Scene(playing=bool(play)), task.earlier)
         changes = []
-        for after, said in enumerate(task.messages, 1):
-            for note in self._notes(said, task.messages[after : after + max(len(said.calls), 1)]):
-                terms = terms_in(note.text)
+        for after, turn in enumerate(turns, 1):
+            if turn.scene.playing and turn.played and not play:
+                opening = self._note(turn.said, "goals", turn.played.pop(0), ORDER, _PLAY)
+                changes.append(Change(opening))
+                play = (opening.id,)
+            elif play and not turn.scene.playing:
+                changes.append(Change(ends=play))
+                play = ()
+            for note in self._notes(turn, turns[after : after + max(len(turn.said.calls), 1)]):
                 if note.section == "open":
-                    waiting[note.id] = terms
-                elif _DONE.search(note.text) or _DECIDED.search(note.text):
-                    changes.append(Change(ends=tuple(n for n in waiting if _settles(terms, waiting[n]))))
+                    waiting[note.id] = note.text
+                elif note.section == "done":
+                    changes.append(Change(ends=tuple(n for n in waiting if settles(note.text, waiting[n]))))
                 changes.append(Change(note))
         return changes
 
-    def _about_the_user(self, said: MessageText) -> tuple[list[Note], list[str]]:
-        """Notes on what lasts, and the sentences without that: a replaced fact must not live on in one."""
-        notes, rest = [], []
-        for sentence in sentences(said.text):
-            found, left = statements(sentence) if said.role == "user" else ([], sentence)
-            for text, weight, topic in found:
-                notes.append(self._note(said, "goals", text, weight, topic))
-            rest.append(left)
-        return notes[:_MOST_STATEMENTS], rest
+    def _bill(self, texts: Sequence[str]) -> None:
+        self._task.usage["summarizer_input_tokens"] += sum(count(text, self._task.encoding) for text in texts)
 
-    def _notes(self, said: MessageText, following: Sequence[MessageText]) -> Iterator[Note]:
-        if said.role == "tool":
+    def _read(self, turn: Turn, speaker: str) -> list[Reading]:
+        known = self._subjects[speaker]
+        found = readings(turn.own, turn.prompt, known)
+        if len(found) > _MOST_SENTENCES:
+            best = set(sorted(found, key=lambda reading: -reading.weight)[:_MOST_SENTENCES])
+            found = [reading for reading in dict.fromkeys(found) if reading in best]
+        known.extend(subject_of(reading.statement) for reading in found if is_of_self(reading.statement))
+        return found
+
+    def _notes(self, turn: Turn, following: Sequence[Turn]) -> Iterator[Note]:
+        said = turn.said
+        for reading in readings(turn.played[:_MOST_SENTENCES], None, ()):
+            if reading.statement:
+                mark = "（角色）" if is_chinese(reading.statement) else " (in role)"
+                actor = replace(said, name=f"{said.name or said.role}{mark}")
+                yield self._note(actor, "goals", reading.statement, reading.weight * _SECOND_HAND)
+        if said.role == "user":
+            replies = [each for reply in following if reply.said.role == "assistant" for each in reply.own]
+            put_off = any(leaves_open(sentence, "assistant") for sentence in replies[:4])
+            for reading in self._read(turn, said.name or "user"):
+                yield from self._of_user(turn, reading, put_off)
+        elif said.role != "tool":
+            yield from self._of_assistant(turn)
+            yield from self._of_calls(said, [reply.said for reply in following])
+
+    def _of_user(self, turn: Turn, reading: Reading, put_off: bool) -> Iterator[Note]:
+        said, text, plain = turn.said, reading.text, bare(reading.text)
+        terms, specific = len(terms_in(text)), specifics(text)
+        # The first words of a session usually say what all of it is for.
+        weight = (1.6 + min(terms, 6) / 6 + specific / 6) * (1.5 if said.seq <= _OPENING else 1)
+        asks = plain.endswith(("?", "？"))
+        if reading.weight >= FAMILY:
+            yield self._statement(turn, reading)
+            if put_off and terms_in(reading.request):
+                yield self._note(said, "open", reading.request, 3.4)
+        elif not terms or plain.endswith((":", "：")) or (_COURTESY.search(plain) and not reading.statement):
             return
-        facts, rest = self._about_the_user(said)
-        yield from facts
-        unanswered = any(reply.role == "user" or _DEFERRED.search(reply.text[:2000]) for reply in following)
-        weighed = {sentence: _weigh(sentence, said.role, unanswered) for sentence in rest}
-        best = sorted(weighed, key=lambda sentence: -weighed[sentence][1])[: _PICKS[said.role]]
-        for sentence, (section, weight) in weighed.items():
-            if weight and sentence in best:
-                # The first words of a session usually say what all of it is for.
-                lift = 1.3 if said.role == "user" and said.seq <= _OPENING else 1
-                yield self._note(said, section, sentence.replace("**", "").lstrip("*# "), weight * lift)
+        elif (put_off and reading.request) or leaves_open(text, "user"):
+            yield self._note(said, "open", text, 3.4)
+        elif _DECIDED.search(plain) and not reading.request:
+            yield self._note(said, "done", text, 6)
+        elif _RULE.search(plain) and not asks and terms <= 12:
+            yield self._note(said, "goals", text, 4.5 + specific / 2)
+        elif reading.statement:
+            yield self._statement(turn, reading)
+        elif reports_done(text):
+            yield self._note(said, "done", text, weight)
+        elif asks and said.seq > _OPENING:
+            return  # it has been answered
+        elif terms > 1 and (reading.request or _TROUBLE.search(plain)):
+            yield self._note(said, "goals", text, weight)
+        elif terms > 2 and specific and not is_idle(text):
+            yield self._note(said, "goals", text, weight / 2)
+
+    def _of_assistant(self, turn: Turn) -> Iterator[Note]:
+        """What it did or promised, and never its advice."""
+        said = turn.said
+        for sentence in turn.own[:_MOST_SENTENCES]:
+            if leaves_open(sentence, said.role) and terms_in(sentence):
+                yield self._note(said, "open", sentence, 2.4)
+            elif reports_done(sentence):
+                yield self._note(said, "done", sentence, 2.4 + specifics(sentence) / 6)
+        for reading in readings(turn.own[:_MOST_SENTENCES], None, ()) if said.name else ():
+            if reading.statement and reading.weight < ORDER:
+                yield self._note(said, "goals", reading.statement, reading.weight * _SECOND_HAND)
+
+    def _of_calls(self, said: MessageText, following: Sequence[MessageText]) -> Iterator[Note]:
         for name, given in said.calls[:_MOST_CALLS]:
             note = said.note("done", f"{name}({_brief(given, 160)})", 1.4, self._origin)
             results = [result for result in following if result.role == "tool" and result.name == name]
-            if len(results) == 1 and 0 < len(results[0].text) <= _LONGEST:
-                outcome = f"{note.text} → {_brief(results[0].text, _LONGEST)}"
+            if len(results) == 1 and 0 < len(results[0].text) <= _LONGEST_RESULT:
+                outcome = f"{note.text} → {_brief(results[0].text, _LONGEST_RESULT)}"
                 note = note.model_copy(update={"text": outcome, "last": results[0].seq, "weight": 2.0})
             yield note
+
+    def _statement(self, turn: Turn, reading: Reading) -> Note:
+        note = self._note(turn.said, "goals", reading.statement.rstrip(".。!！"), reading.weight)
+        return note.model_copy(update={"first": turn.prompt.seq}) if reading.answers and turn.prompt else note
 
     def _note(
         self, said: MessageText, section: Section, text: str, weight: float, topic: str | None = None
     ) -> Note:
         return said.note(section, said.quoted(clip(text, _LONGEST)), weight, self._origin, topic)
-
-
-def _weigh(sentence: str, role: str, unanswered: bool) -> tuple[Section, float]:
-    """Where a sentence belongs, and its weight: none for one that says too little."""
-    sentence = sentence.replace("’", "'")
-    terms = len(terms_in(sentence))
-    specific = min(len(_SPECIFIC.findall(sentence)) + bool(_WHEN.search(sentence)), 3)
-    asks = sentence.endswith(("?", "？"))
-    if terms + specific < 2 or (asks and role != "user"):
-        return "done", 0
-    if asks and unanswered:
-        return "open", 3.4
-    for pattern, section, weight in _CUES.get(role, ()):
-        if pattern.search(sentence) and not (asks and section == "done"):
-            substance = min(terms + specific, 6) / 6
-            return section, (weight if weight > 4 else weight * (0.4 + 0.6 * substance)) + specific / 6
-    listed = role != "user" and sentence[-1] not in ".。!！"
-    if terms + specific < 4 or listed or _COURTESY.search(sentence):
-        return "done", 0
-    weight = (0.8 + specific / 4 + min(terms, 12) / 30) * (0.7 if role == "assistant" else 1.1)
-    return "goals" if asks else "done", weight
-
-
-def terms_in(text: str) -> set[str]:
-    """Words, and pairs of Chinese characters. Five letters stand in for a stem."""
-    words = (pair or word for pair, word in _TERM.findall(text.casefold()))
-    return {word[:5] if word.isalpha() else word for word in words if not _COMMON.fullmatch(word)}
-
-
-def _settles(done: set[str], asked: set[str]) -> bool:
-    """Whether both speak of one thing. With two different numbers they don't."""
-    numbers = [{term for term in terms if any(map(str.isdigit, term))} for terms in (done, asked)]
-    shared = len(done & asked)
-    same = not all(numbers) or bool(numbers[0] & numbers[1])
-    return same and shared >= 2 and shared * 3 >= min(len(asked), len(done))
 
 
 def _brief(text: str, length: int) -> str:

@@ -1,60 +1,235 @@
-"""What users say about themselves."""
+"""What speakers say of themselves: any sentence in the first person that is no question or request."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from memory_worker.summarizers.languages import cue, statement_patterns
+from memory_store.notes.subjects import Subject, subject_of, tells_of_change, terms_in, themes_in
+from memory_store.text import comparable, is_chinese, sentences
+from memory_worker.compaction.languages import cue
+from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.voice import ELIDED
 
-_WEIGHTS = {
-    **dict.fromkeys(["name", "introduction", "nickname", "allergy", "health"], 9.0),
-    **dict.fromkeys(["diet", "home", "job", "role"], 8.0),
-    **dict.fromkeys(["employer", "age", "origin", "partner", "my", "reply language", "request"], 7.0),
-    "taste": 5.5,
-    "circumstance": 5.0,
-}
-"""By topic, in the order in which they are tried."""
-_MANY = ("introduction", "health", "role", "request", "circumstance")
-"""Topics on which a new statement contradicts no earlier one. "I'm Catholic" reads like an introduction."""
-_PATTERNS = [(topic, pattern) for topic in _WEIGHTS for pattern in statement_patterns(topic)]
-_OPENERS = re.compile(f"(?:(?:{cue('opener').pattern})[ ,:：!-]*){{0,4}}", re.IGNORECASE)
-_CLAUSE, _SUPPOSES, _ASKS, _SOMEONE_ELSE = map(cue, ("new clause", "supposes", "asks", "someone else"))
-_FILLER = re.compile(
-    r"\b(?:any ?more|now|too|a lot|very much|at all|though|number)\b|(?<=mail )address|号码?|[了啊呀的]$|\W"
-)
+ORDER, HEALTH, IDENTITY, TASTE, FAMILY, PLAIN = 9.5, 9.0, 8.0, 6.5, 4.5, 2.6
+"""Weights. The words that select them only rank a statement: it is kept without any."""
+
+_SHORT = 8
+"""Terms. A sentence with more is less and less about the one word that gave it its weight."""
+_BARE = 60
+"""Characters up to which a reply may mean nothing without its question."""
+_JOINED = 180
+"""Characters of two sentences that make one note."""
+_DETAILS = {"name", "home", "phone", "email"}
+"""What users ask to have changed, and so state anew."""
+_SECRET = re.compile(r"(?:^|[,，]| and )(?:(?! and )[^,，]){0,80}\[redacted\]\W*?(?=$|[,，]| and )")
+_INTRODUCES = re.compile(r"(?:I'm|I’m|I am|This is) [A-Z]|我是")
+_SPECIFIC = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|\d+|《")
+_CODE = re.compile(r"[{}=\\]|\[\"|\w\(|;$")
+
+_SELF, _OTHER, _CONTINUES, _FILLER, _CHATTER = map(cue, ("self", "other", "continues", "filler", "chatter"))
+_CLAUSE_END, _ASKS, _OPENS, _COMMANDS = map(cue, ("clause end", "asks", "opens a question", "commands"))
+_TAG, _WANTS, _UNREAL, _CONDITION = map(cue, ("tag", "wants", "unreal", "condition"))
+_ORDER, _HEALTH, _TASTE, _FAMILY, _EVENT = map(cue, ("order", "health", "taste", "family", "event"))
+_EDITS, _OFFERS, _REQUESTS, _PERSONAL = map(cue, ("edits", "offers", "requests", "personal"))
+_EXPLAINS, _THIRD = map(cue, ("explains", "third person"))
 
 
-class Statement(NamedTuple):
+class Reading(NamedTuple):
+    """One sentence, or a few that only make sense together."""
+
     text: str
-    weight: float
-    topic: str | None
-    """A later statement on the same topic replaces it."""
+    statement: str = ""
+    """The part that the speaker says of themselves."""
+    weight: float = 0
+    request: str = ""
+    """The part that asks for something."""
+    answers: bool = False
+    """The statement quotes the assistant's question."""
 
 
-def statements(sentence: str) -> tuple[list[Statement], str]:
-    """One for each fact, so that a new job doesn't replace the name that came with the old; and the rest."""
-    if _SUPPOSES.match(sentence):
-        return [], sentence
-    found: list[Statement] = []
-    rest = []
-    own = False
-    for raw in _CLAUSE.split(sentence):
-        clause = raw.strip(" .。!！")
-        opener = _OPENERS.match(clause)
-        bare = clause[opener.end() if opener else 0 :].replace("’", "'")
-        # "我叫张三，是个工程师": a clause with no subject has that of the one before.
-        subjects = ("", "我", "I ", "I am ") if own else ("",)
-        matches = () if _ASKS.search(clause) else (_match(subject + bare, clause) for subject in subjects)
-        if statement := next(filter(None, matches), None):
-            found.append(statement)
-        elif bare:
-            rest.append(raw.strip())
-        own = (own or bool(statement) or bare.startswith("我")) and not _SOMEONE_ELSE.match(bare)
-    return found, ("，" if "，" in sentence else ", ").join(rest) if found else sentence
+def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[Subject]) -> list[Reading]:
+    """`prompt` is the message that the sentences answer, and `known` what the speaker's notes are about."""
+    found: list[Reading] = []
+    for sentence in spoken:
+        if not (reading := _read(sentence, known)):
+            continue
+        if found and _continues(found[-1], reading):
+            before = found.pop()
+            text = f"{before.statement}{'' if is_chinese(sentence) else ' '}{sentence}"
+            reading = Reading(text, text, max(before.weight, _weight(sentence)))
+        found.append(reading)
+    # In "Sure! It's Priya", the first sentence is not the answer.
+    first = next((number for number, each in enumerate(found[:2]) if terms_in(each.text)), 0)
+    if found and prompt and (answer := _answer(found[first], prompt)):
+        found[first] = answer
+    return found
 
 
-def _match(words: str, clause: str) -> Statement | None:
-    for topic, pattern in _PATTERNS:
-        if found := pattern.match(words):
-            about = _FILLER.sub("", (found.groupdict().get("about") or "").casefold())[:40]
-            return Statement(clause, _WEIGHTS[topic], None if topic in _MANY else f"{topic} {about}".strip())
-    return None
+def is_of_self(text: str) -> bool:
+    plain = bare(text)
+    return bool(_SELF.search(plain) or _EVENT.match(plain))
+
+
+def is_idle(text: str) -> bool:
+    """Whether it is politeness, or about the conversation or the listener."""
+    plain = bare(text)
+    return not terms_in(text) or bool(_CHATTER.search(plain) or _OTHER.search(plain))
+
+
+def specifics(text: str) -> int:
+    """How many names and numbers it has, up to three."""
+    return min(len(_SPECIFIC.findall(text)), 3)
+
+
+def bare(text: str) -> str:
+    """Comparable, and without the "well" or "by the way" that it starts with."""
+    plain = comparable(text).lstrip()
+    return plain[filler.end() :] if (filler := _FILLER.match(plain)) else plain
+
+
+def _read(sentence: str, known: Sequence[Subject]) -> Reading | None:
+    plain = bare(sentence)
+    if _UNREAL.search(plain):
+        return None
+    told, request = _split(sentence)
+    if ELIDED in sentence or _CODE.search(told):
+        return Reading(sentence, request=request)
+    # Of questions, only "Could you always ...?" gives an order.
+    if _ORDER.search(plain) and (
+        not _is_question(sentence) or re.match("(?:can|could|would) you|[请能]", plain)
+    ):
+        return Reading(sentence, sentence, ORDER)
+    if request and _EDITS.search(plain) and themes_in(sentence) & _DETAILS:
+        return Reading(sentence, sentence, IDENTITY)
+    told = _SECRET.sub("", told).lstrip(",， ")
+    plain, weight = bare(told), _weight(told)
+    if _CONDITION.search(plain) and not _HEALTH.search(plain):
+        return Reading(sentence, request=sentence) if request else None
+    if not plain or plain.endswith((":", "：")):
+        return Reading(sentence, request=request and sentence)
+    if _WANTS.search(plain) and not (_HEALTH.search(plain) or _TASTE.search(_WANTS.sub("", plain))):
+        return _without_wish(sentence, told)
+    if (is_of_self(told) and (weight >= FAMILY or not is_idle(told))) or _follows(told, known):
+        return Reading(sentence, told, weight, request)
+    return Reading(sentence, request=request and sentence)
+
+
+def _without_wish(sentence: str, told: str) -> Reading:
+    """ "I'm a nurse, and I need a poem" tells one thing that lasts."""
+    starts = [0, *(end.end() for end in re.finditer(r"[,，;]| (?=(?:and|but|so) I)", told))]
+    wish = next(
+        (a for a, b in zip(starts, [*starts[1:], None], strict=True) if _WANTS.search(bare(told[a:b]))), 0
+    )
+    before = _trimmed(told[:wish])
+    if _SELF.search(comparable(before)) and (weight := _weight(before)) >= FAMILY:
+        return Reading(sentence, before, weight, sentence[wish:].strip())
+    return Reading(sentence, request=sentence)
+
+
+def _split(sentence: str) -> tuple[str, str]:
+    """The part that tells, and the part that asks."""
+    question, clauses = _is_question(sentence), list(_clauses(sentence))
+    asking = [
+        start
+        for number, (start, plain) in enumerate(clauses)
+        if _ASKS.match(plain)
+        or ((question or not number) and _OPENS.match(plain))
+        or (not number and _COMMANDS.match(plain) and not _EVENT.match(plain))
+    ]
+    if not clauses or not (asking or question):
+        return sentence, ""
+    if question and _TAG.match(clauses[-1][1]):
+        return "", sentence
+    cut = asking[0] if asking else clauses[-1][0]
+    if cut > clauses[0][0]:
+        return _trimmed(sentence[:cut]), sentence[cut:]
+    for start, plain in clauses[1:]:  # "What can I cook, since I'm vegan?"
+        reason = re.sub("^(?:since|because|as|given that|因为) ?", "", plain)
+        if start > max(asking, default=0) and _SELF.match(reason) and _weight(reason) >= FAMILY:
+            return sentence[start:].rstrip("?？"), _trimmed(sentence[:start])
+    return "", sentence
+
+
+def _clauses(sentence: str) -> Iterator[tuple[int, str]]:
+    """Where each starts, and its bare text."""
+    starts = [0, *(end.end() for end in _CLAUSE_END.finditer(sentence))]
+    for start, end in zip(starts, [*starts[1:], None], strict=True):
+        if plain := bare(sentence[start:end]):
+            yield start, plain
+
+
+def _is_question(sentence: str) -> bool:
+    return sentence.rstrip('!！)”"').endswith(("?", "？"))
+
+
+def _trimmed(clauses: str) -> str:
+    return clauses.rstrip(",;，-–— ")
+
+
+def _weight(text: str) -> float:
+    plain, terms = bare(text), len(terms_in(text))
+    plain_weight = PLAIN + specifics(text) / 5 + min(terms, 4) / 20
+    if _HEALTH.search(plain):
+        return HEALTH if terms <= 2 * _SHORT else IDENTITY
+    tiers = [plain_weight]
+    of_another = _THIRD.search(plain) and not _FAMILY.search(plain) and "partner" not in themes_in(text)
+    if (themes_in(text) and not of_another) or (
+        terms <= 3 and _INTRODUCES.search(text) and not _CHATTER.search(plain)
+    ):
+        tiers.append(IDENTITY * min(_SHORT / max(terms, 1), 1) ** 0.5)
+    if terms and _TASTE.search(plain) and not _OTHER.search(plain):
+        tiers.append(TASTE * min(2 * _SHORT / terms, 1))
+    if _FAMILY.search(plain):
+        tiers.append(FAMILY + specifics(text) / 2)
+    return max(tiers)
+
+
+def _follows(told: str, known: Sequence[Subject]) -> bool:
+    """Whether it is on the subject of a note, like "Max died yesterday"."""
+    subject = subject_of(told)
+    if is_idle(told) or len(subject.terms) > _SHORT * (1 + subject.change):
+        return False
+    themes = subject.themes if subject.change or not _THIRD.search(bare(told)) else set()
+    return any(other.is_taken_up_by(subject) or other.themes & themes for other in known)
+
+
+def _continues(before: Reading, reading: Reading) -> bool:
+    """Whether it only makes sense after the other, like "She has asthma" or "I prefer tea instead"."""
+    plain = bare(reading.text)
+    if before.statement != before.text or reading.request or ELIDED in plain or "[redacted]" in plain:
+        return False
+    if before.weight >= FAMILY and _TASTE.search(bare(before.text)) and _EXPLAINS.search(plain):
+        return len(before.text + plain) < 2 * _JOINED and not themes_in(plain)
+    telling = _HEALTH.search(plain) or specifics(reading.text) or tells_of_change(plain)
+    return bool(telling and _CONTINUES.match(plain)) and len(before.text + plain) < _JOINED
+
+
+def _answer(reading: Reading, prompt: MessageText) -> Reading | None:
+    """A short reply to a question about the speaker, with that question."""
+    reply = reading.text
+    if reading.request or reading.weight >= TASTE or "[redacted]" in reply or ELIDED in reply:
+        return None
+    if len(reply) > (_BARE // 3 if is_chinese(reply) else _BARE):
+        return None
+    last = list(sentences(prompt.text[-400:]))[-2:]
+    asked = [each for each in last if _is_question(each) or _REQUESTS.search(comparable(each))]
+    question = " ".join(asked)
+    plain = comparable(question)
+    if not asked or _OFFERS.search(plain) or len(question) > 3 * _BARE or _CHATTER.search(bare(reply)):
+        return None
+    if reading.statement and len(terms_in(reply)) > 3:  # it can stand alone
+        return None
+    # As the speaker would say it, so that "Do you like jazz?" weighs as a taste.
+    weight = _weight(
+        re.sub(r"\byou\b", "i", re.sub(r"\byour\b", "my", plain)).replace("你", "我").replace("您", "我")
+    )
+    if _OTHER.search(plain) and themes_in(question):
+        weight = max(weight, IDENTITY)
+    elif not (_OTHER.search(plain) or _HEALTH.search(plain) or len(terms_in(plain)) <= 1) or _THIRD.search(
+        plain
+    ):
+        return None
+    if weight < FAMILY and not (_PERSONAL.search(plain) and not reading.statement):
+        return None
+    text = f"（被问到“{question}”）{reply}" if is_chinese(question) else f'(asked "{question}") {reply}'
+    return Reading(reply, text, weight, answers=True)

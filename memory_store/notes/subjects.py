@@ -1,0 +1,169 @@
+"""What a statement is about, and which later statements must be read with it.
+
+Nothing here decides that a statement is out of date. A wrong guess only shows one sentence more.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memory_store.notes.record import Note, Record, speaker_and_words
+from memory_store.text import HAN, comparable
+
+_EMPTY_WORDS = """
+a about actually after again ago all almost also always am amazing an and another any anymore anything are
+around as asked assistant at awesome back be beautiful because been before being both but by can cannot cool
+could day days did do does doing done dont down each enjoy even ever every feel few for from fun get gets
+getting glad go goes going gonna good got great had happy has have having he hello her here hey hi him his how
+i if im in into is it its ive just kind kinda know last let like little ll look looks lot love made make many
+may maybe me might mine month more most much must my myself need never new next nice no not now of off oh ok
+okay on once one only or other our out over please prefer pretty quite re really right same see she should
+since so some something sorry still such super sure take than thank thanks that the their them then there
+these they thing things think this those though time to today too true try trying under up us use used user
+using ve very want was way we week well were what when where which while who why will with wonderful would wow
+yeah year years yes yesterday yet you your
+"""
+_EMPTY = frozenset(_EMPTY_WORDS.split())
+_EMPTY_HAN = re.compile(
+    "用户|助手|已经|现在|最近|[昨今明前][天年晚]|[上下]个?[周月]|去年|可以|什么|喜欢|觉得|知道|非常|特别|比较"
+    "|真的|谢谢|没有|了解|厉害|不错|确实"
+    "|[我你您他她它们的了着是在有和与也都就还又很太不没这那一个只把被给对叫想要吗呢吧啊呀哦嗯哇好]"
+)
+_TERM = re.compile(rf"([{HAN}]+)|([^\W{HAN}]+)(?:'(\w+))?")
+_NAME = re.compile(r"(?<=\w )[A-Z][a-z]+")
+
+_THEMES = {
+    "name": (
+        r"my (?:\w+ )?name|name's|call(?:ing)? me|go by|nickname|your (?:\w+ )?name|pronouns",
+        "我叫(?![了你他她])|我姓|名字|姓名|叫我|改名|称呼",
+    ),
+    "age": (r"years? old|(?:i'?m|i am|turned) \d\d\b|my birthday|was born|how old", r".岁|生日|出生|多大"),
+    "home": (
+        (
+            r"(?:live|living|based|i'?m|i am|we're) in|moved|moving to|relocat\w+|address|you live|you based"
+            r"|new (?:flat|apartment|house|home|place)"
+        ),
+        "住在|我住|搬[到去来回家]|定居|地址|住哪|我家在|现在在",
+    ),
+    "origin": (
+        r"(?:i'?m|i am|originally|are you) from|grew up|hometown|native language",
+        "来自|老家|家乡|母语",
+    ),
+    "work": (
+        (
+            r"work(?:s|ing)? (?:at|for|as|in)|(?:my|a|new) job|employer|laid off|fired|let (?:me )?go"
+            r"|redundant|resigned"
+            r"|retired|promoted|unemployed|hired|profession|for a living|what do you do|(?:i'?m"
+            r"|i am) (?:now )?an?"
+            r"(?! (?:bit|little|lot|big|huge|fan)\b)"
+        ),
+        (
+            "工作|做什么的|上班|任职|职业|裁员|[辞离入升]职|失业|退休|跳槽|[转改]行|开除|解雇|我是一?[名位个]"
+            "|(?:我|现在)是.{0,8}(?:[师员生士]|经理)"
+        ),
+    ),
+    "partner": (
+        (
+            r"(?:boy|girl)friend|wife|husband|fianc\w+|spouse|my (?:partner|ex)|married|engaged|wedding"
+            r"|divorc\w+"
+            r"|bro(?:ke|ken) up|split up|dumped|widow\w*|dating|(?:i'?m|i am) single|separated"
+        ),
+        "[男女]朋?友|老[公婆]|妻子|丈夫|[结离订]婚|分手|单身",
+    ),
+    "pregnancy": (r"pregnan\w+|miscarr\w+|(?:the|a|our|my) baby|gave birth", "怀孕|流产|宝宝|预产期|孩子没"),
+    "diet": (r"vegan|vegetarian|pescatarian|meat|halal|kosher|keto", "吃素|素食|吃肉|吃荤|开荤|清真|忌口"),
+    "phone": (r"phone|mobile|my (?:new )?(?:cell|number)", "手机|电话|号码"),
+    "email": (r"my (?:\w+ )?e-?mail|your e-?mail|\w+@\w+", "邮箱"),
+}
+"""Subjects on which two statements may share no word: "I work at Acme" and "I was laid off"."""
+_THEME = {name: re.compile(rf"\b(?:{latin})\b|{han}") for name, (latin, han) in _THEMES.items()}
+_CHANGE = re.compile(
+    r"\b(?:no longer|any ?more|now|again|instead|stop(?:ped)?|quit|left|lost|sold|gave (?:up|away)|died|dead"
+    r"|passed away|ended|broke|moved|switched|changed?|updated?|former|used to|laid|fired|divorced)\b"
+    r"|(?:\bnot|n't|\bnever) (?!sure|know|wait|believe|only)"
+    "|不(?![错过知了太小少])|没(?!错)|[改换搬戒死卖丢辞离]|现在|去世|分手|裁员|走了"
+)
+_FEW = 3
+
+
+class Subject(NamedTuple):
+    terms: set[str]
+    names: set[str]
+    """Those of the terms that are capitalized."""
+    themes: set[str]
+    change: bool
+    """It has a word such as "no longer", "sold" or "died"."""
+
+    def is_taken_up_by(self, later: "Subject") -> bool:
+        """Whether it has half of this one's words. Fewer will do with a name, or a word of change."""
+        shared = self.terms & later.terms
+        if not shared:
+            return False
+        if shared & self.names and (later.change or len(later.terms) <= _FEW + 1):
+            return True
+        if later.change:
+            return len(shared) * 3 >= min(len(self.terms), len(later.terms))
+        return len(shared) * 2 >= len(self.terms)
+
+
+def subject_of(text: str) -> Subject:
+    names = terms_in(" ".join(_NAME.findall(text)))
+    return Subject(terms_in(text), names, themes_in(text), tells_of_change(text))
+
+
+def themes_in(text: str) -> set[str]:
+    text = comparable(text)
+    return {name for name, pattern in _THEME.items() if pattern.search(text)}
+
+
+def tells_of_change(text: str) -> bool:
+    return bool(_CHANGE.search(comparable(text)))
+
+
+def terms_in(text: str) -> set[str]:
+    """Telling words, and pairs of Chinese characters. Five letters stand in for a stem."""
+    terms = set()
+    for han, word, ending in _TERM.findall(_EMPTY_HAN.sub(" ", comparable(text))):
+        if han:
+            terms |= {han[start : start + 2] for start in range(max(len(han) - 1, 1))}
+        elif len(word) > 1 and word not in _EMPTY and ending != "t":
+            terms.add(word.removesuffix("s")[:5] if word.isalpha() else word)
+    return terms
+
+
+def sequels(notes: Sequence[Note]) -> dict[str, list[Note]]:
+    """By the id of a statement: the later ones, by its speaker and on its subject, that it needs beside it.
+
+    Of a subject that keeps coming up, those are the newest, and all that tell of a change.
+    """
+    picked = [note for note in notes if note.section == "goals" and note.origin in ("extractive", "fallback")]
+    statements = sorted(picked, key=Note.order)[::-1]
+    subjects: list[Subject] = []
+    holders: dict[tuple[str, str], list[int]] = defaultdict(list)
+    found = {}
+    for index, note in enumerate(statements):
+        speaker, words = speaker_and_words(note.text)
+        subject = subject_of(words)
+        keys = [(speaker, key) for key in (*subject.terms, *subject.themes)]
+        near = sorted({later for key in keys for later in holders[key]})
+        same = [n for n in near if subject.themes & subjects[n].themes or subject.is_taken_up_by(subjects[n])]
+        needed = (
+            same if len(same) <= _FEW else [each for each in same if each == same[0] or subjects[each].change]
+        )
+        if needed:
+            found[note.id] = [statements[later] for later in needed]
+        subjects.append(subject)
+        for key in keys:
+            holders[key].append(index)
+    return found
+
+
+def from_elsewhere(record: Record, session_id: str) -> list[Note]:
+    """What a session shows of its owner's record: all that it didn't say alone, and the sequels of that."""
+    notes = (*record.notes, *record.account)
+    shown = {note.id for note in notes if {source.session_id for source in note.sources} != {session_id}}
+    later = sequels(record.notes) if any(note.id not in shown for note in record.notes) else {}
+    for note in sorted(record.notes, key=Note.order):
+        shown.update(sequel.id for sequel in later.get(note.id, ()) if note.id in shown)
+    return [note for note in notes if note.id in shown]

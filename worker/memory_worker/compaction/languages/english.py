@@ -1,0 +1,309 @@
+"""Cues in English. The other languages use the names that are explained here."""
+
+_POLITE = r"(?:(?:please|pls|kindly|just|now|(?:can|could|would|will) (?:you|u)|help me|i need you to) )*"
+_TEXTS = (
+    "text|message|e-?mail|letter|essay|paragraph|passage|sentence|post|tweet|review|story|poem|lyrics|song"
+    "|script|dialogue|transcript|article|excerpt|quote|draft|bio|resume|cv|chapter|speech|comment|novel|diary"
+)
+_SAID = "said|says|wrote|writes|sent|texted|posted|replied|e-?mailed|messaged|told me|reads|forwarded"
+_PLAY = r"role[- ]?play(?:ing)?|rp"
+_NO_VERB = (
+    "in|on|at|for|to|of|with|without|from|by|as|since|after|before|during|when|whenever|while|because|if|all"
+    "|both|and|but|so|like|over|about|i|we|he|she|it|they|its|is|was|am|im|not|such|what|half|once|despite"
+    "|although|though|until|today|yesterday|sometimes|lost|got|had|left|sold|quit|bought|took|met|went|love"
+    r"|\w+(?:ing|ed|ly)"
+)
+
+CUES = {
+    # Whose words they are
+    "self": (r"\b(?:i|im|ive|me|my|mine|myself|we|our)\b(?!\.e\.|/| ?[=<+])",),
+    "other": (r"\b(?:you|your|yours|u)\b",),
+    "continues": (r"^(?:he|she|they|it|its|his|her|their)\b",),
+    "explains": (r"\b(?:prefer|rather|instead|because|me|i find)\b|^(?:it|they|anything|any) ",),
+    "third person": (r"^(?:he|she|his|her)\b",),
+    "filler": (
+        (
+            r"(?:\W*(?:hi|hello|hey|there(?=[,!])|well|oh|ok|okay|yes|yeah|no(?=,)|sure|so|and|but|also|then"
+            r"|actually|btw|by the way|fyi|anyway|sorry|alright|great(?=[,!])|hmm)\b)+\W*"
+        ),
+    ),
+    "text task": (
+        (
+            rf"(?:^|, ){_POLITE}(?:translate|proofread|rewrite|rephrase|paraphrase|reword|summari[sz]e"
+            r"|polish|spell-?check|transcribe|how (?:do|would) (?:you|i) say|(?:fix|check|correct) "
+            r"(?:\w+ )?(?:grammar|spelling|typos))\b"
+        ),
+        (
+            rf"(?:^|, ){_POLITE}(?:edit|fix|check|correct|improve|review|shorten|read|continue|analy[sz]e"
+            rf"|rate"
+            r"|grade|critique|classify|look (?:at|over)|(?:reply|respond) to|answer|make) "
+            rf"(?:(?:this|these|the|my|his|her)(?: [\w']+){{0,2}} (?:{_TEXTS})s?\b(?! address)|the following"
+            r"|this\W*$|this (?:for|more|sound))"
+        ),
+        (
+            r"\b(?:is (?:this|the following) (?:sentence )?correct|(?:write|draft) .{0,40}(?:as if"
+            r"|first.person))"
+        ),
+    ),
+    # Ahead of a colon, it announces a text.
+    "source": (rf"\b(?:(?:{_TEXTS})s?|{_SAID}|example|prompt|character|persona|scenario|write|say)\b",),
+    # It announces a text without one.
+    "shows": (
+        (
+            rf"\b(?:{_SAID}|got|received|found) (?:me )?(?:this"
+            rf"|the following)(?: (?:{_TEXTS}))?(?: from .*)?\W*$"
+        ),
+        rf"^(?:here(?:'s| is)|this is|below is) (?:what .{{1,30}}(?:{_SAID})|.{{0,30}}\b(?:{_TEXTS})\b)",
+    ),
+    "points": (r"\b(?:this|these|that|it|above|following|below)\b",),
+    "points at a text": (
+        r"\b(?:(?<!with )this(?! (?:week|month|year|morning))|these|above|following|below)\b",
+    ),
+    "wording": (
+        r"\b(?:mean|means|sound|sounds|say|says|read|tone|grammar|formal|shorter|following|below)\b",
+    ),
+    # Ahead of a colon, it announces the speaker's own words.
+    "aside": (
+        (
+            r"\b(?:about me|about myself|remember|in mind|note|fyi|btw|ps|update|correction|important|context"
+            r"|ooc)\b"
+        ),
+        r"^(?:\w+ly|ok|so|well|hi|hey|hello|yes|no|confession|heads.up|just so you know|tl;dr|info)$",
+        (
+            r"\b(?:background|news|reminder|question|problem|issue|edit$|also|again|fact|warning|rule|thing"
+            r"|goal)"
+        ),
+        r"^(?:i|we|my e-?mail|e-?mail)\b(?!.*\b(?:this|following|wrote|got|received|says)\b)",
+    ),
+    "invites": (r"\b(?:paste|send|share|provide|go ahead|sure|of course|ready|certainly|happy to)\b",),
+    "letter": (
+        (
+            r"dear (?!support|team|customer|assistant|diary)|(?:from|subject): |\W*(?:forwarded"
+            r"|original) message"
+        ),
+    ),
+    # All that follows is supposed.
+    "supposes": (
+        r"(?:let's |just )?(?:suppose|supposing|imagine|assume|assuming|hypothetically)\b|what if\b",
+        r"(?:let's say|say (?:that )?i|for the sake of argument|in (?:my|the|this) (?:story|novel|dream))\b",
+    ),
+    # The sentence is contrary to fact.
+    "unreal": (
+        r"\bif (?:only )?(?:i|we) (?:were|was|had|could|won|got|\w+ed)\b|\bwhat if\b|\bhypothetical",
+        r"\bi wish i (?:was|were|had|\w+ed)\b|\bi (?:dreamt|dreamed) (?:that )?i\b|\bjust kidding\b",
+    ),
+    "condition": (r"^if\b",),
+    "play": (
+        (
+            rf"\b(?:let'?s|can we|shall we|could we|wanna|want to|like to|time to|start"
+            rf"|begin) (?:\w+ ){{0,3}}"
+            rf"(?:{_PLAY}|pretend|act out|make.believe|d&d|text adventure)\b(?! games)"
+        ),
+        rf"^\W*(?:{_PLAY})\b(?! games?| is| isn't)|(?:^|[,.] |you |please )pretend\b|\bstay in character\b",
+        r"\bplay a game\b.{0,30}\b(?:i'll be|you'll be|you're|you are|you be) (?:an?|the|my)\b",
+        (
+            r"\bi(?:'ll| will) (?:play|be playing) (?:as |the (?:role|part)|an? )"
+            r"|\bmy character(?:'s name)? is\b"
+        ),
+        (
+            r"\byou(?:'re| are|'ll be| will be| be| play) (?:an?|the|my) .{1,40}\bi(?:'m| am|'ll be"
+            r"| play) (?:an?|the|your) "
+        ),
+    ),
+    "end of play": (
+        (
+            rf"\b(?:stop|end|quit|exit|enough|done with|no more|drop) (?:\w+ ){{0,2}}(?:{_PLAY}|pretending"
+            rf"|game|act)\b"
+        ),
+        (
+            rf"\b(?:{_PLAY}|game) (?:is )?over\b|\bback to (?:reality|real life|normal)\b"
+            rf"|\bbreak(?:ing)? character"
+        ),
+        r"\bout of character\b(?!:)",
+    ),
+    "out of play": (r"\b(?:ooc|irl|in real life|out of character)\b",),
+    # What a clause does
+    "clause end": (r"[,;] | [-–—] | (?=(?:and |but |so )?(?:can|could) you |since I|because I|given that )",),
+    "asks": (
+        r"(?:please|pls|kindly|(?:can|could|would|will) (?:you|u|we|i)|(?:help|tell|give|show|let) me)\b",
+        r"(?:what|how|where|which|why|who|when)(?:'s| (?:\w+ )?(?:is|are|do|does|did|can|should|[cw]ould))\b",
+    ),
+    "opens a question": (
+        (
+            r"(?:(?:what|how|where|which|why|who)(?! i )|is|are|am|do|does|did|should|shall|may|(?:got )?any"
+            r"|was|has)\b"
+        ),
+    ),
+    "commands": (
+        rf"(?!(?:{_NO_VERB}) )[a-z]+ (?:me|my|us|our|this|these|that|the|an?|it|some|\d+)\b",
+        r"(?:let'?s|write|list|explain|create|generate|make|find|suggest|recommend|describe|act|use|don't)\b",
+    ),
+    "tag": (r"(?:(?:am|do|did|have|was|is|are|isn|aren|don|didn|wasn)(?:'t)? \w+|right|correct|no)\W*$",),
+    # A request in the form of a statement.
+    "wants": (
+        (
+            r"\b(?:i|we)(?:'d| would| will|'ll)? (?:\w+ )?(?:(?<=d )like|want|need)(?:ed)? (?:you|help|an?"
+            r"|the"
+            r"|some|this|it|more|to (?:know|ask|check|see|book|cancel|change|order|return|make|create|write"
+            r"|add"
+            r"|update|find|get|use|pay|convert|calculate|send|keep|modify|remove|upgrade|confirm|proceed))\b"
+        ),
+        r"\b(?:i'?m|i am|we're|we are|i was) (?:trying to|looking (?:for|to)|wondering|hoping|asking)",
+    ),
+    # How much a statement matters
+    "order": (
+        (
+            r"(?:^|[,:] |\bplease |\byou (?:to |should |must )?|\b(?:sure|remember) to )(?:always|never"
+            r"|(?:don't|do not) ever) (?!mind|been|happy|here|good|great|glad|nice|too|an? |the |so |there"
+            r"|in "
+            r"|know|give up|had|thought|seen|heard|\w+(?:[^e]ed|ing|s)\b)"
+        ),
+        (
+            r"^(?:please |i'd like you to |i want you to )?(?:use|keep|make|write|give|avoid|don't|do not"
+            r"|no)\b.*\b(?:answers|replies|responses|with me|to me\W*$)"
+        ),
+        (
+            r"\b(?:from now on|from here on|going forward|in (?:the )?future,|(?:whenever|every time"
+            r"|when) i ask)"
+        ),
+        r"(?:^|, |please )(?:stop \w+ing|(?:don't|do not) (?:call|mention|bring|suggest|recommend|contact))",
+        (
+            r"(?:^|please |only )(?:call me|address me|refer to me|(?:contact|reach|text) me (?:only|by|via"
+            r"|on|at))"
+        ),
+        (
+            r"(?:^|please )(?:(?:reply|answer|respond|speak|talk)(?: to me| only)? in |keep (?:your )?(?:answ"
+            r"|repl|resp))"
+        ),
+        r"^(?:please )?(?:remember|keep in mind|don't forget|note|forget)(?: that| this)?[:,]? (?:i|my)\b",
+    ),
+    "health": (
+        r"allerg|intoleran|anaphyla|diabet|asthma|co?eliac|pregnan|miscarr|epilep|seizure|wheelchair|diagnos",
+        r"\b(?:medicat|medicine|prescri|insulin|disabilit|disabled|disorder|disease|syndrome|chronic|cancer)",
+        (
+            r"\b(?:surgery|injur|\w*phobi|adhd|autis|ptsd|depression|suicid|sober|alcoholic|deaf|\w*blind\b"
+            r"|gluten)"
+        ),
+        (
+            r"\b(?:blood (?:pressure|thinner|type)|heart (?:condition|attack)|pacemaker|migraine|lactose"
+            r"|abusive)"
+        ),
+        (
+            r"\b(?:can't|cannot|mustn't) (?:eat|drink|walk|swim|hear)\b|\d ?mg\b|\w{3}(?:itis|emia)\b"
+            r"|\bmy doctor"
+        ),
+    ),
+    "taste": (
+        (
+            r"\b(?:i|we)(?:'m|'d| am| would)? (?:[\w']+ ){0,2}(?:like|love|enjoy|prefer|hate|dislike|avoid"
+            r"|refuse"
+            r"|adore|detest|despise|stand|rather|interested|fascinated|passionate|fan|into|never|only"
+            r"|always)\b"
+            r"(?! (?:it|that|this|how|you|your|what|the way|those|them)\b)"
+        ),
+        (
+            r"\b(?:my favou?rite|aversion|preference|dislike|no interest|i (?:don't|do not|won't) (?:eat"
+            r"|drink|wear))"
+        ),
+    ),
+    "family": (
+        (
+            r"\b(?:my|our|have (?:\w+ ){1,2}?) ?(?:son|daughter|kid|child|children|brother|sister|mom|mum"
+            r"|mother"
+            r"|dad|father|parent|grand\w+|dog|cat|puppy|pet)s?\b"
+        ),
+    ),
+    # About the speaker even with no "I".
+    "event": (
+        (
+            r"^(?:(?:just|finally|recently) )?(?:moved|relocated|got|quit|started|lost|allergic|turned \d"
+            r"|broke up)\b"
+        ),
+        r"^(?:as an? |being an? |name's )|^(?!.*\b(?:is|are|not|it|over|in|right)\b)(?:[\w-]+ ){1,3}here\W*$",
+        r"^(?:\w+ ){1,2}(?:died|passed away)(?! in \d)",
+    ),
+    "edits": (r"\b(?:update|change|correct|set|switch) (?:my|the) .{1,40} to\b|\bmy new\b",),
+    # About the conversation, or mere politeness.
+    "chatter": (
+        (
+            r"^(?:i'?m|i am) (?:\w+ )?(?:sorry|glad|sure|confused|stuck|fine|good|ready|curious|happy (?:to"
+            r"|for))"
+        ),
+        (
+            r"^i(?:'ll| will| can| do| don't| didn't| really| totally| just| also)* (?:see\W*$|know"
+            r"|understand|agree|mean"
+            r"|meant|guess|bet|hope|appreciate|asked|said|wonder|apologi[sz]e|confirm|wait|try|check|let)\b"
+        ),
+        (
+            r"^(?:thanks?|wow|that|this|here|sounds|glad|what a)\b|\b(?:love|like) (?:it|that|this|how"
+            r"|the way)\b"
+        ),
+    ),
+    "offers": (
+        r"\b(?:would you|(?:do|did) you (?:want|need|wish|mean)|shall|can i|may i help|else|proceed)\b",
+    ),
+    "personal": (r"\b(?:(?:do|are|have|did) you|(?:what|who)(?:'s| is| are) your)\b",),
+    "requests": (r"\b(?:tell me|provide|give me|let me know|enter|share) your\b",),
+    # The course of a task
+    "decided": (
+        r"\b(?:(?<!n't )(?<!not )decided|(?:we|i) (?:agreed|chose)|settled on|root cause)\b",
+        r"\bthe (?:fix|cause|conclusion|decision) (?:is|was)\b|\bturn(?:s|ed) out that\b",
+        r"\b(?:let's|(?:we|i)(?:'ll| will)) go with\b|\b(?:is|are|it's) (?:called|named)\b|\bcodename\b",
+    ),
+    "rule": (
+        (
+            r"^(?:please )?(?:remember(?! when| the time)|keep in mind|important|don't forget|note that"
+            r"|make sure)\b"
+        ),
+        (
+            r"^(?:please )?(?:do not|don't) (?!worry|know|give up|be |let |forget)|\b(?:my|our|the) (?:goal"
+            r"|budget|deadline)\b"
+        ),
+    ),
+    "done": (
+        r"\b(?:ha(?:s|ve) (?:now )?been (?:\w+ly )?(?:\w+ed|sent|made|set|paid)|(?:was|were) successful)",
+        (
+            r"\b(?:is|was|are|were|(?:i|we)(?:'ve| have)?) (?:now |just |also |successfully )?(?:fixed"
+            r"|resolved"
+            r"|confirmed|cancell?ed|booked|sent|shipped|refunded|ordered|updated|issued|scheduled|submitted"
+            r"|filed|opened|reset|delivered|processed|deployed|merged)\b"
+        ),
+    ),
+    "advice": (r"\b(?:if|once|when|after|until|whether|ensure|make sure|should|could|might|assum\w+)\b",),
+    "deferred": (
+        r"\b(?:get back to you|(?:'ll|will) (?:follow up|look into|investigate|update you)|escalated)\b",
+        r"\b(?:don't|do not) (?:know|have)\b.{0,30} yet\b|\b(?:is|are) (?:still )?(?:pending|under review)\b",
+        (
+            r"\b(?:will|'ll|should) (?:be \w+ed|contact|call|e-?mail|arrive|reach|hear"
+            r"|receive).{0,60}\b(?:within|by|tomorrow|soon|shortly|in \d)"
+        ),
+    ),
+    "unsettled": (
+        r"\bstill (?:need to|have to|waiting|open|haven't|hasn't)\b|\bhaven't decided\b",
+        r"\b(?:remind me (?:to|about)|unresolved|open question)\b",
+    ),
+    "trouble": (
+        r"\b(?:broken|cracked|damaged|leak(?:s|ing)|missing|crash(?:es|ed|ing)|fail(?:s|ed|ing)|an error)\b",
+        r"\b(?:(?:doesn't|isn't|not|stopped|won't) (?:work|start|turn|load)|can't (?:log|sign|access|open))",
+        r"\b(?:charged twice|(?:problem|issue)s? with|wrong|(?:never|hasn't|not) arrived|refund)\b",
+    ),
+    "courtesy": (
+        (
+            r"^\W*(?:thank|you're welcome|if you|feel free|is there anything|have a |let me know|please let"
+            r"|good luck)"
+        ),
+        (
+            r"^\W*(?:i(?:'m| am|'d be) (?:\w+ )?(?:sorry|glad|happy|here)|i apologi|i understand|got it|noted"
+            r"|i can help)"
+        ),
+        (
+            r"^\W*(?:wow|glad|congrat|sounds|certainly|absolutely|of course|(?:that|it)(?:'s| is"
+            r"| sounds) (?:so|great|a))"
+        ),
+        r"^(?:can|could) you (?:please )?(?:help|assist)(?: me)?(?: with (?:that|this|it))?\W*$",
+    ),
+    "confirms": (r"^(?:please |let's )?(?:go ahead|proceed|continue|do (?:it|that)|let me)\b",),
+    "forget": (
+        r"\b(?<!n't )(?<!never )(?:forget|erase|delete|wipe) (?:everything|all|what|that|about|my)\b",
+    ),
+}

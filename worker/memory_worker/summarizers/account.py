@@ -1,0 +1,243 @@
+"""The account of a user's latest sessions: what was asked, what was done, and what is open.
+
+Code writes it, whichever summarizer runs. `Record.account` says where its lines are kept.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from memory_store.codec import loads, printable
+from memory_store.notes.record import (
+    ACCOUNT,
+    Note,
+    Record,
+    Section,
+    Source,
+    latest_sessions,
+    speaker_and_words,
+)
+from memory_store.notes.render import wording
+from memory_store.notes.subjects import terms_in
+from memory_store.text import clip, is_chinese
+from memory_worker.compaction.json_values import fields_in
+from memory_worker.compaction.languages import cue
+from memory_worker.compaction.merge import bounded
+from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.text_values import values_in
+from memory_worker.compaction.value_labels import label_asked_for
+from memory_worker.compaction.voice import Turn
+from memory_worker.summarizers.progress import leaves_open, reports_done, settles
+from memory_worker.summarizers.statements import FAMILY, TASTE, bare, is_idle, readings
+
+
+class _Kind(NamedTuple):
+    labels: tuple[str, str]
+    section: Section
+    weight: float
+    most: int
+    """The newest so many of a session stay."""
+
+
+_KINDS = {
+    "asked": _Kind(("Asked: ", "请求："), "goals", 8.6, 2),
+    "said": _Kind(("Said: ", "提到："), "goals", 8.0, 1),
+    "given": _Kind(("Given: ", "提供："), "goals", 8.2, 2),
+    "answered": _Kind(("Answered: ", "答复："), "done", 7.0, 1),
+    "looked up": _Kind(("Looked up: ", "查询："), "done", 6.0, 1),
+    "called": _Kind(("Called: ", "调用："), "done", 8.7, 6),
+    "done": _Kind(("Done: ", "已办："), "done", 8.4, 2),
+    "open": _Kind(("Open: ", "待办："), "open", 8.8, 2),
+}
+_SESSIONS = 3
+_LONGEST = 220
+_MOST_SENTENCES = 40
+_ONLY_READS = re.compile(
+    r"(?:^|[_.-])(?:get|list|search|find|look_?up|read|fetch|query|check|view|show|calculate|think|expand)"
+    "|查询|搜索|获取",
+    re.IGNORECASE,
+)
+_FAILED = re.compile(
+    r'\W*(?:error|fail|exception|错误|失败)|.*"(?:error": ?[^nf ]|success": ?false)', re.IGNORECASE
+)
+_TROUBLE, _COURTESY, _FORGET, _CONFIRMS = map(cue, ("trouble", "courtesy", "forget", "confirms"))
+
+
+class News(NamedTuple):
+    """What a stretch of one session adds to the account."""
+
+    session_id: str
+    lines: list[Note]
+    afresh: bool = False
+    """The user asked to forget something, so the earlier lines go."""
+
+
+def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 0) -> News:
+    """`asked_at` is the seq of the user's last message before the turns."""
+    lines: list[Note] = []
+    afresh = False
+    for after, turn in enumerate(turns, 1):
+        said = turn.said
+        if said.role == "user":
+            mine = turns[-1].scene.is_owner(said.name, owner)
+            found = list(_of_user(turn)) if mine else []
+            asked_at = said.seq
+            if mine and any(_FORGET.search(bare(sentence)) for sentence in turn.own):
+                lines, found, afresh = [], [], True
+        elif said.role == "assistant":
+            results = [later.said for later in turns[after : after + len(said.calls)]]
+            found = [*_of_reply(turn, asked_at), *_of_calls(said, results)]
+        else:
+            continue
+        for line in found:
+            first = said.seq if said.role == "assistant" else line.first or 0
+            source = Source(session_id=session_id, first=first, last=line.last or 0)
+            lines.append(line.model_copy(update={"sources": (source,)}))
+    return News(session_id, lines, afresh)
+
+
+def with_news(record: Record, news: News, unwanted: Collection[str] = ()) -> Record:
+    """The record with a few lines for each of the latest sessions, less those with the `unwanted` ids."""
+    before = record.account
+    wanted = [line for line in before if line.id not in unwanted]
+    others = [line for line in wanted if line.session_id != news.session_id]
+    own = [line for line in wanted if line.session_id == news.session_id and not news.afresh]
+    noted = {speaker_and_words(wording(note))[1] for note in record.notes}
+    fresh = [
+        line
+        for line in news.lines
+        if line.topic != f"{ACCOUNT}said" or speaker_and_words(wording(line))[1] not in noted
+    ]
+    fresh = [line for line in fresh if not record.bars(line)]
+    lines = [*others, *_chosen([*own, *fresh])]
+    sessions = latest_sessions(lines)[:_SESSIONS]
+    kept = {line.id for line in lines if line.session_id in sessions}
+    if kept == {line.id for line in before}:
+        return record
+    # Sessions that show an outdated line go on finding it, so that their prompt caches last.
+    ended = {line.id for line in before} - kept
+    history = [n.model_copy(update={"status": "condensed"}) if n.id in ended else n for n in record.history]
+    added = [line for line in fresh if line.id in kept]
+    return bounded(record.model_copy(update={"history": tuple(history)}), added)
+
+
+def _chosen(lines: Sequence[Note]) -> list[Note]:
+    newest: dict[str, Note] = {}
+    for line in lines:
+        if line.text not in newest or (line.last or 0) > (newest[line.text].last or 0):
+            newest[line.text] = line
+    by_kind: dict[str, list[Note]] = defaultdict(list)
+    for line in sorted(newest.values(), key=lambda line: line.last or 0):
+        kind = (line.topic or "").removeprefix(ACCOUNT)
+        if kind == "done":
+            by_kind["open"] = [
+                each
+                for each in by_kind["open"]
+                if each.last == line.last or not settles(line.text, each.text)
+            ]
+        if kind == "asked":  # an answer to an earlier request would read as the answer to this one
+            by_kind["answered"] = []
+        if kind == "said" and by_kind["said"]:
+            continue
+        if kind != "answered" or line.first in (each.last for each in by_kind["asked"] or by_kind["said"]):
+            by_kind[kind].append(line)
+    # The first request says what the session was for.
+    chosen = by_kind["asked"][: -_KINDS["asked"].most][:1]
+    chosen += [line for name, kind in _KINDS.items() for line in by_kind[name][-kind.most :]]
+    # These two only stand in where there is nothing better.
+    spare = by_kind["said"] * bool(by_kind["asked"]) + by_kind["looked up"] * bool(by_kind["called"])
+    return [line for line in chosen if line not in spare]
+
+
+def _of_user(turn: Turn) -> Iterator[Note]:
+    """Facts about the user are left to their notes, where they are corrected and removed."""
+    said, asked, told, rest = turn.said, [], [], []
+    for reading in readings(turn.own[:_MOST_SENTENCES], turn.prompt, ()):
+        text = reading.request if reading.weight >= TASTE else reading.text
+        plain = bare(text)
+        terms = len(terms_in(text))
+        if not terms or _COURTESY.search(plain) or (terms <= 3 and _CONFIRMS.match(plain)):
+            continue
+        if leaves_open(text, "user"):
+            yield _line("open", said, text)
+        elif (reading.request and terms > 1) or _TROUBLE.search(plain):
+            asked.append(text)
+        else:
+            rest.append(text)
+            if terms > 1 and not (reading.statement and reading.weight >= FAMILY) and not is_idle(text):
+                told.append(text)
+    if asked:
+        yield _line("asked", said, " ".join(asked[:2]))
+    elif told:
+        yield _line("said", said, told[0])
+    shown = clip(" ".join(asked[:2]), _LONGEST)
+    label = label_asked_for(turn.prompt.text) if turn.prompt else ""
+    values = (value for value in values_in("\n".join([*asked, *rest])) if value.kind == "identifier")
+    given = [f"{v.label or label} {v.text}".strip() for v in islice(values, 4) if v.text not in shown]
+    if given:
+        line = _line("given", said, ", ".join(given))
+        yield line.model_copy(update={"first": turn.prompt.seq}) if label and turn.prompt else line
+
+
+def _of_reply(turn: Turn, asked_at: int) -> Iterator[Note]:
+    prose = turn.own[:_MOST_SENTENCES]
+    waiting = [sentence for sentence in prose if leaves_open(sentence, "assistant")]
+    done = [sentence for sentence in prose if reports_done(sentence) and sentence not in waiting]
+    answer = [each for each in prose[:3] if each[-1] not in ":：" and not _COURTESY.search(bare(each))]
+    answer = [] if done or waiting else [sentence for sentence in answer if len(terms_in(sentence)) > 1][:1]
+    for kind, found in (("done", done), ("open", waiting), ("answered", answer)):
+        if found:
+            # It may repeat what the user said, so it is an echo of any note from that message.
+            line = _line(kind, turn.said, " ".join(found[:2]).rstrip(":："))
+            yield line.model_copy(update={"first": asked_at or line.first})
+
+
+def _of_calls(said: MessageText, following: Sequence[MessageText]) -> Iterator[Note]:
+    results = [result for result in following if result.role == "tool"]
+    for name, given in said.calls:
+        if not (result := next((each for each in results if each.name == name), None)):
+            continue
+        results.remove(result)
+        arguments, reads = _arguments(given), _ONLY_READS.search(name)
+        if reads and not any(value.kind == "identifier" for value in fields_in(given[:2000], name)):
+            continue
+        text = f"{name}({arguments})"
+        if outcome := _outcome(result, arguments):
+            text += f" → {outcome}"
+        line = _line("looked up" if reads else "called", said, text, 2 * _LONGEST)
+        yield line.model_copy(update={"last": result.seq})
+
+
+def _arguments(given: str) -> str:
+    """The short, plain fields, those with identifiers first."""
+    fields = None
+    with suppress(ValueError, RecursionError):
+        fields = loads(given)
+    if not isinstance(fields, dict):
+        return ""
+    plain = [f"{key}={value}" for key, value in fields.items() if isinstance(value, str | int | float)]
+    short = sorted(
+        (field for field in plain if len(field) <= 60), key=lambda f: not re.search(r"(?i:id)=|\d", f)
+    )
+    return clip(" ".join(printable(", ".join(short[:4])).split()), 160)
+
+
+def _outcome(result: MessageText, arguments: str) -> str:
+    """A failure, a brief result, or else the identifier that it opens with and its status."""
+    text = " ".join(result.text[:400].split())
+    if _FAILED.match(text) or len(text) <= 80:
+        return clip(text.replace('"', "").strip("{}"), 100)
+    values = list(islice(fields_in(result.text, result.name), 200))
+    named = [value for value in values if value.kind == "identifier"][:1]
+    states = [value for value in values if value.label in ("status", "state", "状态")][:1]
+    return ", ".join(f"{v.label}={v.text}" for v in (*named, *states) if v.text not in arguments)
+
+
+def _line(name: str, said: MessageText, text: str, longest: int = _LONGEST) -> Note:
+    kind = _KINDS[name]
+    text = kind.labels[is_chinese(text)] + clip(text, longest)
+    note = said.note(kind.section, text, kind.weight, "code", ACCOUNT + name)
+    return note.model_copy(update={"status": "closed"})
