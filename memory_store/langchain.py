@@ -50,23 +50,27 @@ class _State(AgentState[Any]):
 
 class _Session(NamedTuple):
     id: str
-    user_id: str | None
+    parties: dict[str, Any]
+    """Its `user_id` and `agent_id`, where they are given."""
 
 
 def _session() -> _Session:
     given = get_config().get("configurable", {})
-    session_id, user_id = given.get("session_id", given.get("thread_id")), given.get("user_id")
+    session_id = given.get("session_id", given.get("thread_id"))
     if session_id is None:
         raise InvalidInput('name the session in the run\'s config: {"configurable": {"thread_id": ...}}')
     # LangGraph takes numbers and UUIDs as well.
-    return _Session(str(session_id), None if user_id is None else str(user_id))
+    return _Session(
+        str(session_id),
+        {name: str(given[name]) for name in ("user_id", "agent_id") if given.get(name) is not None},
+    )
 
 
 class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
     """Stores an agent's messages, and sends the model a context within the budget in their place.
 
     Put it last, so that it counts what other middleware adds. The session is the run's `session_id`, or
-    else its `thread_id`, in `config["configurable"]`; a `user_id` there owns it. `invoke` needs a
+    else its `thread_id`, in `config["configurable"]`; `user_id` and `agent_id` go there too. `invoke` needs a
     `SyncMemory`, and `ainvoke` takes either client.
 
     `max_tokens` can lower the session's budget. With `recall`, the newest user message is the context's
@@ -126,7 +130,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         await _store(memory, session, call.messages, call.request.state)
         context = await memory.context(
             session.id,
-            user_id=session.user_id,
+            **session.parties,
             instructions=call.instructions,
             tools=call.counted,
             max_tokens=self._max_tokens,
@@ -139,7 +143,7 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _tool(self, name: str, description: str, parameters: dict[str, Any]) -> BaseTool:
         async def run(memory: Memory, session: _Session, arguments: dict[str, Any]) -> str:
-            tools = memory.tools(session.id, user_id=session.user_id, recall_from=self._recall_from)
+            tools = memory.tools(session.id, **session.parties, recall_from=self._recall_from)
             return await tools.run(name, arguments)
 
         async def coroutine(**arguments: Any) -> str:
@@ -190,7 +194,7 @@ async def _store(
         await memory.append(
             session.id,
             [message],
-            user_id=session.user_id,
+            **session.parties,
             idempotency_key=hash_id(name, json.dumps(message, sort_keys=True)),
             metadata={"langchain_id": given_id},
         )

@@ -6,6 +6,7 @@ This is not for backends, and may change in any release. Add to it only what no 
 import copy
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Self
 
 from memory_store.checks import check_id, check_text
@@ -15,10 +16,10 @@ from memory_store.context.system_message import STORED as SYSTEM_PIN
 from memory_store.errors import InvalidInput
 from memory_store.formats.openai_chat import ROLES
 from memory_store.messages.stored import Entry
-from memory_store.notes.record import Note
+from memory_store.notes.record import Record
 from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.session.append import check_append, keyed_name
-from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS
+from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS, keep_removed
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller, parties_of
 from memory_store.session.transcript import Transcript
@@ -28,6 +29,7 @@ from memory_store.storage.stores import Stores
 __all__ = [
     "ROLES",
     "SYSTEM_PIN",
+    "Record",
     "ServiceMemory",
     "StoredSession",
     "check_added_notes",
@@ -44,14 +46,14 @@ class StoredSession:
     key: str
     """For `first_message_id`."""
     user_id: str | None
+    agent_id: str | None
     policy: Policy | None
     policy_fixed: bool
     encoding: str | None
     """None until the session has a message."""
     pins: dict[str, str | None]
     """A `SYSTEM_PIN` of None means that the opening system messages were unpinned."""
-    notes: list[Note]
-    """Ended ones too."""
+    record: Record
     entries: AsyncIterator[Entry]
 
 
@@ -88,17 +90,33 @@ class ServiceMemory(Memory):
         state = await self._stores.live.state(caller.ref.key)
         policy = doc.policy_after(state.policy if state else "")
         encoding = state.encoding if state else doc.encoding
-        record = doc.notes()
         return StoredSession(
             key=caller.ref.key,
             user_id=loads(parties_of(state, doc).owner or None),
+            agent_id=loads(parties_of(state, doc).agent or None),
             policy=stored_policy(policy) if policy else None,
             policy_fixed=bool(doc.fixed_policy),
             encoding=encoding if transcript.last else None,
             pins=loads(doc.pins),
-            notes=[*record.history, *record.notes],
+            record=doc.notes(),
             entries=(row.entry() async for row in transcript.scan(1, transcript.last, page=1000)),
         )
+
+    async def user_records(self, user_id: str) -> dict[str | None, Record]:
+        """The user's shared record, under None, and that of each agent."""
+        users, key = self._stores.users, self._user(user_id).key
+        docs = [await users.get(each, history=True) for each in (key, *await users.of_agents(key))]
+        return {loads(doc.agent or None): doc.notes() for doc in docs if doc.key == key or doc.agent}
+
+    async def keep_removed(
+        self,
+        removed: Mapping[str, datetime],
+        session_id: str | None,
+        user_id: str | None,
+        agent_id: str | None,
+    ) -> None:
+        """Keep away the notes that were removed from an exported record, when its messages are read."""
+        await keep_removed(self._stores, self._record(session_id, user_id, agent_id), removed)
 
     async def refused_messages(self, user_id: str) -> list[dict[str, Any]]:
         """What this user appended to sessions that turned out to belong to someone else."""

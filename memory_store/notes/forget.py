@@ -3,34 +3,72 @@
 from collections.abc import Callable, Sequence
 
 from memory_store import ranges
-from memory_store.notes.record import Checkpoint, Note, Record, fingerprint
+from memory_store.notes.forgotten import Subject
+from memory_store.notes.record import Checkpoint, Note, Record, fingerprint, speaker_and_words
 
 _START = Checkpoint(step=0, through=0, stubbed=0)
 _MOST_REMOVED = 200
 
 
-def roll_back(record: Record, seq: int) -> Record:
-    """A session's record as it was before any worker read the message, with the notes that people added."""
+def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
+    """A session's record without what may depend on the erased messages, set back to fold again."""
+    seq = erased[0][0]
     if seq <= record.through + bool(record.offset):
-        record = _before_folding(record, seq)
-    # Values leave a tool result when it becomes a stub. No summarizer sees them, so they can go alone.
-    early = {note.id for note in (*record.history, *record.notes) if (note.last or 0) >= seq}
-    early |= {note.id for note in record.notes if record.bars(note)}  # an earlier mention of a removed value
+        record = _before_folding(record, seq, erased)
+    # Values leave a tool result when it becomes a stub, before it is folded.
+    going = {note.id for note in (*record.history, *record.notes) if _depends_on(note, erased)}
+    going |= {note.id for note in record.notes if record.bars(note)}  # an earlier mention of a removed value
     checkpoints = tuple(c.model_copy(update={"stubbed": min(c.stubbed, seq - 1)}) for c in record.checkpoints)
     moved = {"stubbed": min(record.stubbed, seq - 1), "goal": 0, "checkpoints": checkpoints}
-    return without(record, early, revive=True).model_copy(update=moved)
+    return without(record, going, revive=True).model_copy(update=moved)
 
 
-def _before_folding(record: Record, seq: int) -> Record:
+def _depends_on(note: Note, erased: Sequence[ranges.Range]) -> bool:
+    """The message before a note's own counts too: its question may have given the note its meaning."""
+    return bool(note.first and note.last and ranges.overlap(erased, note.first - 1, note.last))
+
+
+def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) -> Record:
+    """Undo the steps that saw the message, but keep what code took word for word from other messages.
+
+    An LLM's note may rest on anything that the model saw, its earlier notes included, so none of those stays.
+    """
     safe = tuple(c for c in record.checkpoints if c.through < seq)
     back = safe[-1] if safe else _START
-    kept = [
-        _revived(note) if (note.ended or 0) > back.step else note
+    kept = {
+        note.id: note
         for note in (*record.history, *record.notes)
-        if note.written <= back.step or note.origin == "person"
+        if note.written <= back.step or (note.origin != "llm" and not _depends_on(note, erased))
+    }
+    notes = [
+        _revived(note) if (note.ended or 0) > back.step and note.replaced_by not in kept else note
+        for note in kept.values()
     ]
     moved = {"through": back.through, "offset": 0, "stubbed": back.stubbed, "checkpoints": safe}
-    return _holding(record.model_copy(update=moved), sorted(kept, key=lambda note: note.written))
+    return _holding(record.model_copy(update=moved), sorted(notes, key=lambda note: note.written))
+
+
+def removing(record: Record, removed: Note) -> Record:
+    """The record less a note that a person removed, here or from the user's, and all that repeats it."""
+    if removed.origin == "person" or removed.section == "values":
+        return without(record, {removed.id}, revive=False)
+    subject = Subject.of_removed(removed)
+
+    def repeats(note: Note) -> bool:
+        value = (
+            note.section == "values"
+            and note.at <= removed.at
+            and (note.topic or speaker_and_words(note.text)[1])
+        )
+        return note.id == removed.id or subject.covers(note) or bool(value and value in removed.text)
+
+    record = without(
+        record, {note.id for note in (*record.history, *record.notes) if repeats(note)}, revive=False
+    )
+    # A text with no key terms, such as "Yes, 42.", is known again by its fingerprint.
+    return record.model_copy(
+        update={"removed": {fingerprint(removed): removed.at} | record.removed | subject.entry}
+    )
 
 
 def drawn_from(

@@ -1,15 +1,17 @@
 """Changes that a person makes: pins, the policy, and notes. Each goes to MongoDB, then to Redis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from memory_store.checks import check_id, check_text
 from memory_store.codec import dumps, hash_id, loads, printable
 from memory_store.context.system_message import STORED, all_pins
 from memory_store.context.window import OPENING, Line, Window
-from memory_store.errors import InvalidInput
+from memory_store.errors import InvalidInput, Unreadable
 from memory_store.formats.openai_chat import sendable
-from memory_store.names import UserRef
+from memory_store.names import UserRef, sibling_key
 from memory_store.notes import forget
 from memory_store.notes.record import Note, Section, new_id
 from memory_store.policy import Policy, policy_text
@@ -116,22 +118,59 @@ async def add_note(stores: Stores, target: Caller | UserRef, text: str, section:
 
 async def remove_note(stores: Stores, target: Caller | UserRef, note_id: str) -> bool:
     check_id(note_id, "note_id")
-    removed = False
+    if isinstance(target, Caller):
+        note = _find((await open_session(stores, target, history=True))[0], note_id)
+        if note:
+            await _edit(stores, target, partial(_removing, note))
+        return bool(note)
+    for scope in target.visible:
+        if note := _find(await stores.users.get(scope.key, history=True), note_id):
+            await _remove_from_user(stores, scope, note)
+            return True
+    return False
 
-    def decide(doc: Versioned) -> dict[str, object] | None:
-        nonlocal removed
+
+def _find(doc: Versioned, note_id: str) -> Note | None:
+    record = doc.notes()
+    return next((note for note in (*record.notes, *record.history) if note.id == note_id), None)
+
+
+def _removing(note: Note, doc: Versioned) -> Changes | None:
+    if not doc.id:  # deleted meanwhile
+        return None
+    record = doc.notes()
+    # A new step makes a fold that is under way start again: it read its messages before this.
+    return record_fields(forget.removing(record, note).model_copy(update={"step": record.step + 1}))
+
+
+async def _remove_from_user(stores: Stores, user: UserRef, note: Note) -> None:
+    # The sessions that it came from go first, since only the note tells which they are.
+    for key in {sibling_key(user.namespace, source.session_id) for source in note.sources}:
+        with suppress(Unreadable):
+            await stores.sessions.edit(
+                key, lambda doc: _removing(note, doc) if doc.owner == user.id else None
+            )
+            await rebuild(stores, key)
+
+    def decide(doc: UserDoc) -> Changes | None:
+        before = doc.notes()
+        after = forget.removing(before, note)
+        gone = {n.id for n in (*before.history, *before.notes)} - {
+            n.id for n in (*after.history, *after.notes)
+        }
+        return record_fields(after) | forgetting(doc, gone) if doc.id else None
+
+    await erase_from_user(stores, user.key, decide)
+
+
+async def keep_removed(stores: Stores, target: Caller | UserRef, removed: Mapping[str, datetime]) -> None:
+    """Add to what a record keeps away: the `removed` of an exported record."""
+
+    def decide(doc: Versioned) -> dict[str, object]:
         record = doc.notes()
-        removed = any(note.id == note_id for note in (*record.notes, *record.history))
-        return record_fields(forget.without(record, {note_id}, revive=False)) if removed else None
-
-    def decide_for_user(doc: UserDoc) -> Changes | None:
-        changes = decide(doc)
-        return changes and changes | forgetting(doc, forget.with_echoes(doc.notes(), {note_id}))
+        return record_fields(record.model_copy(update={"removed": {**removed, **record.removed}}))
 
     if isinstance(target, Caller):
         await _edit(stores, target, decide)
     else:
-        for scope in target.visible:
-            if not removed:
-                await erase_from_user(stores, scope.key, decide_for_user)
-    return removed
+        await stores.users.edit(target.key, lambda doc: decide(doc) | user_fields(target))

@@ -59,7 +59,7 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
             "unpurged": ranges.merge([*doc.unpurged, *erased]),
             "version": doc.version + 1,
             "chore_at": now() + TAKEOVER,
-            **record_fields(roll_back(doc.notes(), erased[0][0])),
+            **record_fields(roll_back(doc.notes(), erased)),
         }
 
     if decide(seen) is None:

@@ -112,7 +112,7 @@ def test_rolling_back_gives_exactly_an_earlier_record(seed):
         earlier[through] = {each.id for each in record.notes}
     reached = set()
     for seq in range(1, 390, 7):
-        back = roll_back(record, seq)
+        back = roll_back(record, [(seq, 10**9)])
         reached.add(back.through)
         assert back.through < seq
         assert {each.id for each in back.notes} == earlier[back.through]

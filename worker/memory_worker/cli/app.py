@@ -15,6 +15,7 @@ from memory_worker.cli.options import Json, Namespace, SessionId
 from memory_worker.cli.status import status
 
 _AnySession = Annotated[str | None, Argument(metavar="SESSION", help="The session's id.")]
+_Agent = Annotated[str | None, Option(metavar="ID", help="With --user: also what only this agent knows.")]
 _Limit = Annotated[int | None, Option(min=1, metavar="N", help="At most this many. By default, all.")]
 
 
@@ -197,6 +198,7 @@ def search(
     query: Annotated[str, Argument(metavar="QUERY", help="Words, an identifier or a question.")],
     session: Annotated[str | None, _id("Search this session.")] = None,
     user: Annotated[str | None, _id("Search all of this user's sessions.")] = None,
+    agent: _Agent = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="At most this many.")] = 10,
     namespace: Namespace = None,
     as_json: Json = False,
@@ -205,7 +207,7 @@ def search(
     _one_of(session, user, "--session")
     from memory_worker.cli import show
 
-    asyncio.run(show.search(query, session, user, limit, namespace, as_json))
+    asyncio.run(show.search(query, session, user, agent, limit, namespace, as_json))
 
 
 @app.command()
@@ -239,6 +241,7 @@ def history(
 def notes(
     session_id: _AnySession = None,
     user: Annotated[str | None, _id("The notes that this user's sessions share.")] = None,
+    agent: _Agent = None,
     with_history: Annotated[bool, Option("--history", help="Notes that have ended too.")] = False,
     namespace: Namespace = None,
     as_json: Json = False,
@@ -247,7 +250,7 @@ def notes(
     _one_of(session_id, user)
     from memory_worker.cli import show
 
-    asyncio.run(show.notes(session_id, user, with_history, namespace, as_json))
+    asyncio.run(show.notes(session_id, user, agent, with_history, namespace, as_json))
 
 
 @app.command()

@@ -75,6 +75,7 @@ async def stats(session_id: str, namespace: str | None, as_json: bool) -> None:
         [
             ("session", found.session_id),
             ("user", found.user_id),
+            *([("agent", found.agent_id)] if found.agent_id else []),
             ("policy", " ".join(f"{name}={value}" for name, value in policy.items())),
             ("messages", f"{found.messages:,} in {counted(found.rounds, 'round')}"),
             ("tokens", f"{found.tokens:,}{_split(found.tokens_by_role)}"),
@@ -114,10 +115,15 @@ async def history(
 
 
 async def notes(
-    session_id: str | None, user: str | None, with_history: bool, namespace: str | None, as_json: bool
+    session_id: str | None,
+    user: str | None,
+    agent: str | None,
+    with_history: bool,
+    namespace: str | None,
+    as_json: bool,
 ) -> None:
     async with _reading(namespace, session_id) as memory:
-        found = await memory.notes(session_id=session_id, user_id=user, history=with_history)
+        found = await memory.notes(session_id=session_id, user_id=user, agent_id=agent, history=with_history)
     if as_json:
         print_json(found)
     elif found:
@@ -131,13 +137,19 @@ async def notes(
 
 
 async def search(
-    query: str, session_id: str | None, user: str | None, limit: int, namespace: str | None, as_json: bool
+    query: str,
+    session_id: str | None,
+    user: str | None,
+    agent: str | None,
+    limit: int,
+    namespace: str | None,
+    as_json: bool,
 ) -> None:
     async with (
         open_embedder(load_settings()) as embedder,
         _reading(namespace, session_id, embedder=embedder) as memory,
     ):
-        hits = await memory.search(query, session_id=session_id, user_id=user, limit=limit)
+        hits = await memory.search(query, session_id=session_id, user_id=user, agent_id=agent, limit=limit)
     if as_json:
         print_json(hits)
         return

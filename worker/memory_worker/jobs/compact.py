@@ -23,7 +23,7 @@ from memory_worker.compaction.outdated_values import end_outdated
 from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
 from memory_worker.jobs.leases import Outcome
-from memory_worker.jobs.summarize import readable, summarized, summary_of
+from memory_worker.jobs.summarize import readable, summarize, summarized
 from memory_worker.summarizers.base import Task
 
 _LEAST_RECORD = 600
@@ -64,7 +64,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
         prose = max(int(cap * _PROSE_SHARE), 100)
         return batch, Task("session", notes, batch.shown, prose, encoding, earlier=earlier)
 
-    summary = await summary_of(services, doc, "compact", take)
+    summary = await summarize(services, doc, "compact", take)
     batch = summary.batch
     stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
     results = await _results(transcript, max(goal, record.stubbed) + 1, stubbed)

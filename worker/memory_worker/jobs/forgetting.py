@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from functools import partial
 
 from memory_store import ranges
-from memory_store.names import sibling_key
+from memory_store.names import UserRef, sibling_key
 from memory_store.notes.forget import without
+from memory_store.notes.forgotten import Subject
+from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, Record
 from memory_store.notes.render import value_of, words_of
 from memory_store.session.purge import erase_from_user, forgetting
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields, user_fields
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.stores import Stores
 from memory_worker.compaction.message_text import read
 from memory_worker.summarizers.base import Forget, Task
-from memory_worker.summarizers.forgotten import Subject, subject_of, without_subjects
-from memory_worker.summarizers.terms import key_terms
+from memory_worker.summarizers.forgotten import subject_of, without_subjects
 
 
 class Forgetting:
@@ -35,25 +36,29 @@ class Forgetting:
         kept = forgets[0].shown - self.ids - twins
         self.subject = subject_of(forgets, (note for note in (*task.notes, *task.beside) if note.id in kept))
 
-    async def carry_out(self, stores: Stores, doc: SessionDoc, user: UserDoc | None) -> None:
-        """`doc` and `user` are as they were before the model was asked."""
-        sessions = {doc.key}
-        while user:
-            # The user first: an erasure that the session's document doesn't show yet raises `erasures` later.
-            user = await stores.users.get(user.key, history=True)
-            now = await stores.sessions.get(doc.key)
-            if now.generation != doc.generation or now.pending_delete or user.deleting:
+    async def carry_out(self, stores: Stores, doc: SessionDoc) -> None:
+        """`doc` is as it was before the model was asked. The request reaches every record that it sees."""
+        for scope in doc.readable_scope.visible if doc.readable_scope else ():
+            if not await self._in_scope(stores, doc, scope):
                 return
-            sources = (source for note in self._going(user.notes()) for source in note.sources)
-            sessions |= {sibling_key(doc.namespace, source.session_id) for source in sources}
-            # Sessions come first, since only the user's notes tell which they are.
-            for key in sessions - {doc.key}:
-                await self._in_session(stores, await stores.sessions.get(key, history=True), doc)
-            if await self._in_user(stores, doc, user):
-                break
         await self._in_session(stores, await stores.sessions.get(doc.key, history=True), doc)
 
-    async def _in_user(self, stores: Stores, doc: SessionDoc, seen: UserDoc) -> bool:
+    async def _in_scope(self, stores: Stores, doc: SessionDoc, scope: UserRef) -> bool:
+        """False if the session or the user has been deleted meanwhile."""
+        while True:
+            # The user first: an erasure that the session's document doesn't show yet raises `erasures` later.
+            user = await stores.users.get(scope.key, history=True)
+            now = await stores.sessions.get(doc.key)
+            if now.generation != doc.generation or now.pending_delete or user.deleting:
+                return False
+            sources = (source for note in self._going(user.notes()) for source in note.sources)
+            # Sessions come first, since only the user's notes tell which they are.
+            for key in {sibling_key(doc.namespace, source.session_id) for source in sources} - {doc.key}:
+                await self._in_session(stores, await stores.sessions.get(key, history=True), doc)
+            if await self._in_user(stores, scope, user, scope == doc.owner_ref):
+                return True
+
+    async def _in_user(self, stores: Stores, scope: UserRef, seen: UserDoc, own: bool) -> bool:
         done = False
 
         def decide(user: UserDoc) -> Changes | None:
@@ -62,11 +67,10 @@ class Forgetting:
                 return None
             record = user.notes()
             journal = forgetting(user, {note.id for note in self._going(record)})
-            if self._scope == "user":  # the job that has the turn at this record is the one that forgets
+            # The job that is writing to this record is the one that forgets, and must not void its own work.
+            if own and self._scope == "user":
                 del journal["erasures"]
-            return (
-                record_fields(self._cleared(record)) | journal | {"namespace": doc.namespace, "id": doc.owner}
-            )
+            return record_fields(self._cleared(record)) | journal | user_fields(scope)
 
         await erase_from_user(stores, seen.key, decide)
         return done
@@ -100,9 +104,8 @@ class Forgetting:
         self.ids |= ids
         rests = [self._rests[note.id] for note in record.notes if note.id in self._rests]
         record = without(record, ids, revive=False)
-        subject = {self.subject.key: self.subject.at} if self.subject.facts else {}
         return record.model_copy(
-            update={"notes": (*record.notes, *rests), "removed": record.removed | subject}
+            update={"notes": (*record.notes, *rests), "removed": record.removed | self.subject.entry}
         )
 
 

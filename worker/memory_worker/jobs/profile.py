@@ -1,14 +1,19 @@
-"""The profile job: read one batch of a session for what lasts, into its owner's notes."""
+"""The profile job: read one batch of a session for what lasts, into its owner's notes.
+
+Once all is read and the session is idle, it takes up what the owner has said in other sessions.
+"""
 
 import asyncio
 
 from memory_store.codec import loads
+from memory_store.names import UserRef
 from memory_store.notes.forget import with_echoes
 from memory_store.notes.record import Note, Record, Source, speaker_and_words
+from memory_store.session.catch_up import catch_up, spread_notes
 from memory_store.session.purge import TAKEOVER, remove_copies
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields, user_fields
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.tokens import load_tokenizer
 from memory_worker.compaction.merge import Change, merge
@@ -26,17 +31,23 @@ _CAP = 2000
 
 async def profile_session(services: Services, key: str) -> Outcome:
     stores = services.stores
-    owner = (await stores.sessions.get(key)).user
-    if not owner:
+    scope = (await stores.sessions.get(key)).owner_ref
+    if not scope:
         return DONE
     # The user first: an erasure that the session's document doesn't show yet then raises `erasures` later.
+    owner = scope.key
     user = await stores.users.get(owner)
     doc = await stores.sessions.get(key)
-    if doc.user != owner or doc.profiled >= doc.last_seq or doc.current_policy.strategy == "window":
-        return DONE
-    if user.deleting or user.unread:
-        return Outcome(again_in=0.5)  # an erasure is about to say what must be read again
+    if doc.owner_ref != scope:
+        return AGAIN
     wait = services.settings.idle_after - (now() - doc.active) / 1e6
+    if doc.profiled >= doc.last_seq or not doc.writable_scope:
+        if wait > 0 and doc.profile_wanted < doc.last_seq:
+            return Outcome(again_in=wait)
+        await catch_up(stores, key)
+        return DONE
+    if user.deleting or user.unread or doc.former_scopes:
+        return Outcome(again_in=0.5)  # an erasure is about to say what must be read again
     if wait > 0 and doc.profiled >= max(doc.profile_wanted, doc.notes().through):
         return Outcome(again_in=wait)
 
@@ -72,24 +83,30 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
             "user", notes, batch.shown, _CAP, ENCODING, earlier=batch.earlier, scene=batch.scene
         )
 
-    batch, changes = await summarize(services, doc, "profile", take)
-    changes = [_sourced(change, doc, batch.shown) for change in changes]
+    summary = await summarize(services, doc, "profile", take)
+    batch = summary.batch
+    changes = [_sourced(change, doc, batch.shown) for change in summary.changes]
     news = await asyncio.to_thread(news_in, batch.turns, loads(doc.id), loads(doc.owner), batch.asked_at)
+    news = news._replace(
+        lines=[n for n in news.lines if not any(each.covers(n) for each in summary.subjects)]
+    )
     if guests := _of_guests(notes, doc, batch):
         changes, news = [Change(ends=guests), *changes], news._replace(afresh=True)
     writes = bool(changes or news.lines or news.afresh)
     if writes and not await _commit(services, doc, user, changes, news):
         return AGAIN
+    if writes and doc.owner_ref:
+        await spread_notes(stores, doc.owner_ref, services.settings.idle_after, source=key)
     expected = {"generation": doc.generation, "version": doc.version, "profiled": doc.profiled}
     reached: Changes = {"profiled": batch.through, "profiled_part": batch.part}
     if not batch.part:
         reached = {**reached, "profiled_scene": stored_scene(batch.scene_after, batch.through, doc.version)}
-    marked = await stores.sessions.mark(key, expected, reached)
+    await stores.sessions.mark(key, expected, reached)
     if writes and (await stores.users.get(user.key)).erasures != user.erasures:
         # It may have taken the new notes before the mark, when there was nothing to set back yet.
         await stores.sessions.unread(key, doc.profiled)
         return AGAIN
-    return DONE if marked and batch.through == doc.last_seq else AGAIN
+    return AGAIN  # for the next batch, or else for the session to take up the user's newer notes
 
 
 def _of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
@@ -139,7 +156,7 @@ async def _commit(
         after = _stepped(before, changes, news)
         if after is before:
             return None
-        saved = record_fields(after) | {"namespace": doc.namespace, "id": doc.owner}
+        saved = record_fields(after) | user_fields(UserRef(doc.namespace, doc.owner, doc.agent))
         # A note that leaves the history can't be traced by an erasure any more, so its copies go now.
         kept = {note.id for note in (*after.history, *after.notes)}
         if dropped := {note.id for note in (*before.history, *before.notes)} - kept:

@@ -11,7 +11,7 @@ from memory_store.formats.openai_chat import ASSISTANT, CALL, RESULT, USER
 from memory_store.messages.stored import StoredMessage
 from memory_store.session.transcript import Transcript
 from memory_worker.compaction.batches import LINE_TOKENS, piece_of
-from memory_worker.compaction.message_text import MessageText, read
+from memory_worker.compaction.message_text import MessageText, read, redact_answers
 from memory_worker.compaction.voice import Scene, Turn, turns_of, without_our_blocks
 
 ENCODING = "o200k_base"
@@ -75,6 +75,7 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
         ]
         whole = read(sorted([*waiting, *rows, *steps], key=lambda row: row.seq))
         earlier = next(iter(read(row for row in before[-1:] if row.kind == ASSISTANT)), None)
+        whole = list(redact_answers(whole, *filter(None, [earlier])))
         asked_at = max((row.seq for row in before if row.kind == USER), default=0)
         turns = turns_of(whole, scene, earlier)
         # No note rests on the last reply, so regenerating it voids none.

@@ -7,9 +7,11 @@ from typing import Generic, Literal, TypeVar
 
 from memory_store.codec import loads
 from memory_store.formats.openai_chat import ASSISTANT
+from memory_store.notes.forgotten import Subject, subjects_of
 from memory_store.notes.record import Note, Record
 from memory_store.session.transcript import Transcript
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc
+from memory_store.session.user_notes import visible_record
+from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.stores import Stores
 from memory_worker import metrics
 from memory_worker.compaction.merge import Change
@@ -20,7 +22,7 @@ from memory_worker.jobs.forgetting import Forgetting
 from memory_worker.summarizers.base import Forget, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.summarizers.forget_requests import requests_in
-from memory_worker.summarizers.forgotten import Subject, subjects_of, without_subjects
+from memory_worker.summarizers.forgotten import reaches, without_subjects
 
 TRIES = 3
 Batch = TypeVar("Batch")
@@ -40,11 +42,6 @@ class Summary(Generic[Batch]):
 def summarized(notes: Sequence[Note]) -> list[Note]:
     """The notes that a summarizer may rewrite."""
     return [note for note in notes if note.origin not in ("code", "person")]
-
-
-async def user_of(stores: Stores, doc: SessionDoc, *, history: bool = False) -> UserDoc | None:
-    """The user's document that this session's summarizer sees, and that its requests to forget reach."""
-    return await stores.users.get(doc.user, history=history) if doc.user else None
 
 
 async def readable(
@@ -69,13 +66,6 @@ async def readable(
 
 
 async def summarize(
-    services: Services, doc: SessionDoc, job: Job, take: Callable[[int], Awaitable[tuple[Batch, Task]]]
-) -> tuple[Batch, list[Change]]:
-    summary = await summary_of(services, doc, job, take)
-    return summary.batch, summary.changes
-
-
-async def summary_of(
     services: Services, doc: SessionDoc, job: Job, take: Callable[[int], Awaitable[tuple[Batch, Task]]]
 ) -> Summary[Batch]:
     """Summarize the batch that `take` gives for a number of tokens.
@@ -109,9 +99,9 @@ async def _ask(
 ) -> Summary[Batch]:
     by_llm, owner = not isinstance(summarizer, Extractive), loads(doc.owner) if doc.owner else ""
     asked = by_llm and bool(await asyncio.to_thread(requests_in, task.messages, owner))
-    user = await user_of(stores, doc, history=asked)
+    user = doc.readable_scope
     session = (await stores.sessions.get(doc.key, history=True) if asked else doc).notes()
-    shared = user.notes() if user else Record()
+    shared = await visible_record(stores, user, history=asked) if user else Record()
     subjects = subjects_of(session, shared)
     # Each job must see a request, since each may have noted what the other has not.
     messages = await readable(stores, doc, task.messages, subjects, keep_requests=by_llm)
@@ -126,7 +116,7 @@ async def _ask(
     forgotten: set[str] = set()
     if forgets := [each for each in proposed if isinstance(each, Forget)]:
         forgetting = Forgetting(forgets, task)
-        await forgetting.carry_out(stores, doc, user)
+        await forgetting.carry_out(stores, doc)
         subjects, forgotten = [*subjects, forgetting.subject], forgetting.ids
     changes = [c for c in proposed if isinstance(c, Change) and not _brings_back(c, subjects, messages)]
     return Summary(batch, changes, subjects, forgotten)
@@ -153,7 +143,7 @@ def _brings_back(change: Change, subjects: Sequence[Subject], messages: Sequence
     cited = [said for said in messages if (note.first or 0) <= said.seq <= (note.last or 0)]
     return any(
         subject.is_in(note.text)
-        and any(map(subject.reaches, cited))
-        and not any(subject.is_in(said.whole) for said in cited if not subject.reaches(said))
+        and any(reaches(subject, said) for said in cited)
+        and not any(subject.is_in(said.whole) for said in cited if not reaches(subject, said))
         for subject in subjects
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from memory_store.codec import dumps
+from memory_store.notes.key_terms import key_terms
 from memory_store.notes.rank import ranked
 from memory_store.notes.record import Note
 from memory_store.notes.render import value_of
@@ -13,7 +14,6 @@ from memory_store.text import escape_tags
 from memory_store.tokens import count
 from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.forget_requests import requests_in
-from memory_worker.summarizers.terms import key_terms
 
 _PURPOSE = {
     "session": """\

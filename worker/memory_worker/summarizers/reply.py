@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, WrapValidator
 
 from memory_store.codec import printable
+from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, new_id
 from memory_store.notes.render import value_of
 from memory_store.redact import redact_secrets
@@ -21,7 +22,6 @@ from memory_worker.summarizers.base import Forget, Rejected, Task
 from memory_worker.summarizers.forget_requests import request_in, requests_in
 from memory_worker.summarizers.grounding import Shown
 from memory_worker.summarizers.prompt import FORM, handles, size_of, text_of
-from memory_worker.summarizers.terms import key_terms
 
 _WEIGHTS = (2.0, 3.2, 4.5, 6.0, 8.0)
 _LONGEST_NOTE = 1000

@@ -1,7 +1,8 @@
 """The project's own format: a JSON object for each session, on one line.
 
-    {"format": 1, "session_id": ..., "user_id": ..., "policy": ..., "policy_fixed": ..., "pins": {...},
-     "notes": [...], "messages": [...], "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
+    {"format": 1, "session_id": ..., "user_id": ..., "agent_id": ..., "policy": ..., "policy_fixed": ...,
+     "pins": {...}, "notes": [...], "removed": {...}, "messages": [...],
+     "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
 
 What we know about a message is in "details", at the same index. That leaves "messages" exactly as they
 were appended, and readable by anything that takes OpenAI's format.
@@ -9,11 +10,13 @@ were appended, and readable by anything that takes OpenAI's format.
 
 from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
 
 from memory_worker.cli.formats.model import BadFile, Conversation, describe, within
 
-FORMAT = 1
+FORMATS = (1, 2)
+"""A record with an agent has format 2: an older release would import it as shared with all agents."""
+_REMOVED = TypeAdapter(dict[str, AwareDatetime])
 
 
 class _Detail(BaseModel):
@@ -25,13 +28,15 @@ class _Detail(BaseModel):
 
 def to_record(conversation: Conversation) -> dict[str, Any]:
     return {
-        "format": FORMAT,
+        "format": 2 if conversation.agent_id else 1,
         "session_id": conversation.id,
         "user_id": conversation.user_id,
+        "agent_id": conversation.agent_id,
         "policy": conversation.policy,
         "policy_fixed": conversation.policy_fixed,
         "pins": conversation.pins,
         "notes": conversation.notes,
+        "removed": conversation.removed,
         "messages": [entry.message for entry in conversation.entries],
         "details": [
             {
@@ -48,14 +53,19 @@ def to_record(conversation: Conversation) -> dict[str, Any]:
 
 def is_export(record: dict[str, Any]) -> bool:
     # Other tools have a "format" too, holding a name such as "chatml".
-    return type(record.get("format")) in (int, float) or record.get("format") == str(FORMAT)
+    return type(record.get("format")) in (int, float) or record.get("format") in [*map(str, FORMATS)]
 
 
 def restore(conversation: Conversation, record: dict[str, Any], place: str) -> None:
     """Add to `conversation` what an exported `record` holds beside its messages."""
-    if record["format"] not in (FORMAT, str(FORMAT)):
-        cause = f"this is export format {record['format']}, but this version reads only format {FORMAT}"
+    if record["format"] not in (*FORMATS, *map(str, FORMATS)):
+        cause = f"this is export format {record['format']}, but this version reads only formats 1 and 2"
         raise BadFile(place, cause)
+    conversation.agent_id = record.get("agent_id")
+    try:
+        conversation.removed = _REMOVED.validate_python(record.get("removed") or {})
+    except ValidationError:
+        raise BadFile(place, '"removed" must be an object of times') from None
     conversation.policy = _object(record, "policy", place)
     conversation.pins = _object(record, "pins", place) or {}
     for name, text in conversation.pins.items():

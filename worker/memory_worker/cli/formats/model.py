@@ -41,6 +41,9 @@ class Conversation:
     place: str = ""
     id: str | None = None
     user_id: str | None = None
+    agent_id: str | None = None
+    removed: dict[str, datetime] = field(default_factory=dict)
+    """Hashes of the notes that were removed, so that they are not written again."""
     pins: dict[str, str | None] = field(default_factory=dict)
     """The pin "system" is None where the opening system messages were unpinned."""
     policy: dict[str, Any] | None = None

@@ -1,12 +1,11 @@
-"""`memory-store export`: a record for each session, then one for each user who has more than sessions."""
+"""`memory-store export`: a record for each session, then one for each of a user's records of notes."""
 
 import sys
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any
 
-from memory_store import Note
-from memory_store.service import ServiceMemory
+from memory_store.service import Record, ServiceMemory
 from memory_worker.cli.connect import every, open_memory, why_missing
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.formats import Conversation, FileEntry, to_record
@@ -42,9 +41,14 @@ async def _records(
     for session_id in dict.fromkeys(session_ids):
         yield to_record(await _session(memory, session_id))
     for user_id in filter(None, dict.fromkeys(users)):
-        record = await _user(memory, user_id)
-        if record["notes"] or record["refused"]:
-            yield record
+        for agent_id, held in (await memory.user_records(user_id)).items():
+            refused = [] if agent_id else await memory.refused_messages(user_id)
+            if refused or held.notes or held.history or held.removed:
+                notes = _dumped(held)
+                about = Conversation(
+                    user_id=user_id, agent_id=agent_id, notes=notes, removed=held.removed, entries=[]
+                )
+                yield to_record(about) | {"refused": refused}
 
 
 async def _session(memory: ServiceMemory, session_id: str) -> Conversation:
@@ -55,7 +59,9 @@ async def _session(memory: ServiceMemory, session_id: str) -> Conversation:
         policy=session.policy.model_dump(mode="json") if session.policy else None,
         policy_fixed=session.policy_fixed,
         pins=session.pins,
-        notes=_dumped(session.notes),
+        notes=_dumped(session.record),
+        removed=session.record.removed,
+        agent_id=session.agent_id,
         entries=[
             FileEntry(
                 id=e.id, seq=e.seq, at=e.at, message=e.message, metadata=e.metadata, importance=e.importance
@@ -65,11 +71,5 @@ async def _session(memory: ServiceMemory, session_id: str) -> Conversation:
     )
 
 
-async def _user(memory: ServiceMemory, user_id: str) -> dict[str, Any]:
-    notes = await memory.notes(user_id=user_id, history=True)
-    refused = await memory.refused_messages(user_id)
-    return to_record(Conversation(user_id=user_id, notes=_dumped(notes), entries=[])) | {"refused": refused}
-
-
-def _dumped(notes: list[Note]) -> list[dict[str, Any]]:
-    return [note.model_dump() for note in notes]
+def _dumped(record: Record) -> list[dict[str, Any]]:
+    return [note.model_dump() for note in (*record.history, *record.notes)]

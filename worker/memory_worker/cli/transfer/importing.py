@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -84,6 +85,9 @@ async def _import(incoming: list[Incoming], namespace: str | None) -> list[Outco
                 overlaps.append(await _compare(memory, name, each))
                 advance(len(each.conversation.entries))
 
+            for each in incoming:  # before any message, which a worker may read at once
+                if removed := each.conversation.removed:
+                    await memory.keep_removed(removed, each.session_id, **each.parties)
             advance = bar("Storing", total - sum(overlap.held for overlap in overlaps))
             outcomes = [
                 await _store(memory, name, each, overlap, advance)
@@ -113,6 +117,8 @@ async def _compare(memory: ServiceMemory, session_id: str, incoming: Incoming) -
     owner, encoding = session.user_id, session.encoding
     if owner and incoming.user_id not in (None, owner):
         cause = "belongs to another user"
+    elif session.agent_id and incoming.conversation.agent_id not in (None, session.agent_id):
+        cause = "belongs to another agent"
     elif incoming.policy_fixed and incoming.policy and encoding and incoming.policy.encoding != encoding:
         cause = f"has begun with the encoding {encoding}, which can't change"
     elif overlap.skips:
@@ -134,25 +140,25 @@ async def _store(
     advance: Callable[[int], None],
 ) -> Outcome:
     memory = memory.with_policy(incoming.policy)
-    user_id, conversation = incoming.user_id, incoming.conversation
+    parties, conversation = incoming.parties, incoming.conversation
     if incoming.policy and incoming.policy_fixed:
-        await memory.configure(session_id, incoming.policy, user_id=user_id)
+        await memory.configure(session_id, incoming.policy, **parties)
     stored = 0
     for key, entries in overlap.appends():
-        stored += await _append(memory, session_id, user_id, key, entries)
+        stored += await _append(memory, session_id, parties, key, entries)
         advance(len(entries))
     for name, text in conversation.pins.items():
         if text is None:
-            await memory.unpin(session_id, SYSTEM_PIN, user_id=user_id)
+            await memory.unpin(session_id, SYSTEM_PIN, **parties)
         else:
-            await memory.pin(session_id, text, name=name, user_id=user_id)
+            await memory.pin(session_id, text, name=name, **parties)
     return Outcome(session_id, stored, len(conversation.entries) - stored)
 
 
 async def _append(
     memory: ServiceMemory,
     session_id: str,
-    user_id: str | None,
+    parties: dict[str, Any],
     key: str,
     entries: Sequence[FileEntry],
 ) -> int:
@@ -163,7 +169,7 @@ async def _append(
             appended = await memory.append(
                 session_id,
                 [entry.message for entry in entries],
-                user_id=user_id,
+                **parties,
                 idempotency_key=key,
                 at=first.at,
                 importance=first.importance,
@@ -182,9 +188,9 @@ async def _append(
 
 
 async def _add_notes(memory: Memory, incoming: Incoming) -> None:
-    session_id, user_id = incoming.session_id, incoming.user_id
+    session_id, parties = incoming.session_id, incoming.parties
     if incoming.notes:
-        known = {(n.section, n.text) for n in await memory.notes(session_id=session_id, user_id=user_id)}
+        known = {(n.section, n.text) for n in await memory.notes(session_id=session_id, **parties)}
         for section, text in incoming.notes:
             if (section, text) not in known:
-                await memory.add_note(text, session_id=session_id, user_id=user_id, section=section)
+                await memory.add_note(text, session_id=session_id, **parties, section=section)

@@ -27,6 +27,11 @@ class Incoming:
     notes: list[tuple[Any, str]]
     """Section and text of the notes that a person added. Workers write the others anew."""
 
+    @property
+    def parties(self) -> dict[str, Any]:
+        """The keyword arguments that name its user and its agent."""
+        return {"user_id": self.user_id, "agent_id": self.conversation.agent_id}
+
 
 def check_file(
     conversations: list[Conversation], stem: str, session: str | None, user: str | None, policy: Policy | None
@@ -49,7 +54,11 @@ def check_file(
             taken[name] = conversation.place
         with _at(conversation.place):
             owner = user or conversation.user_id
-            for value, what in ((name, "the session id"), (owner, "user_id")):
+            for value, what in (
+                (name, "the session id"),
+                (owner, "user_id"),
+                (conversation.agent_id, "agent_id"),
+            ):
                 if value is not None:
                     check_id(value, what)
             check_pins(conversation.pins)
