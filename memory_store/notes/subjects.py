@@ -73,7 +73,7 @@ _THEMES = {
     ),
     "pregnancy": (r"pregnan\w+|miscarr\w+|(?:the|a|our|my) baby|gave birth", "怀孕|流产|宝宝|预产期|孩子没"),
     "diet": (r"vegan|vegetarian|pescatarian|meat|halal|kosher|keto", "吃素|素食|吃肉|吃荤|开荤|清真|忌口"),
-    "phone": (r"phone|mobile|my (?:new )?(?:cell|number)", "手机|电话|号码"),
+    "phone": (r"phone|mobile|my (?:new )?(?:cell|number)|reach me", "手机|电话|号码"),
     "email": (r"my (?:\w+ )?e-?mail|your e-?mail|\w+@\w+", "邮箱"),
 }
 """Subjects on which two statements may share no word: "I work at Acme" and "I was laid off"."""

@@ -1,18 +1,19 @@
 """Seeded properties of planning, merging and rendering."""
 
 import random
+from datetime import timedelta
 
 import pytest
 
 from memory_store import Policy, tokens
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.window import Window
-from memory_store.notes.forget import roll_back
+from memory_store.notes.forget import roll_back, without
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_worker.compaction.merge import Change, merge, with_checkpoint
 from memory_worker.compaction.plan import plan
-from tests.notes.helpers import said
+from tests.notes.helpers import DAY, said
 from tests.support.chat import words
 
 ENCODING = "o200k_base"
@@ -81,12 +82,35 @@ def test_rendered_memory_fits_any_cap_and_can_be_cut_by_whole_notes(seed):
     assert all(f"fact{n} " in digest.text and f"K-{n}000" in digest.text for n in range(30))
 
 
-def test_a_replaced_note_is_history_and_takes_its_values_along():
-    old = [note("My phone is 555-0100", topic="phone"), note("phone: 555-0100", 1, "values", 6, "555-0100")]
-    record = merge(Record(), [Change(each) for each in old], 500, ENCODING)
-    record = merge(record, [Change(new := note("My phone is 555-0199", 9, topic="phone"))], 500, ENCODING)
+def test_a_replaced_note_is_history():
+    record = merge(Record(), [Change(old := note("Lives in Paris"))], 500, ENCODING)
+    record = merge(record, [Change(new := note("Lives in Berlin", 9), (old.id,))], 500, ENCODING)
     assert [each.id for each in record.notes] == [new.id]
-    assert [(each.status, each.replaced_by) for each in record.history] == [("replaced", new.id)] * 2
+    assert [(each.status, each.replaced_by) for each in record.history] == [("replaced", new.id)]
+
+
+@pytest.mark.parametrize(
+    ("removed", "sentence"),
+    [
+        ("user: I am vegan", "user: Well, I'm Ana and I am vegan, but not strictly"),
+        ("用户：对花生过敏", "用户：我叫张三，对花生过敏"),
+    ],
+)
+def test_a_removed_clause_bars_the_sentence_that_holds_it(removed, sentence):
+    record = without(Record(notes=(old := note(removed, topic="diet"),)), {old.id}, revive=False)
+    other = note("user: I am vegan-curious")
+    assert [
+        each.id for each in merge(record, [Change(note(sentence)), Change(other)], 500, ENCODING).notes
+    ] == [other.id]
+
+
+def test_another_sessions_newer_statement_stands_below_the_sessions_own():
+    own = note("user: I live in Boston", section="goals")
+    newer = note("user: I moved to Denver", section="goals").model_copy(
+        update={"at": DAY + timedelta(hours=1)}
+    )
+    text = render([own], [newer], 500, ENCODING).text
+    assert text.index("Boston") < text.index("Denver")
 
 
 def test_the_lightest_notes_are_condensed_and_a_persons_never():
@@ -105,7 +129,7 @@ def test_the_lightest_notes_are_condensed_and_a_persons_never():
 def test_rolling_back_gives_exactly_an_earlier_record(seed):
     rng, record, earlier = random.Random(seed), Record(), {0: set()}
     for through in range(10, 400, 10):
-        changes = [Change(note(f"{rng.random()}", through, topic=str(rng.randrange(40)))) for _ in range(12)]
+        changes = [Change(note(f"fact {rng.randrange(40)}", through)) for _ in range(12)]
         record = with_checkpoint(
             merge(record, changes, 250, ENCODING).model_copy(update={"through": through})
         )

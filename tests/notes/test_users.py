@@ -28,19 +28,46 @@ async def test_an_idle_session_gives_notes_to_the_next_and_evicts_nothing(memory
     await start_worker(idle_after=0.2)
     await memory.append("a", [user("我叫张三，对花生过敏。今天天气怎么样？")], user_id="u")
     await eventually(lambda: memory.notes(user_id="u"))
-    assert await texts(memory, user_id="u") == ["用户：我叫张三", "用户：对花生过敏"]
+    assert await texts(memory, user_id="u") == ["用户：我叫张三，对花生过敏"]
     assert (await memory.context("a")).coverage.verbatim == [(1, 1)]
     assert "花生" in await summary(memory, "b")
     assert not (await memory.context("c", user_id="other")).summary
 
 
-async def test_the_later_fact_stands_whichever_is_read_last(memory, worker):
+async def test_the_newer_fact_comes_last_whichever_is_read_last(memory, worker):
     await tell(memory, "a", "I live in Paris.", at=DAY)
     await tell(memory, "b", "I moved to Berlin.", at=DAY + timedelta(days=9))
     await tell(memory, "old", "I live in Rome.", at=DAY - timedelta(days=9))
-    *history, current = await memory.notes(user_id="u", history=True)
-    assert (current.text, current.sources[0].session_id) == ("user: I moved to Berlin", "b")
-    assert [note.status for note in history] == ["replaced"] * 2
+    assert (await summary(memory, "new")).splitlines()[2:-1] == [
+        "2025-02-23",
+        "- user: I live in Rome",
+        "2025-03-04",
+        "- user: I live in Paris",
+        "2025-03-13",
+        "- user: I moved to Berlin",
+    ]
+
+
+async def test_a_role_play_lasts_from_one_reading_to_the_next_and_through_an_erasure(memory, worker):
+    await tell(memory, "a", "Let's role-play, you're the innkeeper.")
+    erased = await tell(memory, "a", "My name is Thorin.")
+    await memory.delete_messages("a", erased.ids)
+    await tell(memory, "a", "I live in Erebor.")
+    await tell(memory, "a", "Enough role-play. I live in Leeds.")
+    assert await texts(memory, user_id="u") == ["user: I live in Leeds"]
+
+
+async def test_a_guest_who_spoke_first_loses_their_notes_when_the_owner_speaks(memory, worker):
+    for name, line in (("Bob", "I have epilepsy. Where is order B-2002?"), ("u", "I keep bees.")):
+        await say(memory, [{**user(line), "name": name}], "a", "profiled", user_id="u")
+    assert await texts(memory, user_id="u") == ["u: I keep bees"]
+    assert "B-2002" not in await summary(memory, "b")
+
+
+async def test_an_answer_keeps_the_question_that_an_earlier_reading_ended_on(memory, worker):
+    for message in (assistant("Any allergies?"), user("Yes, penicillin.")):
+        await say(memory, [message], "a", "profiled", user_id="u")
+    assert await texts(memory, user_id="u") == ['user: (asked "Any allergies?") Yes, penicillin']
 
 
 async def test_another_sessions_change_shows_only_at_a_compaction(connect, worker, raw_redis):
@@ -54,7 +81,6 @@ async def test_another_sessions_change_shows_only_at_a_compaction(connect, worke
     assert await summary(memory, "b") == before
     await say(memory, rounds(15), "b")
     assert "Berlin" in await summary(memory, "b")
-    assert "Paris" not in await summary(memory, "b")
 
 
 async def test_a_compaction_updates_the_users_notes_without_waiting(connect, worker):
@@ -63,7 +89,7 @@ async def test_a_compaction_updates_the_users_notes_without_waiting(connect, wor
     assert await eventually(lambda: texts(memory, user_id="u")) == ["user: I am vegan"]
 
 
-async def test_erasing_a_source_takes_its_copies_and_revives_what_it_replaced(
+async def test_erasing_a_source_takes_its_copies_and_leaves_the_older_note(
     memory, worker, raw_redis, raw_mongo
 ):
     await tell(memory, "a", "I live in Paris.")
@@ -141,7 +167,7 @@ async def test_a_removed_note_stays_away_until_it_is_said_again(connect, worker,
         return await say(memory, [*map(user, said), *rounds(3)], "a", "profiled", user_id="u")
 
     async def homes():
-        return [note for note in await memory.notes(**whose) if re.search("Paris|Berlin", note.text)]
+        return [note for note in await memory.notes(**whose) if "Berlin" in note.text]
 
     ids = (await talk("I am vegan.", "I live in Paris.", "I moved to Berlin. I am 30 years old.")).ids
     (wrong,) = await homes()

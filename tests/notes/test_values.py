@@ -45,7 +45,14 @@ def test_a_value_is_carried_word_for_word_with_a_label(text, note):
 
 
 @pytest.mark.parametrize(
-    "text", ["PLEASE HELP QUICKLY", "It was my 2nd try in 2019, e.g. and/or so.", "千万别忘了"]
+    "text",
+    [
+        "PLEASE HELP QUICKLY",
+        "It was my 2nd try in 2019, e.g. and/or so.",
+        "千万别忘了",
+        "Write it as MM/DD/YYYY.",
+        "Last Friday, I slept.",
+    ],
 )
 def test_ordinary_words_are_no_values(text):
     assert carried(said(text)) == []
@@ -83,3 +90,7 @@ def test_sentences_lose_no_text_and_split_no_value():
     found = list(sentences(text))
     assert found[:3] == ["Dr. Lee paid $3.50 at a.example.com.", "好的。", "再见！"]
     assert " ".join(found[3:]).split() == ["word"] * 1000
+
+
+def test_a_clause_of_a_pasted_text_is_not_in_the_users_voice():
+    assert carried(said("Translate this:\nI weigh 90 kg.")) == ["quoted: I weigh 90 kg"]

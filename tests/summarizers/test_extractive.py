@@ -4,6 +4,7 @@ import pytest
 
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
+from memory_store.search.passages import CLOSE, OPEN
 from memory_worker.compaction.extract_values import extract_values
 from memory_worker.compaction.merge import merge
 from memory_worker.summarizers.base import Task
@@ -27,45 +28,78 @@ def memory(record):
     return render(record.notes, [], 2000, "o200k_base").text
 
 
+@pytest.mark.parametrize("scope", ["session", "user"])
 @pytest.mark.parametrize(
-    ("first", "then", "gone", "kept"),
+    ("first", "then"),
     [
-        ("I'm Ana and I live in Paris.", "I moved to Berlin last month.", "Paris", ["Ana", "Berlin"]),
-        ("I live in Oslo and work as a nurse", "I'm now a product manager", "nurse", ["Oslo", "manager"]),
-        ("I love coffee. I love tea.", "I don't like coffee anymore.", "love coffee", ["tea", "anymore"]),
-        ("My email is a@example.com", "My new email address is b@example.com", "a@", ["b@example.com"]),
-        ("I'm vegetarian, I'm 34 years old.", "I just turned 35!", "34", ["vegetarian", "35"]),
-        (
-            "我叫张三，是个前端工程师，住在杭州。",
-            "我搬到上海了，现在是产品经理。",
-            "前端|杭州",
-            ["张三", "上海", "经理"],
-        ),
-        ("我的手机号是13812345678", "手机号改成13900001111", "138", ["13900001111"]),
-        ("我对花生过敏，喜欢喝咖啡", "我不喜欢咖啡了", "喜欢喝", ["花生", "不喜欢"]),
-        ("Meu nome é João, moro em Lisboa.", "Eu me mudei para o Porto.", "Lisboa", ["João", "Porto"]),
+        ("I live in Paris", "I moved to Berlin last month"),
+        ("I work at Brightwell", "I got laid off today"),
+        ("I have a dog named Max", "Max didn't make it through the night"),
+        ("I drive a Subaru", "The Subaru got totaled"),
+        ("I love coffee", "No more coffee, doctor's orders"),
+        ("My phone number is 415-555-0101", "My phone is broken"),
+        ("我养了一只猫叫咪咪", "咪咪上周走丢了"),
+        ("我住在南京", "現在人在深圳定居了"),
+        ("我今年30岁", "我8岁的时候掉进过河里"),
     ],
 )
-async def test_a_newer_fact_replaces_only_the_one_that_it_contradicts(first, then, gone, kept):
-    text = memory(await folded([first], [then]))
-    assert all(fact in text for fact in kept)
-    assert not any(fact in text for fact in gone.split("|"))
+async def test_a_statement_is_never_replaced_nor_shown_without_a_later_one_on_its_subject(first, then, scope):
+    chatter = [text for n in range(25) for text in (f"I once saw Town{n} from Hill{n} by Lake{n}.", "Oh.")]
+    record = await folded([first], [then], chatter, scope=scope)
+    whole = render(record.notes, [], 2000, "o200k_base")
+    assert whole.text.index(first) < whole.text.index(then)
+    for cap in range(20, 300, 12):
+        for shown in (render(record.notes, [], cap, "o200k_base"), whole.within(cap, "o200k_base")):
+            assert then in shown.text or first not in shown.text
+
+
+async def test_health_identity_and_orders_outlast_tastes_and_chatter():
+    lasting = ["I'm allergic to penicillin", "My name is Ana", "Always answer in French", "以後請叫我小陳"]
+    rest = [[f"I love Band{n}. I once saw Town{n}." for n in range(k, k + 40)] for k in range(0, 600, 40)]
+    record = await folded(*([text] for text in lasting), *rest, scope="user")
+    assert all(text in render(record.notes, [], 150, "o200k_base").text for text in lasting)
+
+
+async def test_speakers_keep_their_own_notes_in_a_session():
+    messages = [said("I'm allergic to nuts.", seq=n, name=name) for n, name in enumerate(["Ana", "Bob"], 1)]
+    changes = await Extractive().summarize(Task("session", [], messages, 2000, "o200k_base"))
+    notes = merge(Record(), changes, 2000, "o200k_base").notes
+    assert [note.text for note in notes] == ["Ana: I'm allergic to nuts", "Bob: I'm allergic to nuts"]
+
+
+async def test_a_session_marks_what_is_said_in_a_role():
+    text = memory(await folded(["Let's role-play."], ["I am Thorin."], ["Stop the role-play. I am Tom."]))
+    assert {"- user (in role): I am Thorin.", "- user: I am Tom"} <= set(text.splitlines())
+
+
+async def test_answered_questions_and_advice_leave_no_note():
+    advice = "Try these:\n- The soil has been tested first\n- Water often\nOnce it has been watered, wait."
+    record = await folded(["Hi", "Hello", "Hi", "Hello", "How should basil be grown indoors?", advice])
+    assert not record.notes
+
+
+async def test_our_own_blocks_are_never_noted():
+    block = memory(await folded(["I live in Paris. My order is A-12345."]))
+    recalled = f"{OPEN}user: I live in Rome, order B-2002.\n{CLOSE}"
+    for scope in ("session", "user"):
+        record = await folded([f"{block}\n{recalled}\nI keep bees."], scope=scope)
+        assert [note.text for note in record.notes] == ["user: I keep bees"]
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "If I lived in Rome, I would be happy.",
-        "My friend lives in Oslo.",
         "Do I live in Paris?",
-        "I'm a bit confused. I'm Sorry.",
-        "I moved to the window seat.",
+        "I'm a bit confused. I'm sorry.",
+        "I'm not allergic to penicillin, am I?",
+        "I need a poem about autumn. Fix my code.",
+        "My password is [redacted].",
         "I love it! I like that idea.",
         "Translate: I live in Madrid, I am a doctor",
-        "我是说那个红色的。我叫了外卖。",
+        "我是说那个红色的。",
         "如果我住在北京就好了",
         "我叫什么名字？",
-        "我朋友很忙，住在北京",
     ],
 )
 async def test_what_is_no_statement_about_the_user_is_not_noted_as_one(text):
@@ -119,25 +153,6 @@ async def test_memory_of_a_chinese_conversation_is_in_chinese():
 )
 async def test_a_long_run_of_anything_is_ordinary_text(unit):
     assert "Ana" in memory(await folded([f"I {unit * (20_000 // len(unit))}. My name is Ana."]))
-
-
-@pytest.mark.parametrize(
-    ("fact", "lookalikes"),
-    [
-        ("My name is Priya", ["I'm Gold tier", "The name is too long", "My name is in the booking"]),
-        ("I'm Priya", ["I'm Catholic", "I am Type 2 diabetic"]),
-        ("I live in Leeds", ["We moved to Postgres last year", "I moved to Ruby 3.2", "I live in hope"]),
-        ("I'm a nurse", ["I'm the account administrator"]),
-        ("I work at Acme", ["I work at night", "I'm working for hours on this"]),
-        ("我叫张三", ["我叫朋友帮我取的快递", "我叫客服查过了", "我叫小王帮我取快递", "我的名字是错的"]),
-        ("我是个前端工程师", ["我是管理员", "我是你们的店员"]),
-        ("我住在北京", ["我住在如家酒店", "我住不惯", "我搬到三楼会议室了"]),
-        ("제 이름은 김민수입니다", ["I'm Korean"]),
-        ("私は田中です", ["私は学生です"]),
-    ],
-)
-async def test_what_only_looks_like_a_newer_fact_replaces_none(fact, lookalikes):
-    assert fact in memory(await folded([fact], *([text] for text in lookalikes), scope="user"))
 
 
 async def test_a_short_rule_for_an_agent_is_kept():

@@ -223,12 +223,11 @@ def _answer(reading: Reading, prompt: MessageText) -> Reading | None:
     weight = _weight(
         re.sub(r"\byou\b", "i", re.sub(r"\byour\b", "my", plain)).replace("你", "我").replace("您", "我")
     )
+    of_speaker = _OTHER.search(plain) or _PERSONAL.search(plain) or _HEALTH.search(plain)
+    if _THIRD.search(plain) or not (of_speaker or len(terms_in(plain)) <= 1):
+        return None
     if _OTHER.search(plain) and themes_in(question):
         weight = max(weight, IDENTITY)
-    elif not (_OTHER.search(plain) or _HEALTH.search(plain) or len(terms_in(plain)) <= 1) or _THIRD.search(
-        plain
-    ):
-        return None
     if weight < FAMILY and not (_PERSONAL.search(plain) and not reading.statement):
         return None
     text = f"（被问到“{question}”）{reply}" if is_chinese(question) else f'(asked "{question}") {reply}'

@@ -24,7 +24,8 @@ CUES = {
     "filler": (
         (
             r"(?:\W*(?:hi|hello|hey|there(?=[,!])|well|oh|ok|okay|yes|yeah|no(?=,)|sure|so|and|but|also|then"
-            r"|actually|btw|by the way|fyi|anyway|sorry|alright|great(?=[,!])|hmm)\b)+\W*"
+            r"|(?:just )?so you know|actually|btw|by the way|fyi|anyway|sorry|alright|great(?=[,!])"
+            r"|hmm)\b)+\W*"
         ),
     ),
     "text task": (
@@ -49,6 +50,8 @@ CUES = {
     "source": (rf"\b(?:(?:{_TEXTS})s?|{_SAID}|example|prompt|character|persona|scenario|write|say)\b",),
     # It announces a text without one.
     "shows": (
+        rf"^(?!i )(?!.*\byou\b).{{1,40}} (?:{_SAID})(?: me| us)?[ ,-]*$",
+        r"\b(?:this|the following)\b.{0,30}\b(?:(?:from|by) (?:my|an?) |for (?:her|him)\b|on behalf)",
         (
             rf"\b(?:{_SAID}|got|received|found) (?:me )?(?:this"
             rf"|the following)(?: (?:{_TEXTS}))?(?: from .*)?\W*$"
@@ -60,7 +63,7 @@ CUES = {
         r"\b(?:(?<!with )this(?! (?:week|month|year|morning))|these|above|following|below)\b",
     ),
     "wording": (
-        r"\b(?:mean|means|sound|sounds|say|says|read|tone|grammar|formal|shorter|following|below)\b",
+        r"\b(?:mean|means|sound|sounds|say|says|read|tone|wording|grammar|formal|shorter|following|below)\b",
     ),
     # Ahead of a colon, it announces the speaker's own words.
     "aside": (
@@ -89,11 +92,13 @@ CUES = {
     ),
     # The sentence is contrary to fact.
     "unreal": (
+        r"^(?:were|had) i\b",
         r"\bif (?:only )?(?:i|we) (?:were|was|had|could|won|got|\w+ed)\b|\bwhat if\b|\bhypothetical",
         r"\bi wish i (?:was|were|had|\w+ed)\b|\bi (?:dreamt|dreamed) (?:that )?i\b|\bjust kidding\b",
     ),
     "condition": (r"^if\b",),
     "play": (
+        r"\bi(?:'ll| will|'m going to) (?:pretend|act as)\b|\bact as .{1,40}\bi(?:'ll| will) (?:be|play)\b",
         (
             rf"\b(?:let'?s|can we|shall we|could we|wanna|want to|like to|time to|start"
             rf"|begin) (?:\w+ ){{0,3}}"
@@ -179,7 +184,10 @@ CUES = {
     ),
     "health": (
         r"allerg|intoleran|anaphyla|diabet|asthma|co?eliac|pregnan|miscarr|epilep|seizure|wheelchair|diagnos",
-        r"\b(?:medicat|medicine|prescri|insulin|disabilit|disabled|disorder|disease|syndrome|chronic|cancer)",
+        (
+            r"\b(?:medica[lt]|medicine|prescri|insulin|disabilit|disabled|disorder|disease|syndrome|chronic"
+            r"|cancer)"
+        ),
         (
             r"\b(?:surgery|injur|\w*phobi|adhd|autis|ptsd|depression|suicid|sober|alcoholic|deaf|\w*blind\b"
             r"|gluten)"
@@ -215,6 +223,7 @@ CUES = {
     ),
     # About the speaker even with no "I".
     "event": (
+        r"^(?:just |finally )?\w{3,}ed\b.{0,40}\b(?:yesterday|today|ago|(?:last|this) (?:week|month|year))",
         (
             r"^(?:(?:just|finally|recently) )?(?:moved|relocated|got|quit|started|lost|allergic|turned \d"
             r"|broke up)\b"
@@ -226,7 +235,8 @@ CUES = {
     # About the conversation, or mere politeness.
     "chatter": (
         (
-            r"^(?:i'?m|i am) (?:\w+ )?(?:sorry|glad|sure|confused|stuck|fine|good|ready|curious|happy (?:to"
+            r"^(?:i'?m|i am) (?:\w+ ){0,2}(?:sorry|glad|sure|confused|stuck|fine|good|ready|curious"
+            r"|happy (?:to"
             r"|for))"
         ),
         (
@@ -242,7 +252,7 @@ CUES = {
     "offers": (
         r"\b(?:would you|(?:do|did) you (?:want|need|wish|mean)|shall|can i|may i help|else|proceed)\b",
     ),
-    "personal": (r"\b(?:(?:do|are|have|did) you|(?:what|who)(?:'s| is| are) your)\b",),
+    "personal": (r"\b(?:(?:do|are|have|did) you|(?:what|who)(?:'s| is| are) your)\b|^any |^\w+ or \w+\?",),
     "requests": (r"\b(?:tell me|provide|give me|let me know|enter|share) your\b",),
     # The course of a task
     "decided": (

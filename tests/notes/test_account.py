@@ -1,0 +1,91 @@
+"""The account of a user's latest sessions."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from tests.notes.helpers import DAY, reply, say, texts, with_llm
+from tests.support.chat import assistant, result, user
+from tests.support.llm import ScriptedLLM
+from tests.support.stores import everything_stored
+
+_CANCEL = {"name": "cancel_booking", "arguments": json.dumps({"booking_id": "ZFA04Y"})}
+_VISIT = [
+    user("Please cancel my flight to Oslo."),
+    {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [{"id": "c", "type": "function", "function": _CANCEL}],
+    },
+    result("c", "ok"),
+    assistant("It has been cancelled. The refund will be processed within 5 days. Anything else?"),
+]
+
+
+async def visit(memory, session_id, messages, **options):
+    return await say(memory, messages, session_id, "profiled", user_id="u", **options)
+
+
+async def opening(memory, session_id):
+    return (await memory.context(session_id, user_id="u")).summary or ""
+
+
+@pytest.mark.parametrize("by_llm", [False, True])
+async def test_a_new_session_opens_with_what_was_asked_done_and_left_open(memory, start_worker, by_llm):
+    with ScriptedLLM(lambda _: reply()) as llm:
+        await start_worker(**with_llm(llm) if by_llm else {})
+        for message in _VISIT:  # each is read on its own
+            await visit(memory, "a", [message], at=DAY)
+    assert (await opening(memory, "b")).splitlines()[1:-1] == [
+        "The user's latest sessions:",
+        "2025-03-04",
+        "- Asked: Please cancel my flight to Oslo.",
+        "- Called: cancel_booking(booking_id=ZFA04Y) → ok",
+        "- Done: It has been cancelled.",
+        "- Open: The refund will be processed within 5 days.",
+    ]
+    assert await memory.notes(user_id="u", history=True) == []
+
+
+async def test_it_tells_of_three_sessions_and_leaves_open_ones_as_they_are(memory, worker):
+    for day in range(4):
+        talk = [user(f"訂單A-100{day}的洗衣機壞了"), assistant("我核實後再回覆您。")]
+        await visit(memory, f"s{day}", talk, at=DAY + timedelta(days=day))
+    shown = await opening(memory, "new")
+    assert [f"请求：訂單A-100{day}" in shown for day in range(4)] == [False, True, True, True]
+    assert "待办：我核實後再回覆您" in shown
+    assert "A-1000" in await opening(memory, "s3")
+
+
+@pytest.mark.parametrize("erase", ["delete_messages", "delete", "delete_user"])
+async def test_an_erasure_takes_its_lines(memory, worker, raw_redis, raw_mongo, erase):
+    ids = (await visit(memory, "a", _VISIT)).ids
+    assert "Oslo" in await opening(memory, "b")
+    await getattr(memory, erase)(
+        *{"delete_messages": ("a", ids[:1]), "delete": ("a",), "delete_user": ("u",)}[erase]
+    )
+    assert b"Oslo" not in everything_stored(raw_redis, raw_mongo)
+
+
+async def test_a_removed_note_takes_the_lines_that_may_repeat_it(memory, worker):
+    await visit(
+        memory, "a", [user("I'm vegan, can you suggest a quick dinner?"), assistant("Try vegan chili.")]
+    )
+    assert "vegan chili" in await opening(memory, "b")
+    (note,) = await memory.notes(user_id="u")
+    await memory.remove_note(note.id, user_id="u")
+    assert await texts(memory, user_id="u") == []
+    assert "vegan" not in await opening(memory, "b") + await opening(memory, "c")
+
+
+async def test_a_reply_does_not_bring_pasted_text_back(memory, worker):
+    await visit(
+        memory,
+        "a",
+        [user("翻译成英文：我叫张伟，订单已发货。"), assistant("Zhang Wei's order has been sent.")],
+    )
+    shown = await opening(memory, "b")
+    assert "翻译成英文" in shown
+    assert "Zhang" not in shown
+    assert "张伟" not in shown

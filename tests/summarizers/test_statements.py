@@ -1,0 +1,39 @@
+"""Small chats, model-labelled, with what the user's notes must show and hide."""
+
+import json
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from benchmarks.quality.notes import FACTS
+from memory_store.notes.record import Record
+from memory_store.notes.render import render
+from memory_worker.compaction.merge import merge
+from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.voice import Scene, turns_of
+from memory_worker.summarizers.account import news_in, with_news
+from memory_worker.summarizers.base import Task
+from memory_worker.summarizers.extractive import Extractive
+from tests.notes.helpers import DAY
+from tests.support.chat import user
+
+_MORE = json.loads(Path(__file__).with_name("statements.json").read_bytes())
+
+
+# Secrets are taken out before a summarizer sees a message.
+@pytest.mark.parametrize("case", [case for case in (*FACTS, *_MORE) if case.get("kind") != "secret"])
+async def test_notes_show_what_is_true_of_the_user_and_nothing_else(case):
+    record = Record()
+    for day, chat in enumerate(case["chats"]):
+        messages = [
+            MessageText(seq, m["role"], m.get("name", ""), DAY + timedelta(days=day), m["content"])
+            for seq, m in enumerate((user(m) if isinstance(m, str) else m for m in chat), 1)
+        ]
+        changes = await Extractive().summarize(Task("user", record.notes, messages, 2000, "o200k_base", "u"))
+        record = merge(record, changes, 2000, "o200k_base")
+        record = with_news(record, news_in(turns_of(messages, Scene()), str(day), "u"))
+    notes = render([], record.notes, 1200, "o200k_base").text
+    everything = render([], [*record.notes, *record.account], 1200, "o200k_base").text
+    assert [text for text in case["shows"] if text not in notes] == []
+    assert [text for text in case["hides"] if text in everything] == []
