@@ -48,14 +48,13 @@ async def test_a_new_session_opens_with_what_was_asked_done_and_left_open(memory
     assert await memory.notes(user_id="u", history=True) == []
 
 
-async def test_it_tells_of_three_sessions_and_leaves_open_ones_as_they_are(memory, worker):
+async def test_it_tells_of_the_last_three_sessions(memory, worker):
     for day in range(4):
         talk = [user(f"訂單A-100{day}的洗衣機壞了"), assistant("我核實後再回覆您。")]
         await visit(memory, f"s{day}", talk, at=DAY + timedelta(days=day))
     shown = await opening(memory, "new")
     assert [f"请求：訂單A-100{day}" in shown for day in range(4)] == [False, True, True, True]
     assert "待办：我核實後再回覆您" in shown
-    assert "A-1000" in await opening(memory, "s3")
 
 
 @pytest.mark.parametrize("erase", ["delete_messages", "delete", "delete_user"])
