@@ -129,7 +129,10 @@ def test_the_lightest_notes_are_condensed_and_a_persons_never():
 def test_rolling_back_gives_exactly_an_earlier_record(seed):
     rng, record, earlier = random.Random(seed), Record(), {0: set()}
     for through in range(10, 400, 10):
-        changes = [Change(note(f"fact {rng.randrange(40)}", through)) for _ in range(12)]
+        changes = [
+            Change(note(f"fact {rng.randrange(40)}", through).model_copy(update={"origin": "llm"}))
+            for _ in range(12)
+        ]
         record = with_checkpoint(
             merge(record, changes, 250, ENCODING).model_copy(update={"through": through})
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.quality.notes import FACTS
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_worker.compaction.merge import merge
@@ -18,11 +17,10 @@ from memory_worker.summarizers.extractive import Extractive
 from tests.notes.helpers import DAY
 from tests.support.chat import user
 
-_MORE = json.loads(Path(__file__).with_name("statements.json").read_bytes())
+_CASES = json.loads(Path(__file__).with_name("statements.json").read_bytes())
 
 
-# Secrets are taken out before a summarizer sees a message.
-@pytest.mark.parametrize("case", [case for case in (*FACTS, *_MORE) if case.get("kind") != "secret"])
+@pytest.mark.parametrize("case", _CASES)
 async def test_notes_show_what_is_true_of_the_user_and_nothing_else(case):
     record = Record()
     for day, chat in enumerate(case["chats"]):
