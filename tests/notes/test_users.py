@@ -70,13 +70,12 @@ async def test_an_answer_keeps_the_question_that_an_earlier_reading_ended_on(mem
     assert await texts(memory, user_id="u") == ['user: (asked "Any allergies?") Yes, penicillin']
 
 
-async def test_another_sessions_change_shows_only_at_a_compaction(connect, worker, raw_redis):
+async def test_another_sessions_change_reaches_a_busy_one_only_at_a_compaction(connect, worker):
     memory = await connect(policy=Policy(max_tokens=1000))
     await tell(memory, "a", "I live in Paris.")
     await tell(memory, "b", "Hello.")
     before = await summary(memory, "b")
     await tell(memory, "a", "I moved to Berlin.")
-    raw_redis.flushall()
     assert "Paris" in before
     assert await summary(memory, "b") == before
     await say(memory, rounds(15), "b")
@@ -106,8 +105,9 @@ async def test_a_person_can_correct_the_record(memory, worker):
     assert "Paris" in await summary(memory, "b")
     await memory.add_note("Lives in Lyon.", user_id="u")
     assert await memory.remove_note(wrong.id, user_id="u")
-    assert not await summary(memory, "b")
-    assert "Lyon" in await summary(memory, "c")
+    for shown in (await summary(memory, "b"), await summary(memory, "c")):
+        assert "Lyon" in shown
+        assert "Paris" not in shown
 
 
 def facts(body):
