@@ -181,7 +181,8 @@ async def test_a_removed_note_stays_away_until_it_is_said_again(connect, worker,
 
 
 async def test_a_note_that_the_llm_writes_again_after_its_removal_is_dropped(memory, start_worker):
-    with ScriptedLLM(facts) as llm:
+    # The removed words are hidden from the model, which guesses them.
+    with ScriptedLLM(lambda body: facts(body).replace("…", "two")) as llm:
         await start_worker(**with_llm(llm))
         ids = (await say(memory, [*map(user, ["one", "two", "three"])], "a", "profiled", user_id="u")).ids
         await memory.remove_note((await memory.notes(user_id="u"))[1].id, user_id="u")
