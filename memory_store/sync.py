@@ -74,13 +74,9 @@ if hasattr(os, "register_at_fork"):  # a child can be given the id of a dead anc
     os.register_at_fork(after_in_child=lambda: _threads.pop(os.getpid(), None))
 
 
-def _running_thread() -> _LoopThread | None:
-    return _threads.get(os.getpid())
-
-
 def _loop_thread() -> _LoopThread:
     """This process's loop, started if need be. It takes no lock, since a fork could leave one held."""
-    if found := _running_thread():
+    if found := _threads.get(os.getpid()):
         return found
     ours = _LoopThread()
     first = _threads.setdefault(os.getpid(), ours)
@@ -113,7 +109,7 @@ class _Link:
         return thread.run(call())
 
     def close(self) -> None:
-        if thread := _running_thread():
+        if thread := _threads.get(os.getpid()):
             thread.run(_close(thread.held, self._key))
 
 
@@ -130,7 +126,7 @@ async def _close(held: dict[object, Any], key: object) -> None:
 def _abandon(key: object) -> None:
     """Close the connections of a client that was dropped without `close`."""
     # The garbage collector may be running on the loop's own thread, so this must not wait.
-    if (thread := _running_thread()) and key in thread.held:
+    if (thread := _threads.get(os.getpid())) and key in thread.held:
         asyncio.run_coroutine_threadsafe(_close(thread.held, key), thread.loop)
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from benchmarks.chaos.plan import Plan
 from benchmarks.chaos.plants import plant
-from memory_worker.local.child import Child
-from memory_worker.local.service import Service
+from memory_worker.local.process import Child, Service
 
 _ROOT = Path(__file__).parents[2]
 

@@ -7,8 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from memory_worker.cli.demo import view
-from memory_worker.cli.demo.replay import replay
+from memory_worker.cli.demo.command import print_result, replay
 from memory_worker.cli.formats import FileEntry
 from tests.cli.processes import read_until, running
 from tests.local.helpers import alive, descendants
@@ -75,7 +74,7 @@ def test_a_signal_leaves_nothing(lone_cli, scratch, number, said):
 async def report(urls, capsys, messages, budget):
     outcome = await replay(urls, [FileEntry(message=each) for each in messages], budget, lambda step: None)
     capsys.readouterr()
-    view.print_result(outcome)
+    print_result(outcome)
     return outcome, capsys.readouterr().out
 
 

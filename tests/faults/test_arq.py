@@ -5,6 +5,8 @@ import logging
 import os
 import subprocess
 import sys
+import time
+from datetime import timedelta
 
 import pytest
 
@@ -116,3 +118,12 @@ async def test_jobs_run_on_a_redis_that_refuses_info(memory, start_worker, raw_r
     await start_worker()
     await memory.append("s", rounds(1))
     await memory.flush("s", until="summarized")
+
+
+@pytest.mark.parametrize("hours", [-8, 8])
+async def test_cron_jobs_follow_a_clock_that_jumps(worker, hours):
+    await eventually(lambda: worker._runner.ready)
+    jobs = worker._runner._arq.cron_jobs
+    for job in jobs:
+        job.next_run += timedelta(hours=hours)
+    await eventually(lambda: all(j.next_run and abs(j.next_run.timestamp() - time.time()) < 10 for j in jobs))

@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from memory_settings import Settings
-from memory_worker.http import open_server
+from memory_worker.http.server import open_server
 from tests.http.helpers import Api
 
 

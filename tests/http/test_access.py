@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from memory_settings import Settings
 from memory_store import InvalidInput
-from memory_worker.http import open_server
+from memory_worker.http.server import open_server
 from tests.http.helpers import KEYS, KEYS_SETTING, bearer, refusal
 from tests.support.chat import transcript, user
 

@@ -10,7 +10,9 @@ import pytest
 
 from memory_settings import Settings
 from memory_store import Memory, MemoryStoreError
-from memory_worker.http import open_server, serve
+from memory_worker.cli.service import serve
+from memory_worker.http.server import open_server
+from memory_worker.local import free_port
 from tests.http.helpers import Api, refusal
 from tests.support.chat import eventually, user
 
@@ -30,7 +32,7 @@ async def test_a_taken_or_impossible_port_is_one_clear_line(api, urls):
         (70_000, "the port .*"),
     ):
         with pytest.raises(MemoryStoreError, match=f"^{cause}$"):
-            await serve(Settings(), *urls, None, port=port)
+            await open_server(Settings(), *urls, None, port=port).__aenter__()
 
 
 async def test_readiness_tells_of_mongodb_and_the_workers(api, start_worker):
@@ -88,19 +90,20 @@ def flushing(monkeypatch):
     return flushing
 
 
-async def test_a_signal_lets_a_request_finish(urls, flushing, start_worker):
-    address = asyncio.get_running_loop().create_future()
-    serving = asyncio.create_task(
-        serve(Settings(shutdown_grace=60), *urls, None, port=0, ready=address.set_result)
-    )
-    async with Api(await address) as api:
+async def test_a_signal_lets_a_request_finish(urls, flushing, start_worker, monkeypatch):
+    settings = Settings(redis_url=urls[0], mongo_url=urls[1], shutdown_grace=60)
+    monkeypatch.setattr("memory_worker.cli.service._logged_settings", lambda: settings)
+    port = free_port()
+
+    def closed():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port))
+
+    serving = asyncio.create_task(serve(None, port))
+    await eventually(lambda: not closed())
+    async with Api(f"http://127.0.0.1:{port}") as api:
         request = await flushing(api)
         os.kill(os.getpid(), signal.SIGTERM)
-
-        def closed():
-            with socket.socket() as probe:
-                return probe.connect_ex((api.base_url.host, api.base_url.port))
-
         await eventually(closed)
         await start_worker()
         assert (await request).status_code == 200

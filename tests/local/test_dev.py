@@ -7,12 +7,14 @@ import psutil
 import pytest
 import redis
 
-from memory_worker.local import DevAlreadyRunning, LocalError, dev_servers, find_dev, free_port
+from memory_worker.local import LocalError, free_port
+from memory_worker.local.servers import dev_servers, find_dev
 from tests.local.helpers import alive, wait_for
 
 DEV = """
 import signal, time
-from memory_worker.local import dev_servers, free_port
+from memory_worker.local import free_port
+from memory_worker.local.servers import dev_servers
 
 # The test runner may have been started with these ignored, which children inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -60,7 +62,7 @@ def test_dev_is_found_only_while_it_runs():
 
 def test_a_second_dev_says_where_the_first_is(dev_process):
     urls = find_dev()
-    with pytest.raises(DevAlreadyRunning, match=f"already running .*{urls[0]}"), start_dev():
+    with pytest.raises(LocalError, match=f"already running .*{urls[0]}"), start_dev():
         pass
     assert find_dev() == urls
 

@@ -13,9 +13,9 @@ import pytest
 from rattler import Subdir
 
 from memory_worker.local import LocalError
-from memory_worker.local.programs import find_program
+from memory_worker.local.servers import find_program
 
-FIND = "from memory_worker.local.programs import find_program; print(find_program('redis-server'))"
+FIND = "from memory_worker.local.servers import find_program; print(find_program('redis-server'))"
 PROGRAM = b"#!/bin/sh\necho installed\n"
 
 

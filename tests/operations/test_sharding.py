@@ -9,8 +9,8 @@ import pytest
 
 from memory_store import Memory, Policy
 from memory_worker.local import MongoServer, WorkerProcess
-from memory_worker.local.child import Child
-from memory_worker.local.programs import find_program
+from memory_worker.local.process import Child
+from memory_worker.local.servers import find_program
 from tests.faults.helpers import events, key_of
 from tests.operations.servers import initiate
 from tests.support.chat import rounds, text, transcript, user

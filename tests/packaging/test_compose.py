@@ -13,7 +13,7 @@ import redis
 import yaml
 
 from memory_worker.local import RedisServer
-from memory_worker.local.ports import free_port
+from memory_worker.local.servers import free_port
 from tests.http.helpers import KEYS, Api, bearer, program, run
 from tests.support.chat import eventually
 

@@ -190,19 +190,15 @@ def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
         return name, _object(name, None, {"items": hint}), lambda items: {"items": items}
     if origin is Annotated and isinstance(field := parts[-1], ReplyField):
         name = to_pascal(field.name)
-        return (
-            name,
-            _object(name, field.description, {field.name: parts[0]}),
-            lambda value: {field.name: value},
-        )
+        reply = _object(name, field.description, {field.name: parts[0]})
+        return name, reply, lambda value: {field.name: value}
     if isinstance(hint, type) and issubclass(hint, BaseModel):
         return hint.__name__, hint, lambda model: model
     if isinstance(hint, type) and is_dataclass(hint):
         types = {field.name: field.type for field in fields(hint)}
         if memory_store.Policy in types.values():  # in JSON, its retention is in seconds
-            hint = _object(
-                hint.__name__, None, {n: Policy if t is memory_store.Policy else t for n, t in types.items()}
-            )
+            types = {name: Policy if kind is memory_store.Policy else kind for name, kind in types.items()}
+            hint = _object(hint.__name__, None, types)
         return hint.__name__, hint, lambda result: result
     raise TypeError(f"a call that returns {hint} must annotate it with a ReplyField")
 

@@ -28,9 +28,8 @@ class Work:
     async def wake(self, queue: Queue, sessions: Sequence[str], delay: float = 0) -> None:
         """Make the sessions due in `delay` seconds, unless they are in the queue already."""
         if sessions:
-            await self._redis.run(
-                _WAKE, keys.queue(queue), {"delay": int(delay * 1000), "sessions": sessions}
-            )
+            args = {"delay": int(delay * 1000), "sessions": sessions}
+            await self._redis.run(_WAKE, keys.queue(queue), args)
 
     async def make_due_now(self, queues: Sequence[Queue], session: str) -> bool:
         """Make the session's waiting work due now, and say whether it has any."""

@@ -87,7 +87,7 @@ def demo(
 
     Shows the window filling, the summary taking over, and what the final context still holds.
     """
-    from memory_worker.cli.demo import run
+    from memory_worker.cli.demo.command import run
 
     run(file, max_tokens, llm, as_json)
 
@@ -102,17 +102,17 @@ def dev(
 
     The data is kept between runs, in MEMORY_DATA_DIR or your data folder.
     """
-    from memory_worker.cli import running
+    from memory_worker.cli import service
 
-    running.dev(redis_port, mongo_port, port)
+    service.dev(redis_port, mongo_port, port)
 
 
 @app.command()
 def worker() -> None:
     """Archive, summarize and index. Run as many as you like."""
-    from memory_worker.cli import running
+    from memory_worker.cli import service
 
-    running.worker()
+    asyncio.run(service.work())
 
 
 @app.command()
@@ -121,9 +121,9 @@ def serve(
     port: Annotated[int | None, _port("By default MEMORY_HTTP_PORT, or 8300.", 0)] = None,
 ) -> None:
     """Serve the HTTP API and the inspector."""
-    from memory_worker.cli import running
+    from memory_worker.cli import service
 
-    running.serve(host, port)
+    asyncio.run(service.serve(host, port))
 
 
 app.command()(status)
@@ -185,11 +185,8 @@ def context(
     from memory_worker.cli import show
 
     recall = {"query": query, "recall_tokens": recall_tokens, "recall_from": recall_from.value}
-    asyncio.run(
-        show.context(
-            session_id, namespace, as_json, max_tokens=max_tokens, instructions=instructions, **recall
-        )
-    )
+    options = {"max_tokens": max_tokens, "instructions": instructions, **recall}
+    asyncio.run(show.context(session_id, namespace, as_json, **options))
 
 
 @app.command()
@@ -268,9 +265,9 @@ def delete(
 ) -> None:
     """Erase a session, or everything about a user."""
     _one_of(session_id, user)
-    from memory_worker.cli import erase
+    from memory_worker.cli import show
 
-    erase.run(session_id, user, yes, namespace, as_json)
+    show.delete(session_id, user, yes, namespace, as_json)
 
 
 def _one_of(session_id: str | None, user: str | None, name: str = "a session") -> None:

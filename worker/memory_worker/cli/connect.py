@@ -13,7 +13,7 @@ from memory_store.checks import check_id
 from memory_store.service import ServiceMemory
 from memory_worker.cli.errors import CommandError
 from memory_worker.jobs.fleet import Fleet
-from memory_worker.local import find_dev
+from memory_worker.local.servers import find_dev
 
 _Item = TypeVar("_Item")
 _PAGE = 1000

@@ -55,20 +55,6 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
         print("  ".join(padded).rstrip())
 
 
-def print_message(heading: str, message: dict[str, Any]) -> None:
-    """A chat message, indented so that its text can't pass for a heading."""
-    from memory_store.formats.openai_chat import text_of
-
-    speaker = " ".join(filter(None, [message["role"], message.get("name")]))
-    print(one_line(f"{heading}  {speaker}".lstrip()))
-    print_indented(text_of(message))
-
-
-def print_indented(text: str) -> None:
-    for line in plain(text).split("\n"):
-        print(f"    {line}".rstrip())
-
-
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return when(value)

@@ -1,35 +1,22 @@
-"""The commands that only read."""
+"""The commands that show what is stored, and `delete`, which shows what it would erase."""
 
+import asyncio
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import partial
 from typing import Any
 
-from memory_store import Memory
-from memory_worker.cli.connect import every, load_settings, open_memory, why_missing
-from memory_worker.cli.output import (
-    counted,
-    one_line,
-    print_indented,
-    print_json,
-    print_message,
-    print_table,
-    say,
-    when,
-)
-from memory_worker.embedding import open_embedder
+import typer
 
-_CONTEXT_FIELDS = (
-    "messages",
-    "tokens",
-    "budget",
-    "tokens_by_part",
-    "summary",
-    "coverage",
-    "version",
-    "degraded",
-)
+from memory_store import Memory
+from memory_store.formats.openai_chat import text_of
+from memory_worker import calls
+from memory_worker.cli.connect import every, load_settings, open_memory, why_missing
+from memory_worker.cli.errors import CommandError
+from memory_worker.cli.output import counted, one_line, plain, print_json, print_table, say, when
+from memory_worker.embedding import open_embedder
 
 
 @asynccontextmanager
@@ -45,16 +32,16 @@ async def context(session_id: str, namespace: str | None, as_json: bool, **optio
     # The session isn't looked up first, as a context can be had while MongoDB is down.
     async with (
         open_embedder(load_settings()) as embedder,
-        _reading(namespace, None, embedder=embedder) as memory,
+        open_memory(namespace, embedder=embedder) as memory,
     ):
         found = await memory.context(session_id, **options)
     if not (found.messages or found.degraded):
         say(f"Note: the session {session_id!r} has no messages in the namespace {memory.namespace!r}.")
     if as_json:
-        print_json({name: getattr(found, name) for name in _CONTEXT_FIELDS})
+        print_json({field.name: getattr(found, field.name) for field in fields(calls.Context)})
         return
     for message in found.messages:
-        print_message("", message)
+        _print_message("", message)
     rows = [("tokens", f"{found.tokens:,} of {found.budget:,}{_split(found.tokens_by_part)}")]
     for name, spans in asdict(found.coverage).items() if found.coverage else ():
         rows += [(name, ", ".join(_span(*span) for span in spans))] if spans else []
@@ -89,7 +76,7 @@ async def stats(session_id: str, namespace: str | None, as_json: bool) -> None:
 
 
 async def sessions(user: str | None, limit: int | None, namespace: str | None, as_json: bool) -> None:
-    async with _reading(namespace, None) as memory:
+    async with open_memory(namespace) as memory:
         found = [info async for info in every(partial(memory.sessions, user_id=user), limit)]
     if as_json:
         print_json(found)
@@ -109,7 +96,7 @@ async def history(
             print_json([entry async for entry in entries])
             return
         async for entry in entries:
-            print_message(f"{entry.seq}  {when(entry.at)}", entry.message)
+            _print_message(f"{entry.seq}  {when(entry.at)}", entry.message)
 
 
 async def notes(
@@ -143,9 +130,21 @@ async def search(
     for hit in hits:
         place = f"{hit.session_id}  {hit.seq}  {when(hit.at)}"
         print(one_line(f"{place}  {hit.message['role']}  score {hit.score:.2f}"))
-        print_indented(hit.excerpt)
+        _print_indented(hit.excerpt)
     if not hits:
         say("Nothing found.")
+
+
+def _print_message(heading: str, message: dict[str, Any]) -> None:
+    """A chat message, indented so that its text can't pass for a heading."""
+    speaker = " ".join(filter(None, [message["role"], message.get("name")]))
+    print(one_line(f"{heading}  {speaker}".lstrip()))
+    _print_indented(text_of(message))
+
+
+def _print_indented(text: str) -> None:
+    for line in plain(text).split("\n"):
+        print(f"    {line}".rstrip())
 
 
 def _split(tokens: dict[str, int]) -> str:
@@ -155,3 +154,41 @@ def _split(tokens: dict[str, int]) -> str:
 
 def _span(first: int, last: int) -> str:
     return str(first) if first == last else f"{first}-{last}"
+
+
+def delete(session_id: str | None, user: str | None, yes: bool, namespace: str | None, as_json: bool) -> None:
+    if not (yes or sys.stdin.isatty()):
+        raise CommandError("there is no terminal to confirm on; pass --yes to erase without asking.")
+    what, size = asyncio.run(_describe(session_id, user, namespace))
+    # Asked between two event loops: inside one, Ctrl-C would not interrupt the prompt.
+    if not (yes or typer.confirm(f"Erase {what}? This can't be undone.", err=True)):
+        raise CommandError("nothing was erased")
+    asyncio.run(_erase(session_id, user, namespace))
+    if as_json:
+        print_json({"session_id": session_id, "user_id": user, **size})
+    else:
+        print(f"Erased {what}.")
+
+
+async def _describe(
+    session_id: str | None, user: str | None, namespace: str | None
+) -> tuple[str, dict[str, int]]:
+    async with open_memory(namespace) as memory:
+        if session_id is None:
+            counts = [info.messages async for info in every(partial(memory.sessions, user_id=user))]
+            what = f"the user {user!r}, with their notes, {counted(len(counts), 'session')} and"
+        elif cause := await why_missing(memory, session_id):
+            raise CommandError(cause)
+        else:
+            counts = [(await memory.stats(session_id)).messages]
+            what = f"the session {session_id!r}, with"
+        what += f" {counted(sum(counts), 'message')}, from the namespace {memory.namespace!r}"
+        return what, {"sessions": len(counts), "messages": sum(counts)}
+
+
+async def _erase(session_id: str | None, user: str | None, namespace: str | None) -> None:
+    async with open_memory(namespace) as memory:
+        if session_id is not None:
+            await memory.delete(session_id)
+        elif user is not None:
+            await memory.delete_user(user)

@@ -1,24 +1,27 @@
-"""A route for each of the client's calls: a POST of its arguments.
+"""The routes: a POST of its arguments for each of the client's calls, and the probes and metrics.
 
 Ids travel in the body, because no path carries every id: clients and proxies resolve ".", ".." and "%2F"
 before the server sees them, which would turn a call on one session into a call on another.
 """
 
+import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import Field, create_model
 
-from memory_store import InvalidInput, Memory, MemoryTools
+import memory_store
+from memory_store import InvalidInput, Memory, MemoryStoreError, MemoryTools
 from memory_store.service import ServiceMemory
-from memory_worker.calls import Arguments, Call, Policy, describe, public_methods, request_fields
-from memory_worker.http.errors import codes_of, documented
-from memory_worker.http.service import service_of, tenant
-from memory_worker.http.wire import read_json, reply
+from memory_worker import metrics
+from memory_worker.calls import Arguments, Call, Done, Policy, describe, public_methods, request_fields
+from memory_worker.http.service import Service
+from memory_worker.http.wire import CLIENT_ERRORS, Refusal, documented, read_json, reply
+from memory_worker.jobs.fleet import Fleet
 
 MAX_FLUSH_SECONDS = 300
 
@@ -44,6 +47,15 @@ _HTTP_FIELDS: dict[str, dict[str, Any]] = {
     },
     "flush": {"timeout": (float, Field(30, ge=0, le=MAX_FLUSH_SECONDS, description="In seconds."))},
 }
+# Probes often give up after a second, and MongoDB's outage must not take the servers out of rotation.
+_MONGO_SECONDS = 0.5
+_REDIS_SECONDS = 2.0
+_T = TypeVar("_T")
+_TEXT = {"content": {"text/plain": {"schema": {"type": "string"}}}}
+
+probes = APIRouter(
+    responses=documented("cross_site", "internal"), generate_unique_id_function=lambda route: route.name
+)
 
 
 @dataclass
@@ -113,13 +125,16 @@ def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options
     """Without `run`, the route calls the client's method of the same name."""
 
     async def endpoint(request: Request) -> Response:
-        memory = tenant(request)
-        given = call.arguments(await read_json(request, service_of(request).max_body))
+        service: Service = request.app.state.service
+        namespace = request.scope["namespace"] = service.access.namespace(request.headers)
+        memory = service.tenants[namespace]
+        given = call.arguments(await read_json(request, service.max_body))
         result = await (run(memory, given, request) if run else getattr(memory, call.name)(**given))
         return reply(call.to_reply(result))
 
     body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, annotation=call.request)
     endpoint.__signature__ = inspect.Signature([body])  # type: ignore[attr-defined]
+    own_errors = [CLIENT_ERRORS[getattr(memory_store, name)] for name in call.raises]
     router.add_api_route(
         f"/v1/{call.name}",
         endpoint,
@@ -128,7 +143,7 @@ def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options
         operation_id=call.name,
         description=call.description,
         response_model=call.reply,
-        responses=documented(*_COMMON_ERRORS, *codes_of(call.raises)),
+        responses=documented(*_COMMON_ERRORS, *own_errors),
         **options,
     )
 
@@ -144,3 +159,50 @@ def call_routes() -> APIRouter:
     _add_route(router, _TOOLS, _tools)
     _add_route(router, _RUN_TOOL, _run_tool)
     return router
+
+
+@dataclass
+class Readiness:
+    mongodb: bool
+    workers: bool
+
+
+@probes.head("/health", include_in_schema=False)
+@probes.get("/health", openapi_extra={"security": []})
+async def health() -> Done:
+    """The process answers. No store is asked."""
+    return Done()
+
+
+@probes.head("/ready", include_in_schema=False)
+@probes.get("/ready", responses=documented("unavailable"), openapi_extra={"security": []})
+async def ready(request: Request) -> Readiness:
+    """Redis answers, so `append` and `context` work. The reply tells whether the rest does."""
+    memory: ServiceMemory = request.app.state.service.memory
+    queue_stats, read = await asyncio.gather(
+        _answer(Fleet(memory.stores.redis).queue_stats(), _REDIS_SECONDS),
+        _answer(memory.ping_mongo(), _MONGO_SECONDS),
+    )
+    if queue_stats is None:
+        raise Refusal("unavailable", "Redis is unavailable")
+    return Readiness(mongodb=read is not None, workers=bool(queue_stats.workers))
+
+
+async def _answer(call: Awaitable[_T], seconds: float) -> _T | None:
+    try:
+        return await asyncio.wait_for(call, seconds)
+    except (MemoryStoreError, TimeoutError):
+        return None
+
+
+@probes.get(
+    "/metrics", name="metrics", response_class=Response, responses={200: _TEXT, **documented("unauthorized")}
+)
+async def scrape(request: Request) -> Response:
+    """Prometheus metrics. A namespace's key shows only the requests of that namespace."""
+    service: Service = request.app.state.service
+    if service.access.sees_all_metrics(request.headers):
+        body = await metrics.render(service.memory.stores) + service.request_metrics()
+    else:
+        body = service.request_metrics(service.access.namespace(request.headers))
+    return Response(body, media_type=metrics.CONTENT_TYPE)

@@ -1,40 +1,76 @@
-"""What the routes share: a client for each namespace, the keys, and the request metrics."""
+"""What the routes share: who may call, a client for each namespace, and the request metrics."""
 
+import re
 from collections.abc import Iterator
+from hashlib import sha256
+from hmac import compare_digest
 
 from prometheus_client import Histogram, Metric, generate_latest
 from prometheus_client.registry import Collector
-from starlette.requests import Request
+from starlette.datastructures import Headers
 
-from memory_settings import Settings
+from memory_settings import Settings, read_keys
 from memory_store.codec import printable
 from memory_store.service import ServiceMemory
-from memory_worker.http.access import Access
+from memory_worker.http.wire import Refusal
 
+_LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
-class Meter:
-    """Counts and times of requests, by namespace."""
+def _digest(key: str) -> bytes:
+    """Digests all have one length, so the time that a comparison takes does not reveal a key's length."""
+    return sha256(key.encode()).digest()
 
-    def __init__(self) -> None:
-        self._seconds = Histogram(
-            "memory_http_request_seconds",
-            "Time that requests took.",
-            ("namespace", "route", "status"),
-            registry=None,
-            buckets=_SECONDS,
+
+def _presented(headers: Headers) -> bytes:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    return _digest(key.strip() if scheme.lower() == "bearer" else "")
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._default = settings.namespace
+        self._keys = [
+            (_digest(key), namespace or self._default)
+            for key, namespace in read_keys(settings.http_keys).items()
+        ]
+        metrics_key = settings.http_metrics_key
+        self._metrics_key = None if metrics_key is None else _digest(metrics_key.get_secret_value())
+        self.keyed = bool(self._keys)
+        self.namespaces = {namespace for _, namespace in self._keys} or {self._default}
+
+    def namespace(self, headers: Headers) -> str:
+        """The one namespace that this request may see."""
+        if not self.keyed:
+            return self._default
+        presented = _presented(headers)
+        found = [namespace for key, namespace in self._keys if compare_digest(key, presented)]
+        if not found:
+            raise Refusal("unauthorized", "send a key of this server, as Authorization: Bearer KEY")
+        return found[0]
+
+    def sees_all_metrics(self, headers: Headers) -> bool:
+        if not self.keyed:
+            return True
+        return self._metrics_key is not None and compare_digest(self._metrics_key, _presented(headers))
+
+    def check_site(self, headers: Headers) -> None:
+        """On a server with no keys, refuse requests that another site's page makes through a browser."""
+        if self.keyed:
+            return
+        host = headers.get("host", "")
+        # Stops DNS rebinding: a site whose name resolves to loopback would count as the same origin.
+        if not _LOOPBACK.fullmatch(host):
+            raise Refusal("cross_site", "with no MEMORY_HTTP_KEYS, the Host must be localhost or 127.0.0.1")
+        foreign = headers.get("origin") not in (None, f"http://{host}")
+        # Images and scripts send no Origin. A link may be followed: its page can't read what opens.
+        embedded = (
+            headers.get("sec-fetch-site") in ("cross-site", "same-site")
+            and headers.get("sec-fetch-dest") != "document"
         )
-
-    def record(self, namespace: str, route: str, status: int, seconds: float) -> None:
-        """No label may hold text that a caller chose, or callers could add series without bound."""
-        self._seconds.labels(printable(namespace), route, status).observe(seconds)
-
-    def render(self, namespace: str | None = None) -> bytes:
-        """The series of one namespace, or all."""
-        return generate_latest(
-            self._seconds if namespace is None else _OneNamespace(self._seconds, namespace)
-        )
+        if foreign or embedded:
+            raise Refusal("cross_site", "pages of other sites can't call this server")
 
 
 class _OneNamespace(Collector):
@@ -50,20 +86,19 @@ class _OneNamespace(Collector):
 class Service:
     def __init__(self, settings: Settings, memory: ServiceMemory) -> None:
         self.access = Access(settings)
-        self.meter = Meter()
         self.memory = memory
-        self.stores = memory.stores
         self.max_body = settings.http_max_body
         self.tenants = {name: memory.with_namespace(name) for name in self.access.namespaces}
+        labels = ("namespace", "route", "status")
+        self._seconds = Histogram(
+            "memory_http_request_seconds", "Time that requests took.", labels, registry=None, buckets=_SECONDS
+        )
 
+    def record(self, namespace: str, route: str, status: int, seconds: float) -> None:
+        """Count a request. No label may hold a caller's text, or callers could add series without bound."""
+        self._seconds.labels(printable(namespace), route, status).observe(seconds)
 
-def service_of(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
-
-
-def tenant(request: Request) -> ServiceMemory:
-    """The client of the namespace that the request may see."""
-    service = service_of(request)
-    namespace = request.scope["namespace"] = service.access.namespace(request.headers)
-    return service.tenants[namespace]
+    def request_metrics(self, namespace: str | None = None) -> bytes:
+        """The series of one namespace, or all."""
+        source = self._seconds if namespace is None else _OneNamespace(self._seconds, namespace)
+        return generate_latest(source)

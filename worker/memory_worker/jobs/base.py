@@ -51,18 +51,9 @@ async def is_outage(stores: Stores, error: Exception, started: float) -> bool:
 async def failed(services: Services, queue: Queue, key: str, error: Exception) -> Outcome:
     """Log a failure, and say when to retry: with exponential backoff, and not before its `retry_after`."""
     before = await services.stores.work.failure(queue, key)
-    now = time.time()
-    failure = Failure(
-        before.tries + 1 if before else 1, now, cause_of(error), before.since if before else now
-    )
-    wait = min(0.25 * 2 ** min(failure.tries, 10), _LONGEST_BACKOFF[queue]) * random.uniform(0.75, 1)
+    now, cause = time.time(), cause_of(error)
+    tries, since = (before.tries + 1, before.since) if before else (1, now)
+    wait = min(0.25 * 2 ** min(tries, 10), _LONGEST_BACKOFF[queue]) * random.uniform(0.75, 1)
     wait = max(wait, min(getattr(error, "retry_after", None) or 0, 3600))
-    log.warning(
-        "job_failed",
-        job=queue,
-        session=key,
-        tries=failure.tries,
-        retry_in=round(wait, 2),
-        cause=failure.cause,
-    )
-    return Outcome(wait, failure)
+    log.warning("job_failed", job=queue, session=key, tries=tries, retry_in=round(wait, 2), cause=cause)
+    return Outcome(wait, Failure(tries, now, cause, since))

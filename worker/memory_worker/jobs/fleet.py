@@ -52,11 +52,8 @@ class Fleet:
         await self._redis.call("ZREM", keys.WORKERS, worker)
 
     async def queue_stats(self) -> QueueStats:
-        names = [
-            *keys.BACKLOG_KEYS,
-            keys.WORKERS,
-            *(name for each in keys.QUEUES for name in keys.queue(each)),
-        ]
+        queue_keys = [name for queue in keys.QUEUES for name in keys.queue(queue)]
+        names = [*keys.BACKLOG_KEYS, keys.WORKERS, *queue_keys]
         args = {"queues": len(keys.QUEUES), "silence": int(SILENCE * 1000), "sample": _SAMPLE}
         (messages, size), workers, loads = await self._redis.run(_QUEUE_STATS, names, args)
         queues = {}
@@ -64,19 +61,18 @@ class Fleet:
             failures = [Failure(*orjson.loads(raw)) for raw in sample[1::2]]
             longest = min(failures, key=lambda failure: failure.since, default=None)
             queues[queue] = QueueLoad(due, waited / 1000, running, failing, longest)
-        return QueueStats(
-            sorted(name.decode() for name in workers), int(messages or 0), int(size or 0), queues
-        )
+        alive = sorted(name.decode() for name in workers)
+        return QueueStats(alive, int(messages or 0), int(size or 0), queues)
 
     async def server_info(self) -> dict[str, str]:
         """From INFO, which managed servers allow where they refuse CONFIG."""
         lines = (await self._redis.call(b"INFO")).decode().splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
-    async def periodic_lock(self, duty: str, worker: str, seconds: float) -> bool:
+    async def periodic_lock(self, job: str, worker: str, seconds: float) -> bool:
         """True for one worker in each period."""
         args = {"worker": worker, "duration": int(seconds * 1000)}
-        return bool(await self._redis.run(_PERIODIC_LOCK, [keys.turn(duty)], args))
+        return bool(await self._redis.run(_PERIODIC_LOCK, [keys.turn(job)], args))
 
     async def swept(self) -> datetime | None:
         raw = await self._redis.call("GET", keys.SWEPT)

@@ -30,9 +30,8 @@ class Leases:
         """Take up to so many due sessions from each queue, for `lease` seconds."""
         names = [*keys.BACKLOG_KEYS, *(name for queue in wanted for name in keys.queue(queue))]
         queues = [{"name": queue, "count": count} for queue, count in wanted.items()]
-        taken = await self._redis.run(
-            _CLAIM, names, {"queues": queues, "token": token, "lease": int(lease * 1000)}
-        )
+        args = {"queues": queues, "token": token, "lease": int(lease * 1000)}
+        taken = await self._redis.run(_CLAIM, names, args)
         return {
             queue: [m.decode() for m in found] for queue, found in zip(wanted, taken, strict=True) if found
         }

@@ -15,15 +15,8 @@ SESSION_JOBS: dict[Queue, SessionJob] = {
     "index": index_session,
     "profile": profile_session,
 }
-
-
-async def _sweep(services: Services) -> None:
-    await services.stores.mongo.prepare()
-    await catch_up(services.stores)
-
-
 PERIODIC_JOBS: dict[str, Callable[[Services], Awaitable[None]]] = {
-    "sweep": _sweep,
+    "sweep": lambda services: catch_up(services.stores),
     "chores": lambda services: do_chores(services.stores),
     "reembed": wake_unembedded,
 }

@@ -17,8 +17,8 @@ from arq import ArqRedis, Worker, constants, cron, func
 from redis.asyncio.client import Pipeline
 
 from memory_store.storage.redis import keys
+from memory_store.storage.redis.connection import connect, disconnect
 from memory_store.storage.redis.keys import Queue
-from memory_store.storage.redis.urls import connect, disconnect
 from memory_worker.jobs.base import log
 from memory_worker.jobs.registry import PERIODIC_JOBS, SESSION_JOBS, TICK
 from memory_worker.logs import cause_of
@@ -167,6 +167,12 @@ class Runner:
         overdue = (time.time() - 2 * _LONGEST_START) * 1000
         found = await self._client.zrangebyscore(self._queue, "-inf", overdue)
         await self._remove(self._queue, {job_id.decode() for job_id in found} - self._pool.running.keys())
+
+    def follow_clock(self) -> None:
+        """After the clock jumps, as after sleep, arq would make up for every cron run that it missed."""
+        for job in self._arq.cron_jobs if self._arq else ():
+            if job.next_run and abs(job.next_run.timestamp() - time.time()) > 5 * TICK:
+                job.next_run = None
 
     async def clear(self, worker: str) -> None:
         """Remove all that arq keeps for a worker that has stopped or died."""

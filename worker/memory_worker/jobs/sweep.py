@@ -27,10 +27,11 @@ async def catch_up(stores: Stores) -> None:
     How far this has got is kept in Redis itself. A Redis that comes back older has an older mark too, so
     all that it missed is checked again, erasures included.
     """
-    now = await stores.mongo.clock()
-    since = await Fleet(stores.redis).swept()
+    await stores.mongo.prepare()
+    now, fleet = await stores.mongo.clock(), Fleet(stores.redis)
+    since = await fleet.swept()
     if since is None:
-        async for keys in Fleet(stores.redis).live_sessions():
+        async for keys in fleet.live_sessions():
             await stores.work.wake("archive", keys)
     else:
         moment, after = min(since, now) - _OVERLAP, ""
@@ -40,7 +41,7 @@ async def catch_up(stores: Stores) -> None:
             if len(docs) < _PAGE:
                 break
             after = docs[-1].key
-    await Fleet(stores.redis).advance_swept(since, now)
+    await fleet.advance_swept(since, now)
 
 
 async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:
@@ -52,25 +53,24 @@ async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:
     except Exception as error:
         if type(error) is Unavailable:
             raise
-        return [
-            doc.key for doc in docs
-        ]  # one is of a newer format: archiving sets it apart, and checks the others
+        # One is of a newer format. Archiving sets that one apart, and checks the others.
+        return [doc.key for doc in docs]
 
 
 async def do_chores(stores: Stores) -> None:
     for key in await stores.users.with_chores(_CHORES):
-        await _alone(stores, "user", key, _finish_user(stores, key))
+        await _run_chore(stores, "user", key, _finish_user(stores, key))
     for key in await stores.sessions.with_chores(_CHORES):
-        await _alone(stores, "session", key, finish_erasure(stores, key))
+        await _run_chore(stores, "session", key, finish_erasure(stores, key))
     for key in await stores.sessions.expired(_CHORES):
-        await _alone(stores, "session", key, delete_session(stores, key, if_idle=True))
+        await _run_chore(stores, "session", key, delete_session(stores, key, if_idle=True))
 
 
 async def _finish_user(stores: Stores, key: str) -> None:
     await finish_user_erasure(stores, await stores.users.get(key))
 
 
-async def _alone(stores: Stores, kind: str, key: str, chore: Awaitable[None]) -> None:
+async def _run_chore(stores: Stores, kind: str, key: str, chore: Awaitable[None]) -> None:
     """One chore's failure stops the others only if a store is down."""
     started = time.monotonic()
     try:

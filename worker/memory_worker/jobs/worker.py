@@ -58,9 +58,8 @@ class Worker:
         log.info("worker_started", worker=self.name)
         # The heartbeat precedes arq's first write, so that others know to clean up if this worker dies.
         arq_loop = self._runner.run_loop(self._periodic, on_startup=lambda _: self._heartbeat())
-        background = [
-            asyncio.create_task(loop) for loop in (arq_loop, self._keep_beating(), self._keep_erasing())
-        ]
+        loops = (arq_loop, self._send_heartbeats(), self._erase_while_full())
+        background = [asyncio.create_task(loop) for loop in loops]
         try:
             await self._dispatch(burst)
         finally:
@@ -151,12 +150,13 @@ class Worker:
                         await PERIODIC_JOBS[name](self._services)
 
     async def _heartbeat(self) -> None:
+        self._runner.follow_clock()
         for dead in await self._fleet.heartbeat(self.name):
             await self._runner.clear(dead)
             await self._fleet.leave(dead)
         await self._runner.clear_lost()
 
-    async def _keep_beating(self) -> None:
+    async def _send_heartbeats(self) -> None:
         """Not a cron job, since a worker must count as alive in a full Redis."""
         inspected = False
         while True:
@@ -168,7 +168,7 @@ class Worker:
                         log.warning("redis_unsafe", risk=risk, advice=advice)
             await asyncio.sleep(TICK)
 
-    async def _keep_erasing(self) -> None:
+    async def _erase_while_full(self) -> None:
         """A full Redis refuses cron jobs too, but erasures and retention must go on: they make room."""
         while True:
             await asyncio.sleep(TICK)
