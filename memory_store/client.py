@@ -15,7 +15,9 @@ from pydantic import Field
 from memory_store.checks import check_id, check_number, check_redact
 from memory_store.codec import dumps
 from memory_store.context.result import Context
+from memory_store.context.target import Target, check_instructions, check_target
 from memory_store.errors import BudgetTooSmall, InvalidInput
+from memory_store.formats import FormatName
 from memory_store.messages.stored import Entry
 from memory_store.names import UserRef, session_ref, user_ref
 from memory_store.notes.record import Note
@@ -28,7 +30,7 @@ from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.flush import flush
 from memory_store.session.open import open_session, open_transcript
-from memory_store.session.read import Reader, fill, tool_tokens
+from memory_store.session.read import Reader, fill
 from memory_store.session.rules import Caller, budget_for
 from memory_store.session.user_notes import visible_record
 from memory_store.signatures import (
@@ -141,7 +143,8 @@ class Memory:
         """Store messages, together and in order. Only Redis is asked.
 
         Args:
-            messages: OpenAI chat messages. In Python, dicts or SDK objects.
+            messages: OpenAI chat messages, Responses items, Anthropic messages or Gemini contents. In
+                Python, dicts or SDK objects.
             idempotency_key: Sent again with the same key, the messages are not stored twice. Over HTTP,
                 the same as the Idempotency-Key header, for keys that a header can't hold.
             at: When the messages were said.
@@ -157,6 +160,8 @@ class Memory:
         if if_version is not None:
             check_number(if_version, "if_version", 0, 2**53)
         given = append.check_append(messages, at, importance, metadata, self._redact)
+        if not self._redact:  # or the model may have seen other text than what is stored
+            self._reader.requests.appended(caller.ref.key, given.messages)
         return await append.append(
             self._stores, caller, self._policy_text, self._limits, given, idempotency_key, if_version
         )
@@ -167,29 +172,31 @@ class Memory:
         *,
         user_id: Owner = None,
         agent_id: Agent = None,
-        instructions: str | None = None,
+        instructions: str | Sequence[Mapping[str, Any]] | None = None,
         tools: Sequence[Any] | None = None,
         max_tokens: Positive | None = None,
         query: str | None = None,
         recall_tokens: Annotated[int, Field(ge=0)] | None = None,
         recall_from: Scope = "session",
+        format: FormatName = "openai",  # noqa: A002
     ) -> Context:
         """The messages to send to the model, within the budget. An unknown session is an empty one.
 
         Args:
-            instructions: These take the place of the stored ones. They are counted, never stored.
+            instructions: These take the place of the stored ones. They are counted, never stored. As a
+                list of text parts, they can carry `cache_control`.
             tools: The tool definitions that go to the model. They are counted, never stored.
             max_tokens: Lowers the session's budget.
             query: Recalls old messages that match it.
             recall_tokens: The most that recalled messages take. By default the free room, or a tenth of
                 the budget if that is more.
             recall_from: This session, or all of its owner's.
+            format: The API that the messages are for, whichever they came from.
 
         Raises:
             BudgetTooSmall: Instructions, tools and pins leave no room.
         """
-        if instructions is not None and not isinstance(instructions, str):
-            raise InvalidInput(f"instructions must be a string, not {type(instructions).__name__}")
+        given = check_instructions(instructions)
         if max_tokens is not None:
             check_number(max_tokens, "max_tokens", 1)
         if recall_tokens is not None:
@@ -198,14 +205,15 @@ class Memory:
         if query is not None and (query := check_query(query)):
             await self._searcher.ready()
         caller = self._caller(session_id, user_id, agent_id)
+        varies = not (instructions is None and query is None and max_tokens is None)
+        target = check_target(format, tools, caller.ref.key, self._reader.requests, varies)
         view, degraded = await self._reader.view(caller)
         budget = budget_for(view.policy, caller, max_tokens)
-        tools_cost = 0 if tools is None else tool_tokens(tools, view.encoding)
         if not query:
-            return Context(await fill(view, budget, instructions, tools_cost), degraded)
+            return Context(await fill(view, budget, given, target), degraded)
         from memory_store.search.recall import Ask, recall
 
-        lay_out = partial(fill, view, budget, instructions, tools_cost)
+        lay_out = partial(fill, view, budget, given, target)
         return await recall(self._searcher, caller, Ask(query, recall_tokens, whole_user), lay_out, degraded)
 
     async def search(
@@ -306,9 +314,9 @@ class Memory:
         transcript = await open_transcript(self._stores, caller)
         view, _ = await self._reader.view(caller)
         try:
-            layout = await fill(view, view.policy.max_tokens, None, 0)
+            layout = await fill(view, view.policy.max_tokens, None, Target())
         except BudgetTooSmall:  # the parts then show what takes the room
-            layout = await fill(view, 2**53, None, 0)
+            layout = await fill(view, 2**53, None, Target())
         return await browse.stats(self._stores, caller, transcript, Context(layout, []).tokens_by_part)
 
     async def pin(

@@ -29,7 +29,7 @@ from langgraph.types import Command
 from memory_store import Context, InvalidInput, Memory, MemoryTools
 from memory_store.checks import check_number
 from memory_store.codec import hash_id
-from memory_store.formats.openai_chat import check_message
+from memory_store.formats import check_message
 from memory_store.integrations.langchain_call import Call, by_name
 from memory_store.integrations.langchain_messages import from_langchain
 from memory_store.sync import SyncMemory

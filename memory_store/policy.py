@@ -14,17 +14,30 @@ from memory_store.tokens import Encoding
 
 _Count = Annotated[int, Field(strict=True, ge=1, le=100_000_000)]
 
-# Tokens that a model's prompt and reply share. For gpt-5 it is the limit on the prompt alone.
-_MODELS: dict[str, tuple[int, Encoding]] = {
-    "gpt-3.5-turbo": (16_385, "cl100k_base"),
-    "gpt-4": (8_192, "cl100k_base"),
-    "gpt-4-32k": (32_768, "cl100k_base"),
-    "gpt-4-turbo": (128_000, "cl100k_base"),
-    **dict.fromkeys(["gpt-4o", "gpt-4o-mini", "o1-mini"], (128_000, "o200k_base")),
-    **dict.fromkeys(["gpt-4.1", "gpt-4.1-mini", "gpt-4.1-nano"], (1_047_576, "o200k_base")),
-    **dict.fromkeys(["gpt-5", "gpt-5-mini", "gpt-5-nano"], (272_000, "o200k_base")),
-    **dict.fromkeys(["o1", "o3", "o3-mini", "o4-mini"], (200_000, "o200k_base")),
+# Tokens that a model's prompt and reply share. From gpt-5 on it is the limit on the prompt alone.
+_OLDER_MODELS = {
+    4_096: "gpt-3.5-turbo-0301 gpt-3.5-turbo-0613",
+    8_192: "gpt-4",
+    16_385: "gpt-3.5-turbo gpt-3.5-turbo-16k",
+    32_768: "gpt-4-32k",
+    128_000: "gpt-4-turbo gpt-4-turbo-preview gpt-4-0125-preview gpt-4-1106-preview gpt-4-vision-preview",
 }
+_NEWER_MODELS = {
+    128_000: "gpt-4o gpt-4o-mini chatgpt-4o-latest o1-mini o1-preview gpt-audio-mini "
+    "gpt-4o-audio-preview gpt-4o-mini-audio-preview gpt-4o-search-preview gpt-4o-mini-search-preview "
+    "gpt-5-chat-latest gpt-5.1-chat-latest gpt-5.2-chat-latest gpt-5.3-chat-latest",
+    200_000: "o1 o1-pro o3 o3-mini o3-pro o3-deep-research o4-mini o4-mini-deep-research codex-mini-latest",
+    272_000: "gpt-5 gpt-5-mini gpt-5-nano gpt-5-pro gpt-5-codex gpt-5.1 gpt-5.1-mini gpt-5.1-codex "
+    "gpt-5.1-codex-max gpt-5.2 gpt-5.2-pro gpt-5.3-codex gpt-5.4-mini gpt-5.4-nano",
+    922_000: "gpt-5.4 gpt-5.4-pro gpt-5.5 gpt-5.5-pro gpt-5.6 gpt-5.6-sol gpt-5.6-terra gpt-5.6-luna "
+    "gpt-6-astra gpt-6-sol gpt-6-luna gpt-6.1-sol gpt-6.1-terra gpt-6.2-astra gpt-6.2-sol gpt-6.3-astra",
+    1_047_576: "gpt-4.1 gpt-4.1-mini gpt-4.1-nano",
+}
+_MODELS: dict[str, tuple[int, Encoding]] = {
+    **{name: (size, "cl100k_base") for size, names in _OLDER_MODELS.items() for name in names.split()},
+    **{name: (size, "o200k_base") for size, names in _NEWER_MODELS.items() for name in names.split()},
+}
+_SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4}|healthcare)$")
 
 
 class Policy(BaseModel):
@@ -46,6 +59,12 @@ class Policy(BaseModel):
     """The same, in messages."""
     keep_rounds: _Count = 5
     """Rounds that a "hybrid" compaction keeps, where they leave room to grow."""
+    drop_messages: _Count | None = None
+    """Under "window", messages leave so many at a time, so that a provider can cache the rest."""
+    keep_tools: Annotated[
+        tuple[Annotated[str, Field(min_length=1, max_length=256)], ...], Field(max_length=32)
+    ] = ()
+    """Names of tools whose newest result is never stubbed or folded away, such as a plan."""
     summary_tokens: _Count | None = None
     """Cap on the rendered memory. By default, a share of what remains after pins and `reserve`."""
     memory_role: Literal["system", "user"] = "system"
@@ -85,7 +104,7 @@ class Policy(BaseModel):
         only lower the budget.
         """
         model = check_id(name, "name").removeprefix("openai/")
-        family = re.sub(r"-\d{4}-\d\d-\d\d$|-0125$|-0613$(?<=gpt-4-0613)", "", model)
+        family = model if model in _MODELS else _SNAPSHOT.sub("", model)
         size, encoding = _MODELS.get(family, (None, "o200k_base"))
         size = size if context_window is None else check_number(context_window, "context_window", 1)
         if size is None:

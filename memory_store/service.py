@@ -14,7 +14,7 @@ from memory_store.client import Memory
 from memory_store.codec import dumps, loads
 from memory_store.context.system_message import STORED as SYSTEM_PIN
 from memory_store.errors import InvalidInput
-from memory_store.formats.openai_chat import ROLES
+from memory_store.formats import ROLES, content_of
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Record
 from memory_store.policy import Policy, policy_text, stored_policy
@@ -35,6 +35,7 @@ __all__ = [
     "check_added_notes",
     "check_append",
     "check_pins",
+    "content_of",
     "first_message_id",
 ]
 

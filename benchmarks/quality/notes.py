@@ -12,8 +12,7 @@ from typing import Any
 
 from benchmarks.quality.retention import read_runs
 from memory_store import Memory, Policy
-from memory_store.formats import Message
-from memory_store.formats.openai_chat import content_of, text_of
+from memory_store.formats import Message, content_of, text_of
 
 FACTS = json.loads(Path(__file__).with_name("facts.json").read_bytes())
 """Small chats of the user "u", with what their notes must show and hide. Model-labelled."""

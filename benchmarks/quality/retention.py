@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from memory_store import Memory, Policy
-from memory_store.formats import Message
-from memory_store.formats.openai_chat import content_of, sendable, text_of
+from memory_store.formats import Message, content_of, sendable, text_of
 from memory_store.messages.cost import cost_of
 
 BUDGETS = (500, 1000, 2000)

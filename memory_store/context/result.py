@@ -5,10 +5,24 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memory_store import ranges
+from memory_store.codec import dumps
 from memory_store.context.layout import Layout
-from memory_store.formats import Message
-from memory_store.formats.anthropic import AnthropicRequest, to_anthropic
-from memory_store.formats.openai_chat import USER
+from memory_store.context.pairing import paired
+from memory_store.context.thinking import Request, RequestLog
+from memory_store.context.window import Line, Window
+from memory_store.formats import USER, FormatName, Message, content_text, sendable
+from memory_store.formats.anthropic_request import (
+    AnthropicRequest,
+    alternating,
+    anthropic_request,
+    thinking_in,
+    without_thinking,
+)
+from memory_store.formats.chat import split_system
+from memory_store.formats.convert import convert, user_message
+from memory_store.formats.message import mark_of
+
+_LIST_NAMES = {"openai": "messages", "responses": "input", "anthropic": "messages", "gemini": "contents"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +48,18 @@ class Recalled(NamedTuple):
 class Context:
     """What to send to the model."""
 
-    __slots__ = ("_layout", "_recalled", "budget", "degraded", "messages", "summary", "tokens", "version")
+    __slots__ = (
+        "_built", "_layout", "_recalled", "_request",
+        "budget", "degraded", "messages", "summary", "tokens", "version",
+    )  # fmt: skip
 
     def __init__(self, layout: Layout, degraded: list[str], recalled: Recalled | None = None) -> None:
         self._layout = layout
         self._recalled = recalled
-        self.messages: list[dict[str, Any]] = layout.head + layout.window.messages
-        """OpenAI chat messages, which belong to the caller."""
+        self._request, messages = _request(layout, recalled)
+        self._built = messages.copy()
+        self.messages: list[dict[str, Any]] = messages
+        """The list that the format's API takes, which belongs to the caller."""
         self.tokens: int = layout.tokens
         """The cost of the messages and of the call's tools. Never more than `budget`."""
         self.budget: int = layout.budget
@@ -51,15 +70,43 @@ class Context:
         self.degraded: list[str] = degraded
         """Why this context may hold less than it should. Usually empty."""
         if recalled:
-            self.messages.insert(len(layout.head) + max(layout.window.kinds.rfind(USER), 0), recalled.message)
             self.tokens += recalled.tokens
 
     def __repr__(self) -> str:
         return f"<Context of {len(self.messages)} messages, {self.tokens} of {self.budget} tokens>"
 
+    @property
+    def format(self) -> FormatName:
+        return self._layout.target.format
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """Keyword arguments for the call of the format's SDK: `messages`, and the system text with them."""
+        return {**self._request, _LIST_NAMES[self.format]: self.messages}
+
     def to_anthropic(self) -> AnthropicRequest:
-        """`system`, if there is one, and `messages`, as keyword arguments for Anthropic's Messages API."""
-        return to_anthropic(self.messages)
+        """`system`, if there is one, and `messages`, as keyword arguments for Anthropic's Messages API.
+
+        Unlike the `request` of `format="anthropic"`, it has roles in alternation and only lists of blocks.
+        """
+        layout, recalled = self._layout, self._recalled
+        system, ahead = split_system(layout.head)
+        window, encoding = layout.window, layout.view.encoding
+        if self.messages == self._built or self.format != "openai":
+            messages, at = _to_anthropic(ahead, window, encoding)
+            if recalled:
+                messages.insert(at, recalled.message)
+            is_final = not messages or messages[-1]["role"] == "user"
+            stale = _stale_thinking(layout, recalled, "to_anthropic", is_final)
+        else:  # the caller has changed the list, so no thinking is sure to be valid, now or later
+            _stale_thinking(layout, recalled, "to_anthropic", is_final=False)
+            system, given = split_system([sendable(message) for message in self.messages])
+            window = paired(Window.of((Line(0, 0, mark_of(each), each) for each in given), 0), encoding)
+            messages = _to_anthropic([], window, encoding)[0]
+            stale = [block for message in messages for block in thinking_in(message)]
+        built = anthropic_request(system, without_thinking(messages, stale), layout.target.tool_marks)
+        built["messages"] = alternating(built["messages"])
+        return built
 
     @property
     def tokens_by_part(self) -> dict[str, int]:
@@ -78,6 +125,12 @@ class Context:
         if view.last is None:
             return None
         marks = {seq: mark for seq, mark in zip(layout.window.seqs, layout.window.marks, strict=True) if seq}
+        if layout.converted and (left_out := set(map(id, layout.converted.left_out))):
+            marks |= {
+                seq: mark.upper()
+                for seq, _, mark, each in layout.window.lines()
+                if seq and id(each) in left_out
+            }
         stored = [line.seq for line in layout.stored]
         shortened = ranges.of(seq for seq, mark in marks.items() if mark.isupper())
         verbatim = ranges.of([*(s for s, m in marks.items() if m.islower()), *(stored * layout.shows_stored)])
@@ -87,3 +140,49 @@ class Context:
         omitted = ranges.subtract((1, view.last), [*taken, *summarized])
         recalled = ranges.of(self._recalled.seqs if self._recalled else ())
         return Coverage(verbatim, shortened, summarized, omitted, recalled)
+
+
+def _request(layout: Layout, recalled: Recalled | None) -> tuple[dict[str, Any], list[Message]]:
+    """The request's arguments beside its list of messages, and that list."""
+    name, converted = layout.target.format, layout.converted
+    messages = converted.messages.copy() if converted else layout.head + layout.window.messages
+    if recalled:
+        at = converted.newest_user if converted else len(layout.head) + _recalled_at(layout)
+        messages.insert(at, user_message(content_text(recalled.message), name))
+    if name in ("openai", "anthropic") and (stale := _stale_thinking(layout, recalled, name)):
+        messages = without_thinking(messages, stale)
+    if name in ("openai", "responses"):
+        return {}, messages
+    system = split_system(layout.head)[0]
+    if name == "gemini":
+        return {"config": {"system_instruction": content_text(system)}} if system else {}, messages
+    built = anthropic_request(system, messages, layout.target.tool_marks)
+    return dict(built), built["messages"]
+
+
+def _recalled_at(layout: Layout) -> int:
+    return max(layout.window.kinds.rfind(USER), 0)
+
+
+def _to_anthropic(ahead: list[Message], window: Window, encoding: str) -> tuple[list[Message], int]:
+    converted = convert(ahead, window.messages, window.kinds, "anthropic", encoding, rewrite=True)
+    return converted.messages, converted.newest_user
+
+
+def _stale_thinking(
+    layout: Layout, recalled: Recalled | None, form: str, is_final: bool = True
+) -> list[Message]:
+    view, target, window = layout.view, layout.target, layout.window
+    is_transcript = layout.is_whole and not (
+        target.varies or view.header.pins or view.version or view.window.cut or layout.memory.text
+    )
+    request = Request(
+        target.session,
+        form,
+        (dumps(layout.head), target.tools, view.version),
+        window,
+        content_text(recalled.message) if recalled else "",
+        _recalled_at(layout) if recalled else 0,
+        is_transcript,
+    )
+    return (target.log or RequestLog()).stale(request, is_final)

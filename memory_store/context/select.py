@@ -1,11 +1,15 @@
 """Which of the window's messages fit a number of tokens.
 
-A step is a message with any tool results that answer it. Whatever is selected is a run of the newest
+A step is a message, or the items of one reply, with any tool results that answer it.
+Whatever is selected is a run of the newest
 steps, led by the user message of the oldest one's round.
 """
 
+from memory_store.context.kept import kept_lines
+from memory_store.context.pairing import paired
 from memory_store.context.window import COPY, Line, Window
-from memory_store.formats.openai_chat import CALL, RESULT, SYSTEM, USER
+from memory_store.formats import CALL, SYSTEM, USER
+from memory_store.formats.content import WITHIN_STEP
 from memory_store.messages.shorten import fair_share, shorten
 from memory_store.policy import Policy
 
@@ -15,7 +19,7 @@ _WORTH_SHOWING = 64
 
 def step_start(kinds: str, index: int) -> int:
     """Where the step that holds this message starts."""
-    while index > 0 and kinds[index] == RESULT:
+    while index > 0 and kinds[index] in WITHIN_STEP:
         index -= 1
     return index
 
@@ -55,7 +59,7 @@ def start_within(costs: list[int], kinds: str, room: int, first: int) -> int:
             if over <= 0:
                 return index
             leading = costs[index]
-        elif over + leading <= 0 and kinds[index] != RESULT:
+        elif over + leading <= 0 and kinds[index] not in WITHIN_STEP:
             return index
         over -= costs[index]
     return newest
@@ -91,17 +95,29 @@ def joined(lines: list[Line], window: Window, start: int) -> Window:
         rest.costs.insert(0, cost)
         rest.messages.insert(0, message)
         rest.marks = mark + rest.marks
+    rest.is_plain_chat = window.is_plain_chat
     return rest
 
 
-def select(window: Window, kinds: str, room: int, first: int, budget: int, encoding: str) -> Window:
+def _on_next_step(window: Window, start: int, size: int) -> int:
+    """The first step from the next multiple of `size` messages on, which stays first while there is room."""
+    kinds, seq = window.kinds, -(-(window.seqs[start] - 1) // size) * size + 1
+    later = (i for i in range(start, len(kinds)) if window.seqs[i] >= seq and kinds[i] not in WITHIN_STEP)
+    found = next(later, None)
+    return max(start, kinds.rfind(USER)) if found is None else min(found, max(newest_step(kinds), start))
+
+
+def select(window: Window, room: int, first: int, budget: int, policy: Policy, encoding: str) -> Window:
     """As much as fits, given that the newest user message and the newest step do.
 
     The step that doesn't fit is left out, unless a message of over half the budget is the cause:
     no later context would have room for it either, so it is shortened.
     What fits without that step stays whole.
     """
+    kinds = window.kinds
     start = start_within(window.costs, kinds, room, first)
+    if start and policy.drop_messages and policy.strategy == "window":
+        first = start = _on_next_step(window, start, policy.drop_messages)
     leading = lead(kinds, start)
     lines = pick(window, leading)
     if max(window.costs[: start or 1]) > budget // 2 and start > max(first, kinds.find(USER)):
@@ -113,18 +129,19 @@ def select(window: Window, kinds: str, room: int, first: int, budget: int, encod
     return joined(lines, window, start)
 
 
-def trim(window: Window, max_tokens: int, encoding: str, memory: int = 0) -> Window:
-    """Only what a context of `max_tokens` can show beside its memory, no message larger than the context."""
+def trim(window: Window, policy: Policy, encoding: str, memory: int = 0) -> Window:
+    """Only what the policy's context can show beside its memory, no message larger than the context."""
+    max_tokens = policy.max_tokens
     stored, talk = window.split()
-    paired = talk.paired(encoding)
-    kinds, cut = paired.kinds, window.cut
-    kept = paired.lines()
-    if start := kinds and start_within(paired.costs, kinds, max_tokens - memory, 0):
+    talk = paired(talk, encoding)
+    kinds, cut = talk.kinds, window.cut
+    kept = talk.lines()
+    if start := kinds and start_within(talk.costs, kinds, max_tokens - memory, 0):
         start = step_start(kinds, start - 1)
         needed = [*lead(kinds, start), *range(start, len(kinds))]
         if len(needed) < len(kinds):
-            cut = max(cut, paired.seqs[start] - 1)
-        kept = pick(paired, needed)
+            cut = max(cut, talk.seqs[start] - 1)
+        kept = pick(talk, sorted({*needed, *kept_lines(talk, policy.keep_tools)}))
     lines = [line for line in stored if line.mark != COPY or line.seq > cut]
     for seq, cost, mark, message in kept:
         if cost > max_tokens and seq:

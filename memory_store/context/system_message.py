@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from memory_store.codec import printable
 from memory_store.context.window import OPENING, Line
-from memory_store.formats import Message
-from memory_store.formats.openai_chat import content_text, joined_system, text_message, with_paragraph
+from memory_store.formats import Message, content_text
+from memory_store.formats.chat import joined_system, text_message, with_paragraph
+from memory_store.formats.message import as_chat
 from memory_store.messages.cost import FRAMING, cost_of
 from memory_store.tokens import count_again
 
@@ -44,18 +45,23 @@ Pins = Mapping[str, str | None]
 """Text by name. `STORED` is present only if it was replaced, or, as None, unpinned."""
 
 
+Instructions = str | list[Message]
+"""Text, or sendable text parts, which may carry cache marks."""
+
+
 def all_pins(stored: list[Line], pins: Pins) -> dict[str, str]:
     opening = "\n\n".join(content_text(line.message) for line in stored if line.mark == OPENING)
     return {name: text for name, text in {STORED: opening, **pins}.items() if text}
 
 
-def system_message(stored: list[Line], pins: Pins, instructions: str | None) -> Message | None:
+def system_message(stored: list[Line], pins: Pins, instructions: Instructions | None) -> Message | None:
     """Instructions and pins as one message. The opening messages keep their parts and unknown fields."""
-    openings, texts = [], []
+    openings = []
+    texts: list[Instructions] = []
     if instructions is None and STORED not in pins:
-        openings = [line.message for line in stored if line.mark == OPENING]
+        openings = [as_chat(line.message) for line in stored if line.mark == OPENING]
     elif text := pins[STORED] if instructions is None else instructions:
-        texts.append(printable(text))
+        texts.append(printable(text) if isinstance(text, str) else text)
     if pins:
         texts += [printable(text) for name, text in pins.items() if text and name != STORED]
     return joined_system(openings, texts)

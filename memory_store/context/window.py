@@ -3,24 +3,27 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import orjson
 
 from memory_store.codec import dumps
-from memory_store.formats import Message
-from memory_store.formats.openai_chat import (
-    CALL,
-    RESULT,
-    SYSTEM,
-    answers_in_order,
-    call_ids,
-    content_text,
-    missing_result,
-    result_id,
+from memory_store.formats import ASSISTANT, SYSTEM, USER, Message, content_text, sendable
+from memory_store.formats.content import (
+    BLOCK_CALL,
+    CALL_ITEM,
+    FOLLOWER,
+    KIND_OF_MARK,
+    MESSAGE_ITEM,
+    OTHER_ITEM,
+    OTHER_RESULT,
+    REPLY_ITEMS,
 )
+from memory_store.formats.message import is_plain_chat, mark_of, may_be_misread
 from memory_store.messages.cost import cost_of
+from memory_store.tokens import count_again
 
 OPENING = "i"
 """Kind of a system message that opens the session, and so is its stored instructions."""
@@ -28,8 +31,20 @@ OPENING = "i"
 COPY = "d"
 """Kind of a later copy of those. It keeps its seq, and has no text and no cost."""
 
+# The white space that ends a line says what a read has to do with it. JSON ignores it, and so does the
+# first release, whose own lines have none.
+_PLAIN_CHAT, _OTHER = b"\r "
 
-_TOOL_STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
+_FOLLOWERS = re.compile(
+    f"(?<=[{OTHER_ITEM}{CALL_ITEM}])[{REPLY_ITEMS}]+|(?<={MESSAGE_ITEM})[{OTHER_ITEM}{CALL_ITEM}][{REPLY_ITEMS}]*"
+    f"|(?<={BLOCK_CALL})[{BLOCK_CALL}{ASSISTANT}]+(?={OTHER_RESULT})"
+)
+"""All but the first of a reply's Responses items; or of the pieces of a streamed reply that calls tools."""
+
+
+def kinds_of(marks: str) -> str:
+    """The kinds of messages that follow each other, with `FOLLOWER` for those that go on with a reply."""
+    return _FOLLOWERS.sub(lambda found: FOLLOWER * len(found[0]), marks.lower()).translate(KIND_OF_MARK)
 
 
 class Line(NamedTuple):
@@ -39,12 +54,12 @@ class Line(NamedTuple):
     """0 for a placeholder, which stands for no stored message."""
     tokens: int
     mark: str
-    """The message's kind, in upper case if it is shortened."""
+    """The letter that is stored for the message's kind, in upper case if it is shortened."""
     message: Message
 
     @property
     def kind(self) -> str:
-        return self.mark.lower()
+        return self.mark.lower().translate(KIND_OF_MARK)
 
     @property
     def is_shortened(self) -> bool:
@@ -53,12 +68,13 @@ class Line(NamedTuple):
 
 def encode_line(cost: int, mark: str, message: Message) -> bytes:
     """A line of the window, less the leading `,seq` that Redis gives it. The lines make a flat JSON array."""
+    end = _PLAIN_CHAT if not message or is_plain_chat(message) else _OTHER
     try:
-        return b',%d,"%s",%s\n' % (cost, mark.encode(), orjson.dumps(message))
+        return b',%d,"%s",%s%c\n' % (cost, mark.encode(), orjson.dumps(message), end)
     except (
         TypeError
     ):  # orjson would read an integer past 64 bits as a float: a tab tells `decode` to use json
-        return b',%d,"%s",%s\t\n' % (cost, mark.encode(), dumps(message).encode())
+        return b',%d,"%s",%s\t%c\n' % (cost, mark.encode(), dumps(message).encode(), end)
 
 
 @dataclass(slots=True)
@@ -71,16 +87,38 @@ class Window:
     messages: list[Message]
     cut: int = 0
     """The highest seq that has been folded or trimmed away, if any."""
+    is_plain_chat: bool = False
+    """Its messages are known to be chat messages that can be sent as they are."""
+    _kinds: str | None = field(default=None, repr=False, compare=False)
 
     @classmethod
-    def decode(cls, raw: bytes, cut: int) -> Self:
+    def decode(cls, raw: bytes, cut: int, encoding: str) -> Self:
         flat: list[Any] = (json.loads if b"\t" in raw else orjson.loads)(b"".join((b"[0", raw, b"]")))
-        return cls(flat[1::4], flat[2::4], "".join(flat[3::4]), flat[4::4], cut)
+        window = cls(flat[1::4], flat[2::4], "".join(flat[3::4]), flat[4::4], cut)
+        # `replace` counts several times faster than `count` does.
+        window.is_plain_chat = len(raw) - len(raw.replace(b"\r", b"")) == len(window.seqs)
+        if not window.is_plain_chat:
+            ends = bytes(map(itemgetter(-1), raw.split(b"\n")[:-1]))
+            if ends.strip(b"\r "):
+                window._correct(ends, encoding)
+        return window
+
+    def _correct(self, ends: bytes, encoding: str) -> None:
+        """Put right the lines of the first release, which read every message as a chat message."""
+        marks = list(self.marks)
+        for index, (end, message) in enumerate(zip(ends, self.messages, strict=True)):
+            if end not in (_PLAIN_CHAT, _OTHER) and may_be_misread(message):
+                self.messages[index] = message = sendable(message)  # noqa: PLW2901
+                self.costs[index] = cost_of(message, encoding, count_again)
+                if marks[index].lower() in (USER, ASSISTANT):
+                    marks[index] = mark_of(message).upper() if marks[index].isupper() else mark_of(message)
+        self.marks = "".join(marks)
+        self.is_plain_chat = all(map(is_plain_chat, filter(None, self.messages)))
 
     @classmethod
-    def of(cls, lines: Iterable[Line], cut: int) -> Self:
+    def of(cls, lines: Iterable[Line], cut: int, is_plain_chat: bool = False) -> Self:
         seqs, costs, marks, messages = list(zip(*lines, strict=True)) or [()] * 4
-        return cls(list(seqs), list(costs), "".join(marks), list(messages), cut)
+        return cls(list(seqs), list(costs), "".join(marks), list(messages), cut, is_plain_chat)
 
     def lines(self) -> list[Line]:
         return list(map(Line, self.seqs, self.costs, self.marks, self.messages))
@@ -91,8 +129,21 @@ class Window:
         )
 
     @property
+    def own_kinds(self) -> str:
+        """Each message's kind, whatever stands before it."""
+        return self.marks.lower() if self.is_plain_chat else self.marks.lower().translate(KIND_OF_MARK)
+
+    @property
     def kinds(self) -> str:
-        return self.marks.lower()
+        """Each message's kind, or `FOLLOWER` if it belongs to the reply before it."""
+        if self.is_plain_chat:
+            return self.marks.lower()
+        if self._kinds is None:
+            self._kinds = kinds_of(self.marks)
+        return self._kinds
+
+    def not_plain(self) -> "Window":
+        return Window(self.seqs, self.costs, self.marks, self.messages, self.cut)
 
     def split(self, also_stored: str | None = None) -> tuple[list[Line], "Window"]:
         """The stored instructions and their copies, and the conversation without them."""
@@ -106,7 +157,12 @@ class Window:
         columns = (self.seqs[:opening], self.costs[:opening], marks[:opening], self.messages[:opening])
         stored = _mark_copies(map(Line, *columns))
         return stored, Window(
-            self.seqs[opening:], self.costs[opening:], rest, self.messages[opening:], self.cut
+            self.seqs[opening:],
+            self.costs[opening:],
+            rest,
+            self.messages[opening:],
+            self.cut,
+            self.is_plain_chat,
         )
 
     def _split_copies(self, opening: int, also_stored: str | None) -> tuple[list[Line], "Window"]:
@@ -119,44 +175,7 @@ class Window:
                 stored.append(Line(seq, 0, COPY, {}))
             else:
                 talk.append(Line(seq, cost, SYSTEM if mark == OPENING else mark, message))
-        return stored, Window.of(talk, self.cut)
-
-    def paired(self, encoding: str) -> "Window":
-        """The window with every call followed by its results, and no result without its call.
-
-        A result answers the nearest earlier unanswered call of its id. A call that got none has a
-        placeholder, with seq 0, unless it is in the last step and so may still be answered.
-        """
-        kinds = self.kinds
-        if (CALL not in kinds and RESULT not in kinds) or self._is_paired(kinds):
-            return self
-        steps: list[tuple[list[Line], list[str]]] = []
-        waiting: dict[str, list[int]] = {}
-        for line, kind in zip(self.lines(), kinds, strict=True):
-            message = line.message
-            if kind != RESULT:
-                ids = call_ids(message)
-                for call_id in ids:
-                    waiting.setdefault(call_id, []).append(len(steps))
-                steps.append(([line], ids))
-            elif waiting.get(result_id(message)):
-                step, unanswered = steps[waiting[result_id(message)].pop()]
-                step.append(line)
-                unanswered.remove(result_id(message))
-        for step, unanswered in steps[:-1]:
-            for call_id in unanswered:
-                filler = missing_result(call_id)
-                step.append(Line(0, cost_of(filler, encoding), RESULT, filler))
-        return Window.of((line for step, _ in steps for line in step), self.cut)
-
-    def _is_paired(self, kinds: str) -> bool:
-        """A quick yes for results that directly follow their calls, in the same order."""
-        messages = self.messages
-        for step in _TOOL_STEP.finditer(kinds):
-            start, end = step.span()
-            if not answers_in_order(messages[start], messages[start + 1 : end], end == len(kinds)):
-                return False
-        return True
+        return stored, Window.of(talk, self.cut, self.is_plain_chat)
 
 
 def _mark_copies(opening: Iterable[Line]) -> list[Line]:

@@ -1,148 +1,164 @@
-"""A context as a request to Anthropic's Messages API.
-
-Each block depends only on the messages up to its own, so a context that grows at its end gives a
-request that grows at its end, and the prompt cache hits.
-"""
+"""Anthropic's messages, one at a time. `anthropic_request` has the rules of a whole request."""
 
 import re
-from copy import deepcopy
-from typing import Any, NotRequired, TypedDict
+from collections.abc import Sequence
 
-from memory_store.codec import dumps
-from memory_store.formats import Message
-from memory_store.formats.anthropic_blocks import (
+from memory_store.formats.blocks import (
+    ANTHROPIC_TYPES,
+    CHAT_TYPES,
+    FRAMEWORK_TYPES,
+    RESPONSES_TYPES,
     THINKING,
-    Block,
-    call_block,
-    content_blocks,
-    marked,
-    result_block,
-    text_block,
+    is_server_result,
 )
-from memory_store.formats.openai_chat import NO_RESULT
+from memory_store.formats.content import Message
+from memory_store.formats.parts import Call, Media, Part, Result, Text, Turn, without, words
 
-_MAX_MARKS = 4
-_NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
+LONGEST_ID = 64
+NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
+
+_IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+_KNOWN = ANTHROPIC_TYPES | CHAT_TYPES | RESPONSES_TYPES | FRAMEWORK_TYPES
+_FOREIGN_TEXT_FIELDS = frozenset(
+    ["prompt_cache_breakpoint", "annotations", "index", "id", "extras", "parsed_output"]
+)
+_MEDIA = {"image": "source", "document": "source", "search_result": "source"}
+_TOOL_CHANGES = dict.fromkeys(["tool_addition", "tool_removal", "mcp_tool_listing", "compaction"], "type")
+_BLOCKS: dict[str, dict[str, str]] = {
+    "system": {},
+    "user": {**_MEDIA, **_TOOL_CHANGES, "tool_result": "tool_use_id", "container_upload": "file_id"},
+    "tool": {**_MEDIA, "tool_reference": "tool_name"},
+    "assistant": {
+        **_TOOL_CHANGES,
+        **dict.fromkeys(["tool_use", "server_tool_use", "mcp_tool_use"], "id"),
+        "thinking": "signature",
+        "redacted_thinking": "data",
+        "container_upload": "file_id",
+        "fallback": "type",
+    },
+}
+"""The blocks that each role may hold, and a field that tells each from a framework's part of that type."""
 
 
-class AnthropicRequest(TypedDict):
-    """Keyword arguments for `messages.create`. The lists are untyped so as not to need the SDK."""
-
-    system: NotRequired[list[Any]]
-    messages: list[Any]
+def text_block(text: str) -> Message:
+    return {"type": "text", "text": text}
 
 
-def to_anthropic(messages: list[Message]) -> AnthropicRequest:
-    messages = deepcopy(messages)
-    system: list[Block] = []
-    if messages and messages[0]["role"] == "system":
-        first = messages.pop(0)
-        if system := content_blocks(first["content"], "system"):
-            marked(system[-1], first)
-    turns = _Turns()
-    for message in messages:
-        if blocks := _blocks(message):
-            marked(blocks[-1], message)
-            (turns.assistant if message["role"] == "assistant" else turns.user)(blocks)
-    _limit_marks(system, [block for turn in turns.messages for block in turn["content"]])
-    return {"system": system, "messages": turns.messages} if system else {"messages": turns.messages}
+def is_own(block: Message, role: str) -> bool:
+    """Whether this is a block of Anthropic's, other than text, that the role may hold."""
+    kind = block.get("type", "")
+    needed = _BLOCKS[role].get(kind) or (role == "assistant" and is_server_result(kind) and "tool_use_id")
+    return bool(needed and block.get(needed))
 
 
-def _blocks(message: Message) -> list[Block]:
-    role, content = message["role"], message.get("content")
-    if role == "tool":
-        return [result_block(message)]
+def takes(message: Message) -> bool:
+    """Whether the message can be sent as it is. A block that no provider is known for may be a new one."""
+    role, content = message.get("role"), message.get("content")
+    if len(message) != 2 or not content or role not in ("user", "assistant"):
+        return False
+    if type(content) is str:
+        return not content.isspace()
+    own, before = _BLOCKS[role], "tool_result"
+    for block in content:
+        kind = block["type"]
+        if kind == "text":
+            if not block["text"].strip() or (len(block) > 2 and not _FOREIGN_TEXT_FIELDS.isdisjoint(block)):
+                return False
+        elif kind in own:
+            if not block.get(own[kind]) or (kind == "tool_result" and before != kind):
+                return False
+            if kind == "tool_use" and not (type(block.get("input")) is dict and "name" in block):
+                return False
+        elif kind in _KNOWN:
+            return False
+        before = kind
+    return before not in THINKING  # a reply that was cut off can't end on thinking
+
+
+def write(turn: Turn) -> list[Message]:
+    role = "assistant" if turn.role == "assistant" else "user"
+    results = [_result(result) for result in turn.results]
+    blocks = results + write_blocks(turn.parts, role)
     if role == "assistant":
-        return _assistant_blocks(message)
-    if role == "user":
-        # Leaving an empty one out could end the request on the assistant, which means a prefill.
-        blocks = content_blocks(content, "user") or [text_block("[empty]")]
-        label = message.get("name")
-    else:
-        blocks, label = content_blocks(content, "system"), "system"
-    return [text_block(f"[{label}]"), *blocks] if label and blocks else blocks
+        beside = turn.source.get("thinking_blocks")  # where OpenAI-compatible gateways put them
+        if isinstance(beside, list) and not any(block["type"] in THINKING for block in blocks):
+            blocks[:0] = [
+                b
+                for b in beside
+                if isinstance(b, dict) and str(b.get("type")) in THINKING and is_own(b, role)
+            ]
+        while blocks and blocks[-1]["type"] in THINKING:
+            blocks.pop()
+    if not blocks:
+        return []
+    blocks[-1] = marked(blocks[-1], turn.source)
+    return [{"role": role, "content": blocks}]
 
 
-def _assistant_blocks(message: Message) -> list[Block]:
-    blocks = content_blocks(message.get("content"), "assistant")
-    beside = message.get("thinking_blocks")  # where OpenAI-compatible gateways put them
-    if isinstance(beside, list) and not any(block["type"] in THINKING for block in blocks):
-        parts = [part for part in beside if isinstance(part, dict) and part.get("type") in THINKING]
-        blocks = content_blocks(parts, "assistant") + blocks
-    native = [block["id"] for block in blocks if block["type"] == "tool_use"]
-    blocks += [call_block(call) for call in message.get("tool_calls", ()) if call["id"] not in native]
-    while blocks and blocks[-1]["type"] in THINKING:  # a reply that was cut off can't end on these
-        blocks.pop()
-    if blocks and blocks[-1]["type"] == "text":  # nor can a request end on white space
-        blocks[-1]["text"] = blocks[-1]["text"].rstrip()
+def marked(block: Message, source: Message) -> Message:
+    """The block with the cache mark of what it was made from."""
+    mark = source.get("cache_control")
+    return (
+        block | {"cache_control": mark} if isinstance(mark, dict) and block["type"] not in THINKING else block
+    )
+
+
+def write_blocks(parts: Sequence[Part], role: str) -> list[Message]:
+    blocks = []
+    for part in parts:
+        block: Message | None = None
+        if type(part) is Text:
+            block = text_block(part.text) if part.text.strip() else None
+            if block and part.source.get("citations"):
+                block["citations"] = part.source["citations"]
+        elif type(part) is Call:
+            block = _call(part)
+        elif type(part) is Result:
+            continue
+        elif is_own(part.source, role) and part.source["type"] not in ("tool_use", "tool_result"):
+            block = part.source
+        elif type(part) is Media:
+            block = (role in ("user", "tool") and _media(part)) or text_block(words([part]))
+        if block:
+            blocks.append(marked(block, part.source))
     return blocks
 
 
-class _Turns:
-    """Roles in alternation from the user on, with each call's result at the start of the next turn."""
-
-    def __init__(self) -> None:
-        self.messages: list[Message] = []
-        self._ids: set[str] = set()
-        self._waiting: list[tuple[object, str]] = []
-        """Calls without a result yet: the id that was given, and the one that is sent."""
-
-    def assistant(self, blocks: list[Block]) -> None:
-        self._give_up_waiting()
-        if not self.messages:
-            self._add("user", text_block("[start of conversation]"))
-        elif self.messages[-1]["role"] == "assistant" and blocks[0]["type"] in THINKING:
-            self._add("user", text_block("[continue]"))  # thinking has to open its turn
-        for block in blocks:
-            if block["type"] == "tool_use":
-                sent = self._new_id(str(block["id"]))
-                self._waiting.append((block["id"], sent))
-                block.update(id=sent, name=_NOT_IN_NAMES.sub("_", str(block["name"]))[:128] or "tool")
-                block.setdefault("input", {})
-            self._add("assistant", block)
-
-    def user(self, blocks: list[Block]) -> None:
-        rest = []
-        for block in blocks:
-            if block["type"] != "tool_result":
-                rest.append(block)
-            elif call := next((each for each in self._waiting if each[0] == block["tool_use_id"]), None):
-                self._waiting.remove(call)
-                self._add("user", {**block, "tool_use_id": call[1]})
-            else:  # stored as a part of a user message, where nothing keeps it with its call
-                rest.append(text_block(f"[tool result] {dumps(block.get('content', ''))}"))
-        for block in rest:
-            self._give_up_waiting()
-            self._add("user", block)
-
-    def _give_up_waiting(self) -> None:
-        for _, sent in self._waiting:
-            self._add("user", result_block({"tool_call_id": sent, "content": NO_RESULT}))
-        self._waiting = []
-
-    def _new_id(self, given: str) -> str:
-        sent = base = _NOT_IN_NAMES.sub("_", given)[:64] or "call"
-        number = len(self._ids)
-        while sent in self._ids:
-            number += 1
-            sent = f"{base[:56]}_{number}"
-        self._ids.add(sent)
-        return sent
-
-    def _add(self, role: str, block: Block) -> None:
-        if not self.messages or self.messages[-1]["role"] != role:
-            self.messages.append({"role": role, "content": []})
-        self.messages[-1]["content"].append(block)
+def _call(call: Call) -> Message:
+    own = call.source if call.source.get("type") == "tool_use" else {}
+    name = NOT_IN_NAMES.sub("_", call.name)[:128] or "tool"
+    return {**own, "type": "tool_use", "id": call.id, "name": name, "input": call.arguments}
 
 
-def _limit_marks(system: list[Block], talk: list[Block]) -> None:
-    """Keep four cache marks: the system prompt's, then the newest. A 1h mark may not follow a 5m one."""
-    ranked = [block for block in (*system, *reversed(talk)) if "cache_control" in block]
-    for block in ranked[_MAX_MARKS:]:
-        del block["cache_control"]
-    short = False
-    for block in (*system, *talk):
-        if "cache_control" in block:
-            if short:
-                block["cache_control"] = {k: v for k, v in block["cache_control"].items() if k != "ttl"}
-            short = block["cache_control"].get("ttl") != "1h"
+def _result(result: Result) -> Message:
+    if result.source.get("type") == "tool_result":
+        return result.source | {"tool_use_id": result.id}
+    block: Message = {"type": "tool_result", "tool_use_id": result.id}
+    content = write_blocks(result.parts, "tool")
+    for inner in (*content, result.source):  # one mark for the result, since a request has only four
+        block = marked(block, inner)
+    if content:
+        block["content"] = [without(inner, "cache_control") for inner in content]
+    if result.is_error:
+        block["is_error"] = True
+    return block
+
+
+def _media(media: Media) -> Message | None:
+    source = None
+    if media.url and media.kind in ("image", "file"):
+        source = {"type": "url", "url": media.url}
+    elif media.data and media.media_type in (_IMAGES if media.kind == "image" else ("application/pdf",)):
+        source = {"type": "base64", "media_type": media.media_type, "data": media.data}
+    elif media.kind == "file" and (text := words(media.texts)).strip():
+        source = {"type": "text", "media_type": "text/plain", "data": text}
+    if source is None:
+        return None
+    if media.kind == "image":
+        return {"type": "image", "source": source}
+    return {"type": "document", "source": source, **({"title": media.name[:500]} if media.name else {})}
+
+
+def result_for(call: Call, text: str) -> Message:
+    block = {"type": "tool_result", "tool_use_id": call.id, "content": [text_block(text)]}
+    return {"role": "user", "content": [block]}

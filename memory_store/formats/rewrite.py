@@ -5,40 +5,66 @@ from collections.abc import Callable
 from typing import Any
 
 from memory_store.codec import dumps
+from memory_store.formats import gemini
+from memory_store.formats.blocks import THINKING
 from memory_store.formats.content import Message
+from memory_store.formats.message import text_part
+from memory_store.formats.parts import is_opaque, string
 
 Rewrite = Callable[[str], str]
 
 _NOT_TEXT = frozenset(
     "role type id call_id tool_call_id tool_use_id name status phase detail format media_type "  # noqa: SIM905
-    "mime_type mimeType data file_data file_id signature thought_signature thoughtSignature "
-    "encrypted_content".split()
+    "mime_type mimeType file_data file_id base64 approval_request_id tool_id container_id fingerprint".split()
 )
 _TOOL_DATA = frozenset({"input", "args", "response"})
 """Objects whose keys are a tool's own, so that none of them can be passed over."""
 
 
 def with_prefix(message: Message, prefix: str) -> Message:
-    content = message.get("content") or ""
-    joined = prefix + content if isinstance(content, str) else [{"type": "text", "text": prefix}, *content]
-    return {**message, "content": joined}
+    """A user's or assistant's message with text ahead of its own, though not ahead of its thinking."""
+    field = "parts" if gemini.is_content(message) else "content"
+    content = message.get(field) or ([] if field == "parts" else "")
+    if isinstance(content, str):
+        return {**message, field: prefix + content}
+    at = next((index for index, part in enumerate(content) if part.get("type") not in THINKING), len(content))
+    return {**message, field: [*content[:at], text_part(message, prefix), *content[at:]]}
 
 
 def rewritten(value: Any, rewrite: Rewrite) -> Any:
-    """A copy of a message with every text rewritten, unknown fields too. Ids and media stay."""
+    """A copy of a message with every text rewritten, unknown fields too. Ids and media stay.
+
+    Claude's signed text can't be changed. If a rewrite would change it, it is left out with its signature.
+    """
     if isinstance(value, str):
         return value if value.startswith("data:") and ";base64," in value[:200] else _text(value, rewrite)
     if isinstance(value, list):
-        return [rewritten(item, rewrite) for item in value]
+        items = [rewritten(item, rewrite) for item in value]
+        if any(_is_signed(old) and old != new for old, new in zip(value, items, strict=True)):
+            return [item for item in items if not _is_signed(item)]
+        return items
     if not isinstance(value, dict):
         return value
     copy = dict(value)
     for key, item in value.items():
         if key in _TOOL_DATA and isinstance(item, dict):
             copy[key] = rewritten_data(item, rewrite)
-        elif key not in _NOT_TEXT or not isinstance(item, str):
+        elif not isinstance(item, str) or _is_text(value, key):
             copy[key] = rewritten(item, rewrite)
     return copy
+
+
+def _is_text(holder: Message, key: str) -> bool:
+    if key in ("data", "result"):  # a text document's data, and a generated image
+        return (
+            holder.get("type") == "text" if key == "data" else holder.get("type") != "image_generation_call"
+        )
+    return key not in _NOT_TEXT and not is_opaque(key, holder[key])
+
+
+def _is_signed(block: object) -> bool:
+    kind = string(block, "type")
+    return kind in THINKING or (kind == "compaction" and bool(string(block, "signature")))
 
 
 def rewritten_data(value: Any, rewrite: Rewrite) -> Any:

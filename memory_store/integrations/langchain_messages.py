@@ -22,8 +22,7 @@ from langchain_core.messages.tool import invalid_tool_call, tool_call
 
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
-from memory_store.formats import Message
-from memory_store.formats.openai_chat import call_fields, parse_arguments
+from memory_store.formats import Message, call_fields, parse_arguments
 
 _ROLES = {HumanMessage: "user", AIMessage: "assistant", ToolMessage: "tool", SystemMessage: "system"}
 _OWN_FIELDS = ("role", "content", "name", "tool_calls", "function_call", "parsed", "response_metadata")

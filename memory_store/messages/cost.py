@@ -1,6 +1,6 @@
 """What messages cost, in tokens."""
 
-from memory_store.formats.openai_chat_size import FRAMING, cost_of
+from memory_store.formats.size import FRAMING, cost_of
 
 __all__ = ["FRAMING", "REPLY_PRIMING", "cost_of"]
 

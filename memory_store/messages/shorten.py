@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from memory_store import tokens
 from memory_store.codec import dumps
 from memory_store.formats import Message
-from memory_store.formats.openai_chat_size import bare_form, cost_of, drop_a_part, stub, text_slots
+from memory_store.formats.parts import Slot
+from memory_store.formats.size import bare_form, cost_of, drop_a_part, stub, text_slots
 
 __all__ = ["STUB_ABOVE", "fair_share", "shorten", "stub"]
 
@@ -41,30 +42,32 @@ def shorten(message: Message, seq: int, limit: int, encoding: str) -> tuple[Mess
 def _cut_texts(message: Message, seq: int, limit: int, floor: int, encoding: str) -> tuple[Message, int]:
     """Cap every text of the message at one length, which is no less than `floor`."""
     copy, slots = text_slots(message)
-    texts = [holder[field] for holder, field in slots]
+    values = [holder[field] for holder, field, _ in slots]
+    texts = [value if isinstance(value, str) else dumps(value) for value in values]
     # Counting a long text to its end is wasted work: all that matters is that it is over the limit.
     most = max(limit, floor) + 8
     sizes = [tokens.count(tokens.head(text, most, encoding), encoding) for text in texts]
-    for holder, field in slots:
+    for holder, field, _ in slots:
         holder[field] = ""
     cap = max(fair_share(sizes, limit - cost_of(copy, encoding)), floor)
     while True:
-        for (holder, field), text, size in zip(slots, texts, sizes, strict=True):
-            holder[field] = text if size <= max(cap, 1) else _cut(text, field, seq, cap, encoding)
+        for slot, value, text, size in zip(slots, values, texts, sizes, strict=True):
+            slot.holder[slot.field] = value if size <= max(cap, 1) else _cut(text, slot, seq, cap, encoding)
         cost = cost_of(copy, encoding)
         if cost <= limit or cap <= floor:
             return copy, cost
         cap = max(min(cap - 1, cap * limit // cost), floor)
 
 
-def _cut(text: str, field: str, seq: int, cap: int, encoding: str) -> str:
+def _cut(text: str, slot: Slot, seq: int, cap: int, encoding: str) -> str | Message:
     marker = f"\n[… message {seq} shortened …]\n"
     spare = cap - tokens.count(marker, encoding)
     if spare >= 2:
         end = spare // 3
         text = tokens.head(text, spare - end, encoding) + marker + tokens.tail(text, end, encoding)
-    elif field == "arguments":
-        return "{}"
-    else:
+    elif slot.form == "text":
         text = tokens.head(text, cap - 1, encoding) + "…"
-    return dumps({"shortened": text}) if field == "arguments" else text
+    if slot.form == "text":
+        return text
+    fields = {"shortened": text} if spare >= 2 else {}
+    return fields if slot.form == "object" else dumps(fields)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from memory_store import ranges
-from memory_store.formats.openai_chat import SYSTEM
+from memory_store.formats import SYSTEM
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.segment import Segment
 from memory_store.search.segment_plan import FULL

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.errors import Unavailable
-from memory_store.formats.openai_chat import text_of
+from memory_store.formats import text_of
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.passages import handle, inert

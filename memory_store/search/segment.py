@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_store.formats.openai_chat import RESULT, SYSTEM
+from memory_store.formats import RESULT, SYSTEM
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.cues import asks, tells_time
 from memory_store.search.passages import line, searchable, speaker_of, split

@@ -23,8 +23,18 @@ from memory_store.errors import (
     InvalidInput,
     Unavailable,
 )
-from memory_store.formats import Message, Rewrite, openai_chat, rewritten, rewritten_data
-from memory_store.formats.openai_chat import ASSISTANT, USER, kind_of, sendable
+from memory_store.formats import (
+    ASSISTANT,
+    USER,
+    Message,
+    Rewrite,
+    check_message,
+    is_simple,
+    rewritten,
+    rewritten_data,
+    sendable,
+)
+from memory_store.formats.message import mark_of
 from memory_store.messages.cost import cost_of
 from memory_store.messages.stored import microseconds, moment
 from memory_store.policy import stored_policy
@@ -77,9 +87,7 @@ def check_append(
         )
     checked, texts, total = [], [], 0
     for index, given in enumerate(messages):
-        message = (
-            given if openai_chat.is_simple(given) else openai_chat.check_message(given, f"messages[{index}]")
-        )
+        message = given if is_simple(given) else check_message(given, f"messages[{index}]")
         message = rewritten(message, redact) if redact else message
         text = dumps(message)
         size = len(text) if text.isascii() else len(text.encode())
@@ -130,6 +138,7 @@ async def append(
     for _ in range(6):
         await load_tokenizer(encoding)
         batch = Batch(name, caller.user, encoding, idempotency_hash, at, given.metadata, given.importance, [])
+        batch.version = versions.for_messages(given.messages)
         if caller.agent:
             batch.named["agent"] = caller.agent
         if given.size <= _INLINE_BYTES:
@@ -153,6 +162,8 @@ async def append(
             max_messages=limits.session_messages,
             max_bytes=MAX_PENDING_BYTES,
             max_total=limits.total_bytes,
+            format=batch.version,
+            policy_format=versions.for_policy(policy),
             said=str(microseconds(given.at)) if given.at else "",
             pause=_PAUSE,
             marked=resumed is not None,
@@ -192,14 +203,14 @@ def _count(
     lines, tokens, rounds = [], 0, 0
     for index, (message, text) in enumerate(zip(given.messages, given.texts, strict=True)):
         sent = sendable(message)
-        kind, cost = kind_of(sent), cost_of(sent, batch.encoding)
-        batch.messages.append((index, kind, cost, text))
-        if resumed and kind in (USER, ASSISTANT):
+        mark, cost = mark_of(sent), cost_of(sent, batch.encoding)
+        batch.messages.append((index, mark, cost, text))
+        if resumed and mark in (USER, ASSISTANT):
             sent, resumed = marked(sent, *resumed), None
             cost = cost_of(sent, batch.encoding)
-        lines.append(encode_line(cost, kind, sent))
+        lines.append(encode_line(cost, mark, sent))
         tokens += cost
-        rounds += kind == USER
+        rounds += mark == USER
     return lines, tokens, rounds
 
 
@@ -237,11 +248,12 @@ async def trim_window(stores: Stores, key: str) -> None:
     state, _, raw = await stores.live.view(key)
     if state is None or state.tokens <= state.trim_at or state.window_bytes != len(raw):
         return
-    limit = stored_policy(state.policy).max_tokens
+    policy = stored_policy(state.policy)
+    limit = policy.max_tokens
     memory = 0 if state.policy_changed else state.load.memory
 
     def trimmed() -> tuple[bytes, int, int]:
-        window = trim(Window.decode(raw, state.cut), limit, state.encoding, memory)
+        window = trim(Window.decode(raw, state.cut, state.encoding), policy, state.encoding, memory)
         return window.encode(), window.cut, trim_point(state.tokens, sum(window.costs) + memory, limit)
 
     result = trimmed() if len(raw) <= 4 * _INLINE_BYTES else await asyncio.to_thread(trimmed)

@@ -12,7 +12,8 @@ from memory_store import ranges
 from memory_store.checks import check_number
 from memory_store.codec import loads
 from memory_store.errors import InvalidInput, Unreadable
-from memory_store.formats.openai_chat import USER
+from memory_store.formats import USER
+from memory_store.formats.content import KIND_OF_MARK
 from memory_store.messages.stored import Entry, moment
 from memory_store.names import UserRef
 from memory_store.policy import Policy, stored_policy
@@ -144,7 +145,8 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
     counts: Counter[str] = Counter()
     by_role: Counter[str] = Counter()
     totals = await stores.messages.totals(doc, transcript.archived)
-    for kind, (messages, tokens) in (*totals.items(), *((r.kind, (1, r.tokens)) for r in transcript.pending)):
+    for mark, (messages, tokens) in (*totals.items(), *((r.kind, (1, r.tokens)) for r in transcript.pending)):
+        kind = mark.translate(KIND_OF_MARK)
         counts[kind] += messages
         by_role[_ROLES[kind]] += tokens
     record = doc.notes()

@@ -10,7 +10,7 @@ from memory_store.codec import dumps, hash_id, loads, printable
 from memory_store.context.system_message import STORED, all_pins
 from memory_store.context.window import OPENING, Line, Window
 from memory_store.errors import InvalidInput, Unreadable
-from memory_store.formats.openai_chat import sendable
+from memory_store.formats import sendable
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes import forget
 from memory_store.notes.record import Note, Section, new_id

@@ -7,9 +7,11 @@ from memory_store import ranges
 from memory_store.codec import dumps, loads
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.header import ContextHeader
+from memory_store.context.kept import set_aside
+from memory_store.context.pairing import paired
 from memory_store.context.system_message import RenderedNotes, leading_messages, system_message
 from memory_store.context.window import Window
-from memory_store.formats.openai_chat import USER
+from memory_store.formats import USER
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
@@ -37,19 +39,25 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
 
     pins = loads(doc.pins)
     stored, talk = window.split()
+    kept, rest = set_aside(paired(talk, encoding), policy.keep_tools)
     pinned = (
         leading_messages(system_message(stored, pins, None), RenderedNotes(), policy.memory_role, encoding)[1]
         + REPLY_PRIMING
     )
+    pinned += min(sum(line.tokens for line in kept), Load(pinned, 0, 0, 0, 0).room(policy) // 2)
     room = Load(pinned, 0, 0, 0, 0).room(policy)
     given = (record.notes, shared, memory_cap(policy, room), encoding)
     few = len(record.notes) + len(shared) <= _FEW_NOTES
     memory = render(*given) if few else await asyncio.to_thread(render, *given)
 
     overflow = policy.max_tokens if window.cut > record.through else 0
-    tokens = max(sum(talk.paired(encoding).costs), overflow)
+    tokens = max(sum(rest.costs), overflow)
     load = Load(
-        pinned, memory.tokens and memory.tokens + FRAMING, tokens, talk.kinds.count(USER), len(talk.seqs)
+        pinned,
+        memory.tokens and memory.tokens + FRAMING,
+        tokens,
+        talk.kinds.count(USER),
+        len(talk.seqs) - len(kept),
     )
     return Prebuilt(
         ContextHeader(pins, memory, record.through, dumps(ranges.merge(doc.erased))), window, load

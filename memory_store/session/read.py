@@ -1,19 +1,16 @@
 """Reading a context: one fetch from Redis, and MongoDB only for a session that Redis doesn't hold."""
 
 import asyncio
-import json
 import time
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from memory_store.checks import plain
-from memory_store.codec import printable
 from memory_store.context.header import ContextHeader
 from memory_store.context.layout import Layout, View, lay_out
-from memory_store.context.system_message import RenderedNotes
+from memory_store.context.system_message import Instructions, RenderedNotes
+from memory_store.context.target import Target
+from memory_store.context.thinking import RequestLog
 from memory_store.context.window import Window
-from memory_store.errors import Damaged, InvalidInput, Unavailable
+from memory_store.errors import Damaged, Unavailable
 from memory_store.session.phases import is_ready
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller, policy_for
@@ -32,6 +29,7 @@ _NO_HEADER = ContextHeader()
 class Reader:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
+        self.requests = RequestLog()
         self._rebuilding: dict[tuple[str, ...], asyncio.Task[SessionState]] = {}
         self._down_until = 0.0
         self._answered = 0.0
@@ -64,7 +62,7 @@ class Reader:
                 degraded.append(MONGO_UNAVAILABLE)
         policy = caller.default_policy
         await load_tokenizer(policy.encoding)
-        return View(policy, policy.encoding, _NO_HEADER, Window.decode(b"", 0), None, 0), degraded
+        return View(policy, policy.encoding, _NO_HEADER, Window.of([], 0, True), None, 0), degraded
 
     async def _rebuild(self, caller: Caller) -> bool:
         """Wait briefly for a rebuild. It goes on if the wait ends, and concurrent reads share it."""
@@ -112,8 +110,8 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
     await load_tokenizer(encoding)
     try:
         parsed = ContextHeader.decode(header, encoding) if header else _NO_HEADER
-        lines = Window.decode(window, state.cut)
-    except (ValueError, TypeError):
+        lines = Window.decode(window, state.cut, encoding)
+    except (ValueError, TypeError, LookupError, AttributeError):
         return None
     return View(policy, encoding, parsed, lines, state.last if state.verified else None, state.version)
 
@@ -123,22 +121,13 @@ def _is_whole(state: SessionState, header: bytes | None, window: bytes) -> bool:
     return state.window_bytes == len(window) and (header is not None or not state.build)
 
 
-def tool_tokens(tools: Sequence[Any], encoding: str) -> int:
-    if not isinstance(tools, list | tuple):
-        raise InvalidInput(f"tools must be a list of tool definitions, not {type(tools).__name__}")
-    if not tools:
-        return 0
-    try:
-        text = json.dumps(tools, ensure_ascii=False)
-    except (TypeError, ValueError, RecursionError):  # SDK objects; or bad input, which `plain` names
-        text = json.dumps(plain(tools, "tools"), ensure_ascii=False)
-    return count_again(printable(text), encoding)
-
-
-async def fill(view: View, budget: int, instructions: str | None, tools: int, aside: int = 0) -> Layout:
+async def fill(
+    view: View, budget: int, instructions: Instructions | None, target: Target, aside: int = 0
+) -> Layout:
     """`lay_out`, in a thread when it may have long text to count or shorten."""
+    tools = count_again(target.tools, view.encoding) if target.tools else 0
     if len(instructions or "") > 65_536 or (
         sum(view.window.costs) > budget and max(view.window.costs) > 4000
     ):
-        return await asyncio.to_thread(lay_out, view, budget, instructions, tools, aside)
-    return lay_out(view, budget, instructions, tools, aside)
+        return await asyncio.to_thread(lay_out, view, budget, instructions, tools, aside, target)
+    return lay_out(view, budget, instructions, tools, aside, target)

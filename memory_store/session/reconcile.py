@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from memory_store import ranges
 from memory_store.codec import loads
-from memory_store.formats.openai_chat import sendable
+from memory_store.formats import sendable
 from memory_store.messages.cost import cost_of
 from memory_store.names import UserRef
 from memory_store.policy import stored_policy

@@ -8,10 +8,15 @@ from itertools import groupby
 from operator import attrgetter
 
 from memory_store import ranges
+from memory_store.codec import dumps
+from memory_store.context.kept import newest_results
+from memory_store.context.pairing import paired
 from memory_store.context.select import trim
 from memory_store.context.timestamps import PAUSE, marked
 from memory_store.context.window import COPY, OPENING, Line, Window
-from memory_store.formats.openai_chat import ASSISTANT, CALL, RESULT, SYSTEM, USER, sendable
+from memory_store.formats import ASSISTANT, CALL, RESULT, SYSTEM, USER, sendable
+from memory_store.formats.content import REPLY_ITEMS
+from memory_store.formats.responses import is_reasoning, without_reasoning
 from memory_store.messages.cost import cost_of
 from memory_store.messages.shorten import STUB_ABOVE, stub
 from memory_store.messages.stored import StoredMessage
@@ -21,6 +26,8 @@ from memory_store.storage.stores import Stores
 
 _SMALL = 16_384
 """Bytes of JSON up to which building a window is quicker than handing it to a thread."""
+_STEP = 40
+"""How far from a call the rest of its step is looked for, in messages."""
 
 
 @dataclass(slots=True)
@@ -37,19 +44,29 @@ class Transcript:
         return self.archived + len(self.pending)
 
     async def scan(
-        self, first: int, last: int, *, reverse: bool = False, kind: str | None = None, page: int = 200
+        self,
+        first: int,
+        last: int,
+        *,
+        reverse: bool = False,
+        kind: str | None = None,
+        containing: str = "",
+        page: int = 200,
     ) -> AsyncIterator[StoredMessage]:
         """The messages of a seq range that are not erased, fetched a page at a time as they are needed."""
         unarchived = self.pending[max(first - self.archived - 1, 0) : max(last - self.archived, 0)]
-        unarchived = [row for row in unarchived if kind in (None, row.kind)]
+        unarchived = [row for row in unarchived if kind in (None, row.kind) and containing in row.json]
         for row in reversed(unarchived) if reverse else ():
             yield row
         last = min(last, self.archived)
         while live := ranges.subtract((first, last), self.doc.erased):
             first, last = live[0][0], live[-1][1]
-            rows = await self.stores.messages.page(self.doc, first, last, page, reverse=reverse, kind=kind)
+            rows = await self.stores.messages.page(
+                self.doc, first, last, page, reverse=reverse, kind=kind, containing=containing
+            )
             for row in rows:
-                yield row
+                if kind in (None, row.kind):  # the first release stored Anthropic's results as the user's
+                    yield row
             if len(rows) < page:
                 break
             first, last = (first, rows[-1].seq - 1) if reverse else (rows[-1].seq + 1, last)
@@ -73,32 +90,49 @@ class Transcript:
         opening, max_tokens = await self.opening(), policy.max_tokens
         instructions = {row.json for row in opening}
         first = max(through, opening[-1].seq if opening else 0) + 1
+        kept, unstubbed = await self._kept_steps(policy.keep_tools, encoding)
+
+        def is_stub(row: StoredMessage) -> bool:
+            return (
+                row.kind == RESULT
+                and row.seq <= stubbed
+                and row.tokens > STUB_ABOVE
+                and row.seq not in unstubbed
+            )
+
         rows: list[StoredMessage] = []
         cut, total, results = through, 0, 0
-        async for row in self.scan(first, self.last, reverse=True, page=min(max(max_tokens // 40, 32), 1000)):
+        async for stored in self.scan(
+            first, self.last, reverse=True, page=min(max(max_tokens // 40, 32), 1000)
+        ):
+            row = await recounted(stored, encoding)
+            if total > max_tokens and row.kind != RESULT:
+                rows += await self._reply(row, first) if _is_item(row) else [row]
+                cut = rows[-1].seq - 1 if rows[-1].seq > first else cut
+                break
             rows.append(row)
             if row.kind == RESULT:
                 # Results count once their call turns up, since one without a call is never shown.
-                results += min(row.tokens, 12) if _is_stub(row, stubbed) else row.tokens
+                results += min(row.tokens, 12) if is_stub(row) else row.tokens
                 continue
-            if total > max_tokens:
-                cut = row.seq - 1 if row.seq > first else cut
-                break
             total += results * (row.kind == CALL) + row.tokens * (row.json not in instructions)
             results = 0
         if cut and (not rows or rows[-1].kind != USER):
             async for row in self.scan(1, cut, reverse=True, kind=USER, page=1):
-                rows.append(row)
+                rows.append(await recounted(row, encoding))
                 break
-
-        pauses = await self._pauses(rows[::-1]) if policy.timestamps else {}
+        rows = sorted({row.seq: row for row in (*kept, *rows)}.values(), key=attrgetter("seq"))
+        broken = await self._broken_replies(rows)
+        pauses = await self._pauses(rows) if policy.timestamps else {}
 
         def build() -> Window:
             lines: list[Line] = [Line(r.seq, r.tokens, OPENING, sendable(r.message)) for r in opening]
-            lines += [
-                _line(row, stubbed, instructions, pauses.get(row.seq), encoding) for row in reversed(rows)
-            ]
-            return trim(Window.of(lines, cut), max_tokens, encoding)
+            for row in rows:
+                if row.json in instructions:
+                    lines.append(Line(row.seq, 0, COPY, {}))
+                elif line := _line(row, is_stub(row), row.seq in broken, pauses.get(row.seq), encoding):
+                    lines.append(line)
+            return trim(Window.of(lines, cut), policy, encoding)
 
         return build() if sum(len(row.json) for row in rows) <= _SMALL else await asyncio.to_thread(build)
 
@@ -121,27 +155,82 @@ class Transcript:
                 if before and follows
                 else await self.said_before(first.seq, but_not=first.received)
             )
-            bearer = next((row for row in appended if row.kind in (USER, ASSISTANT)), None)
+            bearer = next((row for row in appended if row.mark in (USER, ASSISTANT)), None)
             if bearer and last_said and first.said - last_said >= PAUSE:
                 pauses[bearer.seq] = first.said - last_said
             before = appended[-1]
         return pauses
 
+    async def _reply(self, last: StoredMessage, first: int) -> list[StoredMessage]:
+        """A Responses item and those before it in its reply, newest first."""
+        rows = [last]
+        async for row in self.scan(max(first, last.seq - _STEP), last.seq - 1, reverse=True, page=8):
+            if not _is_item(row):
+                break
+            rows.append(row)
+        return rows
 
-def _is_stub(row: StoredMessage, stubbed: int) -> bool:
-    return row.kind == RESULT and row.seq <= stubbed and row.tokens > STUB_ABOVE
+    async def _broken_replies(self, rows: list[StoredMessage]) -> set[int]:
+        """Seqs of the Responses items whose reasoning may have been erased or folded without them."""
+        broken: set[int] = set()
+        before = 0
+        for row in rows:
+            if _is_item(row) and not is_reasoning(row.message):
+                if row.seq - 1 != before:
+                    missing = [other async for other in self.scan(row.seq - 1, row.seq - 1)]
+                    is_broken = not missing or _is_item(missing[0])
+                else:
+                    is_broken = before in broken
+                if is_broken:
+                    broken.add(row.seq)
+            before = row.seq
+        return broken
+
+    async def _kept_steps(self, tools: Sequence[str], encoding: str) -> tuple[list[StoredMessage], set[int]]:
+        """The step with each tool's newest result, and the seqs of those results."""
+        rows: list[StoredMessage] = []
+        results = set()
+        for tool in tools:
+            async for call in self.scan(
+                1, self.last, reverse=True, containing=f'"name":{dumps(tool)}', page=4
+            ):
+                if call.kind != CALL:
+                    continue
+                near = {row.seq: row async for row in self.scan(max(call.seq - _STEP, 1), call.seq + _STEP)}
+                lines = (Line(row.seq, 0, row.mark, sendable(row.message)) for row in near.values())
+                window = paired(Window.of(lines, 0), encoding)
+                if found := next(newest_results(window, [tool]), None):
+                    rows += [
+                        await recounted(near[seq], encoding) for i in found[0] if (seq := window.seqs[i])
+                    ]
+                    results.add(found[1])
+                    break
+        return rows, results
+
+
+async def recounted(row: StoredMessage, encoding: str) -> StoredMessage:
+    return (
+        row.recounted(encoding)
+        if len(row.json) <= _SMALL
+        else await asyncio.to_thread(row.recounted, encoding)
+    )
+
+
+def _is_item(row: StoredMessage) -> bool:
+    return row.mark in REPLY_ITEMS
 
 
 def _line(
-    row: StoredMessage, stubbed: int, instructions: set[str], pause: timedelta | None, encoding: str
-) -> Line:
-    if row.json in instructions:
-        return Line(row.seq, 0, COPY, {})
+    row: StoredMessage, is_stub: bool, is_broken: bool, pause: timedelta | None, encoding: str
+) -> Line | None:
     message = sendable(row.message)
-    if _is_stub(row, stubbed):
+    if is_stub:
         message = stub(message, row.seq)
-        return Line(row.seq, cost_of(message, encoding), RESULT.upper(), message)
+        return Line(row.seq, cost_of(message, encoding), row.mark.upper(), message)
+    if is_broken:
+        item = without_reasoning(message)
+        return Line(row.seq, row.tokens, row.mark, item) if item else None
     if pause:
         message = marked(message, row.said, pause)
-        return Line(row.seq, cost_of(message, encoding), row.kind, message)
-    return Line(row.seq, row.tokens, row.kind, message)
+        return Line(row.seq, cost_of(message, encoding), row.mark, message)
+    return Line(row.seq, row.tokens, row.mark, message)

@@ -159,7 +159,7 @@ async def test_the_sdks_own_blocks_can_be_appended(turns):
     ]
     found = await turns(user("go"), assistant(blocks), user([answer("a", "A"), answer("z", "Z")]))
     assert found[1] == [THOUGHT, text("Looking."), use("a", order=7)]
-    assert found[2] == [answer("a", "A"), text('[tool result] [{"type":"text","text":"Z"}]')]
+    assert found[2] == [answer("a", "A"), text("[tool result] Z")]
 
 
 async def test_the_system_prompts_cache_mark_and_the_newest_are_kept(memory):

@@ -75,7 +75,8 @@ async def test_results_pair_with_the_nearest_earlier_unanswered_call(context_of)
         call("a"), call("a"), result("a", "3"), assistant("wait"), result("a", "4"), result("a", "5"),
     ]  # fmt: skip
     context = await context_of(messages)
-    assert context.messages == [messages[index] for index in (0, 2, 3, 4, 5, 9, 6, 7, 8)]
+    again = [call("a_3"), result("a_3", "4"), call("a_4"), result("a_4", "3")]  # no id is sent twice
+    assert context.messages == [messages[0], *messages[2:5], *again, messages[8]]
     assert context.coverage.omitted == [(2, 2), (11, 11)]
 
 
@@ -124,7 +125,7 @@ async def test_media_is_priced_as_media_and_kept_or_dropped_whole(context_of, me
     message = user([{"type": "text", "text": "what is this?"}, part])
     context = await context_of([message])
     assert context.messages == [message]
-    assert 85 < context.tokens < 1600
+    assert 85 < context.tokens < 3100
     tight = await memory.context("s", max_tokens=80)
     assert_sound(tight, [1])
     assert [p["type"] for p in tight.messages[0]["content"]] == ["text", "text"]

@@ -47,9 +47,14 @@ class Arguments(BaseModel):
 
 @with_config(ConfigDict(extra="allow"))
 class Message(TypedDict):
-    """An OpenAI chat message. It is stored as given, with any other fields."""
+    """An OpenAI chat message, a Responses item, an Anthropic message or a Gemini content.
 
-    role: Literal[*ROLES]  # type: ignore[valid-type]
+    It is stored as given, with any other fields.
+    """
+
+    role: NotRequired[Literal[*ROLES, "model", "function"]]  # type: ignore[valid-type]
+    type: NotRequired[str]
+    parts: NotRequired[list[dict[str, Any]] | None]
     content: NotRequired[str | list[dict[str, Any]] | None]
 
 
@@ -58,6 +63,10 @@ class Context:
     """What to send to the model. `coverage` is null while the session's seqs aren't final."""
 
     messages: list[Message]
+    request: Annotated[
+        dict[str, Any] | None,
+        Field(description='The arguments for that API, system text included. Null for "openai".'),
+    ]
     tokens: int
     budget: int
     tokens_by_part: dict[str, int]
@@ -73,6 +82,7 @@ class Done:
 
 
 _policy_fields: dict[str, Any] = {n: (f.annotation, f) for n, f in memory_store.Policy.model_fields.items()}
+_policy_fields["keep_tools"] = (list[str], Field([], description=_policy_fields["keep_tools"][1].description))
 _policy_fields["retention"] = (
     Annotated[float, Field(gt=0)] | None,
     Field(None, description="A session with no append for this many seconds is deleted."),
@@ -179,8 +189,7 @@ def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
     if hint is None:
         return "Done", Done, lambda _: {}
     if hint is memory_store.Context:
-        names = [field.name for field in fields(Context)]
-        return "Context", Context, lambda context: {name: getattr(context, name) for name in names}
+        return "Context", Context, _context_reply
     if origin is Page:
         name = f"{parts[0].__name__}Page"
         text = "`next` is the cursor for the following page, or null after the last."
@@ -205,6 +214,12 @@ def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
             )
         return hint.__name__, hint, lambda result: result
     raise TypeError(f"a call that returns {hint} must annotate it with a ReplyField")
+
+
+def _context_reply(context: memory_store.Context) -> dict[str, Any]:
+    reply = {field.name: getattr(context, field.name) for field in fields(Context)}
+    # A chat request holds only `messages`, and sending them twice would slow the usual read.
+    return reply | {"request": None} if context.format == "openai" else reply
 
 
 def _object(name: str, description: str | None, types: dict[str, Any]) -> type:

@@ -4,6 +4,7 @@ An erased message leaves a tombstone with its id and seq and no text. That keeps
 restored Redis from storing it again.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -95,9 +96,12 @@ class Messages:
         *,
         reverse: bool = False,
         kind: str | None = None,
+        containing: str = "",
     ) -> list[StoredMessage]:
-        """Messages of a seq range that are not erased."""
+        """Messages of a seq range that are not erased, with this stored kind and this text in their JSON."""
         query = _live(doc) | {"seq": {"$gte": first, "$lte": last}} | ({"kind": kind} if kind else {})
+        if containing:
+            query["json"] = {"$regex": re.escape(containing)}
         cursor = self._collection.find(
             query, sort=[("seq", -1 if reverse else 1)], limit=limit, batch_size=limit
         )
@@ -112,7 +116,7 @@ class Messages:
 
     @guarded
     async def totals(self, doc: SessionDoc, last: int) -> dict[str, tuple[int, int]]:
-        """Messages and tokens by kind, up to a seq."""
+        """Messages and tokens by stored kind, up to a seq."""
         group = {"_id": "$kind", "messages": {"$sum": 1}, "tokens": {"$sum": "$tokens"}}
         pipeline: list[Document] = [{"$match": _live(doc) | {"seq": {"$lte": last}}}, {"$group": group}]
         found = await self._collection.aggregate(pipeline).to_list(None)
@@ -178,11 +182,11 @@ def _live(doc: SessionDoc) -> Document:
 def _document(doc: SessionDoc, row: StoredMessage) -> Document:
     document: Document = {
         "_id": f"{doc.key}.{doc.generation}.{row.id}",
-        "format": versions.MESSAGE.version,
+        "format": 1 if row.is_simple else versions.for_messages([row.message]),
         "session": doc.key,
         "life": doc.generation,
         "seq": row.seq,
-        "kind": row.kind,
+        "kind": row.mark,
         "tokens": row.tokens,
         "json": row.json,
         "received": row.received,

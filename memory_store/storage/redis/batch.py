@@ -27,10 +27,11 @@ class Batch:
     metadata: str | None
     importance: float
     messages: list[tuple[int, str, int, str]]
-    """For each: its index in the append, kind, tokens and JSON."""
+    """For each: its index in the append, mark, tokens and JSON."""
     received: int = 0
     named: dict[str, Any] = field(default_factory=dict)
     """Fields that came after the first release, as one object after the messages. Unknown ones are kept."""
+    version: int = 1
 
     @property
     def agent(self) -> str:
@@ -47,7 +48,7 @@ class Batch:
             self.metadata,
             self.importance,
         )
-        return orjson.dumps((versions.BATCH.version, *fields, self.messages, *filter(None, [self.named])))
+        return orjson.dumps((self.version, *fields, self.messages, *filter(None, [self.named])))
 
     def encode(self) -> bytes:
         return b"%016d%s" % (self.received, self.body())
@@ -63,7 +64,17 @@ class Batch:
         except (ValueError, TypeError):
             raise Damaged("a session in Redis is damaged: an unarchived append is not readable") from None
         return cls(
-            name, user, encoding, idempotency_hash, at, metadata, importance, messages, received, named
+            name,
+            user,
+            encoding,
+            idempotency_hash,
+            at,
+            metadata,
+            importance,
+            messages,
+            received,
+            named,
+            version,
         )
 
     def without(self, ids: set[str]) -> "Batch":

@@ -49,6 +49,9 @@ class AppendRequest:
     max_messages: int
     max_bytes: int
     max_total: int
+    format: int
+    """The oldest format of a state that can hold the messages."""
+    policy_format: int
     said: str
     """The caller's `at`, in microseconds; or empty for now."""
     pause: int
@@ -70,6 +73,8 @@ class Rebuild:
     cut: int
     ttl: int
     wake: bool
+    format: int
+    """The oldest format of a state that can hold the window and the policy."""
     drop: bool
     """Remove the session from Redis if it is empty."""
     said: str = ""

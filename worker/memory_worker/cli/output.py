@@ -56,12 +56,13 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
 
 
 def print_message(heading: str, message: dict[str, Any]) -> None:
-    """A chat message, indented so that its text can't pass for a heading."""
-    from memory_store.formats.openai_chat import text_of
+    """A message, indented so that its text can't pass for a heading."""
+    from memory_store.formats import content_of
 
-    speaker = " ".join(filter(None, [message["role"], message.get("name")]))
+    content = content_of(message)
+    speaker = f"{content.role} {content.speaker}".rstrip()
     print(one_line(f"{heading}  {speaker}".lstrip()))
-    print_indented(text_of(message))
+    print_indented(content.whole)
 
 
 def print_indented(text: str) -> None:

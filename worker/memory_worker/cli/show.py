@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from memory_store import Memory
+from memory_store.service import content_of
 from memory_worker.cli.connect import every, load_settings, open_memory, why_missing
 from memory_worker.cli.output import (
     counted,
@@ -155,7 +156,7 @@ async def search(
         return
     for hit in hits:
         place = f"{hit.session_id}  {hit.seq}  {when(hit.at)}"
-        print(one_line(f"{place}  {hit.message['role']}  score {hit.score:.2f}"))
+        print(one_line(f"{place}  {content_of(hit.message).role}  score {hit.score:.2f}"))
         print_indented(hit.excerpt)
     if not hits:
         say("Nothing found.")

@@ -4,9 +4,12 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from memory_store import tokens
-from memory_store.formats.openai_chat import RESULT, SYSTEM
+from memory_store.context.select import step_start
+from memory_store.context.window import kinds_of
+from memory_store.formats import SYSTEM
+from memory_store.formats.content import WITHIN_STEP
 from memory_store.messages.stored import StoredMessage
-from memory_store.session.transcript import Transcript
+from memory_store.session.transcript import Transcript, recounted
 from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.compaction.voice import without_our_blocks
 
@@ -22,7 +25,7 @@ class Batch:
     through: int
     offset: int = 0
     between_steps: bool = True
-    """False if it ends inside a message, or ahead of a tool result."""
+    """False if it ends inside a message, or inside a step."""
 
 
 async def next_batch(
@@ -32,7 +35,8 @@ async def next_batch(
     opening = {row.json for row in await transcript.opening()}
     rows: list[StoredMessage] = []
     beyond, total = None, 0
-    async for row in transcript.scan(through + 1, goal, page=min(limit // 40 + 2, 500)):
+    async for stored in transcript.scan(through + 1, goal, page=min(limit // 40 + 2, 500)):
+        row = await recounted(stored, encoding)
         if row.kind == SYSTEM and row.json in opening:
             continue  # the stored instructions never leave the context
         total += row.tokens + LINE_TOKENS
@@ -40,9 +44,10 @@ async def next_batch(
             beyond = row
             break
         rows.append(row)
-    if beyond and beyond.kind == RESULT:
-        start = max((index for index, row in enumerate(rows) if row.kind != RESULT), default=0)
-        beyond, rows = (rows[start], rows[:start]) if start else (beyond, rows)
+    kinds = kinds_of("".join(row.mark for row in (*rows, beyond) if row))
+    between_steps = beyond is None or kinds[-1] not in WITHIN_STEP
+    if not between_steps and (start := step_start(kinds, len(rows))):
+        beyond, rows, between_steps = rows[start], rows[:start], True
 
     def build() -> Batch:
         whole = shown = [without_our_blocks(said) for said in read(rows)]
@@ -54,7 +59,7 @@ async def next_batch(
                 return Batch(shown, [], rows[0].seq - 1, offset + len(piece), between_steps=False)
         if beyond is None:
             return Batch(shown, whole, goal)
-        return Batch(shown, whole, beyond.seq - 1, between_steps=beyond.kind != RESULT)
+        return Batch(shown, whole, beyond.seq - 1, between_steps=between_steps)
 
     return await asyncio.to_thread(build)
 

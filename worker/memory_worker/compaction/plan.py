@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memory_store.context.budget import Load, memory_cap
+from memory_store.context.kept import set_aside
 from memory_store.context.select import lead, newest_step, start_within, step_start
 from memory_store.context.window import Window
-from memory_store.formats.openai_chat import RESULT, USER
+from memory_store.formats import RESULT, USER
 from memory_store.messages.cost import FRAMING
 from memory_store.policy import Policy
 
@@ -26,6 +27,7 @@ def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
 
     Planning again on the outcome changes nothing, so compactions never loop.
     """
+    lean = set_aside(lean, policy.keep_tools)[1]
     kinds = lean.kinds
     if not kinds:
         return Plan(lean.cut)
@@ -35,8 +37,8 @@ def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
     target = int(trigger * _TARGET)
     now = dict(zip(window.seqs, window.costs, strict=True))
     full = [
-        now.get(seq, policy.max_tokens) if mark == RESULT.upper() else cost
-        for seq, cost, mark, _ in lean.lines()
+        now.get(line.seq, policy.max_tokens) if line.is_shortened and line.kind == RESULT else line.tokens
+        for line in lean.lines()
     ]
 
     # The model has yet to answer the newest results. They stay, but will be stubs soon: no cause to fold.

@@ -4,7 +4,8 @@ import asyncio
 
 from memory_store.codec import loads
 from memory_store.context.budget import memory_cap
-from memory_store.formats.openai_chat import ASSISTANT, RESULT
+from memory_store.context.pairing import paired
+from memory_store.formats import ASSISTANT, RESULT
 from memory_store.messages.shorten import STUB_ABOVE
 from memory_store.notes.record import Record
 from memory_store.redact import REDACTED
@@ -101,7 +102,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
 async def _plan(transcript: Transcript, record: Record, built: Prebuilt, encoding: str) -> Plan:
     policy = transcript.doc.current_policy
     lean = await transcript.window(record.through, transcript.last, policy, encoding)
-    return plan(built.window.split()[1], lean.split()[1].paired(encoding), built.load, policy)
+    return plan(built.window.split()[1], paired(lean.split()[1], encoding), built.load, policy)
 
 
 async def _results(transcript: Transcript, first: int, last: int) -> list[MessageText]:

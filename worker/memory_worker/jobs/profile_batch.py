@@ -7,7 +7,7 @@ from itertools import dropwhile
 from typing import Any
 
 from memory_store import tokens
-from memory_store.formats.openai_chat import ASSISTANT, CALL, RESULT, USER
+from memory_store.formats import ASSISTANT, CALL, RESULT, USER
 from memory_store.messages.stored import StoredMessage
 from memory_store.session.transcript import Transcript
 from memory_worker.compaction.batches import LINE_TOKENS, piece_of

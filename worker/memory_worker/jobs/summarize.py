@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
 from memory_store.codec import loads
-from memory_store.formats.openai_chat import ASSISTANT
+from memory_store.formats import ASSISTANT
 from memory_store.notes.forgotten import Subject, subjects_of
 from memory_store.notes.record import Note, Record
 from memory_store.session.transcript import Transcript

@@ -6,7 +6,7 @@ local now = microseconds()
 local state = read_state(session.state) or start_state(session, backlog, now)
 local count, bytes = #ARGV - first_line + 1, #batch + 16
 
-if state.format ~= 1 then return 'format ' .. state.format end
+if state.format > NEWEST_FORMAT then return 'format ' .. state.format end
 if args.user ~= '' and state.owner ~= '' and args.user ~= state.owner then
   return state.checked and 'forbidden user' or 'unverified user'
 end
@@ -62,7 +62,9 @@ if state.tokens == 0 and state.build == 0 then state.trim_at = args.trim_at end
 if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
   state.policy, state.stale = args.policy, state.build > 0 or state.last > 0
   state.trim_at = math.min(state.trim_at, args.trim_at)
+  state.format = math.max(state.format, args.policy_format)
 end
+state.format = math.max(state.format, args.format)
 local former_owner, was_archived = state.owner, state.oldest == ''
 claim(state, args.user, args.agent)
 if was_archived then state.oldest = state.active end

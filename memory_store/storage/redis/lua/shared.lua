@@ -46,6 +46,9 @@ local function new_state(namespace, id, encoding, cached_at)
   }
 end
 
+-- The newest format of a state that these scripts know: `STATE` in versions.py. A state's format never falls.
+local NEWEST_FORMAT = 2
+
 local blank_state
 
 -- The state and its JSON, or nil if it is missing or damaged. One of a newer format is returned unchecked.
@@ -54,7 +57,7 @@ local function read_state(key)
   local parsed, state = pcall(cjson.decode, raw)
   if not parsed or type(state) ~= 'table' or type(state.format) ~= 'number' then return nil end
   blank_state = blank_state or new_state('', '', '', '')
-  if state.format <= blank_state.format then
+  if state.format <= NEWEST_FORMAT then
     for name, value in pairs(blank_state) do
       if type(state[name]) ~= type(value) then return nil end
     end

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from typing import Any, Literal
 
 from memory_store import Context, Memory, Policy, ranges
-from memory_store.formats.openai_chat import sendable, text_of
+from memory_store.formats import content_of, sendable, text_of
 from memory_store.messages.cost import REPLY_PRIMING, cost_of
 from memory_worker.cli.formats import FileEntry
 from memory_worker.cli.transfer.overlap import Overlap
@@ -56,7 +56,7 @@ class Result:
 
 def budget_for(entries: Sequence[FileEntry]) -> int:
     """Room for the instructions and about two fifths of the rest."""
-    opening = sum(map(_tokens, takewhile(lambda e: e.message["role"] in ("system", "developer"), entries)))
+    opening = sum(map(_tokens, takewhile(lambda e: content_of(e.message).role == "system", entries)))
     room = min(max((sum(map(_tokens, entries)) - opening) * 0.4, 300), Policy().max_tokens)
     return math.ceil((opening + room) / 100) * 100
 
@@ -79,7 +79,7 @@ async def replay(
             summarized = context.coverage.summarized if context.coverage else []
             fresh = [part for span in summarized for part in ranges.subtract(span, [(0, through)])]
             folded = (fresh[0][0], through := fresh[-1][1]) if fresh else None
-            said = text_of(next((e for e in new if e.message["role"] == "user"), new[0]).message)
+            said = text_of(next((e for e in new if content_of(e.message).role == "user"), new[0]).message)
             steps.append(Step(stop, said, total, context.tokens, context.tokens_by_part, folded))
             show(steps[-1])
 
@@ -99,11 +99,11 @@ def _tokens(entry: FileEntry) -> int:
 
 def _cuts(entries: Sequence[FileEntry]) -> list[int]:
     """Where steps begin and end: at rounds, and at an agent's tool steps too where rounds are few."""
-    roles = [entry.message["role"] for entry in entries]
+    roles = [content_of(entry.message).role for entry in entries]
     starts = [index for index, role in enumerate(roles) if role == "user"]
     if len(starts) < _MOST_STEPS // 3:
         answered = [i for i, pair in enumerate(pairwise(roles), 1) if pair == ("tool", "assistant")]
-        starts = sorted(starts + [index for index in answered if entries[index].message.get("tool_calls")])
+        starts = sorted(starts + [index for index in answered if content_of(entries[index].message).calls])
     stride = max(math.ceil(len(starts) / _MOST_STEPS), 1)
     return [0, *starts[stride::stride], len(entries)]
 
@@ -112,7 +112,7 @@ def _identifiers(entries: Sequence[FileEntry], context: Context) -> list[Identif
     """All that the user gave, in order. The rule is blind to the outcome, and to how notes are made."""
     seqs: dict[str, int] = {}
     for seq, entry in enumerate(entries, 1):
-        for word in _WORD.findall(text_of(entry.message)) if entry.message["role"] == "user" else ():
+        for word in _WORD.findall(text_of(entry.message)) if content_of(entry.message).role == "user" else ():
             if 5 <= len(word) <= 64 and any(map(str.isdigit, word)):
                 seqs.setdefault(word, seq)
     whole = "\n".join(map(text_of, context.messages))

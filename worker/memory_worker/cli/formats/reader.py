@@ -78,6 +78,11 @@ def _is_message(value: object) -> bool:
     return isinstance(value, dict) and ("role" in value or "from" in value) and _list_key(value) is None
 
 
+def _is_roleless(value: object) -> bool:
+    """A Responses item or a Gemini content. Too many other things look like one to find messages by it."""
+    return isinstance(value, dict) and ("type" in value or "parts" in value)
+
+
 def _list_key(value: dict[str, Any]) -> str | None:
     return next((key for key in _MESSAGE_LISTS if isinstance(value.get(key), list)), None)
 
@@ -170,7 +175,7 @@ def _conversation(place: str, value: object) -> Conversation:
 
 def _entries(messages: list[_Placed]) -> list[FileEntry]:
     for place, value in messages:
-        if not _is_message(value):
+        if not (_is_message(value) or _is_roleless(value)):
             raise BadFile(place, f'expected a message (with a "role" or a "from"), found {describe(value)}')
     return sharegpt.to_entries(messages)
 

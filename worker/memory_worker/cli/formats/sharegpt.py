@@ -21,13 +21,13 @@ _OPENAI_FIELDS = ("name", "tool_calls", "tool_call_id")
 
 
 def to_entries(turns: list[tuple[str, dict[str, Any]]]) -> list[FileEntry]:
-    """Convert one conversation, given with each turn's place. A turn that has a "role" stays as it is.
+    """Convert one conversation, given with each turn's place. A provider's message stays as it is.
 
     ShareGPT has no call ids. They are made from positions, so a file always gives the same messages.
     """
     entries: list[FileEntry] = []
     unanswered: list[str] = []
-    roles = [None if "role" in turn else _role(place, turn) for place, turn in turns]
+    roles = [None if "role" in turn or "from" not in turn else _role(place, turn) for place, turn in turns]
     for index, (place, turn) in enumerate(turns):
         role = roles[index]
         entry = FileEntry(place=place, message=turn) if role is None else _entry(place, turn, role, index)

@@ -1,6 +1,7 @@
 // The cards beside the transcript: matches, pins and notes, with links to their messages.
 
 import { address, clipped, el, named, number, seqs } from "./dom.js";
+import { role } from "./message.js";
 
 const SECTIONS = { goals: "Goals and preferences", done: "Done", open: "Open", quotes: "Quotes", values: "Values" };
 const ORIGINS = {
@@ -19,7 +20,7 @@ const link = ({ session_id: id, first, last }, here) =>
 
 export function matchesCard(hits, here) {
   const row = (hit) =>
-    el("li", clipped(hit.excerpt, 160), el("p.from", link({ ...hit, first: hit.seq, last: hit.seq }, here), hit.message.role));
+    el("li", clipped(hit.excerpt, 160), el("p.from", link({ ...hit, first: hit.seq, last: hit.seq }, here), role(hit.message)));
   return card("recalled", "Matches", hits.length, hits.length ? el("ul", hits.map(row)) : el("p.empty", "Nothing matches."));
 }
 

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { el, fill, loader, number, problem, when } from "./dom.js";
-import { content, folded, speaker } from "./message.js";
+import { answered, content, folded, speaker } from "./message.js";
 
 const PAGE = 50;
 const MARKS = {
@@ -106,8 +106,9 @@ export class Transcript {
   }
 
   /** A context's messages have no seqs, so only a result whose call id is there once can be told for sure. */
-  #resultAsSent({ role, tool_call_id: id }) {
+  #resultAsSent(message) {
+    const [id, ...more] = answered(message);
     const found = this.#context.messages.filter((sent) => sent.role === "tool" && sent.tool_call_id === id);
-    return role === "tool" && found.length === 1 && found[0];
+    return !more.length && found.length === 1 && found[0];
   }
 }

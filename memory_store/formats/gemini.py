@@ -1,0 +1,239 @@
+"""Gemini's contents. Their fields come in camel case from the API, and in snake case from its SDK."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from memory_store.codec import dumps
+from memory_store.errors import InvalidInput
+from memory_store.formats.content import Message, Role
+from memory_store.formats.parts import (
+    NOTHING,
+    Call,
+    Media,
+    Other,
+    Part,
+    Reasoning,
+    Result,
+    Slot,
+    Text,
+    Turn,
+    expect,
+    is_opaque,
+    string,
+    with_payload,
+    without,
+    words,
+)
+
+_ROLES = ("user", "model", "system", "tool", "function")
+_SIMPLE_ROLES = {"user": "user", "assistant": "model"}
+_UNSIGNED = "skip_thought_signature_validator"
+"""What Gemini takes as the signature of a call that another model made."""
+_STANDARD_BASE64 = str.maketrans("-_", "+/")
+_KINDS: dict[str, Literal["image", "audio", "video"]] = {"image": "image", "audio": "audio", "video": "video"}
+
+
+def is_content(message: Mapping[str, Any]) -> bool:
+    if "parts" not in message:
+        return message.get("role") == "model" and "content" not in message
+    return (
+        message.get("content") is None
+        and message.get("role") != "assistant"
+        and "tool_call_id" not in message
+    )
+
+
+def with_base64(value: Any, depth: int = 0) -> Any:
+    """The SDK's dicts hold signatures and media as bytes, which the API takes as base64."""
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    if depth < 8 and isinstance(value, Mapping):
+        return {name: with_base64(item, depth + 1) for name, item in value.items()}
+    if depth < 8 and isinstance(value, list | tuple):
+        return [with_base64(item, depth + 1) for item in value]
+    return value
+
+
+def call_of(part: Message) -> Any:
+    return part.get("functionCall") or part.get("function_call")
+
+
+def response_of(part: Message) -> Any:
+    return part.get("functionResponse") or part.get("function_response")
+
+
+def check(content: Message, place: str) -> None:
+    role = content.get("role") or "user"
+    if role not in _ROLES:
+        raise InvalidInput(f"{place}.role: expected user or model beside parts, got {ascii(role)[:40]}")
+    parts = content.get("parts")
+    if parts is not None or role != "model":
+        expect(parts, list, f"{place}.parts", "a list of parts")
+    for index, part in enumerate(parts or ()):
+        at = f"{place}.parts[{index}]"
+        expect(part, dict, at, "a part object")
+        if "type" in part:
+            raise InvalidInput(f"{at}.type: Gemini's parts have no type, and typed parts go in `content`")
+        if part.get("text") is not None:
+            expect(part["text"], str, f"{at}.text", "a string")
+        for name, body, field in (
+            ("Call", call_of(part), "args"),
+            ("Response", response_of(part), "response"),
+        ):
+            if body is None:
+                continue
+            expect(body, dict, f"{at}.function{name}", "an object")
+            expect(body.get("name"), str, f"{at}.function{name}.name", "a string")
+            expect(body.get(field) or {}, dict, f"{at}.function{name}.{field}", "an object")
+            if (role == "model") != (name == "Call") or role == "system":
+                raise InvalidInput(f"{at}.function{name}: a content with the role {role!r} can't hold one")
+
+
+def tidy(content: Message) -> Message:
+    """The API knows two roles. Its SDK's examples give responses a third."""
+    return content | {"role": "user"} if content.get("role") in ("tool", "function") else content
+
+
+def read(content: Message) -> Turn:
+    parts = [_read_part(part) for part in content.get("parts") or ()]
+    given = content.get("role")
+    role: Role = "assistant" if given == "model" else "system" if given == "system" else "user"
+    turn = Turn(role, parts, content)
+    if role == "user" and (names := {result.name for result in turn.results}):
+        turn.role, turn.speaker = "tool", names.pop() if len(names) == 1 else ""
+    return turn
+
+
+def _read_part(part: Message) -> Part:
+    if body := call_of(part):
+        slots = (Slot(body, "args", "object"),)
+        return Call(string(body, "id"), body["name"], body.get("args") or {}, part, slots)
+    if body := response_of(part):
+        return _read_response(body, part)
+    if part.get("thought"):
+        return Reasoning(part)
+    if part.get("text") is not None:
+        return Text(part["text"], part, Slot(part, "text"))
+    if media := _read_media(part):
+        return media
+    names = [name for name, value in part.items() if value is not None and not is_opaque(name, value)]
+    return Other(names[0], part) if names else Reasoning(part)
+
+
+def _read_response(body: Message, part: Message) -> Result:
+    response = body.get("response") or {}
+    field = next(iter(response)) if len(response) == 1 else ""
+    if field in ("output", "result", "error") and isinstance(response[field], str):
+        text = Text(response[field], NOTHING, Slot(response, field))
+    else:
+        text = Text(dumps(response), NOTHING, Slot(body, "response", "object"))
+    inner = body["parts"] if isinstance(body.get("parts"), list) else ()
+    media = filter(None, (_read_media(each) for each in inner if isinstance(each, dict)))
+    return Result(string(body, "id"), [text, *media], part, body["name"], field == "error")
+
+
+def _read_media(part: Message) -> Media | None:
+    body = next(filter(None, map(part.get, ("inlineData", "inline_data", "fileData", "file_data"))), None)
+    if not isinstance(body, dict):
+        return None
+    media_type = string(body, "mimeType") or string(body, "mime_type")
+    media = Media(_KINDS.get(media_type.partition("/")[0], "file"), part, media_type=media_type)
+    media.name = string(body, "displayName") or string(body, "display_name")
+    uri = string(body, "fileUri") or string(body, "file_uri")
+    if uri.startswith(("http://", "https://")) and "generativelanguage.googleapis.com" not in uri:
+        return with_payload(media, uri)
+    return with_payload(media, string(body, "data").translate(_STANDARD_BASE64))
+
+
+def with_response(part: Message, text: str) -> Message:
+    """The response part with only this text."""
+    field = "functionResponse" if part.get("functionResponse") else "function_response"
+    return {field: without(part[field], "parts") | {"response": {"output": text}}}
+
+
+def result_for(call: Call, text: str) -> Message:
+    ids = {"id": call.id} if call.id else {}
+    return {
+        "role": "user",
+        "parts": [{"functionResponse": {**ids, "name": call.name, "response": {"error": text}}}],
+    }
+
+
+def takes(message: Message) -> bool:
+    """Whether the message can be sent as it is."""
+    role = message.get("role")
+    if role == "model":
+        return True
+    return role in ("user", None) and "content" not in message and bool(message.get("parts"))
+
+
+def from_simple(message: Message) -> Message | None:
+    """A quick `write` for a user's or assistant's text with nothing else."""
+    text = message.get("content")
+    if (
+        text
+        and type(text) is str
+        and len(message) == 2
+        and (role := _SIMPLE_ROLES.get(message.get("role", "")))
+    ):
+        return {"role": role, "parts": [{"text": text}]}
+    return None
+
+
+def write(turn: Turn) -> list[Message]:
+    """Calls from other providers go without ids, so responses go in the order of their calls."""
+    results = sorted(turn.results, key=lambda result: result.position)
+    answers = [{"role": "user", "parts": [_response(result) for result in results]}] if results else []
+    parts = [
+        m
+        for r in results
+        if not response_of(r.source)
+        for p in r.parts
+        if type(p) is Media and (m := _media(p))
+    ]
+    signed = False
+    for part in turn.parts:
+        if type(part) is Call:
+            parts.append({"functionCall": {"name": part.name, "args": part.arguments}})
+            if not signed:
+                parts[-1]["thoughtSignature"], signed = _signature(part.source) or _UNSIGNED, True
+        elif type(part) is Text and part.text:
+            parts.append({"text": part.text})
+        elif type(part) is Media:
+            parts.append(_media(part) or {"text": words([part])})
+    return (
+        [*answers, {"role": "model" if turn.role == "assistant" else "user", "parts": parts}]
+        if parts
+        else answers
+    )
+
+
+def _signature(call: Message) -> str:
+    """Gemini's own, from a call that it made through its Chat Completions endpoint."""
+    extra = call.get("extra_content")
+    return string(extra.get("google"), "thought_signature") if isinstance(extra, dict) else ""
+
+
+def _response(result: Result) -> Message:
+    if own := response_of(result.source):
+        body = without(own, "id")
+    else:
+        body = {
+            "name": result.name,
+            "response": {"error" if result.is_error else "output": words(result.parts)},
+        }
+    return {"functionResponse": {"id": result.id, **body} if result.id else body}
+
+
+def _media(media: Media) -> Message | None:
+    if media.source and "type" not in media.source:
+        return media.source
+    if media.data and media.media_type and not media.texts:
+        return {"inlineData": {"mimeType": media.media_type, "data": media.data}}
+    if media.url:
+        ending = media.url.partition("?")[0].rpartition(".")[2].lower()
+        image = f"image/{ending if ending in ('png', 'webp', 'gif') else 'jpeg'}"
+        media_type = media.media_type or {"image": image, "file": "application/pdf"}.get(media.kind)
+        return {"fileData": {"mimeType": media_type, "fileUri": media.url}} if media_type else None
+    return None
