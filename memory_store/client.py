@@ -29,6 +29,7 @@ from memory_store.session import append, browse, edit, erase
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.flush import flush
+from memory_store.session.fork import fork
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill
 from memory_store.session.rules import Caller, budget_for
@@ -395,6 +396,27 @@ class Memory:
     ) -> Removed:
         """Remove a note and any copies of it, and say whether there was one."""
         return await edit.remove_note(self._stores, self._record(session_id, user_id, agent_id), note_id)
+
+    async def fork(
+        self,
+        session_id: Id,
+        new_session_id: Id,
+        *,
+        before: Id | None = None,
+        user_id: Owner = None,
+        agent_id: Agent = None,
+    ) -> None:
+        """Start a session as an independent copy of another, with its notes, pins, policy and owner.
+
+        Args:
+            before: The id of the first message to leave out. Those that are copied keep their ids.
+
+        Raises:
+            Conflict: A session with the new id exists.
+        """
+        caller = self._caller(session_id, user_id, agent_id)
+        target = self._caller(check_id(new_session_id, "new_session_id"), None)
+        await fork(self._stores, caller, target, None if before is None else check_id(before, "before"))
 
     async def rewind(
         self, session_id: Id, *, before: Id, user_id: Owner = None, agent_id: Agent = None

@@ -238,6 +238,7 @@ class SyncMemory:
     notes = _blocking(Memory.notes)
     add_note = _blocking(Memory.add_note)
     remove_note = _blocking(Memory.remove_note)
+    fork = _blocking(Memory.fork)
     rewind = _blocking(Memory.rewind)
     delete_messages = _blocking(Memory.delete_messages)
     delete = _blocking(Memory.delete)

@@ -48,6 +48,10 @@ async def finish_erasure(stores: Stores, key: str) -> None:
         await stores.refused.remove("session", key)
         if owner:
             await _forget_sources(stores, UserRef(namespace, owner), key, _EVERYTHING)
+            # Its forks had left the reading of their shared messages to it.
+            for fork in await stores.sessions.forks_of(UserRef(namespace, owner).key, key):
+                await stores.sessions.unread(fork, 0)
+                await stores.work.wake("profile", [fork])
     for scope in doc.former_scopes:
         await _forget_sources(stores, UserRef(*scope), key, _EVERYTHING)
     purged = erased or doc.former_owners or doc.former_scopes

@@ -121,6 +121,10 @@ class SessionDoc(Versioned):
     """Those of them that `delete_messages` erased, until a rewind passes them. No retry brings them back."""
     unpurged: list[list[int]] = field(default_factory=list)
     """Those of `erased` whose text, index entries or user's notes may still be stored."""
+    lineage: list[list[Any]] = field(default_factory=list)
+    """Of a fork: the key, the generation and the last shared seq of each session that it descends from."""
+    copying: bool = False
+    """It is a fork whose messages are still being copied."""
     pending_delete: bool = False
     """Set when `delete_user` starts, so that a worker finishes the deletion if the caller dies."""
     deleted: int = 0

@@ -136,13 +136,18 @@ class Sessions(VersionedCollection[SessionDoc]):
     async def of_user(self, user: str) -> list[SessionDoc]:
         """All of a user's sessions, empty ones too, with the fields for a listing."""
         return await self._read(
-            {"user": user}, (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed")
+            {"user": user}, (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed", "lineage")
         )
 
     @guarded
     async def keys_of_user(self, user: str, agent: str) -> list[str]:
         """With an agent, only its sessions."""
         return await self._keys({"user": user} | _of_agent(agent))
+
+    @guarded
+    async def forks_of(self, user: str, key: str) -> list[str]:
+        """Keys of the user's sessions that descend from this one."""
+        return await self._keys({"user": user, "lineage": {"$elemMatch": {"0": key}}})
 
     @guarded
     async def mark_pending_delete(self, user: str, agent: str) -> None:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from memory_store.errors import Unavailable
 from memory_store.session.erase import delete_session, finish_user_erasure
 from memory_store.session.phases import phase_of
+from memory_store.session.fork import finish_fork
 from memory_store.session.purge import finish_erasure
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import PROGRESS
@@ -61,9 +62,14 @@ async def do_chores(stores: Stores) -> None:
     for key in await stores.users.with_chores(_CHORES):
         await _alone(stores, "user", key, _finish_user(stores, key))
     for key in await stores.sessions.with_chores(_CHORES):
-        await _alone(stores, "session", key, finish_erasure(stores, key))
+        await _alone(stores, "session", key, _finish_session(stores, key))
     for key in await stores.sessions.expired(_CHORES):
         await _alone(stores, "session", key, delete_session(stores, key, if_idle=True))
+
+
+async def _finish_session(stores: Stores, key: str) -> None:
+    await finish_fork(stores, key)
+    await finish_erasure(stores, key)
 
 
 async def _finish_user(stores: Stores, key: str) -> None:
