@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from memory_store import Memory
-from memory_store.formats.openai_chat import text_of
+from memory_store.formats import content_of
 from memory_worker import calls
 from memory_worker.cli.connect import every, load_settings, open_memory, why_missing
 from memory_worker.cli.errors import CommandError
@@ -142,17 +142,18 @@ async def search(
         return
     for hit in hits:
         place = f"{hit.session_id}  {hit.seq}  {when(hit.at)}"
-        print(one_line(f"{place}  {hit.message['role']}  score {hit.score:.2f}"))
+        print(one_line(f"{place}  {content_of(hit.message).role}  score {hit.score:.2f}"))
         _print_indented(hit.excerpt)
     if not hits:
         say("Nothing found.")
 
 
 def _print_message(heading: str, message: dict[str, Any]) -> None:
-    """A chat message, indented so that its text can't pass for a heading."""
-    speaker = " ".join(filter(None, [message["role"], message.get("name")]))
+    """A message, indented so that its text can't pass for a heading."""
+    content = content_of(message)
+    speaker = f"{content.role} {content.speaker}".rstrip()
     print(one_line(f"{heading}  {speaker}".lstrip()))
-    _print_indented(text_of(message))
+    _print_indented(content.whole)
 
 
 def _print_indented(text: str) -> None:
