@@ -1,4 +1,4 @@
-"""The docs' code runs, prints what they say, and their links and settings exist."""
+"""The docs' code runs, prints what they say, and their links, paths and settings exist."""
 
 import ast
 import asyncio
@@ -10,6 +10,7 @@ import pytest
 
 import memory_store
 from memory_settings import Settings
+from memory_store.session.phases import Phase
 from tests.support.llm import ScriptedLLM
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +53,27 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_cited_paths_exist(page):
+    folders = "memory_store|memory_worker|worker|settings|tests|benchmarks|examples"
+    paths = re.findall(rf"`((?:{folders})/[\w./-]*)`", read(page))
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_diagram_and_its_table_have_every_phase_and_no_other():
+    page = read(ROOT / "docs/how-it-works.md")
+    assert set(re.findall(r"--> ([A-Z]+)\b", page)) == set(Phase.__members__)
+    assert re.findall(r"^\| `([A-Z]+)` ", page, re.MULTILINE) == list(Phase.__members__)
+
+
+def test_both_readmes_give_the_same_figures_for_the_peers():
+    english, chinese = (
+        re.findall(r"\| \**([\d.]+)\** (?=\|)", read(ROOT / name)) for name in ("README.md", "README.zh.md")
+    )
+    assert english
+    assert chinese == english
 
 
 def test_the_example_file_lists_every_setting_and_no_other():
