@@ -1,21 +1,26 @@
-"""LoCoMo and KdConv as sessions, with questions and the messages that answer them."""
+"""BEAM, LoCoMo and KdConv as sessions, with questions and the messages that answer them."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 _ROLES = ("user", "assistant")
 _DIALOGUES_A_SESSION = 50
+_BEAM_KINDS = ("information_extraction", "knowledge_update", "temporal_reasoning", "multi_session_reasoning")
+_BEAM_START = 150
+"""Characters at the start of a BEAM message that stand for it."""
 
 
 class Question(NamedTuple):
     text: str
     evidence: list[str]
     """The texts of the messages that answer it."""
+    latest: tuple[str, ...] = ()
+    """If it asks for a fact that changed: those of them that have the new value."""
 
 
 class Conversation(NamedTuple):
@@ -25,6 +30,45 @@ class Conversation(NamedTuple):
     @property
     def messages(self) -> list[dict[str, str]]:
         return [message for _, messages in self.sittings for message in messages]
+
+
+def held_out(conversations: Iterable[Conversation]) -> list[Conversation]:
+    """Every other one, from the second. The ranking's weights are tuned on the rest."""
+    return list(conversations)[1::2]
+
+
+def beam(folder: Path) -> Iterator[Conversation]:
+    for path in sorted(folder.glob("*/chat.json"), key=lambda path: path.parent.name.zfill(9)):
+        sittings: list[tuple[datetime | None, list[dict[str, str]]]] = []
+        by_id, at = {}, None
+        for batch in json.loads(path.read_bytes()):
+            turns = [turn for exchange in batch["turns"] for turn in exchange]
+            if anchor := next(filter(None, (each.get("time_anchor") for each in (batch, *turns))), None):
+                at = datetime.strptime(anchor, "%B-%d-%Y").replace(tzinfo=UTC)
+            for turn in turns:
+                text = re.sub(r"\s*->->.*\s*$", "", turn["content"])
+                by_id[turn["id"]] = {"role": turn["role"], "content": text}
+            sittings.append((at, [by_id[turn["id"]] for turn in turns]))
+
+        def starts(ids: Any, by_id: dict[int, dict[str, str]] = by_id) -> list[str]:
+            messages = (by_id[number] for number in dict.fromkeys(_numbers(ids)) if number in by_id)
+            return [message["content"][:_BEAM_START] for message in messages if message["role"] == "user"]
+
+        asked = json.loads((path.parent / "probing_questions" / "probing_questions.json").read_bytes())
+        questions = []
+        for item in (item for kind in _BEAM_KINDS for item in asked[kind]):
+            ids = item.get("source_chat_ids")
+            if evidence := starts(ids):
+                latest = starts(ids.get("updated_info")) if isinstance(ids, dict) else ()
+                questions.append(Question(item["question"], evidence, tuple(latest)))
+        yield Conversation(sittings, questions)
+
+
+def _numbers(ids: Any) -> list[int]:
+    """BEAM's ids come alone, in lists, or in lists by name."""
+    if isinstance(ids, dict | list):
+        return [n for part in (ids.values() if isinstance(ids, dict) else ids) for n in _numbers(part)]
+    return [ids] if isinstance(ids, int) else []
 
 
 def locomo(folder: Path) -> Iterator[Conversation]:

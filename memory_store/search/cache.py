@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from memory_store.errors import Unavailable, Unreadable
+from memory_store.errors import MemoryStoreError, Unavailable, Unreadable
+from memory_store.storage.mongo.segments import SegmentInfo
 
 if TYPE_CHECKING:
     from memory_store.search.session_index import LoadedIndex
@@ -23,8 +24,10 @@ _PAUSE = 5.0
 class Cache:
     """Indexes by the key of their session or user, up to a size. The least recently used is evicted."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, stored: Callable[[Sequence[str]], Awaitable[list[SegmentInfo]]]) -> None:
+        """`stored` lists the segments that MongoDB has for some sessions."""
+        self._limit, self._stored = limit, stored
+        self._salvaging: dict[asyncio.Task[None], tuple[str, LoadedIndex]] = {}
         self.bytes = 0
         self._entries: OrderedDict[str, tuple[LoadedIndex, int, asyncio.TimerHandle]] = OrderedDict()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -35,9 +38,9 @@ class Cache:
         self._entries.move_to_end(key)
         return self._entries[key][0]
 
-    def put(self, key: str, loaded: "LoadedIndex", size: int) -> None:
+    def put(self, key: str, loaded: "LoadedIndex") -> None:
         self._drop(key)
-        if size <= self._limit:
+        if (size := loaded.nbytes) <= self._limit:
             self._entries[key] = loaded, size, asyncio.get_running_loop().call_later(KEPT, self._drop, key)
             self.bytes += size
             while self.bytes > self._limit:
@@ -48,11 +51,33 @@ class Cache:
         return self._locks.setdefault(key, asyncio.Lock())
 
     def forget(self, key: str) -> None:
-        """Drop all that comes from this session or user."""
-        for name in [name for name, entry in self._entries.items() if key in entry[0].sources]:
-            self._drop(name)
+        """After an erasure, drop all that comes from this session or user.
+
+        The erasure has removed the segments that it touched from MongoDB. The others come back into the
+        cache once MongoDB has said which they are, so that a rewind doesn't cost the whole index.
+        """
+        held = [(name, entry[0]) for name, entry in self._entries.items()]
+        for task, (name, loaded) in list(self._salvaging.items()):
+            if key in loaded.sources and task.cancel():  # its list may be from before this erasure
+                del self._salvaging[task]
+                held.append((name, loaded))
+        for name, loaded in held:
+            if key in loaded.sources:
+                self._drop(name)
+                task = asyncio.create_task(self._salvage(name, loaded))
+                self._salvaging[task] = name, loaded
+                task.add_done_callback(lambda done: self._salvaging.pop(done, None))
+
+    async def _salvage(self, key: str, loaded: "LoadedIndex") -> None:
+        async with self.lock(key):
+            with suppress(MemoryStoreError):
+                stored = await self._stored(list(loaded.indexes))
+                if key not in self._entries and (rest := loaded.reduced_to(stored)):
+                    self.put(key, rest)
 
     def clear(self) -> None:
+        for task in self._salvaging:
+            task.cancel()
         for name in list(self._entries):
             self._drop(name)
 

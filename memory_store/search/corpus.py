@@ -7,16 +7,30 @@ from itertools import accumulate, pairwise, product
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
+from memory_store.search.segment import (
+    PASSAGE,
+    ROLE_BITS,
+    ROLES,
+    SMALL_TALK,
+    TELLS_CHANGE,
+    Floats,
+    Segment,
+    embeddable,
+)
+from memory_store.search.stems import LANGUAGES, language_term
+from memory_store.search.terms import hashes
 
 Indexes = NDArray[np.intp]
 
 SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
 """Length and shift of the runs of passages that are scored as documents. Shifted runs overlap the others."""
-K1, B = 1.2, 0.75
+K1, B = 0.9, 0.75
 
 _MOST_POSTINGS = 20_000
 """A query reads its rarest term, then others up to this many. That bounds its time in a long history."""
+_LANGUAGE_TERMS = dict(zip(LANGUAGES, hashes(map(language_term, LANGUAGES)), strict=True))
+_CHEAP, _COST = 60, 0.2
+"""Tokens up to which a passage counts in full, and the power by which a longer one counts less."""
 _CENTRING = np.float32(0.75)
 _LOW = np.uint64(0xFFFFFFFF)
 _HIGH = np.uint64(32)
@@ -33,7 +47,13 @@ class Corpus:
         self.session = np.repeat(np.arange(len(sessions), dtype=np.int32), np.diff(self.bounds))
         self.seqs, self.speakers = table["seq"].copy(), table["speaker"].copy()
         self.asks, self.tells_time = table["asks"].copy(), table["tells_time"].copy()
-        self.names: set[int] = set(np.unique(self.speakers).tolist()) - {0}
+        names, firsts = np.unique(self.speakers, return_index=True)
+        self.names: dict[int, int] = {
+            name: at for name, at in zip(names.tolist(), firsts.tolist(), strict=True) if name
+        }
+        """The term of each speaker's name, and their first passage."""
+        traits = np.frombuffer(b"".join(segment.traits for segment in segments), np.uint8)
+        self.tells_change, self.small_talk = (traits & TELLS_CHANGE) > 0, (traits & SMALL_TALK) > 0
         self.tokens, self.encodings = table["tokens"].copy(), {segment.encoding for segment in segments}
         days, self.day = np.unique(table["day"], return_inverse=True)
         self.days: list[int] = days.tolist()
@@ -43,6 +63,12 @@ class Corpus:
         place = np.arange(size) - self.bounds[self.session]
         self.follows = (place > 0).astype(np.float32)
         """1 where the passage before is of the same session."""
+        self.openings = np.flatnonzero(table["start"] == 0)
+        """The first passage of each message."""
+        self._roles = (traits & ROLE_BITS).astype(np.intp)
+        self._brevity = _brevity(self._roles, self.tokens, self.openings)
+        self.cheapness = (np.maximum(self.tokens / _CHEAP, 1) ** -_COST).astype(np.float32)
+        """From 0 to 1. Of two equal matches, the shorter leaves room for more."""
 
         sizes = [len(segment.passages) for segment in segments]
         segment = np.repeat(np.arange(len(segments)), sizes)
@@ -57,6 +83,7 @@ class Corpus:
         postings |= np.repeat(np.arange(size, dtype=np.uint64), table["terms"])
         postings.sort()
         self._postings = postings
+        self.languages = [name for name, term in _LANGUAGE_TERMS.items() if len(self.occurrences(term))]
 
         starts = np.array([(place == 0) | ((place + shift) % length == 0) for length, shift in SPANS])
         self._documents = (np.cumsum(starts) - 1).reshape(len(SPANS), size)
@@ -66,6 +93,7 @@ class Corpus:
         means = max(len(postings), 1) / np.maximum(self._counts, 1)
         self._lengths = (lengths / np.repeat(means, self._counts)).astype(np.float32)
 
+        self._rarity: Floats | None = None
         sums = [segment.vectors.sum(axis=0) for segment in segments if segment.vectors is not None]
         centre = np.sum([each for each in sums if len(each) == len(sums[-1])] or [[]], axis=0)
         self._centre: Floats = centre / (np.linalg.norm(centre) or 1)
@@ -82,9 +110,12 @@ class Corpus:
     def line(self, index: int) -> str:
         return self.lines(np.array([index]))[0].decode()
 
-    def bm25(self, terms: Mapping[int, float]) -> Floats:
-        """For each of `SPANS`, the score of the document that each passage is in. Terms have weights."""
-        found, boosts = self._rarest(terms)
+    def bm25(self, terms: Mapping[int, float], without: range = range(0)) -> Floats:
+        """For each of `SPANS`, the score of the document that each passage is in.
+
+        Terms have weights. Their occurrences in the passages `without` don't count.
+        """
+        found, boosts = self._rarest(terms, without)
         if not found:
             return np.zeros(self._documents.shape, np.float32)
         documents = self._documents.take(np.concatenate(found), axis=1).ravel()
@@ -112,23 +143,44 @@ class Corpus:
         key = np.uint64(term) << _HIGH
         return self._between(*np.searchsorted(self._postings, [key, key | _LOW]))
 
+    def brevity(self, power: float) -> Floats:
+        """For each passage, from 0 to 1: the user's mean message length over that of its role, to a power."""
+        by_passage: Floats = (self._brevity**power).take(self._roles)
+        return by_passage
+
+    def has(self, term: int, without: range) -> bool:
+        """Whether it occurs outside these passages."""
+        cuts = np.array([0, without.start, without.stop, _LOW], np.uint64) | np.uint64(term << 32)
+        start, gap, resume, end = self._postings.searchsorted(cuts).tolist()
+        return bool(start < gap or resume < end)
+
+    def rarity(self) -> Floats:
+        """From 0 to 1, how unusual the terms of each passage are: it tells news from routine."""
+        if self._rarity is None:
+            counts = np.unique(self._postings >> _HIGH, return_counts=True)[1]
+            weights = np.repeat(np.log1p(self.size / counts) ** 2, counts)
+            sums = np.bincount((self._postings & _LOW).astype(np.intp), weights, self.size)
+            means = sums / (self.passages["terms"] + 3.0)
+            self._rarity = (means / (means.max(initial=0) or 1)).astype(np.float32)
+        return self._rarity
+
     def _between(self, start: int, end: int) -> Indexes:
         return (self._postings[start:end] & _LOW).astype(np.intp)
 
-    def _rarest(self, terms: Mapping[int, float]) -> tuple[list[Indexes], list[float]]:
+    def _rarest(self, terms: Mapping[int, float], without: range) -> tuple[list[Indexes], list[float]]:
         """The occurrences and weights of the rarest terms, up to `_MOST_POSTINGS`."""
         keys = np.array(list(terms), np.uint64) << _HIGH
-        starts, ends = self._postings.searchsorted([keys, keys | _LOW]).tolist()
+        cuts = np.array([[0], [without.start], [without.stop], [_LOW]], np.uint64)
+        places = zip(*self._postings.searchsorted(keys | cuts).tolist(), terms.values(), strict=True)
         found: list[Indexes] = []
         boosts, left = [], _MOST_POSTINGS
-        for start, end, boost in sorted(
-            zip(starts, ends, terms.values(), strict=True), key=lambda t: t[1] - t[0]
-        ):
+        for start, gap, resume, end, boost in sorted(places, key=lambda t: t[3] - t[0]):
             left -= end - start
             if found and left < 0:
                 break
-            if start < end:
-                found.append(self._between(start, end))
+            if start < gap or resume < end:
+                before = self._between(start, gap if gap < resume else end)
+                found.append(np.append(before, self._between(resume, end)) if gap < resume < end else before)
                 boosts.append(boost)
         return found, boosts
 
@@ -144,3 +196,12 @@ class Corpus:
                 cosines[start:end][embeddable(segment.passages)] = segment.vectors @ vector
             start = end
         return cosines
+
+
+def _brevity(roles: Indexes, tokens: NDArray[np.uint16], openings: Indexes) -> Floats:
+    """For each role."""
+    messages = np.bincount(roles[openings], minlength=len(ROLES))
+    lengths = np.bincount(roles, tokens, len(ROLES)) / np.maximum(messages, 1)
+    users = lengths[ROLES.index("user")] or np.inf
+    by_role: Floats = np.minimum(users / np.maximum(lengths, 1), 1).astype(np.float32)
+    return by_role

@@ -1,59 +1,84 @@
-"""What a text says apart from its terms: that it asks, that it is about a time, and which dates it names."""
+"""What a text says apart from its terms: that it asks, that it reports a change, and whose words it seeks."""
 
 import re
-from typing import NamedTuple
+from typing import Literal
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
-_DAY, _YEAR = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b", r"(?P<year>(?:19|20)\d\d)"
-_DATES = [
-    re.compile(pattern, re.ASCII)
-    for pattern in (
-        rf"\b{_YEAR}[-/](?P<month>[01]?\d)(?:[-/]{_DAY})?\b",
-        rf"(?:{_YEAR} ?[年년] ?)?(?<!\d)(?P<month>[01]?\d) ?[月월] ?(?:(?P<day>[0-3]?\d) ?[日号일])?",
-        rf"\b{_DAY}(?: of)? (?P<month>{_MONTH})\b(?:,? ?{_YEAR})?",
-        rf"\b(?P<month>{_MONTH})\.? {_DAY}(?:,? ?{_YEAR})?",
-        rf"\b(?P<month>{_MONTH}),? {_YEAR}",
-        rf"\b(?:in|of|during|last|early|late|mid)[ -](?P<month>{_MONTH})\b",
-    )
-]
-_MAY_NAME_A_DATE = re.compile(rf"\d|\b(?:{_MONTH})\b")
+from memory_store.text import HAN
+
+Source = Literal["user", "assistant", "anyone"]
+
+_QUESTION_WORD = r"\b(?:what|when|where|which|who|whose|why|how)\b|什么|啥|哪|谁|多少|几|多[久大]|怎么|如何"
+_TELLING = (
+    r"\b(?:talk(?:ed|ing)?|sa(?:y|id|ying)|t(?:ell|old)|discuss\w*|mention\w*|chat\w*|sp(?:eak|oke)|ask(?:ed)?"
+    r"|conversations?|happen(?:ed)?|topics?|recap|summar\w+|remind|remember|recall)\b"
+    r"|聊天?|说|讲|谈论?|讨论|提[到过]|告诉|问|发生|话题|内容|总结|回顾|记得|提醒"
+)
 _ASKS = re.compile("[?？]")
+_REQUESTS = re.compile(
+    rf"[?？]|{_QUESTION_WORD}|[吗呢]|记得|告诉我|总结|回顾|[查找]"
+    r"|\b(?:remind|remember|recall|recap|summari[sz]e|list|find|show|tell me|give me|look up)\b"
+    r"|^(?:do|does|did|is|are|was|were|have i|has|am|can|could|should)\b"
+)
+_ABOUT_ONESELF = re.compile(
+    r"\b(?:wh(?:at|en|ere|ich|o|y)|how)\b[\w ']{0,30}?\b(?:(?:do|did|am|was|were|have|had) (?:i|we)|my|our)\b"
+    r"|^(?:do|did|am|was|have) i\b(?! (?:make|need|say|tell))"
+    rf"|[我咱][{HAN}]{{0,12}}?(?:什么|啥|哪|谁|多少|几)"
+)
 _ASKS_TIME = re.compile(
     r"\b(?:when|how long|wh(?:at|ich) (?:year|month|date|day))\b|什么时候|哪天|多久|いつ|언제"
 )
-_TELLS_TIME = re.compile(
-    r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:week|weekend|month|year)s?|last night"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b|[昨今明前后去][天晚年日]|[上下这]个?(?:周|月|星期)|\d[年月日]"
+_ASKS_FOR_A_REPLY = re.compile(
+    r"\b(?:did you|you (?:\w+ed|said|told|gave|wrote|found|sent|showed)|your (?:advice|answer|suggestion))\b"
+    rf"|你[{HAN}]{{0,4}}?(?:说|提|推荐|建议|给|写|查)"
 )
-
-
-class Date(NamedTuple):
-    """Year and day are 0 where they aren't given."""
-
-    year: int
-    month: int
-    day: int
+_FIRST_PERSON = re.compile(r"\b(?:i|my)\b|我")
+_TELLS_CHANGE = re.compile(
+    r"\b(?:now|no longer|any ?more|instead|actually|new|updated?|changed?|moved|switched|rescheduled"
+    r"|postponed|(?:in|de)creased|raised|reduced|extended|correction)\b"
+    r"|现在|不再|[改换搬变][成到为了]|更[新正改]|新的"
+)
+_FILLER = re.compile(
+    r"\b(?:wh(?:at|ich) (?:kind|type|sort)s? of"
+    r"|(?:i|we|you) (?:mention(?:ed)?|say|said|tell|told|discuss(?:ed)?))\b",
+    re.IGNORECASE,
+)
+_TELLING_WORD = re.compile(_TELLING)
 
 
 def asks(text: str) -> bool:
     return bool(_ASKS.search(text))
 
 
+def tells_change(text: str) -> bool:
+    return bool(_TELLS_CHANGE.search(text.lower()))
+
+
+def requests(query: str) -> bool:
+    """Whether it wants an answer, with or without a question mark."""
+    return bool(_REQUESTS.search(query.lower()))
+
+
+def asks_about_oneself(query: str) -> bool:
+    """As in "What do I like?", which needs memory though each of its words could be small talk."""
+    return bool(_ABOUT_ONESELF.search(query.lower()))
+
+
 def asks_time(query: str) -> bool:
     return bool(_ASKS_TIME.search(query.lower()))
 
 
-def tells_time(text: str) -> bool:
-    return bool(_TELLS_TIME.search(text.lower()))
+def source_sought(query: str) -> Source:
+    """Whose words probably answer it."""
+    if _ASKS_FOR_A_REPLY.search(query := query.lower()):
+        return "assistant"
+    return "user" if _FIRST_PERSON.search(query) else "anyone"
 
 
-def date_in(query: str) -> Date | None:
-    """The most exact date that the query names."""
-    query = query.lower()
-    for pattern in _DATES if _MAY_NAME_A_DATE.search(query) else ():
-        if found := pattern.search(query):
-            parts, month = found.groupdict(), found["month"]
-            number = int(month) if month.isdigit() else [name[:3] for name in _MONTHS].index(month[:3]) + 1
-            return Date(int(parts.get("year") or 0), number, int(parts.get("day") or 0))
-    return None
+def without_telling(query: str) -> str:
+    """In lower case, less the words for the conversation itself, such as "say" and "discuss"."""
+    return _TELLING_WORD.sub(" ", query.lower())
+
+
+def without_filler(query: str) -> str:
+    """Less "what kind of", "I mentioned" and the like, which no answer repeats."""
+    return _FILLER.sub("", query)

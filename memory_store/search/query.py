@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from memory_store.codec import loads
 from memory_store.errors import Unavailable
 from memory_store.names import UserRef
 from memory_store.policy import stored_policy
+from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.vectors import embed
+from memory_store.search.intent import Intent, intent_of
 from memory_store.search.passages import searchable
 from memory_store.search.quotes import best
 from memory_store.search.rank import Scores, rank
@@ -27,8 +30,8 @@ _PATIENCE = 5.0
 """Seconds that a query waits for its vector."""
 _QUICK = 100_000, 5_000
 """Passages up to which ranking stays on the event loop: without vectors, and with them."""
-_SURROUNDINGS = 0.1
-"""Weight of a passage's neighbours in `search`: enough only to order near ties."""
+_SURROUNDINGS = 0.5
+"""Weight in `search` of all that ranks a passage besides its own match: neighbours, speaker and time."""
 
 log = logging.getLogger("memory_store")
 
@@ -45,22 +48,51 @@ async def open_scope(
     return target.ref.key, {target.ref.key: transcript}
 
 
-async def score(searcher: Searcher, loaded: LoadedIndex, query: str, degraded: list[str]) -> Scores:
+async def present(transcripts: dict[str, Transcript], here: str, intent: Intent) -> datetime | None:
+    """The moment that a relative date counts from: now, at the UTC offset of the newest message.
+
+    That is the newest of the session `here`, or else of any. If it is the query itself, its own time counts.
+    """
+    if not (intent.when and intent.when.is_relative):
+        return None
+
+    def recency(key: str) -> tuple[bool, int]:
+        each = transcripts[key]
+        return key == here, each.pending[-1].received if each.pending else each.doc.active
+
+    for key in sorted(transcripts, key=recency, reverse=True):
+        async for row in transcripts[key].scan(1, transcripts[key].last, reverse=True, page=1):
+            is_query = key == here and row.content.text.strip() == intent.query
+            return row.said if is_query else datetime.now(row.said.tzinfo)
+    return datetime.now(UTC)
+
+
+async def score(
+    searcher: Searcher,
+    loaded: LoadedIndex,
+    intent: Intent,
+    now: datetime | None,
+    degraded: list[str],
+    shown: range = range(0),
+) -> Scores:
     corpus, vector = loaded.corpus, None
-    if searcher.embedder:
+    if searcher.embedder and intent.text:
         if any(index.lacks_vectors for index in loaded.indexes.values()):
             degraded.append(VECTORS_MISSING)
         if any(segment.vectors is not None for segment in corpus.segments):
             try:
-                vector = await _vector(searcher, query)
+                vector = await _vector(searcher, intent.query)
             except Unavailable:
+                vector = None
+            if vector is None:
                 degraded.append(EMBEDDER_UNAVAILABLE)
     if corpus.size <= _QUICK[vector is not None]:
-        return rank(corpus, query, vector)
-    return await asyncio.to_thread(rank, corpus, query, vector)
+        return rank(corpus, intent, vector, now, shown)
+    return await asyncio.to_thread(rank, corpus, intent, vector, now, shown)
 
 
-async def _vector(searcher: Searcher, query: str) -> Floats:
+async def _vector(searcher: Searcher, query: str) -> Floats | None:
+    """None if this query alone is refused, which is no reason to stop asking for others."""
     assert searcher.embedder
     with searcher.embedder_breaker.attempt():
         try:
@@ -71,6 +103,8 @@ async def _vector(searcher: Searcher, query: str) -> Floats:
             # A custom embedder may raise anything, and its message may quote the query.
             cause = error if isinstance(error, Unavailable) else type(error).__name__
             log.warning("Searching by keywords only, as the embedder failed: %s", cause)
+            if isinstance(error, Refused):
+                return None
             raise Unavailable("the embedder failed") from None
 
 
@@ -83,8 +117,9 @@ async def search(searcher: Searcher, target: Caller | UserRef, query: str, limit
     )
     loaded = await load(searcher, scope, transcripts, {}, encoding)
     corpus, keys = loaded.corpus, list(loaded.indexes)
-    own, total = await score(searcher, loaded, query, [])
-    scores = np.where(own > 0, own + _SURROUNDINGS * total, 0)
+    intent = intent_of(query)
+    own, total = await score(searcher, loaded, intent, await present(transcripts, scope, intent), [])
+    scores = np.where(own > 0, own + _SURROUNDINGS * total / (total.max(initial=0) or 1), 0)
 
     places: dict[tuple[int, int], int] = {}
     for index in best(scores, limit + int((~corpus.passages["whole"]).sum())).tolist():

@@ -14,6 +14,8 @@ from memory_store.tokens import count, count_again
 _WEAKEST = 0.05
 """Below this share of the best score a passage is noise, however much room is free."""
 _SHORT_LINE = 8
+_LEADING, _USEFUL_PIECE = 4, 40
+"""So many of the best passages are cut to fit, if at least so many tokens are left."""
 
 
 def best(scores: Floats, most: int, weakest: float = 0) -> Indexes:
@@ -47,17 +49,20 @@ class Quoter:
         self._narrowed: dict[int, bytes] = {}
 
     def choose(self, ranked: Indexes, query: str, room: int) -> Indexes:
-        """As many as fit the room, the first ones first. If the very first doesn't, a piece of it."""
+        """As many as fit the room, the first ones first. Of a leading one that doesn't, a piece."""
         corpus, chosen, left = self._corpus, self._tokens, room - self._fence
         sizes, groups = corpus.tokens[ranked].tolist(), corpus.group[ranked].tolist()
         recount = corpus.encodings != {self._encoding}
         opened = set()
-        for index, size, group in zip(ranked.tolist(), sizes, groups, strict=True):
-            if size > left and chosen:
+        for place, (index, size, group) in enumerate(zip(ranked.tolist(), sizes, groups, strict=True)):
+            may_narrow = not chosen or (place < _LEADING and left >= _USEFUL_PIECE)
+            if size > left and not may_narrow:
                 continue
             tokens = count(corpus.line(index), self._encoding) if recount else size
             space = left if group in opened else left - self._heading(group)[1]
-            if tokens > space and not chosen and (tokens := self._narrow(index, query, space)) > space:
+            if tokens > space and may_narrow:
+                tokens = self._narrow(index, query, space)
+            if tokens > space and not chosen:
                 break
             if tokens <= space:
                 chosen[index], left = tokens, space - tokens
@@ -69,8 +74,8 @@ class Quoter:
         headings = sum(self._headings[group][1] for group in set(self._corpus.group[chosen].tolist()))
         return self._fence + headings + sum(map(self._tokens.__getitem__, chosen.tolist()))
 
-    def render(self, chosen: Indexes) -> str:
-        """In time order, within the fence."""
+    def render(self, chosen: Indexes, notes: str = "") -> str:
+        """In time order, within the fence, after any lines of notes."""
         corpus = self._corpus
         chosen = chosen[np.argsort(corpus.time_order[chosen])]
         lines = corpus.lines(chosen)
@@ -80,7 +85,7 @@ class Quoter:
         for group, raw in zip(corpus.group[chosen].tolist(), lines, strict=True):
             groups.setdefault(group, []).append(raw)
         days = (self._headings[group][0] + b"".join(raws).decode() for group, raws in groups.items())
-        return "".join([OPEN, *days, CLOSE])
+        return "".join([OPEN, notes, *days, CLOSE])
 
     def _heading(self, group: int) -> tuple[str, int]:
         if group not in self._headings:
@@ -92,7 +97,7 @@ class Quoter:
     def _narrow(self, index: int, query: str, room: int) -> int:
         """Keep the piece of a passage that has most of the query's terms, and return its tokens."""
         whole, passage = self._corpus.line(index), self._corpus.passages[index]
-        wanted, text = set(terms_of(query)), words_of(whole)
+        wanted, text = set(terms_of(query, self._corpus.languages)), words_of(whole)
         speaker = whole.partition(": ")[0].partition(" ")[2].partition(" (part,")[0]
 
         def matches(span: tuple[int, int]) -> int:

@@ -5,29 +5,48 @@ stands in a stretch on the same subject. So a passage scores for itself, its nei
 docs/recall.md says on which data the weights were tuned.
 """
 
-from datetime import date
+from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 
+from memory_store.search import cues, periods, speakers
 from memory_store.search.corpus import Corpus
-from memory_store.search.cues import Date, asks_time, date_in
+from memory_store.search.intent import Intent, intent_of
+from memory_store.search.quotes import best
 from memory_store.search.segment import Floats
 from memory_store.search.terms import hashes, is_identifier, prefixes, terms_of
 
+_SHARPNESS = 1.25
+"""A power of the match, which sets a full one further apart from a partial one."""
 # Shares of a passage's match that go to itself and to the next one: a question hands more on to its reply.
-_KEPT, _KEPT_BY_QUESTION = np.float32(1), np.float32(0.6)
-_NEXT, _NEXT_TO_QUESTION = np.float32(0.3), np.float32(0.6)
+_KEPT_BY_QUESTION = 0.6
+_NEXT, _NEXT_TO_QUESTION = 0.3, 0.6
 _NEXT_BUT_ONE, _PREVIOUS = 0.25, 0.15
 _NEAR, _WIDE = 0.3, 0.3
+_OPENING = 0.3
+"""Share of a long message's best match that goes to its first passage, which says what it is about."""
+_BY_SOURCE: dict[cues.Source, tuple[float, int]] = {
+    "user": (0.7, 2),
+    "anyone": (0.5, 4),
+    "assistant": (0.25, 4),
+}
+"""By whose words the query seeks: the power of `Corpus.brevity`, and how many best matches are exempt.
+
+Long answers repeat a subject's words in passage after passage, and would crowd out the user's one sentence.
+"""
 # Each of these adds so much of a passage's score again.
-_NAMED_SPEAKER, _NAMED_DATE = np.float32(1.2), 2.0
-_TELLS_TIME, _TELLS_TIME_IF_ASKED = np.float32(0.15), np.float32(1.2)
-_DATE_ALONE = 0.5
-_DAYS_AFTER = 7
+_NAMED_SPEAKER, _NAMED_DATE = np.float32(1.8), np.float32(2)
+_TELLS_TIME, _TELLS_TIME_IF_ASKED, _TELLS_CHANGE = np.float32(0.15), np.float32(1.2), np.float32(0.15)
+_DATE_ALONE = np.float32(0.17)
 _IDENTIFIER = 3.0
 _RARE = 10
 """Passages with an identifier that occurs no more often than this come first, whatever else matches."""
+_CROWD, _STANDING_OUT = 10, 1.15
+"""A match is among the best only if it is so many times as good as the one at this rank."""
+_CLOSE, _FAIR, _FAINT = 0.6, 0.3, 0.1
+"""Shares of the best match. A message that changes a fact often repeats only part of its wording."""
 
 
 class Scores(NamedTuple):
@@ -36,36 +55,102 @@ class Scores(NamedTuple):
     total: Floats
 
 
-def rank(corpus: Corpus, query: str, vector: Floats | None) -> Scores:
-    words = terms_of(query)
-    terms = dict(zip(hashes(words), (_IDENTIFIER if is_identifier(w) else 1.0 for w in words), strict=True))
+def rank(
+    corpus: Corpus,
+    query: str | Intent,
+    vector: Floats | None,
+    now: datetime | None = None,
+    shown: range = range(0),
+) -> Scores:
+    """`now` places relative dates. The passages that are `shown` already, such as the query, score 0."""
+    intent = intent_of(query) if isinstance(query, str) else query
+    text, skipped = intent.text, slice(shown.start, shown.stop)
+    words = terms_of(text, corpus.languages)
+    by_term = dict(zip(hashes(words), words, strict=True))
+    terms = {term: _IDENTIFIER if is_identifier(word) else 1.0 for term, word in by_term.items()}
     # A speaker's name mostly occurs where the other one greets them, so it picks the speaker instead.
-    named = [word for word, term in zip(words, hashes(words), strict=True) if term in corpus.names]
-    names = set(hashes([*named, *prefixes(named)]))
-    levels = corpus.bm25({term: weight for term, weight in terms.items() if term not in names} or terms)
+    named = [term for term in terms if term in corpus.names and speakers.is_meant(corpus, term, text)]
+    names = {*named, *hashes(prefixes(by_term[term] for term in named))}
+    levels = corpus.bm25(
+        {term: weight for term, weight in terms.items() if term not in names} or terms, shown
+    )
     own, near, wide = (_scaled(each) for each in (levels[0], levels[1] + levels[2], levels[3] + levels[4]))
+    matched = own.nonzero()
+    own[matched] **= _SHARPNESS
     if vector is not None:
-        own += _standing_out(corpus.similarity(vector))
+        cosines = corpus.similarity(vector)
+        cosines[skipped] = np.nan
+        own += _standing_out(cosines)
 
-    follows = corpus.follows
-    total = own * np.where(corpus.asks, _KEPT_BY_QUESTION, _KEPT) + _NEAR * near + _WIDE * wide
-    total[1:] += (own * np.where(corpus.asks, _NEXT_TO_QUESTION, _NEXT))[:-1] * follows[1:]
-    total[2:] += _NEXT_BUT_ONE * own[:-2] * follows[2:] * follows[1:-1]
-    total[:-1] += _PREVIOUS * own[1:] * follows[1:]
-    total *= 1 + wide
-
-    if when := date_in(query):
-        days = np.array([_is_near(date.fromordinal(day), when) for day in corpus.days], np.float32)
-        total += days[corpus.day] * (_NAMED_DATE * total + _DATE_ALONE)
+    total = (_with_neighbours(corpus, own) + _NEAR * near + _WIDE * wide) * (1 + wide)
+    lift = 1 + (_TELLS_TIME_IF_ASKED if cues.asks_time(text) else _TELLS_TIME) * corpus.tells_time
     if named:
-        total *= 1 + _NAMED_SPEAKER * (corpus.speakers == hashes(named)[0])
-    total *= 1 + (_TELLS_TIME_IF_ASKED if asks_time(query) else _TELLS_TIME) * corpus.tells_time
+        lift *= 1 + _NAMED_SPEAKER * (corpus.speakers == named[0])
+    if intent.when:
+        inside = periods.passages_in(corpus, intent.when, now or datetime.now(UTC))
+        inside[skipped] = False
+        if intent.only_when and inside.any():
+            own += inside * (2 + own + corpus.rarity() + corpus.brevity(1) + 2 * ~corpus.small_talk)
+            return Scores(own, own)
+        lift *= 1 + _NAMED_DATE * inside
+        if not intent.when.is_ongoing:  # "What shall I cook today?" is not about today's talk
+            total += _DATE_ALONE * inside * ~corpus.small_talk
+            own += _DATE_ALONE / 10 * inside * ~corpus.small_talk
+    power, exempt = _BY_SOURCE[cues.source_sought(intent.query)]
+    brevity = corpus.brevity(power)
+    total *= lift * brevity * corpus.cheapness * (1 + _TELLS_CHANGE * corpus.tells_change)
+    total[skipped] = 0
+
     top = total.max(initial=0)
-    for term in hashes(set(filter(is_identifier, words))):
-        if 0 < len(holders := corpus.occurrences(term)) <= _RARE:
+    _promote(corpus, total, own * lift, brevity, exempt)
+    for term, weight in terms.items():
+        if weight == _IDENTIFIER and 0 < len(holders := corpus.occurrences(term)) <= _RARE:
             own[holders] += 1
             total[holders] += top
+    own[skipped] = total[skipped] = 0
     return Scores(own, total)
+
+
+def _with_neighbours(corpus: Corpus, own: Floats) -> Floats:
+    follows, asked = corpus.follows, own * corpus.asks
+    total: Floats = own - (1 - _KEPT_BY_QUESTION) * asked
+    total[1:] += (_NEXT * own + (_NEXT_TO_QUESTION - _NEXT) * asked)[:-1] * follows[1:]
+    total[2:] += _NEXT_BUT_ONE * own[:-2] * follows[2:] * follows[1:-1]
+    total[:-1] += _PREVIOUS * own[1:] * follows[1:]
+    if len(openings := corpus.openings) < corpus.size:
+        total[openings] += _OPENING * np.maximum.reduceat(own, openings) * ~corpus.passages["whole"][openings]
+    return total
+
+
+def _promote(corpus: Corpus, total: Floats, matches: Floats, brevity: Floats, exempt: int) -> None:
+    """Put first what neighbours must not crowd out: the best matches, and a fact's latest value."""
+    top, most = total.max(initial=0), matches.max(initial=0)
+    if not most:
+        return
+    leaders = best(matches, _CROWD, _FAIR)
+    if len(leaders) == _CROWD:  # one of many like matches has no claim to come first
+        leaders = leaders[matches[leaders] > _STANDING_OUT * matches[leaders[-1]]]
+    leaders = leaders[:exempt]
+    total[leaders] = np.maximum(total[leaders], 1.04 * top * (matches[leaders] / most) ** 2)
+    for index, share in _updates(corpus, matches * brevity):
+        total[index] = max(total[index], top * share)
+
+
+def _updates(corpus: Corpus, matches: Floats) -> Iterator[tuple[int, float]]:
+    """Passages that may have a newer value than the best match, each with its multiple of the top score."""
+    first, order = matches.argmax(), corpus.time_order
+    later = np.flatnonzero(matches > _FAINT * matches[first])
+    later = later[order[later] >= order[first]]
+    shares = matches[later] / matches[first]
+    changes, close = corpus.tells_change[later], shares > _CLOSE
+    for found, key, share in (
+        (later[close & ~corpus.asks[later]], order, 1.05),  # the newest statement
+        (later[changes & (shares > _FAIR)], order, 1.03),  # the newest change
+        (later[changes & (later != first)], matches, 1.02),  # the change that matches best
+        (later[close], order, 1.01),
+    ):
+        if len(found):
+            yield int(found[key[found].argmax()]), share
 
 
 def _scaled(scores: Floats) -> Floats:
@@ -77,13 +162,3 @@ def _standing_out(cosines: Floats) -> Floats:
     """From 0 for an average cosine to 1 for the best, since each model has a range of its own."""
     known = cosines[~np.isnan(cosines)]
     return _scaled(np.fmax(cosines - (known.mean() if len(known) > 1 else 0), 0))
-
-
-def _is_near(day: date, named: Date) -> bool:
-    """Whether the day is in the named month, or soon after the named day: things are told afterwards."""
-    if not named.day:
-        return day.month == named.month and named.year in (0, day.year)
-    try:
-        return -1 <= (day - date(named.year or day.year, named.month, named.day)).days <= _DAYS_AFTER
-    except ValueError:
-        return False

@@ -1,6 +1,7 @@
 """Bringing old messages back into a context."""
 
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import NamedTuple
 
 from memory_store.context.layout import Layout
@@ -9,16 +10,20 @@ from memory_store.errors import Unavailable
 from memory_store.formats import text_of
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.search.corpus import Corpus, Indexes
+from memory_store.search.intent import Intent, intent_of
 from memory_store.search.passages import handle, inert
-from memory_store.search.query import open_scope, score
+from memory_store.search.query import open_scope, present, score
 from memory_store.search.quotes import Quoter, candidates, words_of
 from memory_store.search.searcher import Searcher
 from memory_store.search.session_index import LoadedIndex, load
+from memory_store.search.strength import strength
 from memory_store.session.read import MONGO_UNAVAILABLE
 from memory_store.session.rules import Caller
 
 _WORTH_GIVING_BACK = 50
 """If recall leaves this many of its tokens unused, the window is laid out again to use them."""
+_FEW_PASSAGES, _FEW_TOKENS = 3, 150
+"""The most that a weak match brings back."""
 
 
 class Ask(NamedTuple):
@@ -71,24 +76,32 @@ async def recall(
     hidden = _last_hidden(plain)
     if view.last is None or not wanted or not (hidden or ask.whole_user):
         return Context(plain, degraded)
+    if (intent := intent_of(ask.query)).kind == "small talk":
+        return Context(plain, degraded)
     layout = plain
     if wanted > budget - plain.tokens:
         layout = await lay_out(wanted)
         hidden = _last_hidden(layout)
 
-    loaded = await _index(searcher, caller, ask, layout, hidden, degraded)
+    loaded, now = await _index(searcher, caller, ask.whole_user, intent, layout, hidden, degraded)
     if loaded is None:
         return Context(plain, degraded)
     corpus, here = loaded.corpus, list(loaded.indexes).index(key)
-    scores = (await score(searcher, loaded, ask.query, degraded)).total
     start, end = corpus.bounds[here : here + 2].tolist()
-    scores[start + corpus.seqs[start:end].searchsorted(hidden, "right") : end] = 0
+    shown = range(start + int(corpus.seqs[start:end].searchsorted(hidden, "right")), end)
+    scores = await score(searcher, loaded, intent, now, degraded, shown)
     overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
     room = min(wanted, budget - layout.tokens) - overhead
     quoter = Quoter(
         corpus, view.encoding, ["" if other == key else handle(other) for other in loaded.indexes]
     )
-    chosen = quoter.choose(_unseen(corpus, here, candidates(scores, room), layout), ask.query, room)
+    match = strength(corpus, intent, scores.own, shown, by_meaning=bool(searcher.embedder))
+    if match == "none":
+        return Context(plain, degraded)
+    ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
+    if match == "weak":
+        ranked, room = ranked[:_FEW_PASSAGES], min(room, _FEW_TOKENS)
+    chosen = quoter.choose(ranked, ask.query, room)
 
     def beside(other: Layout) -> Context | None:
         """This layout, with what it doesn't show of the chosen passages, if they fit."""
@@ -111,17 +124,27 @@ async def recall(
 
 
 async def _index(
-    searcher: Searcher, caller: Caller, ask: Ask, layout: Layout, needed: int, degraded: list[str]
-) -> LoadedIndex | None:
+    searcher: Searcher,
+    caller: Caller,
+    whole_user: bool,
+    intent: Intent,
+    layout: Layout,
+    needed: int,
+    degraded: list[str],
+) -> tuple[LoadedIndex | None, datetime | None]:
+    """The index, and the moment that the query's relative date counts from."""
     key, view = caller.ref.key, layout.view
-    loaded = None if ask.whole_user else searcher.cache.get(key)
-    if loaded and loaded.indexes[key].serves(view.version, needed):
-        return loaded
+    cached = None if whole_user else searcher.cache.get(key)
+    if cached and not cached.indexes[key].serves(view.version, needed):
+        cached = None
+    if cached and not (intent.when and intent.when.is_relative):
+        return cached, None
     try:
         with searcher.mongo_breaker.attempt():
-            scope, transcripts = await open_scope(searcher.stores, caller, ask.whole_user)
-            return await load(searcher, scope, transcripts, {key: needed}, view.encoding)
+            scope, transcripts = await open_scope(searcher.stores, caller, whole_user)
+            loaded = await load(searcher, scope, transcripts, {key: needed}, view.encoding)
+            return loaded, await present(transcripts, key, intent)
     except Unavailable:
         if MONGO_UNAVAILABLE not in degraded:
             degraded.append(MONGO_UNAVAILABLE)
-        return None
+        return cached, None

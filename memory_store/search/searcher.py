@@ -41,7 +41,7 @@ class Searcher:
         self.stores = stores
         self.embedder = embedder
         self.model = embedder.name if embedder else ""
-        self.cache = Cache(cache_bytes)
+        self.cache = Cache(cache_bytes, stores.segments.infos)
         self.mongo_breaker, self.embedder_breaker = Breaker(), Breaker()
         self._ready = False
 

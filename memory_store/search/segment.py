@@ -1,6 +1,7 @@
 """A range of one session's messages, ready to be searched. Workers build it, and readers load it."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,13 +9,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_store.dates import tells_time
 from memory_store.formats import RESULT, SYSTEM
 from memory_store.messages.stored import StoredMessage
-from memory_store.search.cues import asks, tells_time
+from memory_store.search.cues import asks, tells_change
 from memory_store.search.passages import line, searchable, speaker_of, split
-from memory_store.search.terms import hashes, terms_of
+from memory_store.search.small_talk import subjects
+from memory_store.search.spellings import folded
+from memory_store.search.terms import hashes, name_term, terms_of
 from memory_store.storage.mongo.documents import SessionDoc
-from memory_store.storage.mongo.segments import Content, SegmentInfo, erased_within
+from memory_store.storage.mongo.segments import ANALYSIS, Content, SegmentInfo, erased_within
 from memory_store.tokens import count
 
 Floats = NDArray[np.float32]
@@ -27,7 +31,7 @@ PASSAGE = np.dtype(
         ("day", "<i4"),  # ordinal, in the speaker's time zone
         ("start", "<i4"),  # with `end`: its characters in the message's text
         ("end", "<i4"),
-        ("speaker", "<u4"),  # the first term of the speaker's name, or 0
+        ("speaker", "<u4"),  # `name_term` of the speaker's name
         ("terms", "<u2"),
         ("bytes", "<u2"),  # with `tokens`: the size of its line
         ("tokens", "<u2"),
@@ -36,6 +40,13 @@ PASSAGE = np.dtype(
         ("tells_time", "?"),
     ]
 )
+"""Backends of earlier releases read this layout, so it is fixed. What was added since is in `traits`."""
+
+# A passage's traits are one byte: the index of its role, and these flags.
+ROLES = ("", "user", "assistant", "tool", "system")
+ROLE_BITS, TELLS_CHANGE, SMALL_TALK = 7, 8, 16
+_LONGEST_SMALL_TALK = 200
+_LABEL = re.compile(rb"#\d+ (user|assistant|tool|system|)")
 
 _EMBEDDED = 20_000
 """Characters of one message that get vectors. The rest of a huge tool result is found by keywords."""
@@ -51,6 +62,7 @@ class Segment:
     terms: NDArray[np.uint32]
     """Those of each passage in turn."""
     lines: bytes
+    traits: bytes
     vectors: Floats | None = None
     """Unit vectors, for the passages that are `embeddable`."""
 
@@ -67,6 +79,7 @@ class Segment:
         table: list[tuple[int, ...]] = []
         terms: list[int] = []
         lines: list[bytes] = []
+        traits = bytearray()
         for row in rows:
             content = row.content
             text = "" if row.kind == SYSTEM and row.json in skip else searchable(content)
@@ -74,7 +87,7 @@ class Segment:
                 continue
             said, speaker = row.said, speaker_of(content)
             when = int(said.timestamp() * 1000), said.toordinal()
-            name = 0 if row.kind == RESULT else next(iter(hashes(terms_of(content.speaker))), 0)
+            name = 0 if row.kind == RESULT else name_term(content.speaker)
             spans = list(split(text))
             whole = len(spans) == 1
             pieces = [text[start:end] for start, end in spans]
@@ -82,18 +95,24 @@ class Segment:
                 line(row.seq, speaker, p, None if whole else s[0]) for p, s in zip(pieces, spans, strict=True)
             ]
             raw = [each.encode() for each in quoted]
-            found = _terms_within(pieces, _MOST_BYTES - sum(map(len, raw)) - PASSAGE.itemsize * len(raw))
+            found = _terms_within(
+                pieces, _MOST_BYTES - sum(map(len, raw)) - (PASSAGE.itemsize + 1) * len(raw)
+            )
             for index, piece in enumerate(pieces):
                 sizes = len(found[index]), len(raw[index]), count(quoted[index], encoding)
                 table.append(
                     (row.seq, *when, *spans[index], name, *sizes, whole, asks(piece), tells_time(piece))
                 )
                 terms += found[index]
+                traits.append(_traits(content.role, piece))
             lines += raw
         info = SegmentInfo(
             _new_name(doc.key), doc.key, doc.generation, *span, erased_within(doc.erased, *span), len(table)
         )
-        return cls(info, encoding, np.array(table, PASSAGE), np.array(terms, "<u4"), b"".join(lines))
+        info = info._replace(analysis=ANALYSIS)
+        return cls(
+            info, encoding, np.array(table, PASSAGE), np.array(terms, "<u4"), b"".join(lines), bytes(traits)
+        )
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -108,29 +127,52 @@ class Segment:
             erased=sum(info.erased for info in infos),
             size=len(passages),
             model=first.info.model if alike else "",
+            analysis=min(ANALYSIS, *(info.analysis for info in infos)),
+            draft_model="",
         )
         terms, lines = np.concatenate([part.terms for part in parts]), b"".join(part.lines for part in parts)
+        traits = b"".join(part.traits for part in parts)
         return cls(
-            info, first.encoding, passages, terms, lines, np.vstack(vectors) if alike and vectors else None
+            info,
+            first.encoding,
+            passages,
+            terms,
+            lines,
+            traits,
+            np.vstack(vectors) if alike and vectors else None,
         )
 
     @classmethod
     def decode(cls, info: SegmentInfo, content: Content) -> Self:
         passages, terms = np.frombuffer(content.passages, PASSAGE), np.frombuffer(content.terms, "<u4")
-        segment = cls(info, content.encoding, passages, terms, content.lines)
-        if content.vectors:
-            vectors = np.frombuffer(content.vectors, "<f2").astype(np.float32)
-            segment.vectors = vectors.reshape(int(embeddable(passages).sum()), -1)
+        segment = cls(
+            info,
+            content.encoding,
+            passages,
+            terms,
+            content.lines,
+            content.traits or _roles(passages, content.lines),
+        )
+        segment.vectors = segment.unpack(content.vectors)
         return segment
+
+    def unpack(self, packed: bytes) -> Floats | None:
+        if not packed:
+            return None
+        return (
+            np.frombuffer(packed, "<f2").astype(np.float32).reshape(int(embeddable(self.passages).sum()), -1)
+        )
 
     def encode(self) -> Content:
         vectors = b"" if self.vectors is None else pack(self.vectors)
-        return Content(self.encoding, self.passages.tobytes(), self.terms.tobytes(), self.lines, vectors)
+        return Content(
+            self.encoding, self.passages.tobytes(), self.terms.tobytes(), self.lines, vectors, self.traits
+        )
 
     @property
     def nbytes(self) -> int:
         vectors = 0 if self.vectors is None else self.vectors.nbytes
-        return 1000 + self.passages.nbytes + self.terms.nbytes + len(self.lines) + vectors
+        return 1000 + self.passages.nbytes + self.terms.nbytes + len(self.lines) + len(self.traits) + vectors
 
     def texts_to_embed(self) -> list[str]:
         """Each line without its seq."""
@@ -146,6 +188,18 @@ def embeddable(passages: Table) -> NDArray[np.bool_]:
 
 def pack(vectors: Floats) -> bytes:
     return vectors.astype("<f2").tobytes()
+
+
+def _traits(role: str, text: str) -> int:
+    is_small_talk = len(text) <= _LONGEST_SMALL_TALK and not subjects(folded(text))
+    return ROLES.index(role) | TELLS_CHANGE * tells_change(text) | SMALL_TALK * is_small_talk
+
+
+def _roles(passages: Table, lines: bytes) -> bytes:
+    """The traits of a segment that was stored without them, as far as the labels of its lines show."""
+    starts = np.cumsum(passages["bytes"], dtype=np.int64) - passages["bytes"]
+    labels = (_LABEL.match(lines, start) for start in starts.tolist())
+    return bytes(ROLES.index(label[1].decode()) if label else 0 for label in labels)
 
 
 def _new_name(session: str) -> str:

@@ -16,14 +16,14 @@ FULL = 512
 def plan_segments(
     infos: Iterable[SegmentInfo], generation: int, erased: Iterable[Sequence[int]]
 ) -> list[SegmentInfo]:
-    """Usable segments that don't overlap, in order. Every reader and worker picks the same ones."""
+    """Usable segments that don't overlap, in order. Of two for one range, the newer analysis wins."""
     usable = (
         info
         for info in infos
         if info.size is not None and info.generation == generation and not is_stale(info, generation, erased)
     )
     planned: list[SegmentInfo] = []
-    for info in sorted(usable, key=lambda info: (info.first, -info.last, info.name)):
+    for info in sorted(usable, key=lambda info: (info.first, -info.last, -info.analysis, info.name)):
         if not planned or info.first > planned[-1].last:
             planned.append(info)
     return planned

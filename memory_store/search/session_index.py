@@ -7,6 +7,7 @@ tokenized here.
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memory_store import ranges
@@ -20,6 +21,7 @@ from memory_store.storage.mongo.segments import SegmentInfo
 
 _TRUSTED = 60.0
 """Seconds after which MongoDB is asked again whatever the version says: it may have been restored."""
+_NO_VERSION = -1
 _QUICK = 500_000
 """Bytes up to which joining segments is quicker than handing it to a thread."""
 
@@ -57,6 +59,24 @@ class LoadedIndex:
     sources: set[str]
     """Keys of the sessions and of their owner."""
 
+    @property
+    def nbytes(self) -> int:
+        indexes = self.indexes.values()
+        unsearched = () if self.corpus.segments else (s for index in indexes for s in index.archived)
+        overhead = 4000 + sum(index.overhead for index in indexes)
+        return self.corpus.nbytes + sum(segment.nbytes for segment in unsearched) + overhead
+
+    def reduced_to(self, stored: Iterable[SegmentInfo]) -> "LoadedIndex | None":
+        """Only these segments, if it has any. The result answers no query: it is for `load` to reuse."""
+        kept = set(stored)
+        indexes = {
+            key: SessionIndex(_NO_VERSION, [s for s in index.archived if s.info in kept], [], [], 0, False, 0)
+            for key, index in self.indexes.items()
+        }
+        if not any(index.archived for index in indexes.values()):
+            return None
+        return LoadedIndex(indexes, Corpus([[] for _ in indexes]), self.sources)
+
 
 async def load(
     searcher: Searcher, scope: str, transcripts: dict[str, Transcript], needed: dict[str, int], encoding: str
@@ -90,9 +110,7 @@ async def load(
             corpus = await asyncio.to_thread(Corpus, sessions)
         owners = {each.doc.user for each in transcripts.values() if each.doc.user}
         loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
-        searcher.cache.put(
-            scope, loaded, corpus.nbytes + 4000 + sum(index.overhead for index in indexes.values())
-        )
+        searcher.cache.put(scope, loaded)
         return loaded
 
 

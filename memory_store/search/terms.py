@@ -1,14 +1,19 @@
-"""Text as search terms: stems, whole identifiers, and in unspaced scripts characters and their pairs."""
+"""Text as search terms: stems, whole identifiers, and in unspaced scripts characters and their pairs.
+
+Backends of an earlier release query the same segments with their own terms. So a change here may add terms,
+and must never drop or alter one. Raise `ANALYSIS` with it, and workers renew the stored segments.
+"""
 
 import re
-import threading
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from operator import add
 from zlib import crc32
 
-import Stemmer
 from bm25s.stopwords import STOPWORDS_EN_PLUS
+
+from memory_store.search.spellings import folded, respelled, unmarked
+from memory_store.search.stems import language_term, languages_of, stem
 
 # Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul, whose words carry their particles.
 _UNSPACED = (
@@ -19,11 +24,12 @@ _RUN = re.compile(f"[{_UNSPACED}]+")
 # Indic vowel signs are not letters to `re`.
 _LETTERS = r"(?:[^\W_]|[\u0900-\u0963\u0970-\u0dff])++"
 _WORD = re.compile(rf"{_LETTERS}(?:[-_.@]{_LETTERS})*+")
+_ALPHABETIC = re.compile(r"(?:[^\W\d_]|[\u0900-\u0963\u0970-\u0dff])++")
 _JOINT = re.compile("[-_.@]")
 _IDENTIFIER = re.compile(r"(?!(?:19|20)\d\d$|\d\d(?:st|nd|rd|th)$).*[\d_@]")  # not a year or an ordinal
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
-_STOP = frozenset([*STOPWORDS_EN_PLUS, "could", "might", "would", "likely", "many", "much", "kind", "type"])
+STOP_WORDS = frozenset([*STOPWORDS_EN_PLUS, "could", "might", "would", "many", "much"])
 # Questions use the plain verb ("What did she buy?") and answers its past, which no stemmer connects.
 _PLAIN = dict(
     re.findall(
@@ -37,12 +43,31 @@ _PLAIN = dict(
     )
 )
 _PREFIX = 5
-"""A word's start is a term too. It stands in for stemming in other languages, and forgives some typos."""
-_local = threading.local()
+"""A word's start is a term too. It helps where no stemmer does, and forgives some typos."""
 
 
-def terms_of(text: str) -> list[str]:
-    text = _normal(text)
+def terms_of(text: str, languages: Collection[str] | None = None) -> list[str]:
+    """The terms of a passage, or with the `languages` of the passages that are searched, of a query."""
+    if "\\" in text:  # tool results are mostly JSON, which often escapes all but ASCII
+        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
+    terms = _as_written(text)
+    others: list[str] = []
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    if (plain := folded(text)) != text:
+        others += _as_written(plain)
+    if spellings := " ".join(respelled(plain)):
+        others += _as_written(spellings)
+    if languages is None or languages:
+        others += _inflected(text, languages)
+    if others:
+        known = set(terms)
+        terms += [term for term in others if term not in known]
+    return terms
+
+
+def _as_written(text: str) -> list[str]:
+    text = _without_accents(text).casefold()
     terms: list[str] = []
     if not text.isascii():
         for run in _RUN.findall(text):
@@ -56,16 +81,36 @@ def terms_of(text: str) -> list[str]:
         else:
             terms.append(word)
             words += parts
-    if not hasattr(_local, "stemmer"):  # a stemmer must stay in one thread, and its cache would keep words
-        _local.stemmer = Stemmer.Stemmer("english", 0)
-    stems: list[str] = _local.stemmer.stemWords(
-        [_PLAIN.get(word, word) for word in words if word not in _STOP]
-    )
+    stems = stem([_PLAIN.get(word, word) for word in words if word not in STOP_WORDS])
     return terms + stems + prefixes(stems)
 
 
+def _inflected(text: str, languages: Collection[str] | None) -> list[str]:
+    """Stems in languages besides English. A passage also gets a term for each of its languages."""
+    if not text.isascii():
+        text = _RUN.sub(" ", unmarked(text)).replace("İ", "i")
+    words = _ALPHABETIC.findall(text.lower())
+    terms = []
+    if languages is None:
+        languages = languages_of(words)
+        terms = [language_term(language) for language in sorted(languages)]
+    words = [word for word in words if len(word) > 1 and word not in STOP_WORDS]
+    stems = zip(*(stem(words, language) for language in sorted(languages)), strict=True)
+    for word, forms in zip(words, stems, strict=False):
+        # The word itself may be the stem of its other forms.
+        terms += (f"{folded(_without_accents(form))}~" for form in dict.fromkeys((*forms, word)))
+    return terms
+
+
+def name_term(name: str) -> int:
+    """What stands for a speaker: the first word of their name, or in Chinese its first pair. Else 0."""
+    terms = _as_written(name)
+    pairs = (term for term in terms if len(term) == 2 and _RUN.fullmatch(term))
+    return crc32(next(pairs, terms[0]).encode()) if terms else 0
+
+
 def prefixes(stems: Iterable[str]) -> list[str]:
-    return [f"{stem[:_PREFIX]}*" for stem in stems if len(stem) >= _PREFIX and stem.isalpha()]
+    return [f"{word[:_PREFIX]}*" for word in stems if len(word) >= _PREFIX and word.isalpha()]
 
 
 def is_identifier(term: str) -> bool:
@@ -77,9 +122,7 @@ def hashes(terms: Iterable[str]) -> list[int]:
     return list(map(crc32, map(str.encode, terms)))
 
 
-def _normal(text: str) -> str:
-    if "\\" in text:  # tool results are mostly JSON, which often escapes all but ASCII
-        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
-    return text.casefold()
+def _without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))

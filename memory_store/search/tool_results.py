@@ -1,9 +1,13 @@
 """What the agent's tools answer, within a number of tokens."""
 
+import asyncio
+
 from memory_store import tokens
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
 from memory_store.policy import stored_policy
+from memory_store.search.intent import intent_of
+from memory_store.search.notes import matching, note_lines, notes_of
 from memory_store.search.passages import (
     CLOSE,
     EXPAND_TOOL,
@@ -14,7 +18,7 @@ from memory_store.search.passages import (
     searchable,
     speaker_of,
 )
-from memory_store.search.query import open_scope, score
+from memory_store.search.query import open_scope, present, score
 from memory_store.search.quotes import Quoter, candidates
 from memory_store.search.searcher import Searcher
 from memory_store.search.session_index import load
@@ -31,11 +35,18 @@ async def search_for_model(
     scope, transcripts = await open_scope(searcher.stores, caller, whole_user)
     encoding = await _encoding(caller, transcripts[caller.ref.key])
     loaded = await load(searcher, scope, transcripts, {}, encoding)
-    scores = (await score(searcher, loaded, query, [])).total
+    intent = intent_of(query)
+    now = await present(transcripts, caller.ref.key, intent)
+    scores = (await score(searcher, loaded, intent, now, [])).total
+    notes = await notes_of(searcher.stores, transcripts[caller.ref.key])
+    notes = await asyncio.to_thread(matching, notes, intent.text) if notes else []
+    free = room - tokens.count(OPEN + CLOSE, encoding)
+    noted = note_lines(notes, free // 3 if scores.any() else free, encoding)
+    room -= tokens.count(noted, encoding)
     handles = ["" if key == caller.ref.key else handle(key) for key in loaded.indexes]
     quoter = Quoter(loaded.corpus, encoding, handles)
     chosen = quoter.choose(candidates(scores, room), query, room)
-    return quoter.render(chosen) if len(chosen) else _NOTHING
+    return quoter.render(chosen, noted) if len(chosen) or noted else _NOTHING
 
 
 async def expand_for_model(

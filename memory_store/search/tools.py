@@ -27,8 +27,8 @@ class MemoryTools:
     definitions: ClassVar[list[dict[str, Any]]] = [
         _tool(
             SEARCH_TOOL,
-            "Search earlier conversation, including tool results, for what you no longer see. "
-            "Returns dated messages, each with its #number.",
+            "Search notes and earlier conversation, including tool results, for what you no longer see. "
+            "Returns dated notes, and dated messages, each with its #number.",
             query=("string", "A question, keywords or an exact identifier."),
         ),
         _tool(

@@ -1,8 +1,12 @@
 """Conversations with something to find in them."""
 
+import json
 import random
 from datetime import UTC, datetime
 
+from memory_store.messages.stored import StoredMessage
+from memory_store.search.segment import Segment
+from memory_store.storage.mongo.documents import SessionDoc
 from tests.support.chat import assistant, user
 
 MAY = datetime(2023, 5, 8, 12, tzinfo=UTC)
@@ -17,6 +21,14 @@ def chatter(rounds, seed=0):
         for index in range(rounds)
         for say, end in ((user, "u"), (assistant, "a"))
     ]
+
+
+def segment(messages, first=1):
+    rows = [
+        StoredMessage("id", seq, "u", 0, json.dumps(message), 0)
+        for seq, message in enumerate(messages, first)
+    ]
+    return Segment.build(SessionDoc("key"), (first, rows[-1].seq), rows, (), "o200k_base")
 
 
 async def bury(memory, messages, session="s", **options):

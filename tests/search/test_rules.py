@@ -1,6 +1,5 @@
 """The pure rules of search."""
 
-import json
 import random
 from itertools import pairwise
 
@@ -8,26 +7,14 @@ import bm25s
 import bson
 import pytest
 
-from memory_store.messages.stored import StoredMessage
 from memory_store.search import corpus
-from memory_store.search.cues import date_in
 from memory_store.search.passages import line, split
 from memory_store.search.rank import rank
-from memory_store.search.segment import Segment
 from memory_store.search.segment_plan import plan_segments
 from memory_store.search.terms import hashes, terms_of
-from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.segments import SegmentInfo
-from tests.search.helpers import chatter
+from tests.search.helpers import chatter, segment
 from tests.support.chat import assistant, user
-
-
-def segment(messages, first=1):
-    rows = [
-        StoredMessage("id", seq, "u", 0, json.dumps(message), 0)
-        for seq, message in enumerate(messages, first)
-    ]
-    return Segment.build(SessionDoc("key"), (first, rows[-1].seq), rows, (), "o200k_base")
 
 
 def test_scores_over_several_segments_equal_those_of_one_bm25s_index():
@@ -92,23 +79,6 @@ def test_overlapping_stale_and_unfilled_segments_are_passed_over():
         SegmentInfo("earlier generation", "s", 0, 15, 20, 0, 6),
     ]
     assert plan_segments([*others, rebuilt, merged], 1, [(10, 10)]) == [merged, rebuilt]
-
-
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("on 8 May, 2023?", (2023, 5, 8)),
-        ("by Sep 3rd", (0, 9, 3)),
-        ("in March 2021", (2021, 3, 0)),
-        ("during June", (0, 6, 0)),
-        ("2024-02-29", (2024, 2, 29)),
-        ("2023年5月8日说了什么", (2023, 5, 8)),
-        ("May I march on?", None),
-        ("order 12345", None),
-    ],
-)
-def test_dates_are_read_from_a_query(query, expected):
-    assert date_in(query) == expected
 
 
 def test_no_text_passes_for_another_recalled_message_or_day():

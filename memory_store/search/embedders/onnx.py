@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import mmap
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -15,6 +17,7 @@ DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LONGEST = 256
 """Tokens. Few passages are longer."""
 _BATCH = 16
+_EXTERNAL_DATA = re.compile(rb"model\.onnx([_.]data(?:_\d+)?)")
 
 
 class OnnxEmbedder:
@@ -59,15 +62,14 @@ class _Model:
         import onnxruntime
         from tokenizers import Padding, Tokenizer, Truncation
 
-        weights = _file(name, "onnx/model.onnx") or _file(name, "model.onnx")
+        weights = _weights(name, "onnx/model.onnx") or _weights(name, "model.onnx")
         tokenizer = weights and _file(name, "tokenizer.json")
         if not weights or not tokenizer:
             raise FileNotFoundError("found no folder or hub model with tokenizer.json and onnx/model.onnx")
         editable = Tokenizer.from_file(str(tokenizer))
         editable.padding, editable.truncation = Padding(), Truncation(_LONGEST)
         self._tokenizer = editable.compile()
-        pooling = _file(name, "1_Pooling/config.json")
-        self._first_token = bool(pooling and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"))
+        self._first_token = _pools_by_first_token(name)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the CPU is shared
         self._session = onnxruntime.InferenceSession(
@@ -89,14 +91,37 @@ class _Model:
         return vectors
 
 
+def _pools_by_first_token(model: str) -> bool:
+    path = _file(model, "1_Pooling/config.json")
+    config = json.loads(path.read_bytes()) if path else {}
+    return config.get("pooling_mode") in ("cls", ["cls"]) or bool(config.get("pooling_mode_cls_token"))
+
+
+def _weights(model: str, name: str) -> Path | None:
+    """The graph's file. A large model keeps its weights in files beside it, which are fetched too."""
+    if path := _file(model, name):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as graph:
+            suffixes = {suffix.decode() for suffix in _EXTERNAL_DATA.findall(graph)}
+        for suffix in sorted(suffixes):
+            if not _file(model, name + suffix):
+                raise FileNotFoundError(f"its weights are in {name}{suffix}, which is missing")
+    return path
+
+
 def _file(model: str, name: str) -> Path | None:
     folder = Path(model).expanduser()
     if folder.is_dir() or folder.is_absolute():
         return folder / name if (folder / name).is_file() else None
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     try:
         return Path(hf_hub_download(model, name))
+    except LocalEntryNotFoundError:
+        if try_to_load_from_cache(model, name) is None:  # else the hub has said before that there is none
+            raise ConnectionError(
+                f"the Hugging Face Hub can't be reached, and {name} is not cached"
+            ) from None
+        return None
     except EntryNotFoundError:
         return None

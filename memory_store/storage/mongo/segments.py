@@ -12,6 +12,9 @@ from pymongo import IndexModel, WriteConcern
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import Connection, Document, guarded, known_fields, stored_name
 
+ANALYSIS = 2
+"""The version of how messages become passages and terms. Segments that record none have version 1."""
+
 
 class SegmentInfo(NamedTuple):
     """What is known of a segment without its content."""
@@ -27,6 +30,9 @@ class SegmentInfo(NamedTuple):
     """Its passages. None while its document is reserved but empty."""
     model: str = ""
     """The embedder that its vectors come from, if it has any."""
+    analysis: int = 1
+    draft_model: str = ""
+    """The embedder that has given vectors for only some of its passages so far."""
 
 
 def erased_within(erased: Iterable[Sequence[int]], first: int, last: int) -> int:
@@ -42,6 +48,8 @@ def is_stale(info: SegmentInfo, generation: int, erased: Iterable[Sequence[int]]
 
 _INFO_FIELDS = SegmentInfo._fields[1:]
 
+_FILLED_IN = ("size", "model", "draft_model")
+
 _FETCHED_AT_ONCE = 64
 
 
@@ -51,11 +59,14 @@ class Content(NamedTuple):
     terms: bytes
     lines: bytes
     vectors: bytes = b""
+    traits: bytes = b""
+    draft: bytes = b""
+    """Vectors of `draft_model`, with NaN for those that are still to come."""
 
 
 class Segments:
     def __init__(self, connection: Connection) -> None:
-        indexes = IndexModel([("session", 1), ("life", 1)]), IndexModel("model")
+        indexes = IndexModel([("session", 1), ("life", 1)]), IndexModel("model"), IndexModel("analysis")
         self._collection = connection.collection("segments", *indexes)
         # Segments lost in a crash are built again, so writes skip the journal. Removals wait for it.
         self._quick = self._collection.with_options(write_concern=WriteConcern(w=1))
@@ -78,7 +89,7 @@ class Segments:
 
     @guarded
     async def _fetch(self, infos: Sequence[SegmentInfo], vectors: bool) -> list[tuple[SegmentInfo, Content]]:
-        cursor = self._collection.find(_these(infos), None if vectors else {"vectors": False})
+        cursor = self._collection.find(_these(infos), None if vectors else {"vectors": False, "draft": False})
         segments = []
         for found in await cursor.to_list(None):
             versions.SEGMENT.check(found.get("format"))
@@ -87,20 +98,23 @@ class Segments:
 
     @guarded
     async def reserve(self, info: SegmentInfo) -> None:
-        place = {
-            stored_name(name): getattr(info, name) for name in _INFO_FIELDS if name not in ("size", "model")
-        }
+        place = {stored_name(name): getattr(info, name) for name in _INFO_FIELDS if name not in _FILLED_IN}
         await self._quick.insert_one({"_id": info.name, "format": versions.SEGMENT.version, **place})
 
     @guarded
     async def fill(self, info: SegmentInfo, content: Content) -> bool:
         """Write the content, and say whether the reserved document was still there."""
-        values = {"size": info.size, "model": info.model, **content._asdict()}
+        values = {name: getattr(info, name) for name in _FILLED_IN} | content._asdict()
         return bool((await self._quick.update_one(_this(info), {"$set": values})).matched_count)
 
     @guarded
     async def set_vectors(self, info: SegmentInfo, model: str, vectors: bytes) -> None:
-        await self._quick.update_one(_this(info), {"$set": {"model": model, "vectors": vectors}})
+        values = {"model": model, "vectors": vectors, "draft_model": "", "draft": b""}
+        await self._quick.update_one(_this(info), {"$set": values})
+
+    @guarded
+    async def set_draft(self, info: SegmentInfo, model: str, vectors: bytes) -> None:
+        await self._quick.update_one(_this(info), {"$set": {"draft_model": model, "draft": vectors}})
 
     @guarded
     async def remove(self, infos: Sequence[SegmentInfo]) -> None:
@@ -112,10 +126,12 @@ class Segments:
         await self._collection.delete_many({"session": session, "life": {"$lt": generation}})
 
     @guarded
-    async def without_model(self, model: str, limit: int) -> list[str]:
-        """Keys of some sessions with a segment that this embedder has not seen."""
-        query = {"$or": [{"model": {"$lt": model}}, {"model": {"$gt": model}}]}
-        found = await self._collection.find(query, ["session"], limit=limit).to_list(None)
+    async def outdated(self, model: str, limit: int) -> list[str]:
+        """Keys of some sessions with a segment of an older analysis, or without this embedder's vectors."""
+        cases: list[Document] = [{"analysis": None}, {"analysis": {"$lt": ANALYSIS}}]
+        if model:
+            cases += [{"model": {"$lt": model}}, {"model": {"$gt": model}}]
+        found = await self._collection.find({"$or": cases}, ["session"], limit=limit).to_list(None)
         return list({document["session"] for document in found})
 
 

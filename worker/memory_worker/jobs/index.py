@@ -1,18 +1,18 @@
-"""The indexing job, and the sweep that has stored messages embedded after a change of model."""
+"""The indexing job, and the sweep that finds indexes of an older analysis or another embedder."""
 
 from collections.abc import Sequence
 
 from memory_store import ranges
 from memory_store.search.build import build
 from memory_store.search.embedders.protocol import Embedder
-from memory_store.search.embedders.vectors import embed
-from memory_store.search.segment import Segment, pack
+from memory_store.search.segment import Floats, Segment
 from memory_store.search.segment_plan import FULL, covered, plan_segments
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
-from memory_store.storage.mongo.segments import SegmentInfo
+from memory_store.storage.mongo.segments import ANALYSIS, SegmentInfo
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import AGAIN, DONE, Services
+from memory_worker.jobs.embed import embed_segment, packed, vectors_by_text
 from memory_worker.jobs.leases import Outcome
 
 _SEGMENTS_A_SWEEP = 200
@@ -24,11 +24,8 @@ async def index_session(services: Services, key: str) -> Outcome:
 
 async def wake_unembedded(services: Services) -> None:
     """A few sessions at a time, so that those with new messages never wait long behind them."""
-    if services.embedder:
-        stores = services.stores
-        await stores.work.wake(
-            "index", await stores.segments.without_model(services.embedder.name, _SEGMENTS_A_SWEEP)
-        )
+    stores, model = services.stores, services.embedder.name if services.embedder else ""
+    await stores.work.wake("index", await stores.segments.outdated(model, _SEGMENTS_A_SWEEP))
 
 
 _FEWEST_TO_MERGE = 4
@@ -42,7 +39,7 @@ def mergeable(planned: Sequence[SegmentInfo]) -> Sequence[SegmentInfo]:
         for other in planned[start : start + FULL]:
             sizes.append(other.size or 1)
             apart = len(sizes) > 1 and other.first != planned[start + len(sizes) - 2].last + 1
-            if apart or other.model != info.model or sum(sizes) > FULL:
+            if apart or other.model != info.model or other.draft_model or sum(sizes) > FULL:
                 break
             if len(sizes) >= _FEWEST_TO_MERGE and max(sizes) * 2 <= sum(sizes):
                 best = len(sizes)
@@ -63,8 +60,9 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
 
     written = 0
     transcript = Transcript(stores, doc, doc.last_seq)
+    encoding = doc.encoding or doc.current_policy.encoding
     for gap in ranges.subtract((1, doc.last_seq), covered(planned)):
-        async for segment in build(transcript, gap, doc.encoding or doc.current_policy.encoding):
+        async for segment in build(transcript, gap, encoding):
             if not await _store(stores, doc, segment) or (written := written + 1) == _SEGMENTS_A_TURN:
                 return True
             planned.append(segment.info)
@@ -72,21 +70,25 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
         await stores.sessions.mark(key, {"generation": doc.generation}, {"indexed": doc.last_seq})
 
     planned.sort(key=lambda info: info.first)
+    if outdated := [info for info in planned if info.analysis < ANALYSIS]:
+        await _renew(stores, transcript, outdated[-1], encoding)
+        return True
     if parts := mergeable(planned):
         await _merge(stores, doc, parts)
         return True
     if embedder and (unembedded := [info for info in planned if info.model != embedder.name]):
-        await _embed(stores, unembedded[-1], embedder)
-        planned[planned.index(unembedded[-1])] = unembedded[-1]._replace(model=embedder.name)
+        for info, content in await stores.segments.fetch(unembedded[-1:], vectors=True):
+            await embed_segment(stores, info, content, embedder)
+        planned[planned.index(unembedded[-1])] = unembedded[-1]._replace(model=embedder.name, draft_model="")
         return len(unembedded) > 1 or bool(mergeable(planned))
     return False
 
 
-async def _store(stores: Stores, doc: SessionDoc, segment: Segment) -> bool:
+async def _store(stores: Stores, doc: SessionDoc, segment: Segment, draft: bytes = b"") -> bool:
     """Write it unless text was erased. An earlier erasure changes the version; a later one removes it."""
     await stores.segments.reserve(segment.info)
     if (await stores.sessions.get(doc.key)).version == doc.version:
-        return await stores.segments.fill(segment.info, segment.encode())
+        return await stores.segments.fill(segment.info, segment.encode()._replace(draft=draft))
     await stores.segments.remove([segment.info])
     return False
 
@@ -99,9 +101,20 @@ async def _merge(stores: Stores, doc: SessionDoc, infos: Sequence[SegmentInfo]) 
         await stores.segments.remove(infos)
 
 
-async def _embed(stores: Stores, info: SegmentInfo, embedder: Embedder) -> None:
-    for found in await stores.segments.fetch([info], vectors=False):
-        texts = Segment.decode(*found).texts_to_embed()
-        await stores.segments.set_vectors(
-            info, embedder.name, pack(await embed(embedder, texts)) if texts else b""
-        )
+async def _renew(stores: Stores, transcript: Transcript, old: SegmentInfo, encoding: str) -> None:
+    """Index the range again from its messages. Passages that are unchanged keep their vectors."""
+    known: dict[str, Floats] = {}
+    model = ""
+    for info, content in await stores.segments.fetch([old], vectors=True):
+        segment, model = Segment.decode(info, content), info.model
+        known = vectors_by_text(segment, segment.vectors)
+    async for segment in build(transcript, (old.first, old.last), encoding):
+        texts = segment.texts_to_embed()
+        vectors, draft = packed(texts, known), b""
+        if all(text in known for text in texts):
+            segment.info, segment.vectors = segment.info._replace(model=model), segment.unpack(vectors)
+        elif vectors:
+            segment.info, draft = segment.info._replace(draft_model=model), vectors
+        if not await _store(stores, transcript.doc, segment, draft):
+            return
+    await stores.segments.remove([old])

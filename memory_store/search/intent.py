@@ -1,0 +1,76 @@
+"""What a query is after, as far as its text alone shows."""
+
+import re
+from typing import Literal, NamedTuple
+
+from memory_store.dates import Mention, find_date
+from memory_store.search import cues
+from memory_store.search.small_talk import is_sociable, subjects
+from memory_store.search.spellings import folded
+from memory_store.search.terms import is_identifier
+
+Kind = Literal["small talk", "pleasantry", "remark", "statement", "question"]
+"""Small talk has no subject. A pleasantry is sociable, and has a few words that may be one. A remark is any
+other short sentence. Keywords alone count as a question.
+"""
+
+_SUBJECTS_OF_A_REMARK, _SUBJECTS_OF_A_PLEASANTRY = 2, 3
+_SENTENCE = re.compile(
+    r"[!！。，~]|[.,](?:\s|$)|\b(?:i|it|that|this|we|is|so|such|a|t|no|not|just)\b"
+    r"|[我这那了啊呀啦吧真太很]"
+)
+_HOW_ARE_YOU = re.compile(
+    r"\bhow(?:'s|’s| is| are| was| have| has)\b|\b(?:isn|aren)['’]t (?:it|they)\b|怎么样|好吗"
+)
+_TO_THE_ASSISTANT = re.compile(r"\byour?\b|[你您]")
+_NEEDS_MEMORY = re.compile(
+    r"\b(?:my|our|about|did|please|i (?:need|want)|you (?:mentioned|said|told|recommended|suggested))\b"
+    r"|我们?的|关于|帮我|我[想要]|你(?:说过|提到|推荐|建议)"
+)
+
+
+class Intent(NamedTuple):
+    query: str
+    text: str
+    """The part of the query whose words are looked up."""
+    kind: Kind
+    subjects: list[str]
+    when: Mention | None = None
+    only_when: bool = False
+    """Whether it names a period and no subject, as "What did we talk about yesterday?" does."""
+
+
+def intent_of(query: str) -> Intent:
+    plain, text = folded(query).lower(), cues.without_filler(query)
+    if not (when := find_date(plain)):
+        found = subjects(plain)
+        return Intent(query, text, _kind(plain, found), found)
+    rest = f"{plain[: when.start]} {plain[when.end :]}"
+    topic = cues.without_telling(rest)
+    if found := subjects(topic):
+        return Intent(query, text, _kind(plain, found), found, when)
+    # "See you tomorrow" and "How are you today?" name a day, and ask nothing about it.
+    about_talk, is_bare = topic != rest, not any(map(str.isalnum, rest))
+    asked = cues.requests(plain) and (about_talk or not (when.is_ongoing or is_sociable(rest)))
+    if asked or is_bare or not when.is_relative or cues.asks_about_oneself(plain):
+        return Intent(query, "" if about_talk and when.is_relative else text, "question", [], when, True)
+    return Intent(query, text, "small talk", [])
+
+
+def _kind(query: str, found: list[str]) -> Kind:
+    if any(map(is_identifier, found)) or cues.asks_about_oneself(query):
+        return "question"
+    if not found:
+        return "small talk"
+    is_short = len(found) <= _SUBJECTS_OF_A_REMARK
+    is_casual = is_sociable(query) and not _NEEDS_MEMORY.search(query)
+    if cues.requests(query):
+        if is_short and is_casual and _HOW_ARE_YOU.search(query):
+            return "pleasantry"
+        chatty = len(found) == 1 and not _NEEDS_MEMORY.search(query) and _TO_THE_ASSISTANT.search(query)
+        return "remark" if chatty else "question"
+    if is_casual and len(found) <= _SUBJECTS_OF_A_PLEASANTRY:
+        return "pleasantry"
+    if not (_SENTENCE.search(query) or is_sociable(query)):
+        return "question"
+    return "remark" if is_short else "statement"

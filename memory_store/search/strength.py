@@ -1,0 +1,46 @@
+"""Whether a query matches well enough to be worth a context's room. Scores can't tell: they are relative."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Literal
+
+from memory_store.search.corpus import Corpus
+from memory_store.search.intent import Intent
+from memory_store.search.quotes import words_of
+from memory_store.search.segment import Floats
+from memory_store.search.terms import hashes, terms_of
+
+Strength = Literal["none", "weak", "strong"]
+
+_SUBJECTS_READ = 9
+
+
+def strength(corpus: Corpus, intent: Intent, own: Floats, shown: range, *, by_meaning: bool) -> Strength:
+    """One shared word may be chance, so what asks nothing needs two in its best match.
+
+    A question is weak if two thirds of its words have never come up, unless vectors or a date can answer it.
+    """
+    if not own.any():
+        return "none"
+    subjects = list(dict.fromkeys(intent.subjects))
+
+    def terms(word: str) -> list[str]:
+        """Single characters of Chinese occur nearly everywhere."""
+        return [term for term in terms_of(word, corpus.languages) if len(term) > 1 or term == word]
+
+    if intent.kind == "question":
+        if by_meaning or intent.when or not (subjects := subjects[:_SUBJECTS_READ]):
+            return "strong"
+        known = (any(corpus.has(term, shown) for term in hashes(terms(word))) for word in subjects)
+        return "strong" if _at_least(len(subjects) // 3 + 1, known) else "weak"
+    if intent.kind == "remark":
+        return "weak"
+    best = set(terms_of(words_of(corpus.line(int(own.argmax())))))
+    shares_two = _at_least(2, (not best.isdisjoint(terms(word)) for word in subjects))
+    if intent.kind == "pleasantry":
+        return "weak" if shares_two else "none"
+    return "strong" if shares_two else "weak"
+
+
+def _at_least(count: int, checks: Iterable[bool]) -> bool:
+    return sum(islice(filter(None, checks), count)) == count

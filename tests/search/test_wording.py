@@ -1,0 +1,188 @@
+"""The same thing written another way, small talk, changed facts, and chats with long answers."""
+
+import json
+import random
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from memory_store import Policy
+from memory_store.search.corpus import Corpus
+from memory_store.search.intent import intent_of
+from memory_store.search.rank import rank
+from tests.search.helpers import bury, chatter, found, recalled, segment
+from tests.support.chat import assistant, call, result, user
+
+SMALL = Policy(strategy="window", max_tokens=600)
+CASES = json.loads(Path(__file__).with_name("recall_cases.json").read_bytes())
+"""Model-labelled."""
+SPELLINGS = [
+    ("Call (415) 555 0132 after six", "415.555.0132"),
+    ("Her number is 020 7946 0958", "+44 20 7946 0958"),
+    ("It cost €7.250,00 in all", "7250"),
+    ("The loan is 380000", "380,000.00"),
+    ("The postcode is SW1A 1AA", "sw1a1aa"),
+    ("Flight LH 4412 was late", "LH4412"),
+    ("Ticket ZQ88123 is open", "zq 88123"),
+    ("Invoice INV/2031/77 is paid", "inv_2031_77"),
+    ("Pay to DE89 3704 0044 0532 0130 00", "DE89370400440532013000"),
+    ("मेरा पिन ५६००३४ है", "560034"),
+    ("Room 90417", "۹۰۴۱۷"),
+    ("It calls parseHTTPHeader twice", "http header"),
+    ("Raise the retry limit", "retryLimit"),
+    ("Send an email", "e-mail"),
+    ("Vi bor i Tromsø", "tromso"),
+    ("Anh ấy ở Đà Nẵng", "Da Nang"),
+    ("I was in Wroclaw", "Wrocław"),
+    ("שָׁלוֹם לכולם", "שלום"),
+    ("護照放在抽屜裡", "护照"),
+    ("Я говорил с мамой", "мама"),
+    ("Ο σκύλος κοιμάται", "σκύλου"),
+    ("Wir haben die alten Häuser verkauft", "Haus"),
+    ("Avain on siellä talossa", "talo"),
+    ("Anahtarlar evlerde kaldı", "ev"),
+    ("Ayer comimos en el puerto", "comer"),
+    ("Nous avons acheté des tapis pour les yeux de ma fille", "filles"),
+    ("Ik heb de boeken gelezen", "boek"),
+    ("लड़कियों ने गाना गाया", "लड़की"),
+    ("That was kind of her", "kind"),
+]
+
+
+def small_talk(rounds):
+    lines = ["How are you?", "Fine, thanks.", "Nice weather today.", "It is!", "你好", "你好呀"]
+    return [(user, assistant)[number % 2](lines[number % 6]) for number in range(2 * rounds)]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["query"])
+async def test_a_fact_amid_small_talk_is_found_by_another_wording(connect, case):
+    memory = await connect(policy=SMALL)
+    said = user(case["said"]) if isinstance(case["said"], str) else case["said"]
+    then = datetime.now(UTC) - timedelta(days=case.get("days_ago", 100))
+    await memory.append("s", [*small_talk(10), said, *small_talk(5)], at=then)
+    await memory.append("s", small_talk(25))
+
+    assert 21 in [hit.seq for hit in await memory.search(case["query"], session_id="s", limit=3)]
+    context = await memory.context("s", query=case["query"], recall_tokens=200, max_tokens=400)
+    assert "\n#21 " in recalled(context)
+
+
+def test_each_spelling_finds_its_own_message_first():
+    corpus = Corpus([[segment([user(said) for said, _ in SPELLINGS] + chatter(5))]])
+    firsts = [rank(corpus, query, None).own for _, query in SPELLINGS]
+    missed = [SPELLINGS[at] for at, own in enumerate(firsts) if not own[at] or own.argmax() != at]
+    assert missed == []
+
+
+@pytest.mark.parametrize("query", ["billing address", "Billing address?", "What is my Billing address?"])
+async def test_a_speakers_name_that_is_an_ordinary_word_stays_a_keyword(connect, query):
+    memory = await connect(policy=SMALL)
+    others = [assistant(f"Which address is that, number {n}?", name="Billing") for n in range(5)]
+    await bury(memory, [user("My billing address is 5 Elm Road."), *chatter(10), *others])
+    assert (await found(memory, query))[0] == "My billing address is 5 Elm Road."
+    assert "5 Elm Road" in recalled(await memory.context("s", query=query, recall_tokens=70))
+
+
+async def test_small_talk_recalls_nothing_though_its_words_were_said_before(connect):
+    memory = await connect(policy=SMALL)
+    messages = [
+        "thanks!",
+        "Good night",
+        "ok, see you tomorrow",
+        "How are you today?",
+        "谢谢你",
+        "晚安，明天見",
+    ]
+    await bury(memory, [user(f"{message} The code is 4471.") for message in messages])
+    plain = await memory.context("s")
+    for message in messages:
+        assert (await memory.context("s", query=message)).messages == plain.messages
+    assert await found(memory, "thanks")
+    assert "4471" in recalled(await memory.context("s", query="Thanks! And the code?"))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "What do I like?",
+        "When do I go to bed?",
+        "job",
+        "And my job?",
+        "我喜欢什么？",
+        "猫",
+        "ok 4471",
+        "yesterday",
+    ],
+)
+def test_a_short_question_is_not_taken_for_small_talk(query):
+    assert intent_of(query).kind == "question"
+
+
+@pytest.mark.parametrize(
+    "query", ["It is all rain.", "I think the rain spoiled our picnic.", "Do zebras or okapis mind rain?"]
+)
+async def test_a_weak_match_brings_back_only_a_little(connect, query):
+    memory = await connect(policy=Policy(strategy="window", max_tokens=4000, max_rounds=3))
+    await bury(memory, [user("hello")])
+    assert 0 < (await memory.context("s", query=query)).tokens_by_part["recalled"] <= 160
+    assert (await memory.context("s", query="What about the rain?")).tokens_by_part["recalled"] > 1000
+
+
+async def test_a_query_does_not_recall_its_own_neighbours(connect):
+    memory = await connect(policy=Policy(strategy="window", max_tokens=4000, max_rounds=1))
+    await memory.append("s", [*chatter(20), user("Where is the zebra?")])
+    assert not recalled(await memory.context("s", query="Where is the zebra?"))
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "change", "query"),
+    [
+        (
+            "My locker code is 4471.",
+            "Is my locker code safe?",
+            "I changed the code to 9902.",
+            "my locker code?",
+        ),
+        (
+            "My rent is 4471 a month.",
+            "My rent is too high.",
+            "The rent is 9902 from June on.",
+            "What is my rent?",
+        ),
+        ("我的门禁密码是4471。", "门禁密码安全吗？", "密码改成9902了。", "我的门禁密码是多少？"),
+    ],
+)
+async def test_a_fact_that_changed_comes_back_with_its_latest_value(connect, first, again, change, query):
+    memory = await connect(policy=SMALL)
+    await bury(memory, [user(first), *[user(again), assistant(again)] * 8])
+    await bury(memory, [user(change)])
+    await memory.append("s", [user(query)])
+    assert "9902" in recalled(await memory.context("s", query=query, recall_tokens=120))
+
+
+async def test_long_answers_hide_neither_the_users_facts_nor_their_own(connect):
+    rng, tips = (
+        random.Random(0),
+        ["Tag the sources in your Zotero library.", "Back up the library.", "Sync often."],
+    )
+
+    def advice(middle=""):
+        return f"{' '.join(rng.choices(tips, k=60))} {middle} {' '.join(rng.choices(tips, k=60))}"
+
+    memory = await connect(policy=SMALL)
+    talk = [m for n in range(12) for m in (user(f"Any tips for chapter {n}?"), assistant(advice()))]
+    talk[2], talk[16] = (
+        user("I have 45 sources in Zotero, any tips?"),
+        user("Zotero has 52 sources, and next?"),
+    )
+    talk[9] = assistant(advice("The export plugin is called Quillfeather."))
+    await bury(memory, [*talk, user("Check."), call("c"), result("c", advice("Storage quota: 300 MB."))])
+
+    for query, facts in [
+        ("How many sources are in my Zotero library?", ["45 sources", "52 sources"]),
+        ("What is the export plugin for my Zotero library?", ["Quillfeather"]),
+        ("How large is my Zotero storage quota?", ["300 MB"]),
+    ]:
+        block = recalled(await memory.context("s", query=query, recall_tokens=300))
+        assert [fact for fact in facts if fact not in block] == []
