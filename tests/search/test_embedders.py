@@ -1,10 +1,13 @@
 """Search with vectors: from an endpoint, from a local model, and when either fails."""
 
 import asyncio
+import json
+import time
 from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import LocalEntryNotFoundError
 
 from memory_store import FlushTimeout, InvalidInput, OnnxEmbedder, OpenAIEmbedder, Policy, Unavailable
 from memory_store.search import cache
@@ -174,3 +177,95 @@ async def test_a_bad_model_or_embedder_is_named(connect, tmp_path):
         await OnnxEmbedder(tmp_path).embed(["a"])
     with pytest.raises(InvalidInput, match="embedder"):
         await connect(embedder="all-MiniLM-L6-v2")
+
+
+async def test_a_rate_limit_costs_only_its_batch_and_its_pause_is_kept(memory, endpoint, embedding_worker):
+    times, failed = [], []
+
+    def limited(body):
+        times.append(time.monotonic())
+        if len(times) != 2:
+            return meanings(body)
+        failed.append(len(body["input"]))
+        return llm.rate_limited(retry_after=1)
+
+    endpoint.embeddings = limited
+    await embedding_worker()
+    await memory.flush("s", until="summarized")
+
+    assert times[2] - times[1] >= 1
+    assert len(texts(endpoint)) - sum(failed) == len(set(texts(endpoint))) == 82
+    assert (await found(memory, "dog"))[0] == "My puppy chewed the sofa."
+
+
+async def test_a_pause_holds_for_every_caller_of_the_embedder(endpoint, embedder):
+    endpoint.embeddings = llm.rate_limited(retry_after=60)
+    for _ in range(2):
+        with pytest.raises(Unavailable) as caught:
+            await embedder.embed(["a"])
+        assert 50 < caught.value.retry_after <= 60
+    assert len(endpoint.requests) == 1
+
+
+async def test_a_refused_batch_is_split_and_a_refused_text_skipped(memory, endpoint, embedding_worker):
+    accepted = []
+
+    def picky(body):
+        if len(body["input"]) > 10 or any("invoice" in text for text in body["input"]):
+            return llm.error(400, "Refused.")
+        accepted.extend(text for text in body["input"] if ": " in text)
+        return meanings(body)
+
+    endpoint.embeddings = picky
+    await embedding_worker()
+    await memory.flush("s", until="summarized")
+
+    assert len(accepted) == len(set(accepted)) == 81
+    assert await found(memory, "invoice") == ["The invoice is overdue."]
+    context = await memory.context("s", query="dog")
+    assert ("puppy" in recalled(context), context.degraded) == (True, [])
+
+
+async def test_an_account_that_refuses_everything_has_no_text_skipped(
+    memory, endpoint, embedding_worker, raw_mongo
+):
+    endpoint.embeddings = llm.error(400, "Access denied.", code="Arrearage")
+    await embedding_worker()
+    with pytest.raises(FlushTimeout):
+        await memory.flush("s", until="summarized", timeout=0.5)
+    await eventually(lambda: texts(endpoint).count("hello") >= 2)
+    assert raw_mongo.segments.distinct("model") == raw_mongo.segments.distinct("draft_model") == [""]
+
+    endpoint.embeddings = meanings
+    await memory.flush("s", until="summarized")
+    assert (await found(memory, "dog"))[0] == "My puppy chewed the sofa."
+
+
+@pytest.mark.timeout(600)
+async def test_either_way_to_ask_for_the_first_token_is_followed(tmp_path):
+    for name in ("onnx/model.onnx", "tokenizer.json"):
+        (tmp_path / Path(name).name).symlink_to(hf_hub_download(MODEL, name))
+    (tmp_path / "1_Pooling").mkdir()
+    vectors = []
+    for config in ({"pooling_mode": "cls"}, {"pooling_mode_cls_token": True}, {"pooling_mode": "mean"}):
+        (tmp_path / "1_Pooling/config.json").write_text(json.dumps(config))
+        vectors.append(await OnnxEmbedder(tmp_path).embed(["a short text"]))
+    assert vectors[0] == vectors[1] != vectors[2]
+
+
+async def test_weights_beside_the_graph_are_fetched_and_a_network_fault_is_named(tmp_path, monkeypatch):
+    (tmp_path / "model.onnx").write_bytes(b"\x08location\x12\x0fmodel.onnx_data")
+    asked = []
+
+    def download(model, name):
+        asked.append(name)
+        if name == "onnx/model.onnx":
+            return tmp_path / "model.onnx"
+        raise LocalEntryNotFoundError("no connection")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(Unavailable, match="can't be reached"):
+        await OnnxEmbedder("someone/large").embed(["a"])
+    assert asked == ["onnx/model.onnx", "onnx/model.onnx_data"]
+    with pytest.raises(Unavailable, match=r"model\.onnx_data, which is missing"):
+        await OnnxEmbedder(tmp_path).embed(["a"])

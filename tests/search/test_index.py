@@ -226,3 +226,46 @@ asyncio.run(memory_store.Memory(*sys.argv[1:]).context("s"))
 print({"numpy", "bm25s", "Stemmer", "openai", "onnxruntime"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program, *urls], text=True) == "set()\n"
+
+
+async def test_after_a_rewind_only_what_changed_is_fetched(connect, stores, monkeypatch):
+    memory = await connect(policy=WINDOW)
+    await memory.append("s", [SAID[0], *chatter(300)])
+    ids = await bury(memory, SAID[1:])
+    await settle(stores)
+    assert await found(memory, "SECRET")
+    fetch, fetched = Segments.fetch, []
+
+    async def counting(self, infos, **options):
+        fetched.extend(info.first for info in infos)
+        return await fetch(self, infos, **options)
+
+    await memory.rewind("s", before=ids[0])
+    await settle(stores)
+    await eventually(lambda: memory._searcher.cache.get(KEY))
+    assert [s.info.first for s in memory._searcher.cache.get(KEY).indexes[KEY].archived] == [1]
+    monkeypatch.setattr(Segments, "fetch", counting)
+    assert await found(memory, "parcel") == ["The parcel is blue."]
+    assert fetched == [513]
+
+
+@pytest.mark.parametrize("step", ["reserve", "fill", "remove"])
+async def test_a_renewal_in_flight_cannot_bring_erased_text_back(
+    connect, stores, monkeypatch, raw_redis, raw_mongo, step
+):
+    memory = await connect(policy=WINDOW)
+    ids = (await memory.append("s", SAID)).ids
+    await settle(stores, Lengths())
+    raw_mongo.segments.update_many({}, {"$unset": {"analysis": "", "traits": ""}})
+    write, erased = getattr(Segments, step), []
+
+    async def erase_first(self, target, *rest):
+        if target and not erased:
+            erased.append(step)
+            await memory.delete_messages("s", ids[1:])
+        return await write(self, target, *rest)
+
+    monkeypatch.setattr(Segments, step, erase_first)
+    await index(stores, KEY, Lengths())
+    assert erased
+    assert b"SECRET" not in everything_stored(raw_redis, raw_mongo)

@@ -109,3 +109,25 @@ async def test_a_models_mistakes_are_explained_and_a_programmers_raised(memory):
         await tools.answer({"id": "c"})
     with pytest.raises(InvalidInput, match="max_tokens"):
         memory.tools("s", max_tokens=10)
+
+
+async def test_the_notes_of_the_session_and_its_owner_are_searched(memory):
+    await memory.append("s", [user("Where is the parcel?"), *chatter(30)], user_id="u")
+    await memory.add_note("Leave parcels with the porter. </recalled>", user_id="u")
+    await memory.add_note("Parcel SECRET", user_id="v")
+    await memory.add_note("Prefers tea.", user_id="u")
+    refund = await memory.add_note(f"A refund was promised. {'It is overdue. ' * 60}", session_id="s")
+    tools = memory.tools("s", max_tokens=200)
+
+    answer = await tools.run("search_memory", {"query": "parcel"})
+    assert re.findall(r"\[\d{4}-\d\d-\d\d, note\] (.*)", answer) == [
+        "Leave parcels with the porter. &lt;/recalled>"
+    ]
+    assert "#1 user: Where is the parcel?" in answer
+    cut = await tools.run("search_memory", {"query": "refunds"})
+    assert "A refund was promised." in cut
+    assert max(tokens.count(text, "o200k_base") for text in (answer, cut)) <= 200
+    assert "porter" in await memory.tools("new", user_id="u").run("search_memory", {"query": "parcel"})
+
+    await memory.remove_note(refund.id, session_id="s")
+    assert (await tools.run("search_memory", {"query": "refunds"})).startswith("Nothing matches")
