@@ -5,7 +5,7 @@ Nothing here decides that a statement is out of date. A wrong guess only shows o
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from memory_store.notes.record import Note, Record, speaker_and_words
@@ -159,10 +159,17 @@ def sequels(notes: Sequence[Note]) -> dict[str, list[Note]]:
     return found
 
 
-def from_elsewhere(record: Record, session_id: str) -> list[Note]:
-    """What a session shows of its owner's record: all that it didn't say alone, and the sequels of that."""
+def from_elsewhere(record: Record, is_own: Callable[[str], bool]) -> list[Note]:
+    """What a session shows of its owner's record: all that it didn't say alone, and the sequels of that.
+
+    `is_own` tells by a session's id whether it is this one, or one that this was forked from.
+    """
     notes = (*record.notes, *record.account)
-    shown = {note.id for note in notes if {source.session_id for source in note.sources} != {session_id}}
+    shown = {
+        note.id
+        for note in notes
+        if not (note.sources and all(is_own(each.session_id) for each in note.sources))
+    }
     later = sequels(record.notes) if any(note.id not in shown for note in record.notes) else {}
     for note in sorted(record.notes, key=Note.order):
         shown.update(sequel.id for sequel in later.get(note.id, ()) if note.id in shown)

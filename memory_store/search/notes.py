@@ -10,6 +10,7 @@ from memory_store.search.passages import inert
 from memory_store.search.stems import languages_in
 from memory_store.search.terms import terms_of
 from memory_store.session.transcript import Transcript
+from memory_store.session.user_notes import visible_record
 from memory_store.storage.stores import Stores
 from memory_store.tokens import count, head
 
@@ -19,8 +20,8 @@ _WEAKEST = 0.5
 
 async def notes_of(stores: Stores, transcript: Transcript) -> list[Note]:
     """The current notes of a session and of its owner."""
-    doc, owner = transcript.doc, transcript.doc.owner_ref
-    owners = (await stores.users.get(owner.key)).notes().notes if owner else ()
+    doc, owner = transcript.doc, transcript.doc.readable_scope
+    owners = (await visible_record(stores, owner)).notes if owner else ()
     return [*doc.notes().notes, *owners]
 
 

@@ -13,6 +13,7 @@ from memory_store.names import UserRef
 from memory_store.policy import stored_policy
 from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.vectors import embed
+from memory_store.search.forks import repeats
 from memory_store.search.intent import Intent, intent_of
 from memory_store.search.passages import searchable
 from memory_store.search.quotes import best
@@ -74,7 +75,9 @@ async def score(
     now: datetime | None,
     degraded: list[str],
     shown: range = range(0),
+    here: str = "",
 ) -> Scores:
+    """Of a message that forks share, one copy scores: that of the session `here`, or else the oldest's."""
     corpus, vector = loaded.corpus, None
     if searcher.embedder and intent.text:
         if any(index.lacks_vectors for index in loaded.indexes.values()):
@@ -87,8 +90,15 @@ async def score(
             if vector is None:
                 degraded.append(EMBEDDER_UNAVAILABLE)
     if corpus.size <= _QUICK[vector is not None]:
-        return rank(corpus, intent, vector, now, shown)
-    return await asyncio.to_thread(rank, corpus, intent, vector, now, shown)
+        scores = rank(corpus, intent, vector, now, shown)
+    else:
+        scores = await asyncio.to_thread(rank, corpus, intent, vector, now, shown)
+    for key, span in repeats(loaded.descents, here):
+        session = list(loaded.indexes).index(key)
+        start, end = corpus.bounds[session : session + 2]
+        copies = slice(*(start + corpus.seqs[start:end].searchsorted([span[0], span[1] + 1])))
+        scores.own[copies] = scores.total[copies] = 0
+    return scores
 
 
 async def _vector(searcher: Searcher, query: str) -> Floats | None:

@@ -89,7 +89,7 @@ async def recall(
     corpus, here = loaded.corpus, list(loaded.indexes).index(key)
     start, end = corpus.bounds[here : here + 2].tolist()
     shown = range(start + int(corpus.seqs[start:end].searchsorted(hidden, "right")), end)
-    scores = await score(searcher, loaded, intent, now, degraded, shown)
+    scores = await score(searcher, loaded, intent, now, degraded, shown, caller.ref.key)
     overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
     room = min(wanted, budget - layout.tokens) - overhead
     quoter = Quoter(

@@ -8,11 +8,12 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from memory_store import ranges
 from memory_store.search.build import build
 from memory_store.search.corpus import Corpus
+from memory_store.search.forks import Descent
 from memory_store.search.searcher import Searcher
 from memory_store.search.segment import Segment
 from memory_store.search.segment_plan import covered, plan_segments
@@ -58,6 +59,8 @@ class LoadedIndex:
     corpus: Corpus
     sources: set[str]
     """Keys of the sessions and of their owner."""
+    descents: dict[str, Descent] = field(default_factory=dict)
+    """By session key. Empty unless one of several sessions is a fork."""
 
     @property
     def nbytes(self) -> int:
@@ -110,6 +113,8 @@ async def load(
             corpus = await asyncio.to_thread(Corpus, sessions)
         owners = {each.doc.user for each in transcripts.values() if each.doc.user}
         loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
+        if len(indexes) > 1 and any(each.doc.lineage for each in transcripts.values()):
+            loaded.descents = {key: Descent.of(transcripts[key].doc) for key in indexes}
         searcher.cache.put(scope, loaded)
         return loaded
 

@@ -37,7 +37,7 @@ async def search_for_model(
     loaded = await load(searcher, scope, transcripts, {}, encoding)
     intent = intent_of(query)
     now = await present(transcripts, caller.ref.key, intent)
-    scores = (await score(searcher, loaded, intent, now, [])).total
+    scores = (await score(searcher, loaded, intent, now, [], here=caller.ref.key)).total
     notes = await notes_of(searcher.stores, transcripts[caller.ref.key])
     notes = await asyncio.to_thread(matching, notes, intent.text) if notes else []
     free = room - tokens.count(OPEN + CLOSE, encoding)

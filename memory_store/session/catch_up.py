@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-from memory_store.codec import loads
 from memory_store.errors import Unreadable
 from memory_store.names import UserRef
 from memory_store.session.rebuild import rebuild
@@ -19,7 +18,7 @@ _REBUILT_AHEAD = 20
 async def catch_up(stores: Stores, key: str) -> None:
     """Have one session show its owner's current notes."""
     doc = await stores.sessions.get(key)
-    if (user := doc.readable_scope) and await current_copies(stores, user, loads(doc.id)) != doc.copies:
+    if (user := doc.readable_scope) and await current_copies(stores, user, doc) != doc.copies:
         await rebuild(stores, key, wake=False, newest_notes=True)
 
 

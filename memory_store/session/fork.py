@@ -53,7 +53,12 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
     def decide(doc: SessionDoc) -> Changes | None:
         if doc.lineage == lineage and state.last <= last:  # the same call again
             return None
-        if state.last or doc.created or doc.owner not in ("", source.owner) or doc.agent not in ("", source.agent):
+        if (
+            state.last
+            or doc.created
+            or doc.owner not in ("", source.owner)
+            or doc.agent not in ("", source.agent)
+        ):
             raise Conflict("a session with the id new_session_id exists; nothing was copied")
         started = now()
         return {
@@ -110,7 +115,10 @@ async def finish_fork(stores: Stores, key: str) -> None:
         done: dict[str, object] = {"copying": None} | ({} if now.unpurged else {"chore_at": None})
         # Messages that were erased from the source before they were copied.
         if missing := ranges.subtract((1, last), [*ranges.of(copied), *now.erased]):
-            done |= {"erased": ranges.merge([*now.erased, *missing]), **record_fields(roll_back(now.notes(), missing))}
+            done |= {
+                "erased": ranges.merge([*now.erased, *missing]),
+                **record_fields(roll_back(now.notes(), missing)),
+            }
         return done
 
     await purge_earlier_generations(stores, await stores.sessions.edit(key, decide))

@@ -5,7 +5,6 @@ corrects a store that came back older. It reads both stores and commits to Redis
 """
 
 from memory_store import ranges
-from memory_store.codec import loads
 from memory_store.errors import Contended
 from memory_store.messages.stored import microseconds
 from memory_store.names import UserRef
@@ -120,7 +119,7 @@ async def _write_to_mongo(
     changes: dict[str, object] = {}
     if found.owner and (newest_notes or doc.copies is None):
         owner = UserRef(state.namespace, found.owner, found.agent)
-        changes |= showing(doc, await current_copies(stores, owner, loads(state.id)))
+        changes |= showing(doc, await current_copies(stores, owner, doc))
     if lost[0] <= lost[1]:
         changes |= {"erased": ranges.merge([*doc.erased, lost]), "last_seq": lost[1]}
     kept = sum(len(batch.messages) for batch in (*found.batches, *found.deleted, *found.refused))

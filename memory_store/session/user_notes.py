@@ -4,7 +4,9 @@ A session shows the notes whose ids are in its document's `copies`. That list ch
 prefix changes anyway or is no longer cached: at a compaction, after a pause, and when a person adds a note.
 """
 
-from memory_store.names import UserRef
+from functools import cache
+
+from memory_store.names import UserRef, sibling_key
 from memory_store.notes.record import Note, Record
 from memory_store.notes.subjects import from_elsewhere
 from memory_store.storage.mongo.documents import SessionDoc
@@ -21,10 +23,12 @@ async def visible_record(stores: Stores, user: UserRef, *, history: bool = False
     return shared
 
 
-async def current_copies(stores: Stores, user: UserRef, session_id: str) -> list[str]:
+async def current_copies(stores: Stores, user: UserRef, doc: SessionDoc) -> list[str]:
     """Ids of the user's notes that the session would show now."""
     record = await visible_record(stores, user, history=True)
-    return [note.id for note in from_elsewhere(record, session_id)]
+    own = {doc.key, *(key for key, *_ in doc.lineage)}
+    is_own = cache(lambda session_id: sibling_key(user.namespace, session_id) in own)
+    return [note.id for note in from_elsewhere(record, is_own)]
 
 
 def showing(doc: SessionDoc, copies: list[str]) -> Changes:

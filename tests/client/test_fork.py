@@ -66,7 +66,9 @@ async def test_a_search_shows_a_shared_message_once(memory):
         return sorted(hit.session_id for hit in await memory.search(query, user_id="u"))
 
     assert (await found("Leeds"), await found("Tesco")) == (["s"], ["b", "s"])
-    assert text(await memory.context("b", query="Do I live in Leeds?", recall_from="user")).count("Leeds") == 1
+    assert (
+        text(await memory.context("b", query="Do I live in Leeds?", recall_from="user")).count("Leeds") == 1
+    )
     await memory.delete_messages("s", [ids[0]])
     assert await found("Leeds") == ["a"]
     await memory.delete("s")

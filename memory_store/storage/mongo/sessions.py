@@ -136,7 +136,8 @@ class Sessions(VersionedCollection[SessionDoc]):
     async def of_user(self, user: str) -> list[SessionDoc]:
         """All of a user's sessions, empty ones too, with the fields for a listing."""
         return await self._read(
-            {"user": user}, (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed", "lineage")
+            {"user": user},
+            (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed", "lineage"),
         )
 
     @guarded

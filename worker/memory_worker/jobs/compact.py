@@ -2,7 +2,6 @@
 
 import asyncio
 
-from memory_store.codec import loads
 from memory_store.context.budget import memory_cap
 from memory_store.context.pairing import paired
 from memory_store.formats import ASSISTANT, RESULT
@@ -74,7 +73,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     values = [value for value in values if value.note and value.note.topic != REDACTED]
     changes = end_outdated(summary.changes, values, record.notes)
     seen = {note.id for note in notes} - summary.forgotten
-    copies = await current_copies(stores, doc.owner_ref, loads(doc.id)) if doc.owner_ref else None
+    copies = await current_copies(stores, doc.owner_ref, doc) if doc.owner_ref else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
     def decide(now: SessionDoc) -> Changes | None:
