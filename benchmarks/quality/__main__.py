@@ -13,7 +13,7 @@ from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on
 _FOLDERS = {
     "retention": ["tau-bench"],
     "cost": ["locomo"],
-    "recall": ["locomo", "kdconv"],
+    "recall": ["beam", "locomo", "kdconv"],
     "notes": ["prefeval", "msc", "beam", "tau-bench"],
 }
 
@@ -24,6 +24,7 @@ def _arguments() -> argparse.Namespace:
     add("--data", type=Path, required=True, help="the folder with a subfolder for each data set")
     add("--measure", nargs="+", choices=_FOLDERS, default=list(_FOLDERS), help="by default, all")
     add("--limit", type=int, help="only so many runs, conversations or users; recall takes all")
+    add("--embedded", nargs="*", default=["BEAM", "LoCoMo"], help="the sets that recall also embeds")
     add("--model", help="summarize with this LLM; its key is MEMORY_LLM_API_KEY, or else OPENAI_API_KEY")
     add("--base-url", help="the OpenAI-compatible endpoint that has the model")
     given = parser.parse_args()
@@ -58,7 +59,7 @@ def main() -> None:
             if measure == "recall":
                 from benchmarks.quality import recall
 
-                table = asyncio.run(recall.run(data, *urls))
+                table = asyncio.run(recall.run(data, *urls, given.embedded))
             else:
                 with WorkerProcess(*urls, llm):
                     module = {"retention": retention, "cost": cost, "notes": notes}[measure]

@@ -45,9 +45,7 @@ DATA_SETS = (
 )
 
 
-async def run(
-    data: Path, redis_url: str, mongo_url: str, embedded: Collection[str] = ("BEAM", "LoCoMo")
-) -> str:
+async def run(data: Path, redis_url: str, mongo_url: str, embedded: Collection[str]) -> str:
     """Scores on the held-out half of each set that the folder has."""
     columns = {}
     for data_set in DATA_SETS:
@@ -87,7 +85,7 @@ async def _measure(
                     text = _text(await _ask(keywords, session, question.text, data_set))
                     found[_KEYWORDS].append(_share(question.evidence, text))
                     found[_LATEST] += [_share(question.latest, text)] if question.latest else []
-                for message in (ENGLISH if data_set.is_english else CHINESE)[1::2]:
+                for message in ENGLISH if data_set.is_english else CHINESE:
                     context = await _ask(keywords, session, message, data_set)
                     found[_SMALL_TALK].append(context.tokens_by_part["recalled"])
                 if embedder:

@@ -65,6 +65,9 @@ class Corpus:
         """1 where the passage before is of the same session."""
         self.openings = np.flatnonzero(table["start"] == 0)
         """The first passage of each message."""
+        self.is_part = ~table["whole"]
+        self.beside_long = np.convolve(self.is_part, [1, 1, 1])[1:-1] > 0 if size else self.is_part
+        """Whether it, or the passage on either side of it, is part of a long message."""
         self._roles = (traits & ROLE_BITS).astype(np.intp)
         self._brevity = _brevity(self._roles, self.tokens, self.openings)
         self.cheapness = (np.maximum(self.tokens / _CHEAP, 1) ** -_COST).astype(np.float32)

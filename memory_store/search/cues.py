@@ -7,7 +7,12 @@ from memory_store.text import HAN
 
 Source = Literal["user", "assistant", "anyone"]
 
-_QUESTION_WORD = r"\b(?:what|when|where|which|who|whose|why|how)\b|什么|啥|哪|谁|多少|几|多[久大]|怎么|如何"
+# In English it opens a clause, or else it asks nothing: "let me see how it goes".
+_QUESTION_WORD = (
+    r"(?:^|[^\w\s'’] ?|\b(?:and|but|so|wonder|wondering|forgot|forget) )"
+    r"(?:what|when|where|which|who|whose|why|how)\b"
+    "|什么|啥|哪|谁|多少|几|多[久大]|怎么|如何"
+)
 _TELLING = (
     r"\b(?:talk(?:ed|ing)?|sa(?:y|id|ying)|t(?:ell|old)|discuss\w*|mention\w*|chat\w*|sp(?:eak|oke)|ask(?:ed)?"
     r"|conversations?|happen(?:ed)?|topics?|recap|summar\w+|remind|remember|recall)\b"

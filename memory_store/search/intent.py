@@ -9,9 +9,9 @@ from memory_store.search.small_talk import is_sociable, subjects
 from memory_store.search.spellings import folded
 from memory_store.search.terms import is_identifier
 
-Kind = Literal["small talk", "pleasantry", "remark", "statement", "question"]
+Kind = Literal["small talk", "pleasantry", "remark", "keywords", "statement", "question"]
 """Small talk has no subject. A pleasantry is sociable, and has a few words that may be one. A remark is any
-other short sentence. Keywords alone count as a question.
+other short sentence. Keywords are a few words that form no sentence.
 """
 
 _SUBJECTS_OF_A_REMARK, _SUBJECTS_OF_A_PLEASANTRY = 2, 3
@@ -63,14 +63,16 @@ def _kind(query: str, found: list[str]) -> Kind:
     if not found:
         return "small talk"
     is_short = len(found) <= _SUBJECTS_OF_A_REMARK
-    is_casual = is_sociable(query) and not _NEEDS_MEMORY.search(query)
+    # Single characters of Chinese are mostly what is left of a set phrase, as of 慢走.
+    is_phrase = max(map(len, found)) == 1 and len(query) > len(found) and not cues.requests(query)
+    is_casual = (is_sociable(query) or is_phrase) and not _NEEDS_MEMORY.search(query)
     if cues.requests(query):
         if is_short and is_casual and _HOW_ARE_YOU.search(query):
             return "pleasantry"
-        chatty = len(found) == 1 and not _NEEDS_MEMORY.search(query) and _TO_THE_ASSISTANT.search(query)
-        return "remark" if chatty else "question"
+        is_vague = len(found) == 1 and (len(found[0]) == 1 or _TO_THE_ASSISTANT.search(query))
+        return "remark" if is_vague and not _NEEDS_MEMORY.search(query) else "question"
     if is_casual and len(found) <= _SUBJECTS_OF_A_PLEASANTRY:
         return "pleasantry"
     if not (_SENTENCE.search(query) or is_sociable(query)):
-        return "question"
+        return "keywords" if is_short and not _NEEDS_MEMORY.search(query) else "question"
     return "remark" if is_short else "statement"

@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
 
 from memory_store.codec import loads
-from memory_store.errors import Unavailable
+from memory_store.errors import Unavailable, Unreadable
 from memory_store.names import UserRef
 from memory_store.policy import stored_policy
+from memory_store.redact import redact_answer
 from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.vectors import embed
 from memory_store.search.forks import repeats
@@ -76,15 +78,19 @@ async def score(
     degraded: list[str],
     shown: range = range(0),
     here: str = "",
+    asked: str = "",
 ) -> Scores:
-    """Of a message that forks share, one copy scores: that of the session `here`, or else the oldest's."""
+    """Of a message that forks share, one copy scores: that of the session `here`, or else the oldest's.
+
+    `asked` is the message that the query answers, which may have asked for a secret.
+    """
     corpus, vector = loaded.corpus, None
     if searcher.embedder and intent.text:
         if any(index.lacks_vectors for index in loaded.indexes.values()):
             degraded.append(VECTORS_MISSING)
         if any(segment.vectors is not None for segment in corpus.segments):
             try:
-                vector = await _vector(searcher, intent.query)
+                vector = await _vector(searcher, redact_answer(intent.query, asked))
             except Unavailable:
                 vector = None
             if vector is None:
@@ -144,7 +150,9 @@ async def search(searcher: Searcher, target: Caller | UserRef, query: str, limit
     for session, wanted in seqs.items():
         transcript = transcripts[keys[session]]
         archived = [seq for seq in wanted if seq <= transcript.archived]
-        rows = await searcher.stores.messages.at(transcript.doc, archived) if archived else []
+        rows = []
+        with suppress(*[Unreadable] * (len(transcripts) > 1)):  # the other sessions still answer
+            rows = await searcher.stores.messages.at(transcript.doc, archived) if archived else []
         session_id = loads(target.ref.id if isinstance(target, Caller) else transcript.doc.id)
         for row in (*rows, *(row for row in transcript.pending if (session, row.seq) in places)):
             index, entry = places[session, row.seq], row.entry()

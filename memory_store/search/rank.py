@@ -27,6 +27,10 @@ _NEXT_BUT_ONE, _PREVIOUS = 0.25, 0.15
 _NEAR, _WIDE = 0.3, 0.3
 _OPENING = 0.3
 """Share of a long message's best match that goes to its first passage, which says what it is about."""
+_PROMPT = 0.6
+"""And to the message before it: a long answer has many of the words that its question lacks."""
+_AMID_LONG = 0.1
+"""What is left of all the shares from neighbours and stretches beside a long message, which stands alone."""
 _BY_SOURCE: dict[cues.Source, tuple[float, int]] = {
     "user": (0.7, 2),
     "anyone": (0.5, 4),
@@ -82,7 +86,7 @@ def rank(
         cosines[skipped] = np.nan
         own += _standing_out(cosines)
 
-    total = (_with_neighbours(corpus, own) + _NEAR * near + _WIDE * wide) * (1 + wide)
+    total = _with_neighbours(corpus, own, near, wide)
     lift = 1 + (_TELLS_TIME_IF_ASKED if cues.asks_time(text) else _TELLS_TIME) * corpus.tells_time
     if named:
         lift *= 1 + _NAMED_SPEAKER * (corpus.speakers == named[0])
@@ -111,14 +115,19 @@ def rank(
     return Scores(own, total)
 
 
-def _with_neighbours(corpus: Corpus, own: Floats) -> Floats:
+def _with_neighbours(corpus: Corpus, own: Floats, near: Floats, wide: Floats) -> Floats:
     follows, asked = corpus.follows, own * corpus.asks
     total: Floats = own - (1 - _KEPT_BY_QUESTION) * asked
     total[1:] += (_NEXT * own + (_NEXT_TO_QUESTION - _NEXT) * asked)[:-1] * follows[1:]
     total[2:] += _NEXT_BUT_ONE * own[:-2] * follows[2:] * follows[1:-1]
     total[:-1] += _PREVIOUS * own[1:] * follows[1:]
+    total += _NEAR * near + _WIDE * wide
+    total *= 1 + wide
     if len(openings := corpus.openings) < corpus.size:
-        total[openings] += _OPENING * np.maximum.reduceat(own, openings) * ~corpus.passages["whole"][openings]
+        total -= corpus.beside_long * np.float32(1 - _AMID_LONG) * (total - own)
+        of_long = np.maximum.reduceat(own, openings) * corpus.is_part[openings]
+        total[openings] += _OPENING * of_long
+        total[openings[:-1]] += _PROMPT * of_long[1:] * corpus.follows[openings[1:]]
     return total
 
 

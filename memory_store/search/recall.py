@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.errors import Unavailable
-from memory_store.formats import text_of
+from memory_store.formats import ASSISTANT, text_of
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.intent import Intent, intent_of
@@ -89,7 +89,9 @@ async def recall(
     corpus, here = loaded.corpus, list(loaded.indexes).index(key)
     start, end = corpus.bounds[here : here + 2].tolist()
     shown = range(start + int(corpus.seqs[start:end].searchsorted(hidden, "right")), end)
-    scores = await score(searcher, loaded, intent, now, degraded, shown, caller.ref.key)
+    reply = plain.window.kinds.rfind(ASSISTANT) if searcher.embedder else -1
+    asked = text_of(plain.window.messages[reply]) if reply >= 0 else ""
+    scores = await score(searcher, loaded, intent, now, degraded, shown, caller.ref.key, asked)
     overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
     room = min(wanted, budget - layout.tokens) - overhead
     quoter = Quoter(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memory_store.dates import tells_time
+from memory_store.errors import Damaged
 from memory_store.formats import RESULT, SYSTEM
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.cues import asks, tells_change
@@ -52,6 +53,12 @@ _EMBEDDED = 20_000
 """Characters of one message that get vectors. The rest of a huge tool result is found by keywords."""
 _MOST_BYTES = 15_000_000
 """The most for one message's segment. With its vectors, that stays below MongoDB's document limit."""
+
+
+class DamagedSegment(Damaged):
+    def __init__(self, info: SegmentInfo) -> None:
+        super().__init__("a search index in MongoDB is damaged")
+        self.info = info
 
 
 @dataclass(slots=True)
@@ -144,16 +151,15 @@ class Segment:
 
     @classmethod
     def decode(cls, info: SegmentInfo, content: Content) -> Self:
-        passages, terms = np.frombuffer(content.passages, PASSAGE), np.frombuffer(content.terms, "<u4")
-        segment = cls(
-            info,
-            content.encoding,
-            passages,
-            terms,
-            content.lines,
-            content.traits or _roles(passages, content.lines),
-        )
-        segment.vectors = segment.unpack(content.vectors)
+        try:
+            passages, terms = np.frombuffer(content.passages, PASSAGE), np.frombuffer(content.terms, "<u4")
+            if (passages["terms"].sum(), passages["bytes"].sum()) != (len(terms), len(content.lines)):
+                raise ValueError
+            traits = content.traits or _roles(passages, content.lines)
+            segment = cls(info, content.encoding, passages, terms, content.lines, traits)
+            segment.vectors = segment.unpack(content.vectors)
+        except (ValueError, TypeError):
+            raise DamagedSegment(info) from None
         return segment
 
     def unpack(self, packed: bytes) -> Floats | None:

@@ -11,11 +11,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from memory_store import ranges
+from memory_store.errors import Unreadable
 from memory_store.search.build import build
 from memory_store.search.corpus import Corpus
 from memory_store.search.forks import Descent
 from memory_store.search.searcher import Searcher
-from memory_store.search.segment import Segment
+from memory_store.search.segment import DamagedSegment, Segment
 from memory_store.search.segment_plan import covered, plan_segments
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.segments import SegmentInfo
@@ -96,7 +97,14 @@ async def load(
         if behind := {key: transcript for key, transcript in transcripts.items() if key not in indexes}:
             stored = await _stored(searcher, behind, old)
             for key, transcript in behind.items():
-                indexes[key] = await _session_index(searcher, transcript, stored[key], old.get(key), encoding)
+                try:
+                    indexes[key] = await _session_index(
+                        searcher, transcript, stored[key], old.get(key), encoding
+                    )
+                except Unreadable:
+                    if len(transcripts) == 1:
+                        raise
+                    indexes[key] = SessionIndex(_NO_VERSION, [], [], [], 0, False, 0)  # the others answer
 
         indexes = dict(sorted(indexes.items(), key=lambda item: (transcripts[item[0]].doc.created, item[0])))
         sessions = [[*index.archived, *index.pending] for index in indexes.values()]
@@ -136,14 +144,23 @@ async def _stored(
     found = [known[info] for info in wanted if info in known]
     fetched = await segments.fetch([info for info in wanted if info not in known], vectors=bool(model))
 
+    damaged: list[SegmentInfo] = []
+
     def decode() -> list[Segment]:
-        return [
-            Segment.decode(info, c if info.model == model else c._replace(vectors=b"")) for info, c in fetched
-        ]
+        decoded = []
+        for info, content in fetched:
+            try:
+                decoded.append(
+                    Segment.decode(info, content if info.model == model else content._replace(vectors=b""))
+                )
+            except DamagedSegment:
+                damaged.append(info)
+        return decoded
 
     found += (
         decode() if sum(len(c.vectors) for _, c in fetched) <= _QUICK else await asyncio.to_thread(decode)
     )
+    await segments.remove(damaged)  # their ranges are then indexed again, like any gap
     by_session: dict[str, list[Segment]] = defaultdict(list)
     for segment in found:
         by_session[segment.info.session].append(segment)

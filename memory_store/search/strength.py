@@ -37,6 +37,9 @@ def strength(corpus: Corpus, intent: Intent, own: Floats, shown: range, *, by_me
         return "weak"
     best = set(terms_of(words_of(corpus.line(int(own.argmax())))))
     shares_two = _at_least(2, (not best.isdisjoint(terms(word)) for word in subjects))
+    if intent.kind == "keywords":  # "fingers crossed" has their form too, and so has "time for lunch"
+        is_bare = len(subjects) == 1 and subjects[0] == intent.query.lower()
+        return "strong" if shares_two or is_bare or intent.when else "weak"
     if intent.kind == "pleasantry":
         return "weak" if shares_two else "none"
     return "strong" if shares_two else "weak"

@@ -117,8 +117,10 @@ def _file(model: str, name: str) -> Path | None:
 
     try:
         return Path(hf_hub_download(model, name))
-    except LocalEntryNotFoundError:
-        if try_to_load_from_cache(model, name) is None:  # else the hub has said before that there is none
+    except LocalEntryNotFoundError as error:
+        # A mirror may answer for a missing file without the hub's own error code.
+        refused = getattr(getattr(error.__cause__, "response", None), "status_code", None) in (403, 404)
+        if not refused and try_to_load_from_cache(model, name) is None:  # else it is known to be missing
             raise ConnectionError(
                 f"the Hugging Face Hub can't be reached, and {name} is not cached"
             ) from None

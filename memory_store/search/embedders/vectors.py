@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from memory_store.errors import Unavailable
+from memory_store.redact import redact_secrets
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.segment import Floats
 
 
 async def embed(embedder: Embedder, texts: Sequence[str], *, query: bool = False) -> Floats:
-    """A vector of length 1 for each text."""
-    found = await embedder.embed(texts, query=query)
+    """A vector of length 1 for each text. The embedder is sent no secret."""
+    found = await embedder.embed(list(map(redact_secrets, texts)), query=query)
     try:
         vectors = np.array(found, np.float32)
     except (TypeError, ValueError):

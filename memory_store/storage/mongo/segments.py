@@ -90,11 +90,12 @@ class Segments:
     @guarded
     async def _fetch(self, infos: Sequence[SegmentInfo], vectors: bool) -> list[tuple[SegmentInfo, Content]]:
         cursor = self._collection.find(_these(infos), None if vectors else {"vectors": False, "draft": False})
-        segments = []
-        for found in await cursor.to_list(None):
-            versions.SEGMENT.check(found.get("format"))
-            segments.append((_info(found), Content(*(found.get(name, b"") for name in Content._fields))))
-        return segments
+        # One from a newer release is passed over, so that readers index its messages themselves.
+        return [
+            (_info(found), Content(*(found.get(name, b"") for name in Content._fields)))
+            for found in await cursor.to_list(None)
+            if found.get("format") == versions.SEGMENT.version
+        ]
 
     @guarded
     async def reserve(self, info: SegmentInfo) -> None:

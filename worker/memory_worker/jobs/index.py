@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from memory_store import ranges
 from memory_store.search.build import build
 from memory_store.search.embedders.protocol import Embedder
-from memory_store.search.segment import Floats, Segment
+from memory_store.search.segment import DamagedSegment, Floats, Segment
 from memory_store.search.segment_plan import FULL, covered, plan_segments
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
@@ -19,10 +19,14 @@ _SEGMENTS_A_SWEEP = 200
 
 
 async def index_session(services: Services, key: str) -> Outcome:
-    return AGAIN if await index(services.stores, key, services.embedder) else DONE
+    try:
+        return AGAIN if await index(services.stores, key, services.embedder) else DONE
+    except DamagedSegment as error:  # the next turn builds it again
+        await services.stores.segments.remove([error.info])
+        return AGAIN
 
 
-async def wake_unembedded(services: Services) -> None:
+async def wake_outdated(services: Services) -> None:
     """A few sessions at a time, so that those with new messages never wait long behind them."""
     stores, model = services.stores, services.embedder.name if services.embedder else ""
     await stores.work.wake("index", await stores.segments.outdated(model, _SEGMENTS_A_SWEEP))
@@ -78,7 +82,8 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
         return True
     if embedder and (unembedded := [info for info in planned if info.model != embedder.name]):
         for info, content in await stores.segments.fetch(unembedded[-1:], vectors=True):
-            await embed_segment(stores, info, content, embedder)
+            before = [row.content.text async for row in transcript.scan(info.first - 1, info.first - 1)]
+            await embed_segment(stores, info, content, embedder, "".join(before))
         planned[planned.index(unembedded[-1])] = unembedded[-1]._replace(model=embedder.name, draft_model="")
         return len(unembedded) > 1 or bool(mergeable(planned))
     return False
@@ -117,4 +122,9 @@ async def _renew(stores: Stores, transcript: Transcript, old: SegmentInfo, encod
             segment.info, draft = segment.info._replace(draft_model=model), vectors
         if not await _store(stores, transcript.doc, segment, draft):
             return
+    # The first release saw no text in such parts, so it drew none of the owner's notes from them.
+    async for row in transcript.scan(old.first, old.last, containing='"input_text"', page=1):
+        await stores.sessions.unread(old.session, row.seq - 1)
+        await stores.work.wake("profile", [old.session])
+        break
     await stores.segments.remove([old])

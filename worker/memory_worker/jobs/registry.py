@@ -6,7 +6,7 @@ from memory_settings import Settings
 from memory_store.storage.redis.keys import Queue
 from memory_worker.jobs.base import Services, SessionJob
 from memory_worker.jobs.compact import compact_session
-from memory_worker.jobs.index import index_session, wake_unembedded
+from memory_worker.jobs.index import index_session, wake_outdated
 from memory_worker.jobs.profile import profile_session
 from memory_worker.jobs.sweep import catch_up, do_chores
 
@@ -18,7 +18,7 @@ SESSION_JOBS: dict[Queue, SessionJob] = {
 PERIODIC_JOBS: dict[str, Callable[[Services], Awaitable[None]]] = {
     "sweep": lambda services: catch_up(services.stores),
     "chores": lambda services: do_chores(services.stores),
-    "reembed": wake_unembedded,
+    "reindex": wake_outdated,
 }
 TICK = 2
 """Seconds between runs of a periodic job, and between heartbeats."""

@@ -38,8 +38,6 @@ class Worker:
             redis_url, self.name, run_leased=self._run_leased, run_periodic=self._run_periodic
         )
         self._periodic = {name: asyncio.Lock() for name in PERIODIC_JOBS}
-        if not services.embedder:
-            del self._periodic["reembed"]
         self._running: set[asyncio.Task[None]] = set()
         self._busy: Counter[Queue] = Counter()
         self._wake = asyncio.Event()

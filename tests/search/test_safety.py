@@ -1,0 +1,47 @@
+"""No secret reaches an embedder, and one session's damage fails no search of the others."""
+
+import pytest
+
+from memory_store import OpenAIEmbedder, Policy
+from memory_store.names import session_ref
+from tests.search.helpers import bury
+from tests.support import llm
+from tests.support.chat import assistant, user
+
+KEY_LINES = [f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8c{n:02}" for n in range(30)]
+
+
+async def test_no_secret_reaches_an_embedder(connect, start_worker):
+    pem = "\n".join(["-----BEGIN PRIVATE KEY-----", *KEY_LINES, "-----END PRIVATE KEY-----"])
+    asking = assistant("What is your password?")
+    with llm.ScriptedLLM() as endpoint:
+        embedder = OpenAIEmbedder("one", base_url=endpoint.url)
+        memory = await connect(policy=Policy(strategy="window", max_tokens=600), embedder=embedder)
+        await start_worker(embedder="openai", embedding_model="one", embedding_base_url=endpoint.url)
+        await memory.append("s", [user("In Leeds my card is 4111 1111 1111 1111."), user(pem), asking])
+        await memory.flush("s", until="summarized")
+        await bury(memory, [user("Hunter2!x9")])
+        await memory.append("s", [asking])
+        await memory.flush("s", until="summarized")
+        assert await memory.search("card 4111 1111 1111 1111", session_id="s")
+        await memory.context("s", query="Tr0ub4dor&3x")
+        await embedder.close()
+        sent = " ".join(text for request in endpoint.requests for text in request.body["input"])
+    assert [word for word in ("Leeds", "4111", "MIIEv", "Hunter2", "Tr0ub4") if word in sent] == ["Leeds"]
+
+
+@pytest.mark.parametrize(
+    ("collection", "fields", "found"),
+    [
+        ("segments", {"terms": b"abc"}, {"good", "bad"}),
+        ("segments", {"lines": b""}, {"good", "bad"}),
+        ("segments", {"format": 99}, {"good", "bad"}),
+        ("messages", {"format": 99}, {"good"}),
+    ],
+)
+async def test_damage_in_one_session_fails_no_search(memory, worker, raw_mongo, collection, fields, found):
+    for name in ("good", "bad"):
+        await memory.append(name, [user(f"The {name} walnut finish.")], user_id="u")
+        await memory.flush(name, until="summarized")
+    raw_mongo[collection].update_many({"session": session_ref("default", "bad").key}, {"$set": fields})
+    assert {hit.session_id for hit in await memory.search("walnut", user_id="u")} == found
