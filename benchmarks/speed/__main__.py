@@ -27,6 +27,15 @@ async def requests(rig: Rig, python: Path, out: Path) -> list[str]:
     return [report.versus(samples, conduct), report.calls(samples, *others)]
 
 
+async def alone(rig: Rig) -> list[str]:
+    """The calls without the peers, whose environment takes minutes to install."""
+    samples = await calls.measure(rig, lambda _: asyncio.sleep(0))
+    others = [
+        await each(rig) for each in (calls.measure_beside_worker, calls.measure_large, calls.measure_http)
+    ]
+    return [report.calls(samples, *others)]
+
+
 async def worker_rows(rig: Rig) -> AsyncIterator[tuple[str, str]]:
     delays = await workers.journal_delays(rig)
     yield "Append to journaled, idle system", f"median {ms(median(delays))}, p99 {ms(p99(delays))}"
@@ -42,7 +51,12 @@ async def worker_rows(rig: Rig) -> AsyncIterator[tuple[str, str]]:
 async def run(options: argparse.Namespace, python: Path | None) -> str:
     async with open_rig(options.quick) as rig:
         tables = await requests(rig, python, options.out) if python else []
-        if options.only != "requests":
+        if options.only == "calls":
+            tables += await alone(rig)
+        if options.only != "workers":
+            await rig.empty()
+            tables.append(report.formats(await calls.measure_formats(rig)))
+        if options.only in (None, "workers"):
             progress("Workers ...")
             tables.append(report.archiving({n * 2: await workers.archive_rates(rig, n) for n in (1, 10, 25)}))
             tables.append(report.table(("Measure", "Result"), [row async for row in worker_rows(rig)]))
@@ -53,11 +67,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="for speed.md and speed.png")
     parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' environment")
-    parser.add_argument("--only", choices=["requests", "workers"])
+    parser.add_argument(
+        "--only", choices=["requests", "calls", "formats", "workers"], help="only requests has peers"
+    )
     parser.add_argument("--quick", action="store_true", help="a tenth of the samples")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    python = None if options.only == "workers" else versus.install(options.peers.absolute())
+    python = versus.install(options.peers.absolute()) if options.only in (None, "requests") else None
     with exit_on_signals():
         text = asyncio.run(run(options, python))
     (options.out / "speed.md").write_text(text, encoding="utf-8")

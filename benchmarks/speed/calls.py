@@ -13,7 +13,7 @@ from http.client import HTTPConnection
 from subprocess import DEVNULL
 
 from benchmarks.speed.rig import BUDGET, Rig, Timed, load, timed
-from benchmarks.speed.talk import Round, rounds
+from benchmarks.speed.talk import WRITERS, Round, rounds
 from memory_store import Memory
 from memory_worker.local import free_port
 
@@ -23,13 +23,13 @@ _HISTORY = 50
 """Rounds: a little more than the budget holds, so that there is a summary."""
 
 
-async def floor_of(rig: Rig, memory: Memory, session: str) -> Timed:
+async def floor_of(rig: Rig, memory: Memory, session: str, name: str = "openai") -> Timed:
     """A GET of this session's context as compact JSON, and `json.loads`."""
-    messages = (await memory.context(session)).messages
-    await rig.redis.set(f"floor:{session}", json.dumps(messages, ensure_ascii=False, separators=(",", ":")))
+    messages, key = (await memory.context(session, format=name)).messages, f"floor:{name}:{session}"
+    await rig.redis.set(key, json.dumps(messages, ensure_ascii=False, separators=(",", ":")))
 
     async def floor() -> object:
-        return json.loads(await rig.redis.get(f"floor:{session}"))
+        return json.loads(await rig.redis.get(key))
 
     return floor
 
@@ -130,6 +130,25 @@ async def measure_large(rig: Rig) -> Samples:
             await interleave(samples, {"floor": floor, "context": reader(memory, "large")}, 5)
             await interleave(samples, {"append": partial(memory.append, "large", messages)}, 1)
     return samples
+
+
+async def measure_formats(rig: Rig) -> dict[str, Samples]:
+    """By the format that a session is stored in: a read in each format, and its floor."""
+    measured = {}
+    async with rig.memory() as memory:
+        for stored, write in WRITERS.items():
+            with rig.worker():
+                await load(memory, stored, [[*map(write, each)] for each in rounds(_HISTORY, stored)])
+                await rig.settled()
+            while (size := (await memory.context(stored, format=stored)).tokens) < BUDGET * _FULL:
+                await memory.append(stored, [*map(write, rounds(1, size)[0])])
+            calls = {}
+            for name in WRITERS:
+                calls[name] = partial(memory.context, stored, format=name)
+                calls[f"floor, {name}"] = await floor_of(rig, memory, stored, name)
+            measured[stored] = defaultdict(list)
+            await interleave(measured[stored], calls, rig.size(1000))
+    return measured
 
 
 async def measure_http(rig: Rig) -> Samples:

@@ -53,6 +53,14 @@ def versus(samples: Samples, conduct: dict[str, dict[str, int]]) -> str:
     )
 
 
+def formats(measured: dict[str, Samples]) -> str:
+    rows = (
+        (stored, *(f"{ratio(samples, name, f'floor, {name}'):.2f}" for name in measured))
+        for stored, samples in measured.items()
+    )
+    return table(("Stored as; floors when read as", *measured), rows)
+
+
 def calls(usual: Samples, busy: Samples, large: Samples, web: Samples) -> str:
     between, after = "floor, between appends", "context after append"
     rows = [

@@ -30,3 +30,22 @@ def rounds(count: int, seed: object = 0, *, pastes: bool = False) -> list[Round]
         answer = _text(rng, rng.randint(40, 80), chinese)
         made.append([{"role": "user", "content": question}, {"role": "assistant", "content": answer}])
     return made
+
+
+def _responses(message: Message) -> dict:
+    if message["role"] == "user":
+        return {"role": "user", "content": [{"type": "input_text", "text": message["content"]}]}
+    part = {"type": "output_text", "text": message["content"], "annotations": []}
+    return {"type": "message", "role": "assistant", "content": [part]}
+
+
+WRITERS = {
+    "openai": dict,
+    "responses": _responses,
+    "anthropic": lambda each: {"role": each["role"], "content": [{"type": "text", "text": each["content"]}]},
+    "gemini": lambda each: {
+        "role": each["role"].replace("assistant", "model"),
+        "parts": [{"text": each["content"]}],
+    },
+}
+"""By format: a function that writes a message of these rounds in it."""
