@@ -10,7 +10,7 @@ from memory_store.context.system_message import Instructions, RenderedNotes
 from memory_store.context.target import Target
 from memory_store.context.thinking import RequestLog
 from memory_store.context.window import Window
-from memory_store.errors import Damaged, Unavailable
+from memory_store.errors import Damaged, Unavailable, Unreadable
 from memory_store.session.phases import is_ready
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller, policy_for
@@ -83,7 +83,9 @@ class Reader:
         if task.done() and not task.cancelled() and not isinstance(task.exception(), Unavailable):
             task.result()
             return True
-        self._down_until = time.monotonic() + 5
+        # One session that can't be read says nothing about MongoDB, or about the others.
+        if not (task.done() and not task.cancelled() and isinstance(task.exception(), Unreadable)):
+            self._down_until = time.monotonic() + 5
         return False
 
     async def _in_turn(self, caller: Caller) -> SessionState:

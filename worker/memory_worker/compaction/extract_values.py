@@ -1,6 +1,5 @@
 """What code carries out of messages that leave the window, whatever the summarizer makes of them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -9,7 +8,7 @@ from memory_store import tokens
 from memory_store.notes.record import Note
 from memory_store.text import is_chinese
 from memory_worker.compaction.json_values import fields_in
-from memory_worker.compaction.merge import Change
+from memory_worker.compaction.merge import SYSTEM_QUOTE, Change
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import Value, values_in
 from memory_worker.compaction.value_labels import label_asked_for
@@ -24,7 +23,6 @@ _WEIGHTS = {
 """By who gave a value, and its kind. What the agent passed to a tool, it is likely to need again."""
 _FEW = 8
 """Values beyond so many of one label in one message weigh less and less: they are a listing."""
-_LONG_NUMBER = re.compile(r"\d{3}")
 _MOST = 2000
 _LONGEST_QUOTE = 1000
 
@@ -32,13 +30,13 @@ _LONGEST_QUOTE = 1000
 def extract_values(
     messages: Sequence[MessageText], cap: int, encoding: str, earlier: MessageText | None = None
 ) -> list[Change]:
-    """Exact values, and quotes of important messages. `cap` is what memory has to show them in.
+    """Exact values, and quotes of important and system messages. `cap` is what memory has to show them in.
 
     `earlier` is the message before these, which may have asked for a value.
     """
     notes: list[Note] = []
     for before, said in zip([earlier, *messages], map(without_our_blocks, messages), strict=False):
-        if said.importance > 1 and said.whole.strip():
+        if (said.importance > 1 or said.role == "system") and said.whole.strip():
             notes.append(_quote(said, min(max(cap * 2 // 3, 40), _LONGEST_QUOTE), encoding))
         if said.role == "tool":
             notes += _notes(said, "tool", fields_in(said.text, said.name))
@@ -52,13 +50,11 @@ def extract_values(
 
 
 def _of_user(said: MessageText) -> Iterator[Value]:
-    """A name in pasted code is no identifier, and a clause of a pasted text is not in the user's voice."""
+    """A clause of a pasted text is not in the user's voice."""
     (turn,) = turns_of([said], Scene())
-    prose, own = without_code(said.text), " ".join(turn.own)
+    own = " ".join(turn.own)
     for value in values_in(said.text):
-        if value.kind == "identifier" and value.text not in prose and not _LONG_NUMBER.search(value.text):
-            yield value._replace(kind="symbol")
-        elif value.kind == "passage" and (turn.scene.borrowed or turn.played) and value.text not in own:
+        if value.kind == "passage" and (turn.scene.borrowed or turn.played) and value.text not in own:
             yield value._replace(label="引文" if is_chinese(value.text) else "quoted")
         else:
             yield value
@@ -85,4 +81,5 @@ def _quote(said: MessageText, limit: int, encoding: str) -> Note:
     if tokens.head(text, limit, encoding) != text:
         head, tail = tokens.head(text, limit * 3 // 5, encoding), tokens.tail(text, limit // 5, encoding)
         text = f"{head} [… message {said.seq} shortened …] {tail}"
-    return said.note("quotes", said.quoted(text), 10 * said.importance, "code")
+    topic = SYSTEM_QUOTE if said.importance <= 1 else None
+    return said.note("quotes", said.quoted(text), 10 * max(said.importance, 1), "code", topic)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from memory_store.codec import printable
 from memory_store.text import clip
+from memory_worker.compaction.source_code import without_source
 from memory_worker.compaction.text_values import Value, kind_of, values_in
 
 _SHORT = 60
@@ -48,7 +49,7 @@ def _walk(node: object, label: str, depth: int) -> Iterator[Value]:
                 yield Value("identifier", label, key)
             inner = label if keyed or key in _VAGUE_KEYS else key
             yield from _walk(item, inner or key, depth - 1)
-            if isinstance(item, str | bool) and item != "":
+            if isinstance(item, bool) or (isinstance(item, str) and item and without_source(item) == item):
                 plain.append(
                     f"{key}={clip(_clean(item[:400]), 100) if isinstance(item, str) else json.dumps(item)}"
                 )
@@ -57,6 +58,7 @@ def _walk(node: object, label: str, depth: int) -> Iterator[Value]:
 
 
 def _leaf(raw: str, label: str) -> Iterator[Value]:
+    raw = raw if isinstance(raw, _Number) else without_source(raw)
     text = _clean(raw) if len(raw) <= _SHORT else ""
     if text and _ID_KEY.search(label) and text.count(" ") < 2:
         yield Value("identifier", label, text)

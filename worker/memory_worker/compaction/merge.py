@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from memory_store.notes.record import Checkpoint, Note, Record, Status
 from memory_store.notes.render import fitting, value_of, wording
+from memory_store.tokens import count
 
+SYSTEM_QUOTE = "system message"
+"""The topic of the quote of a system message that was given midway."""
 _MOST_NOTES = 2000
 _HISTORY = 200
 """Ended notes that are kept: so many exact values, which come and go quickly, and so many others."""
@@ -68,6 +71,14 @@ def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) ->
     # What a removed note replaced ends again, as it did the first time.
     step.current = {name: note for name, note in step.current.items() if not _returns(note, record)}
     step.ended = [note for note in step.ended if not _returns(note, record)]
+    # A backend may send a new system message with every turn, and those must not crowd out the rest.
+    spent = 0
+    for note in sorted(step.current.values(), key=Note.order, reverse=True):
+        if note.section == "quotes" and note.topic == SYSTEM_QUOTE:
+            size = count(note.text, encoding)
+            if spent and spent + size > cap // 3:
+                step.end(note, "condensed")
+            spent += size
     written = list(step.current.values())
     kept = {note.id for note in fitting(written, cap, encoding)[:_MOST_NOTES]}
     for note in written:

@@ -4,15 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from memory_store.dates import DATE, WEEKDAY
 from memory_store.notes.subjects import terms_in
 from memory_store.text import HAN, is_chinese, sentences
+from memory_worker.compaction.source_code import without_source
 from memory_worker.compaction.value_labels import label_before, names_a_value
 
-_MONTH = (
-    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?"
-    r"|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b"
-)
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?(?!\d)"
 _NUMBER = r"\d{1,15}(?:[,.]\d{1,6}){0,5}"
 _HAN_NUMBER = "[零一二两三四五六七八九十百千万亿]"
 _UNIT = (
@@ -35,16 +32,10 @@ _ADDRESSES = (
     r"[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: \d{1,3})?\b",
     r"[京津沪渝冀豫云辽黑湘皖鲁苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼新][A-Z]·?[A-Z\d]{5,6}(?!\w)",
 )
-_DATES = (
-    r"\d{4}[-/]\d\d?[-/]\d\d?(?:[T ]\d\d:\d\d(?::\d\d)?(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)?)?(?![\w-])",
-    r"\d\d?[/.]\d\d?[/.]\d{4}(?!\w)",
-    rf"(?:{_MONTH}\.? {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? \d{{4}})?|{_MONTH} \d{{4}}",
-    rf"(?:\d{{4}}年)?(?:\d\d?|{_HAN_NUMBER}{{1,2}})月(?:(?:\d\d?|{_HAN_NUMBER}{{1,3}})[日号])?|\d{{4}}年",
-)
 _QUANTITIES = (
     r"\d\d?[:：]\d\d(?::\d\d)?(?: ?[AaPp][Mm])?(?!\w)|\d\d? ?[AaPp][Mm]\b|\d\d?点",
-    rf"[上中下]午{_HAN_NUMBER}{{1,2}}点|(?:周|星期)[一二三四五六日天]",
-    r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day",
+    rf"[上中下]午{_HAN_NUMBER}{{1,2}}点",
+    WEEKDAY,
     rf"(?:[A-Z]{{0,2}}\$|[€£¥￥₹]|USD|EUR|GBP|CNY|RMB) ?{_NUMBER}",
     rf"{_NUMBER}(?:[-~]{_NUMBER})? ?(?:{_UNIT}|{_HAN_UNIT})",
     r"\d{1,4}(?:\.\d{1,4})? ?[万亿个件张位人台份次间年号楼层秒]",
@@ -52,7 +43,7 @@ _QUANTITIES = (
     r"\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,6})?(?!\w)|\d{1,12}\.\d{1,12}(?!\w|\.\d)",
 )
 _VALUE = re.compile(
-    rf"(?:(?<!\w)|(?!\w))(?:(?P<address>{'|'.join(_ADDRESSES)})|(?P<date>{'|'.join(_DATES)})"
+    rf"(?:(?<!\w)|(?!\w))(?:(?P<address>{'|'.join(_ADDRESSES)})|(?P<date>{DATE})"
     rf"|(?P<quantity>{'|'.join(_QUANTITIES)})|`(?P<code>[^`\s]{{3,80}})`"
     r"|(?P<word>#?\w{1,200}+(?:[-.]\w{1,200}+|:\d{2,5}\b){0,12}+))",
     re.ASCII,
@@ -78,7 +69,7 @@ class Value(NamedTuple):
 
 
 def values_in(text: str) -> Iterator[Value]:
-    for marked in sentences(text):
+    for marked in sentences(without_source(text)):
         sentence = _MARKUP.sub("", marked)
         label, last_end = "", 0
         spans: list[tuple[int, int]] = []

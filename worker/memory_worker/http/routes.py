@@ -34,7 +34,7 @@ _COMMON_ERRORS = (
 _KEY_HEADER = {
     "name": "Idempotency-Key",
     "in": "header",
-    "description": "Sent again within 24 hours, the append stores nothing and returns the first ids.",
+    "description": "Sent again within 25 hours, the append stores nothing and returns the first ids.",
     "schema": {"type": "string", "minLength": 1, "maxLength": 256},
 }
 # Where a request differs from the method's parameters.

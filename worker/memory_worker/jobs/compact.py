@@ -1,4 +1,4 @@
-"""The compaction job: stub old tool results, fold one batch of messages into the record, and publish."""
+"""The compaction job: stub old tool results, fold one batch of messages into the record, and rebuild."""
 
 import asyncio
 
