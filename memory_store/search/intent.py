@@ -27,6 +27,8 @@ _NEEDS_MEMORY = re.compile(
     r"\b(?:my|our|about|did|please|i (?:need|want)|you (?:mentioned|said|told|recommended|suggested))\b"
     r"|我们?的|关于|帮我|我[想要]|你(?:说过|提到|推荐|建议)"
 )
+_PARTICULAR = re.compile(r"\b(?i:the|his|her|their|again|still)\b|\w [A-Z][a-z]|[这那][个家件本次]|[又还《]")
+_BARE_QUESTION = re.compile(r"\w+(?: \w+)?\?")
 
 
 class Intent(NamedTuple):
@@ -38,6 +40,11 @@ class Intent(NamedTuple):
     when: Mention | None = None
     only_when: bool = False
     """Whether it names a period and no subject, as "What did we talk about yesterday?" does."""
+
+    @property
+    def points_back(self) -> bool:
+        """Whether it speaks of a particular thing, which may have come up before."""
+        return bool(_NEEDS_MEMORY.search(folded(self.query).lower()) or _PARTICULAR.search(self.query))
 
 
 def intent_of(query: str) -> Intent:
@@ -70,7 +77,15 @@ def _kind(query: str, found: list[str]) -> Kind:
         if is_short and is_casual and _HOW_ARE_YOU.search(query):
             return "pleasantry"
         is_vague = len(found) == 1 and (len(found[0]) == 1 or _TO_THE_ASSISTANT.search(query))
-        return "remark" if is_vague and not _NEEDS_MEMORY.search(query) else "question"
+        if _NEEDS_MEMORY.search(query):
+            return "question"
+        return (
+            "remark"
+            if is_vague
+            else "keywords"
+            if _BARE_QUESTION.fullmatch(query) and " " in query
+            else "question"
+        )
     if is_casual and len(found) <= _SUBJECTS_OF_A_PLEASANTRY:
         return "pleasantry"
     if not (_SENTENCE.search(query) or is_sociable(query)):

@@ -24,6 +24,8 @@ _WORTH_GIVING_BACK = 50
 """If recall leaves this many of its tokens unused, the window is laid out again to use them."""
 _FEW_PASSAGES, _FEW_TOKENS = 3, 150
 """The most that a weak match brings back."""
+_SOME_TOKENS = 500
+"""What bare keywords may recall."""
 
 
 class Ask(NamedTuple):
@@ -103,6 +105,8 @@ async def recall(
     ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
     if match == "weak":
         ranked, room = ranked[:_FEW_PASSAGES], min(room, _FEW_TOKENS)
+    elif match == "fair":
+        room = min(room, _SOME_TOKENS)
     chosen = quoter.choose(ranked, ask.query, room)
 
     def beside(other: Layout) -> Context | None:

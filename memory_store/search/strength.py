@@ -10,7 +10,7 @@ from memory_store.search.quotes import words_of
 from memory_store.search.segment import Floats
 from memory_store.search.terms import hashes, terms_of
 
-Strength = Literal["none", "weak", "strong"]
+Strength = Literal["none", "weak", "fair", "strong"]
 
 _SUBJECTS_READ = 9
 
@@ -33,15 +33,12 @@ def strength(corpus: Corpus, intent: Intent, own: Floats, shown: range, *, by_me
             return "strong"
         known = (any(corpus.has(term, shown) for term in hashes(terms(word))) for word in subjects)
         return "strong" if _at_least(len(subjects) // 3 + 1, known) else "weak"
-    if intent.kind == "remark":
-        return "weak"
     best = set(terms_of(words_of(corpus.line(int(own.argmax())))))
     shares_two = _at_least(2, (not best.isdisjoint(terms(word)) for word in subjects))
-    if intent.kind == "keywords":  # "fingers crossed" has their form too, and so has "time for lunch"
-        is_bare = len(subjects) == 1 and subjects[0] == intent.query.lower()
-        return "strong" if shares_two or is_bare or intent.when else "weak"
-    if intent.kind == "pleasantry":
-        return "weak" if shares_two else "none"
+    if intent.kind == "keywords":  # an idiom has their form too, so they never fill the room
+        return "fair" if shares_two or len(subjects) == 1 else "weak"
+    if intent.kind in ("pleasantry", "remark"):
+        return "weak" if shares_two or (intent.kind == "remark" and intent.points_back) else "none"
     return "strong" if shares_two else "weak"
 
 
