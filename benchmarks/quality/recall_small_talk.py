@@ -1,4 +1,4 @@
-"""Messages that ask nothing of memory. Written by a model, after the rules for small talk were tuned."""
+"""Messages that ask nothing of memory. Written by a model. The rules were adjusted on them, too."""
 
 _ENGLISH = """
 thanks! | good night | ta, much appreciated | Great, that answers it. | haha fair | hey, me again

@@ -10,7 +10,7 @@ Source = Literal["user", "assistant", "anyone"]
 # In English it opens a clause, or else it asks nothing: "let me see how it goes".
 _QUESTION_WORD = (
     r"(?:^|[^\w\s'’] ?|\b(?:and|but|so|wonder|wondering|forgot|forget) )"
-    r"(?:what|when|where|which|who|whose|why|how)\b"
+    r"(?:what(?! an? )|when|where|which|who|whose|why|how)\b"
     "|什么|啥|哪|谁|多少|几|多[久大]|怎么|如何"
 )
 _TELLING = (

@@ -36,7 +36,7 @@ def strength(corpus: Corpus, intent: Intent, own: Floats, shown: range, *, by_me
     best = set(terms_of(words_of(corpus.line(int(own.argmax())))))
     shares_two = _at_least(2, (not best.isdisjoint(terms(word)) for word in subjects))
     if intent.kind == "keywords":  # an idiom has their form too, so they never fill the room
-        return "fair" if shares_two or len(subjects) == 1 else "weak"
+        return "fair" if shares_two or subjects == [intent.query.lower()] else "weak"
     if intent.kind in ("pleasantry", "remark"):
         return "weak" if shares_two or (intent.kind == "remark" and intent.points_back) else "none"
     return "strong" if shares_two else "weak"

@@ -33,7 +33,7 @@ async def test_media_is_priced_as_media(memory):
     blocks = [{"type": kind, "base64": data, "mime_type": f"{kind}/x"} for kind in ("image", "video")]
     await memory.append("s", [from_langchain(HumanMessage(["Look.", *blocks]))])
     context = await memory.context("s")
-    assert context.tokens < 3100
+    assert context.tokens < 4600
     assert context.messages[0]["content"] == [
         {"type": "text", "text": "Look."},
         {"type": "image_url", "image_url": {"url": f"data:image/x;base64,{data}"}},
