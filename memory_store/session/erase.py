@@ -8,8 +8,9 @@ from dataclasses import fields
 from memory_store import ranges
 from memory_store.codec import printable
 from memory_store.errors import Damaged, InvalidInput, Unavailable
-from memory_store.names import UserRef
+from memory_store.names import Ref, UserRef
 from memory_store.notes.forget import roll_back
+from memory_store.policy import stored_policy
 from memory_store.session.archive import drain
 from memory_store.session.open import open_session
 from memory_store.session.purge import TAKEOVER, finish_erasure, forgetting, remove_copies
@@ -81,7 +82,9 @@ async def delete_session(
     before = await stores.sessions.get(key, salvage=True)
     if if_pending and not before.pending_delete:
         return
-    state, damaged = await _state_for_deleting(stores, key, caller)
+    state, damaged = await _state_for_deleting(
+        stores, key, caller.ref if caller else before.ref if before.id else None
+    )
     if caller:
         caller.check(parties_of(state, before))
     async with _erasing(stores, key) as (stamp, last_append):
@@ -110,18 +113,17 @@ async def delete_session(
     await finish_erasure(stores, key)
 
 
-async def _state_for_deleting(
-    stores: Stores, key: str, caller: Caller | None
-) -> tuple[SessionState | None, bool]:
+async def _state_for_deleting(stores: Stores, key: str, ref: Ref | None) -> tuple[SessionState | None, bool]:
     """What can be read of the state, and whether Redis holds anything of the session that can't be read."""
+    state = await stores.live.state(key)
     try:
-        pending = await stores.live.pending(key)
-        return pending and pending.state, False
+        await stores.live.pending(key)
     except Damaged:
-        if caller:
-            with suppress(Damaged):  # its appends may still tell who owns it
-                return await stores.live.ensure_state(caller.ref, caller.default_policy.encoding), True
-        return await stores.live.state(key), True
+        if state is None and ref:
+            with suppress(Damaged):  # its appends may still tell who owns it, and when it was last used
+                return await stores.live.ensure_state(ref, stored_policy(None).encoding), False
+        return state, True
+    return state, False
 
 
 @asynccontextmanager

@@ -7,7 +7,9 @@ import pytest
 
 from memory_store import Forbidden, Policy, Unavailable
 from memory_store.names import session_ref
+from memory_store.session.erase import delete_session
 from memory_store.storage.redis import keys
+from memory_store.storage.stores import Stores
 from tests.support.chat import eventually, rounds, text, transcript, user
 from tests.support.stores import everything_stored
 
@@ -33,6 +35,8 @@ REBUILT = {
     "state is a list": lambda redis, mongo: redis.set(NAMES.state, b"[1]"),
     "state lacks fields": lambda redis, mongo: redis.set(NAMES.state, b'{"format":1}'),
     "state has a wrong type": lambda redis, mongo: edit_state(redis, last="many"),
+    "state has a fraction": lambda redis, mongo: edit_state(redis, last=1.5),
+    "state has a short list": lambda redis, mongo: edit_state(redis, marks=[1]),
     "state is a hash": lambda redis, mongo: as_hash(redis, NAMES.state),
     "state is gone": lambda redis, mongo: redis.delete(NAMES.state),
     "header": lambda redis, mongo: redis.set(NAMES.header, b"[oops"),
@@ -63,7 +67,7 @@ async def damage(memory, raw_redis, raw_mongo):
     await memory.append("bad", rounds(1), user_id="u")
     await memory.pin("bad", "pinned words")
     await memory.sessions()  # which archives
-    await memory.append("bad", [user("zebracode")])
+    await memory.append("bad", [user("zebracode")], idempotency_key="k")
     return lambda name: ALL[name](raw_redis, raw_mongo)
 
 
@@ -122,6 +126,37 @@ async def test_it_can_be_deleted(memory, damage, raw_redis, raw_mongo, name, by_
     assert not raw_redis.exists(keys.BACKLOG, keys.UNARCHIVED)
     await memory.append("bad", [user("anew")], user_id="v")
     assert (await memory.context("bad")).messages == [user("anew")]
+
+
+@pytest.mark.parametrize("name", ["state is not JSON", "notes"])
+async def test_deleting_it_frees_its_idempotency_keys(memory, damage, raw_redis, name):
+    damage(name)
+    if name == "notes":
+        raw_redis.rpush(NAMES.pending, b"?")
+    await memory.delete("bad")
+    assert not (await memory.append("bad", [user("zebracode")], idempotency_key="k")).duplicate
+
+
+async def test_retention_spares_its_fresh_appends(memory, damage, urls, raw_mongo):
+    edit_doc(raw_mongo, expires=1)
+    damage("state is not JSON")
+    stores = Stores(*urls)
+    await delete_session(stores, KEY, if_idle=True)
+    await stores.close()
+    assert (await transcript(memory, "bad"))[-1] == user("zebracode")
+
+
+async def test_it_is_not_taken_for_an_outage(memory, damage, raw_redis):
+    names = ["a", "b", "c"]
+    for name in names:
+        await memory.append(name, rounds(1))
+    await memory.sessions()
+    for name in names:
+        raw_redis.delete(*keys.session(session_ref("default", name).key))
+    raw_redis.delete(NAMES.header)
+    raw_redis.rpush(NAMES.pending, b"?")
+    assert (await memory.context("bad")).degraded
+    assert [each.messages for each in await asyncio.gather(*map(memory.context, names))] == [rounds(1)] * 3
 
 
 async def test_other_callers_backlog_costs_nothing(memory, raw_redis):

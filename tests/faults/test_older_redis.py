@@ -36,7 +36,7 @@ def work(memory, start_worker, raw_redis):
 
     async def work(*session_ids):
         before = raw_redis.get(keys.SWEPT)
-        raw_redis.delete(keys.turn("sweep"))
+        raw_redis.delete(keys.periodic_lock("sweep"))
         worker = await start_worker()
         for name in session_ids:
             await memory.flush(name, until="summarized")

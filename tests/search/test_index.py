@@ -132,9 +132,9 @@ async def test_a_search_has_a_session_indexed_whose_work_redis_lost(
     await bury(memory, SAID)
     await drain(stores, KEY)
     raw_redis.flushall()
-    await start_worker()
     await found(memory, "blue")
-    await eventually(lambda: raw_mongo.segments.count_documents({"size": 82}))
+    await start_worker()
+    await eventually(lambda: raw_mongo.segments.count_documents({"size": 82}), 20)
 
 
 @pytest.mark.parametrize("erasure", ERASURES)

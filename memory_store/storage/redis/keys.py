@@ -70,9 +70,9 @@ def queue(name: Queue) -> QueueKeys:
     return QueueKeys(*(f"{PREFIX}q:{name}:{part}" for part in QueueKeys._fields))
 
 
-def turn(duty: str) -> str:
-    """String with a short life: the worker whose turn it is to do this."""
-    return f"{PREFIX}turn:{duty}"
+def periodic_lock(job: str) -> str:
+    """String with a short life: the worker that runs this periodic job now."""
+    return f"{PREFIX}turn:{job}"
 
 
 def jobs(worker: str) -> str:

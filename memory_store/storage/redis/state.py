@@ -100,7 +100,7 @@ def parse_state(raw: bytes) -> SessionState:
         stored = orjson.loads(raw)
         versions.STATE.check(stored["format"])
         values = _values_of(_ADDED_FIELDS | stored)
-        if tuple(map(type, values)) == _TYPES:
+        if tuple(map(type, values)) == _TYPES and len(stored["marks"]) == 5:
             return SessionState._make(values)
     except (ValueError, TypeError, KeyError):
         pass

@@ -72,7 +72,7 @@ class Fleet:
     async def periodic_lock(self, job: str, worker: str, seconds: float) -> bool:
         """True for one worker in each period."""
         args = {"worker": worker, "duration": int(seconds * 1000)}
-        return bool(await self._redis.run(_PERIODIC_LOCK, [keys.turn(job)], args))
+        return bool(await self._redis.run(_PERIODIC_LOCK, [keys.periodic_lock(job)], args))
 
     async def swept(self) -> datetime | None:
         raw = await self._redis.call("GET", keys.SWEPT)

@@ -169,6 +169,8 @@ class Worker:
     async def _erase_while_full(self) -> None:
         """A full Redis refuses cron jobs too, but erasures and retention must go on: they make room."""
         while True:
+            with _upkeep("indexes"):  # only the first success asks MongoDB, and a wrong login shows here
+                await self._services.stores.mongo.prepare()
             await asyncio.sleep(TICK)
             if not self._runner.ready:
                 await self._run_periodic("sweep")

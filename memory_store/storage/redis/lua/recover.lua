@@ -8,11 +8,12 @@ local function unlist(backlog, key)
   until cursor == '0'
 end
 
--- The user id, the number of messages and the agent id of a pending append (see batch.py), or nil if it is damaged.
+-- The user id, number of messages, agent id and idempotency hash of a pending append (see batch.py), or nil if
+-- it is damaged.
 local function read_batch(raw)
   local parsed, batch = pcall(cjson.decode, string.sub(raw, 17))
   if parsed and type(batch) == 'table' and type(batch[3]) == 'string' and type(batch[9]) == 'table' then
-    return batch[3], #batch[9], type(batch[10]) == 'table' and batch[10].agent or ''
+    return batch[3], #batch[9], type(batch[10]) == 'table' and batch[10].agent or '', batch[5]
   end
 end
 

@@ -59,8 +59,10 @@ local function read_state(key)
   blank_state = blank_state or new_state('', '', '', '')
   if state.format <= NEWEST_FORMAT then
     for name, value in pairs(blank_state) do
-      if type(state[name]) ~= type(value) then return nil end
+      local found = state[name]
+      if type(found) ~= type(value) or (value == 0 and found % 1 ~= 0) then return nil end
     end
+    if #state.marks ~= #blank_state.marks then return nil end
   end
   state.agent = state.agent or ''
   return state, raw

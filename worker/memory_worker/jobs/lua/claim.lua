@@ -5,8 +5,12 @@ for index, wanted in ipairs(args.queues) do
   taken[index] = redis.call('ZRANGEBYSCORE', queue.due, '-inf', now, 'LIMIT', 0, wanted.count)
   for _, key in ipairs(taken[index]) do
     redis.call('ZADD', queue.due, now + args.lease, key)
-    redis.call('HSET', queue.claims, key, args.token)
-    if redis.call('SREM', queue.woken, key) == 1 and wanted.name == 'archive' then list_woken(backlog, key) end
+    local abandoned = redis.call('HSET', queue.claims, key, args.token) == 0
+    local woken = redis.call('SREM', queue.woken, key) == 1
+    -- An older worker that died or failed at it has cleared the mark without listing the session.
+    if wanted.name == 'archive' and (woken or abandoned or redis.call('HEXISTS', queue.failures, key) == 1) then
+      list_woken(backlog, key)
+    end
   end
 end
 return taken
