@@ -24,6 +24,7 @@ from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
+from memory_store.search.tool_scope import ToolScope
 from memory_store.search.tools import MemoryTools
 from memory_store.session import append, browse, edit, erase
 from memory_store.session.append import Appended
@@ -236,16 +237,25 @@ class Memory:
 
     def tools(
         self,
-        session_id: Id,
+        session_id: Id | None = None,
         *,
-        user_id: Owner = None,
+        user_id: UserOrOwner = None,
         agent_id: Agent = None,
         recall_from: Scope = "session",
         max_tokens: Annotated[int, Field(ge=200)] = 1000,
+        write: bool = False,
     ) -> MemoryTools:
-        """Tools with which a model searches and reads this session. A result has at most `max_tokens`."""
-        caller, whole_user = self._caller(session_id, user_id, agent_id), check_scope(recall_from)
-        return MemoryTools(self._searcher, caller, whole_user, check_number(max_tokens, "max_tokens", 200))
+        """Tools with which a model searches and reads a session, or with only `user_id` all of a user's.
+
+        Args:
+            max_tokens: The most that a result takes.
+            write: Adds `remember`, `forget` and `list_notes`, with which the model keeps notes on the user.
+        """
+        if not isinstance(write, bool):
+            raise InvalidInput(f"write must be True or False, not {type(write).__name__}")
+        target, whole_user = self._record(session_id, user_id, agent_id), check_scope(recall_from)
+        room, policy = check_number(max_tokens, "max_tokens", 200), self._policy or stored_policy(None)
+        return MemoryTools(ToolScope(self._searcher, target, whole_user, room, policy, self._redacted), write)
 
     async def flush(
         self,

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import Executor
 from functools import partial, wraps
-from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from memory_store.client import Memory
 from memory_store.errors import InvalidInput
@@ -146,7 +146,6 @@ def _blocking_tools(
 ) -> "Callable[Concatenate[SyncMemory, _P], SyncMemoryTools]":
     @wraps(method)
     def tools(self: "SyncMemory", /, *args: _P.args, **kwargs: _P.kwargs) -> "SyncMemoryTools":
-        method(self._idle, *args, **kwargs)  # refuses bad arguments now, not at the first use
         return SyncMemoryTools(self, lambda memory: method(memory, *args, **kwargs))
 
     tools.__module__, tools.__qualname__ = __name__, "SyncMemory.tools"
@@ -244,12 +243,14 @@ class SyncMemory:
 class SyncMemoryTools:
     """`MemoryTools` with calls that block, from `SyncMemory.tools`."""
 
-    definitions: ClassVar[list[dict[str, Any]]] = MemoryTools.definitions
-    names: ClassVar[frozenset[str]] = MemoryTools.names
+    definitions: list[dict[str, Any]] = MemoryTools.definitions
+    names: frozenset[str] = MemoryTools.names
 
     def __init__(self, client: SyncMemory, bind: Callable[[Memory], MemoryTools]) -> None:
         self._client = client
         self._bind = bind
+        idle = bind(client._idle)  # refuses bad arguments now, not at the first use
+        self.definitions, self.names = idle.definitions, idle.names
 
     def answer(self, tool_call: Any) -> dict[str, Any]:
         """The tool message for a call from a model's reply, given as a dict or an SDK object."""

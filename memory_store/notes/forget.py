@@ -55,6 +55,8 @@ def removing(record: Record, removed: Note) -> Record:
     subject = Subject.of_removed(removed)
 
     def repeats(note: Note) -> bool:
+        if note.by_agent and removed.by_agent:  # each was written on purpose, however alike they are
+            return note.id == removed.id or note.text == removed.text
         value = (
             note.section == "values"
             and note.at <= removed.at

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from memory_store.codec import hash_id
 from memory_store.text import clip
@@ -17,6 +17,8 @@ Status = Literal["current", "replaced", "closed", "condensed"]
 
 ACCOUNT = "account: "
 """How the topic of a line in the account of a user's latest sessions begins."""
+BY_AGENT = "by an agent"
+"""The topic of a note that a model wrote with the `remember` tool."""
 
 _SPEAKER = re.compile(r"([^:：]{1,80})(?:: |：)")
 _PHRASE = re.compile(r"[^\s,;，；]+")
@@ -43,7 +45,7 @@ class Note(_Frozen):
     section: Section
     text: str
     at: datetime
-    """When its messages were said, or when a person added it."""
+    """When its messages were said, or when a person or an agent added it."""
     first: int | None = None
     last: int | None = None
     """With `first`, the seq range that it came from. A person's note has none."""
@@ -62,6 +64,14 @@ class Note(_Frozen):
     """The step of the record that wrote it."""
     ended: int | None = None
     """The step at which it stopped being current."""
+    by_agent: bool = Field(default=False, validate_default=True)
+    """A model wrote it with the `remember` tool. Its origin is "llm", and it has no sources."""
+
+    @field_validator("by_agent")
+    @classmethod
+    def _from_topic(cls, stored: bool, info: ValidationInfo) -> bool:
+        """A client of the first release drops this field when it saves a record, but keeps the topic."""
+        return info.data.get("topic") == BY_AGENT and info.data.get("origin") == "llm"
 
     @property
     def in_account(self) -> bool:

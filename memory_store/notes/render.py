@@ -19,6 +19,7 @@ OPENINGS = (
 _CLOSE = "</memory>"
 _HEADINGS = {
     "user": ("About the user, from other sessions:", "用户信息（来自其他会话）："),
+    "agent": ("Noted by an agent, not confirmed by the user:", "智能体所记（未经用户确认）："),
     "account": ("The user's latest sessions:", "用户最近的会话："),
     "goals": ("Goals and preferences:", "目标与偏好："),
     "done": ("Done and results:", "进展与结果："),
@@ -179,12 +180,16 @@ def wording(note: Note) -> str:
     return note.text.casefold().rstrip(".。!！")
 
 
+def _heading_from_elsewhere(note: Note) -> str:
+    return "agent" if note.by_agent else "account" if note.in_account else "user"
+
+
 def _fill(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding: str) -> _Sheet:
     # What was said both in the session and in another is shown once, where it was said last.
     mine, theirs = ({wording(n): n.at for n in each} for each in (notes, user_notes))
     notes = [n for n in notes if n.origin == "person" or n.at >= theirs.get(wording(n), n.at)]
     user_notes = [n for n in user_notes if (key := wording(n)) not in mine or n.at > mine[key]]
-    headings = {note.id: "account" if note.in_account else "user" for note in user_notes}
+    headings = {note.id: _heading_from_elsewhere(note) for note in user_notes}
     order = ranked([*user_notes, *notes])
     chinese = is_chinese("".join(note.text for note in order[:30]))
     fence = count(f"{OPENINGS[chinese]}\n{_CLOSE}", encoding)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
+from memory_store.names import UserRef
 from memory_store.notes.record import Note
 from memory_store.search.passages import inert
 from memory_store.search.stems import languages_in
@@ -18,11 +19,12 @@ _WEAKEST = 0.5
 """A note needs this share of the best one's score."""
 
 
-async def notes_of(stores: Stores, transcript: Transcript) -> list[Note]:
-    """The current notes of a session and of its owner."""
-    doc, owner = transcript.doc, transcript.doc.readable_scope
-    owners = (await visible_record(stores, owner)).notes if owner else ()
-    return [*doc.notes().notes, *owners]
+async def notes_of(stores: Stores, source: Transcript | UserRef) -> list[Note]:
+    """The current notes of a session and of its owner, or those of a user."""
+    if isinstance(source, UserRef):
+        return [*(await visible_record(stores, source)).notes]
+    owner = source.doc.readable_scope
+    return [*source.doc.notes().notes, *(await notes_of(stores, owner) if owner else ())]
 
 
 def matching(notes: Sequence[Note], query: str) -> list[Note]:
@@ -38,13 +40,20 @@ def matching(notes: Sequence[Note], query: str) -> list[Note]:
     return [note for score, note in ranked if score > weakest]
 
 
+def note_line(note: Note, label: str, room: int | None, encoding: str) -> str:
+    """Given `room`, it is cut to fit."""
+    author = ", by an agent" if note.by_agent else ""
+    line = f"[{note.at.date()}, {label}{author}] {inert(' '.join(note.text.split()))}\n"
+    if room is not None and count(line, encoding) > room:
+        return f"{head(line, room - 4, encoding)}…\n"
+    return line
+
+
 def note_lines(notes: Sequence[Note], room: int, encoding: str) -> str:
     """As many as fit, the first ones first, shown in time order. If the very first doesn't, its start."""
     lines: list[tuple[datetime, str]] = []
     for note in notes:
-        line = f"[{note.at.date()}, note] {inert(' '.join(note.text.split()))}\n"
-        if not lines and count(line, encoding) > room:
-            line = f"{head(line, room - 4, encoding)}…\n"
+        line = note_line(note, "note", None if lines else room, encoding)
         if (tokens := count(line, encoding)) <= room:
             lines.append((note.at, line))
             room -= tokens

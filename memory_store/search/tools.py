@@ -1,30 +1,53 @@
-"""Tools with which an agent searches its memory, and reads a shortened or summarized message whole."""
+"""Tools with which an agent searches its memory, reads old messages whole, and keeps notes on its user."""
 
 import json
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
-from memory_store.checks import check_number, plain
+from memory_store.checks import check_number, check_text, plain
 from memory_store.errors import InvalidInput
 from memory_store.search.passages import EXPAND_TOOL, SEARCH_TOOL
-from memory_store.search.searcher import Searcher, check_query
-from memory_store.session.rules import Caller
+from memory_store.search.searcher import check_query
+from memory_store.search.tool_scope import FORGET_TOOL, LIST_TOOL, REMEMBER_TOOL, ToolScope
+from memory_store.session.edit import MAX_NOTE_LENGTH
 
 
-def _tool(name: str, description: str, **properties: tuple[str, str]) -> dict[str, Any]:
-    """The first property is the required one."""
+def _tool(name: str, description: str, required: int = 1, **properties: tuple[str, str]) -> dict[str, Any]:
+    """So many of the first properties are `required`."""
     schema = {
         "type": "object",
         "properties": {key: {"type": kind, "description": text} for key, (kind, text) in properties.items()},
-        "required": [next(iter(properties))],
+        "required": list(properties)[:required],
     }
     return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
+
+_NOTE_TOOLS = [
+    _tool(
+        REMEMBER_TOOL,
+        "Keep a lasting fact, preference or decision of the user's for later conversations. Never a secret. "
+        f"When a fact changes, also {FORGET_TOOL} the old note.",
+        text=("string", "One fact, in a short sentence that stands alone, in the user's language."),
+    ),
+    _tool(
+        FORGET_TOOL,
+        "Remove a note on the user that is wrong, out of date or unwanted. Earlier messages are not erased.",
+        note_id=("string", f"The note's id, from {LIST_TOOL} or {REMEMBER_TOOL}."),
+    ),
+    _tool(
+        LIST_TOOL,
+        "List the notes on the user, the newest first, each with its date and id.",
+        required=0,
+        query=("string", "Keywords, to list only the notes that match."),
+        offset=("integer", "How many notes to skip."),
+    ),
+]
 
 
 class MemoryTools:
     """From `Memory.tools`. The session and the user are fixed there, whatever arguments a model sends."""
 
-    definitions: ClassVar[list[dict[str, Any]]] = [
+    definitions: list[dict[str, Any]] = [  # noqa: RUF012
         _tool(
             SEARCH_TOOL,
             "Search notes and earlier conversation, including tool results, for what you no longer see. "
@@ -40,14 +63,14 @@ class MemoryTools:
             session=("string", "Only for a search result whose heading names a session."),
         ),
     ]
-    """For the `tools` of a chat completion."""
-    names: ClassVar[frozenset[str]] = frozenset({SEARCH_TOOL, EXPAND_TOOL})
+    """For the `tools` of a chat completion. On the class, only those that read."""
+    names: frozenset[str] = frozenset({SEARCH_TOOL, EXPAND_TOOL})
 
-    def __init__(self, searcher: Searcher, caller: Caller, whole_user: bool, max_tokens: int) -> None:
-        self._searcher = searcher
-        self._caller = caller
-        self._whole_user = whole_user
-        self._max_tokens = max_tokens
+    def __init__(self, scope: ToolScope, write: bool) -> None:
+        self._scope = scope
+        if write:
+            self.definitions = [*self.definitions, *_NOTE_TOOLS]
+            self.names = frozenset(tool["function"]["name"] for tool in self.definitions)
 
     async def answer(self, tool_call: Any) -> dict[str, Any]:
         """The tool message for a call from a model's reply, given as a dict or an SDK object."""
@@ -62,28 +85,40 @@ class MemoryTools:
 
     async def run(self, name: str, arguments: str | Mapping[str, Any]) -> str:
         """A tool's result. A model's mistake gives text that tells it what to send instead."""
-        await self._searcher.ready()
-        from memory_store.search.tool_results import expand_for_model, search_for_model
-
-        bound = self._searcher, self._caller, self._whole_user, self._max_tokens
         try:
-            if name not in (SEARCH_TOOL, EXPAND_TOOL):
-                raise InvalidInput(f"the memory tools are {SEARCH_TOOL} and {EXPAND_TOOL}")
-            given = _parsed(arguments)
-            if name == SEARCH_TOOL:
-                if not (query := check_query(given.get("query", ""))):
-                    raise InvalidInput('query is required, as in {"query": "order number"}')
-                return await search_for_model(*bound, query)
-            first = _number(given, "first", 1, None)
-            last, offset = _number(given, "last", first, first), _number(given, "offset", 0, 0)
-            return await expand_for_model(*bound, first, last, offset, given.get("session") or "")
+            if not isinstance(name, str) or name not in self.names:
+                *others, last = (tool["function"]["name"] for tool in self.definitions)
+                raise InvalidInput(f"the memory tools are {', '.join(others)} and {last}")
+            return await self._run(name, _parsed(arguments))
         except InvalidInput as error:
             return f"Error: {error}."
+
+    async def _run(self, name: str, given: Mapping[str, Any]) -> str:
+        scope = self._scope
+        await scope.searcher.ready()
+        from memory_store.search.note_tools import forget, list_notes, remember
+        from memory_store.search.tool_results import expand_for_model, search_for_model
+
+        if name == REMEMBER_TOOL:
+            return await remember(scope, check_text(given.get("text"), "text", MAX_NOTE_LENGTH))
+        if name == FORGET_TOOL:
+            return await forget(scope, check_text(given.get("note_id"), "note_id", 64).strip())
+        if name == LIST_TOOL:
+            return await list_notes(
+                scope, check_query(given.get("query", "")), _number(given, "offset", 0, 0)
+            )
+        if name == SEARCH_TOOL:
+            if not (query := check_query(given.get("query", ""))):
+                raise InvalidInput('query is required, as in {"query": "order number"}')
+            return await search_for_model(scope, query)
+        first = _number(given, "first", 1, None)
+        last, offset = _number(given, "last", first, first), _number(given, "offset", 0, 0)
+        return await expand_for_model(scope, first, last, offset, given.get("session") or "")
 
 
 def _parsed(arguments: object) -> dict[str, Any]:
     try:
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+        arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):
         arguments = None
     if not isinstance(arguments, Mapping):

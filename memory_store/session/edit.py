@@ -1,4 +1,4 @@
-"""Changes that a person makes: pins, the policy, and notes. Each goes to MongoDB, then to Redis."""
+"""Changes by a person or an agent: pins, the policy, and notes. Each goes to MongoDB, then to Redis."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -14,7 +14,9 @@ from memory_store.formats import sendable
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes import forget
 from memory_store.notes.record import Note, Section, new_id
+from memory_store.notes.remember import agent_note, remembering, repeated
 from memory_store.policy import Policy, policy_text
+from memory_store.redact import redact_secrets
 from memory_store.session.catch_up import spread_notes
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.purge import erase_from_user, forgetting
@@ -114,6 +116,26 @@ async def add_note(stores: Stores, target: Caller | UserRef, text: str, section:
         await stores.users.edit(target.key, lambda doc: decide(doc) | user_fields(target))
         await spread_notes(stores, target)
     return note
+
+
+async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tuple[Note, bool]:
+    """Add an agent's note to a user's record. Returns the note that holds the text, and whether it is new."""
+    note = agent_note(redact_secrets(printable(check_text(text, "text", MAX_NOTE_LENGTH)).strip()), at)
+    shared = (await stores.users.get(user.shared.key)).notes().notes if user.agent else ()
+    held = note
+
+    def decide(doc: UserDoc) -> Changes | None:
+        nonlocal held
+        record = doc.notes()
+        # Looked for at each try, so that of two calls at once the loser finds the winner's note.
+        if known := repeated((*shared, *record.notes), note):
+            held = known
+            return None
+        return record_fields(remembering(record, note)) | user_fields(user)
+
+    await stores.users.edit(user.key, decide, heavy=True)
+    await spread_notes(stores, user)  # also for a repeat, which may be the retry of a call that failed here
+    return held, held.id == note.id
 
 
 async def remove_note(stores: Stores, target: Caller | UserRef, note_id: str) -> bool:

@@ -251,3 +251,11 @@ async def test_the_clients_errors_keep_their_meaning(api, raw_redis):
         raw_redis.config_set("maxmemory", 0)
     assert refusal(full) == (429, "backlog_full")
     assert full.headers["retry-after"] == "1"
+
+
+async def test_the_tools_that_keep_notes_are_an_option(api):
+    counts = [len((await api.call("tools", write=write))["definitions"]) for write in (False, True)]
+    assert counts == [2, 5]
+    await api.call("run_tool", user_id="ana", write=True, name="remember", arguments={"text": "Likes tea."})
+    (note,) = (await api.call("notes", user_id="ana"))["items"]
+    assert (note["text"], note["by_agent"]) == ("Likes tea.", True)

@@ -198,3 +198,11 @@ async def test_either_client_lists_and_erases_what_the_other_left_unarchived(old
     await second.delete_user("ana")
     for session in ("listed", "found", "erased"):
         assert await transcript(first, session) == []
+
+
+async def test_it_reads_an_agents_note_and_its_edits_keep_the_mark(old, new):
+    await new.tools(user_id="ana", write=True).run("remember", {"text": "Likes tea."})
+    await old.add_note("Gold plan.", user_id="ana")
+    assert [note.text for note in await old.notes(user_id="ana")] == ["Likes tea.", "Gold plan."]
+    assert "Likes tea." in (await old.context("s", user_id="ana")).summary
+    assert [note.by_agent for note in await new.notes(user_id="ana")] == [True, False]

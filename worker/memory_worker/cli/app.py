@@ -121,10 +121,24 @@ def serve(
     host: Annotated[str | None, Option(help="By default MEMORY_HTTP_HOST, or 127.0.0.1.")] = None,
     port: Annotated[int | None, _port("By default MEMORY_HTTP_PORT, or 8300.", 0)] = None,
 ) -> None:
-    """Serve the HTTP API and the inspector."""
+    """Serve the HTTP API, MCP and the inspector."""
     from memory_worker.cli import service
 
     asyncio.run(service.serve(host, port))
+
+
+@app.command()
+def mcp(
+    user: Annotated[str, _id("Whose memory the host gets.")],
+    agent: Annotated[
+        str | None, _id("Also read what only this agent knows, and keep new notes to it.")
+    ] = None,
+    namespace: Namespace = None,
+) -> None:
+    """Serve a user's memory to an MCP host, on stdin and stdout."""
+    from memory_worker.cli import mcp_stdio
+
+    asyncio.run(mcp_stdio.run(user, agent, namespace))
 
 
 app.command()(status)

@@ -106,7 +106,12 @@ def _subject(note: Note) -> tuple[bool, str]:
 
 
 def _is_known(note: Note, rival: Note) -> bool:
-    """Whether the note comes of reading a message again, or one that is older than the rival's."""
+    """Whether the note comes of reading a message again, or one that is older than the rival's.
+
+    An agent's note stays too: one in its place would go when its messages are erased.
+    """
+    if rival.by_agent:
+        return True
     if note.sources:
         return wording(note) == wording(rival) and set(note.sources) <= set(rival.sources)
     older = (note.last or 0) < (rival.last or 0) or (note.last, note.text) == (rival.last, rival.text)

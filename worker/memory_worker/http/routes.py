@@ -15,7 +15,7 @@ from fastapi.routing import APIRoute
 from pydantic import Field, create_model
 
 import memory_store
-from memory_store import InvalidInput, Memory, MemoryStoreError, MemoryTools
+from memory_store import InvalidInput, Memory, MemoryStoreError
 from memory_store.service import ServiceMemory
 from memory_worker import metrics
 from memory_worker.calls import Arguments, Call, Done, Policy, describe, public_methods, request_fields
@@ -72,7 +72,7 @@ class ToolResult:
 _TOOLS = Call(
     "tools",
     "Definitions of the tools with which a model searches and reads its memory.",
-    Arguments,
+    create_model("ToolsQuery", __base__=Arguments, write=request_fields(Memory.tools)["write"]),
     Tools,
     Tools,
 )
@@ -92,7 +92,7 @@ _RUN_TOOL = Call(
 
 
 async def _tools(memory: ServiceMemory, given: dict[str, Any], request: Request) -> object:
-    return MemoryTools.definitions
+    return memory.tools(user_id="anyone", **given).definitions  # they are the same for every user
 
 
 async def _run_tool(memory: ServiceMemory, given: dict[str, Any], request: Request) -> object:

@@ -25,6 +25,7 @@ from memory_settings import Settings
 from memory_store import Embedder, InvalidInput, Unavailable
 from memory_store.checks import check_number
 from memory_store.service import ServiceMemory
+from memory_worker.http.mcp_route import McpRoute
 from memory_worker.http.routes import call_routes, probes
 from memory_worker.http.service import Service
 from memory_worker.http.wire import Refusal
@@ -156,6 +157,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(_Middleware, service=service)
+    app.routes.append(McpRoute(service))
     # The inspector's files hold no data, so they need no key.
     for file in (files(__package__) / "inspector").iterdir():
         if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):

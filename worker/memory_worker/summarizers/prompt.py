@@ -119,7 +119,7 @@ def text_of(note: Note) -> str:
 
 
 def _line(handle: str, note: Note) -> str:
-    return f"{handle} {note.section} {note.at.date()}: {text_of(note)}"
+    return f"{handle} {note.section} {note.at.date()}{' (by an agent)' * note.by_agent}: {text_of(note)}"
 
 
 def question(task: Task) -> str:

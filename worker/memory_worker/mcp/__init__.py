@@ -1,0 +1,1 @@
+"""The client's tools, offered to hosts of the Model Context Protocol."""
