@@ -288,7 +288,7 @@ class Memory:
         limit: PageSize = 100,
         newest_first: bool = False,
     ) -> Page[Entry]:
-        """A page of the session's messages, each as it was appended."""
+        """A page of the session's messages, each as it was appended. It ends early at 32 MiB."""
         return await browse.history(
             self._stores, self._caller(session_id, user_id, agent_id), cursor, limit, newest_first
         )

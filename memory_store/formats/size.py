@@ -205,7 +205,29 @@ def drop_a_part(message: Message, seq: int, encoding: str) -> Message | None:
     if not whole:
         return None
     # An eighth at a time, so that a message of thousands of parts takes dozens of passes.
-    dropped = [parts[index] for _, index in whole[-1 - len(whole) // 8 :]]
+    _leave_out([parts[index] for _, index in whole[-1 - len(whole) // 8 :]], parts, copy, message, seq)
+    return copy
+
+
+def without_media(message: Message, seq: int) -> Message | None:
+    """The message with a placeholder for each image, audio or file that it holds inline, or None."""
+    copy: Message = clone(message)
+    turn = read(copy)
+    parts = turn.results[0].parts if copy.get("role") == "tool" else turn.parts
+    inline = [part for part in parts if any(map(_is_inline, walk([part]))) and _can_drop(part, turn)]
+    if not inline:
+        return None
+    _leave_out(inline, parts, copy, message, seq)
+    return copy
+
+
+def _is_inline(part: Part) -> bool:
+    """A text file doesn't count, since its tokens bound it."""
+    return isinstance(part, Media) and len(part.data) > _SHORT and not (part.kind == "file" and part.texts)
+
+
+def _leave_out(dropped: list[Part], parts: list[Part], copy: Message, message: Message, seq: int) -> None:
+    """Put placeholders in the copy of a message, for some of its parts."""
     marker = f"[left out: message {seq} shortened]"
     for part in _with_partners(dropped, parts):
         if isinstance(part, Result):
@@ -221,7 +243,6 @@ def drop_a_part(message: Message, seq: int, encoding: str) -> Message | None:
     for part in parts:  # they point into what was left out
         if isinstance(part, Text) and "citations" in part.source:
             del part.source["citations"]
-    return copy
 
 
 def _can_drop(part: Part, turn: Turn) -> bool:

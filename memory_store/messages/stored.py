@@ -60,6 +60,13 @@ class StoredMessage:
         """A quick yes, with no parse, for most messages that have a role and text."""
         return self.json.startswith(('{"role":"user","content":"', '{"role":"assistant","content":"'))
 
+    @property
+    def size(self) -> int:
+        """Bytes of its JSON and metadata."""
+        return sum(
+            len(text if text.isascii() else text.encode()) for text in (self.json, self.metadata or "")
+        )
+
     def recounted(self, encoding: str) -> "StoredMessage":
         """With the cost that it has now. The first release counted parts and signatures another way."""
         if '":[' in self.json or "signature" in self.json:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from memory_store import checks
 from memory_store.codec import dumps, hash_id
-from memory_store.context.select import trim
+from memory_store.context.bulk import MAX_WINDOW_BYTES
 from memory_store.context.timestamps import PAUSE, marked
-from memory_store.context.window import Window, encode_line
+from memory_store.context.window import encode_line
 from memory_store.errors import (
     BacklogFull,
     Conflict,
@@ -37,9 +37,9 @@ from memory_store.formats import (
 from memory_store.formats.message import mark_of
 from memory_store.messages.cost import cost_of
 from memory_store.messages.stored import microseconds, moment
-from memory_store.policy import stored_policy
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
+from memory_store.session.trim import FULL_WINDOW_BYTES, make_room, trim_window
 from memory_store.storage import versions
 from memory_store.storage.redis.batch import Batch, message_id
 from memory_store.storage.redis.sessions import MAX_PENDING_BYTES, AppendRequest
@@ -135,7 +135,7 @@ async def append(
     encoding: str = rules.encoding
     at = given.at.isoformat() if given.at else None
     resumed: tuple[datetime, timedelta] | None = None
-    for _ in range(6):
+    for tries_left in reversed(range(8)):
         await load_tokenizer(encoding)
         batch = Batch(name, caller.user, encoding, idempotency_hash, at, given.metadata, given.importance, [])
         batch.version = versions.for_messages(given.messages)
@@ -154,6 +154,8 @@ async def append(
             policy=policy,
             encoding=encoding,
             trim_at=trim_point(0, 0, rules.max_tokens),
+            trim_bytes=MAX_WINDOW_BYTES,
+            max_window=FULL_WINDOW_BYTES,
             batch=name,
             nonce=nonce,
             if_version=-1 if version is None else version,
@@ -172,7 +174,7 @@ async def append(
         if verdict in ("stored", "trim", "duplicate"):
             if verdict == "trim":
                 # The append is stored. The next one trims instead, or a read rebuilds a damaged window.
-                with suppress(Unavailable, ValueError):
+                with suppress(Unavailable):
                     await trim_window(stores, ref.key)
             return Appended([message_id(name, index) for index in range(len(lines))], verdict == "duplicate")
         reason, _, detail = verdict.partition(" ")
@@ -183,6 +185,8 @@ async def append(
             resumed = given.at or said, said - before
         elif reason == "unverified":
             await _check_with_mongo(stores, caller, detail)
+        elif reason == "window_full" and tries_left:
+            await make_room(stores, caller)
         else:
             _refuse(reason, detail, limits, given)
     raise Contended
@@ -239,22 +243,9 @@ def _refuse(reason: str, detail: str, limits: Limits, given: Checked) -> None:
         "session_full": BacklogFull(
             f"a session may have {limits.session_messages:,} messages or 128 MiB unarchived; {hint}"
         ),
+        "window_full": BacklogFull(
+            f"a session's window may hold {FULL_WINDOW_BYTES >> 20} MiB, and could not be trimmed; "
+            "nothing was stored"
+        ),
         "full": BacklogFull(f"Redis may hold {limits.total_bytes:,} bytes of unarchived messages; {hint}"),
     }[reason]
-
-
-async def trim_window(stores: Stores, key: str) -> None:
-    """Keep the window near the budget's size, so that a read costs the same whatever the backlog."""
-    state, _, raw = await stores.live.view(key)
-    if state is None or state.tokens <= state.trim_at or state.window_bytes != len(raw):
-        return
-    policy = stored_policy(state.policy)
-    limit = policy.max_tokens
-    memory = 0 if state.policy_changed else state.load.memory
-
-    def trimmed() -> tuple[bytes, int, int]:
-        window = trim(Window.decode(raw, state.cut, state.encoding), policy, state.encoding, memory)
-        return window.encode(), window.cut, trim_point(state.tokens, sum(window.costs) + memory, limit)
-
-    result = trimmed() if len(raw) <= 4 * _INLINE_BYTES else await asyncio.to_thread(trimmed)
-    await stores.live.trim(key, state, *result)

@@ -1,5 +1,6 @@
 """Looking at what is stored: history, sessions and stats."""
 
+import asyncio
 import re
 import time
 from collections import Counter
@@ -9,12 +10,12 @@ from datetime import datetime
 from typing import Generic, TypeVar
 
 from memory_store import ranges
-from memory_store.checks import check_number
+from memory_store.checks import MAX_APPEND_BYTES, check_number
 from memory_store.codec import loads
 from memory_store.errors import InvalidInput, Unreadable
 from memory_store.formats import USER
 from memory_store.formats.content import KIND_OF_MARK
-from memory_store.messages.stored import Entry, moment
+from memory_store.messages.stored import Entry, StoredMessage, moment
 from memory_store.names import UserRef
 from memory_store.policy import Policy, stored_policy
 from memory_store.session.archive import drain
@@ -24,6 +25,9 @@ from memory_store.session.transcript import Transcript
 from memory_store.storage.stores import Stores
 
 MAX_PAGE = 10_000
+MAX_PAGE_BYTES = MAX_APPEND_BYTES
+MAX_EXPAND_BYTES = 128 << 20
+_INLINE_BYTES = 256 << 10
 _Item = TypeVar("_Item")
 _ROLES = {"u": "user", "a": "assistant", "c": "assistant", "r": "tool", "s": "system"}
 
@@ -88,12 +92,13 @@ async def history(
     seen = None if cursor is None else int(_cursor(cursor, r"([0-9]{1,15})")[0])
     transcript = await open_transcript(stores, caller)
     span = (1, transcript.last) if seen is None else (1, seen - 1) if reverse else (seen + 1, transcript.last)
-    entries: list[Entry] = []
+    rows: list[StoredMessage] = []
+    size = 0
     async for row in transcript.scan(*span, reverse=reverse, page=min(limit + 1, 1000)):
-        if len(entries) == limit:
-            return Page(entries, str(entries[-1].seq))
-        entries.append(row.entry())
-    return Page(entries, None)
+        if len(rows) == limit or (size := size + row.size) > MAX_PAGE_BYTES:
+            return Page(await _entries(rows, size), str(rows[-1].seq))
+        rows.append(row)
+    return Page(await _entries(rows, size), None)
 
 
 async def expand(stores: Stores, caller: Caller, first: int, last: int) -> list[Entry]:
@@ -102,7 +107,22 @@ async def expand(stores: Stores, caller: Caller, first: int, last: int) -> list[
     transcript = await open_transcript(stores, caller)
     if min(last, transcript.last) - first >= MAX_PAGE:
         raise InvalidInput(f"expand takes {MAX_PAGE:,} seqs at a time")
-    return [row.entry() async for row in transcript.scan(first, last)]
+    rows: list[StoredMessage] = []
+    size = 0
+    async for row in transcript.scan(first, last):
+        if (size := size + row.size) > MAX_EXPAND_BYTES:
+            raise InvalidInput(
+                f"expand takes {MAX_EXPAND_BYTES >> 20} MiB at a time: ask up to seq {row.seq - 1}"
+            )
+        rows.append(row)
+    return await _entries(rows, size)
+
+
+async def _entries(rows: list[StoredMessage], size: int) -> list[Entry]:
+    def parsed() -> list[Entry]:
+        return [row.entry() for row in rows]
+
+    return parsed() if size <= _INLINE_BYTES else await asyncio.to_thread(parsed)
 
 
 async def sessions(

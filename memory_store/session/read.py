@@ -76,9 +76,9 @@ class Reader:
         await load_tokenizer(caller.default_policy.encoding)
         started = time.monotonic()
         await asyncio.wait([task], timeout=0.1 if started < self._down_until else _PATIENCE)
-        # While other rebuilds succeed, MongoDB is busy and not down: an empty context would be worse.
+        # While rebuilds get on, MongoDB is busy and not down: an empty context would be worse.
         deadline = started + _PATIENCE_IN_A_BURST
-        while not task.done() and (left := min(self._answered + _PATIENCE, deadline) - time.monotonic()) > 0:
+        while not task.done() and (left := min(self._heard() + _PATIENCE, deadline) - time.monotonic()) > 0:
             await asyncio.wait([task], timeout=left)
         if task.done() and not task.cancelled() and not isinstance(task.exception(), Unavailable):
             task.result()
@@ -87,6 +87,9 @@ class Reader:
         if not (task.done() and not task.cancelled() and isinstance(task.exception(), Unreadable)):
             self._down_until = time.monotonic() + 5
         return False
+
+    def _heard(self) -> float:
+        return max(self._answered, self._stores.mongo.answered)
 
     async def _in_turn(self, caller: Caller) -> SessionState:
         """A few at a time, or in a burst all would be slow and none would finish early."""

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
 
 from memory_store import ranges
 from memory_store.codec import dumps
+from memory_store.context.bulk import MAX_WINDOW_BYTES, within_bytes
 from memory_store.context.kept import newest_results
 from memory_store.context.pairing import paired
 from memory_store.context.select import trim
@@ -17,6 +18,7 @@ from memory_store.context.window import COPY, OPENING, Line, Window
 from memory_store.formats import ASSISTANT, CALL, RESULT, SYSTEM, USER, sendable
 from memory_store.formats.content import REPLY_ITEMS
 from memory_store.formats.responses import is_reasoning, without_reasoning
+from memory_store.formats.size import without_media
 from memory_store.messages.cost import cost_of
 from memory_store.messages.shorten import STUB_ABOVE, stub
 from memory_store.messages.stored import StoredMessage
@@ -26,6 +28,7 @@ from memory_store.storage.stores import Stores
 
 _SMALL = 16_384
 """Bytes of JSON up to which building a window is quicker than handing it to a thread."""
+_BYTES_A_CHARACTER = 4
 _STEP = 40
 """How far from a call the rest of its step is looked for, in messages."""
 
@@ -67,7 +70,7 @@ class Transcript:
             for row in rows:
                 if kind in (None, row.kind):  # the first release stored Anthropic's results as the user's
                     yield row
-            if len(rows) < page:
+            if not rows:
                 break
             first, last = (first, rows[-1].seq - 1) if reverse else (rows[-1].seq + 1, last)
         for row in () if reverse else unarchived:
@@ -101,16 +104,22 @@ class Transcript:
             )
 
         rows: list[StoredMessage] = []
-        cut, total, results = through, 0, 0
+        lightened: set[int] = set()
+        cut, total, results, size = through, 0, 0, 0
         async for stored in self.scan(
             first, self.last, reverse=True, page=min(max(max_tokens // 40, 32), 1000)
         ):
             row = await recounted(stored, encoding)
-            if total > max_tokens and row.kind != RESULT:
+            # Media that can't be in the window go now, so that they are never all in memory together.
+            if size + len(row.json) > MAX_WINDOW_BYTES and (lighter := await _without_media(row)):
+                row = lighter
+                lightened.add(row.seq)
+            if (total > max_tokens or size > 2 * MAX_WINDOW_BYTES) and row.kind != RESULT:
                 rows += await self._reply(row, first) if _is_item(row) else [row]
                 cut = rows[-1].seq - 1 if rows[-1].seq > first else cut
                 break
             rows.append(row)
+            size += len(row.json) * (row.json not in instructions)
             if row.kind == RESULT:
                 # Results count once their call turns up, since one without a call is never shown.
                 results += min(row.tokens, 12) if is_stub(row) else row.tokens
@@ -131,10 +140,14 @@ class Transcript:
                 if row.json in instructions:
                     lines.append(Line(row.seq, 0, COPY, {}))
                 elif line := _line(row, is_stub(row), row.seq in broken, pauses.get(row.seq), encoding):
+                    if row.seq in lightened:
+                        line = Line(row.seq, cost_of(line.message, encoding), line.mark.upper(), line.message)
                     lines.append(line)
-            return trim(Window.of(lines, cut), policy, encoding)
+            window = trim(Window.of(lines, cut), policy, encoding)
+            return within_bytes(window, encoding) if _BYTES_A_CHARACTER * size > MAX_WINDOW_BYTES else window
 
-        return build() if sum(len(row.json) for row in rows) <= _SMALL else await asyncio.to_thread(build)
+        size = sum(len(row.json) for row in (*opening, *rows))
+        return build() if size <= _SMALL else await asyncio.to_thread(build)
 
     async def said_before(self, seq: int, *, but_not: int = 0) -> datetime | None:
         """When the last message ahead of this seq was said, passing over those received at `but_not`."""
@@ -214,6 +227,16 @@ async def recounted(row: StoredMessage, encoding: str) -> StoredMessage:
         if len(row.json) <= _SMALL
         else await asyncio.to_thread(row.recounted, encoding)
     )
+
+
+async def _without_media(row: StoredMessage) -> StoredMessage | None:
+    """The row with placeholders, and still its old cost: that is what bounds the reading."""
+
+    def lighten() -> StoredMessage | None:
+        message = without_media(sendable(row.message), row.seq)
+        return replace(row, json=dumps(message)) if message else None
+
+    return lighten() if len(row.json) <= _SMALL else await asyncio.to_thread(lighten)
 
 
 def _is_item(row: StoredMessage) -> bool:

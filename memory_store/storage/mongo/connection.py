@@ -89,6 +89,8 @@ class Connection:
         )
         self._indexes: dict[str, Sequence[IndexModel]] = {}
         self._prepared = False
+        self.answered = 0.0
+        """When it last returned a page of messages, by the monotonic clock."""
 
     def collection(self, name: str, *indexes: IndexModel) -> Collection:
         if indexes:

@@ -5,6 +5,7 @@ restored Redis from storing it again.
 """
 
 import re
+import time
 from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -98,14 +99,19 @@ class Messages:
         kind: str | None = None,
         containing: str = "",
     ) -> list[StoredMessage]:
-        """Messages of a seq range that are not erased, with this stored kind and this text in their JSON."""
+        """The first messages of a seq range that are not erased and have this stored kind and this text.
+
+        It is one reply of MongoDB's, at most 16 MiB. So only an empty page says that there are no more.
+        """
         query = _live(doc) | {"seq": {"$gte": first, "$lte": last}} | ({"kind": kind} if kind else {})
         if containing:
             query["json"] = {"$regex": re.escape(containing)}
         cursor = self._collection.find(
-            query, sort=[("seq", -1 if reverse else 1)], limit=limit, batch_size=limit
+            query, sort=[("seq", -1 if reverse else 1)], limit=-limit, batch_size=limit
         )
-        return [_row(found) for found in await cursor.to_list(None)]
+        documents = await cursor.to_list(None)
+        self._connection.answered = time.monotonic()
+        return [_row(found) for found in documents]
 
     @guarded
     async def at(self, doc: SessionDoc, seqs: Sequence[int]) -> list[StoredMessage]:

@@ -39,6 +39,9 @@ class AppendRequest:
     policy: str
     encoding: str
     trim_at: int
+    trim_bytes: int
+    max_window: int
+    """With `trim_bytes`: the window's size past which it is to be trimmed, and that it never passes."""
     batch: str
     nonce: str
     """Tells this call's own retry from another call with the same idempotency key."""
@@ -114,10 +117,13 @@ class Sessions:
         reply: bytes = await self._redis.run(_APPEND, names, request, body, *lines, timeout=timeout)
         return reply.decode()
 
-    async def view(self, key: str) -> tuple[SessionState | None, bytes | None, bytes]:
-        """The state, the header and the window, in one round trip."""
+    async def view(self, key: str, size: int = 0) -> tuple[SessionState | None, bytes | None, bytes]:
+        """The state, the header and the window, in one round trip. A large `size` allows more time."""
+        timeout = TIMEOUT + size // _SLOW_BYTES_A_SECOND
         names = keys.session(key)
-        state, header, window = await self._redis.call("MGET", names.state, names.header, names.window)
+        state, header, window = await self._redis.call(
+            "MGET", names.state, names.header, names.window, timeout=timeout
+        )
         return _state_in(state), header, window or b""
 
     async def states(
@@ -198,7 +204,8 @@ class Sessions:
     async def trim(self, key: str, seen: SessionState, lines: bytes, cut: int, trim_at: int) -> None:
         expect = stored_fields(cached_at=seen.cached_at, build=seen.build, trim_at=seen.trim_at)
         args = {"expect": expect, "upto": seen.last, "cut": cut, "trim_at": trim_at}
-        await self._redis.run(_TRIM, keys.session(key), args, lines)
+        timeout = TIMEOUT + len(lines) // _SLOW_BYTES_A_SECOND
+        await self._redis.run(_TRIM, keys.session(key), args, lines, timeout=timeout)
 
     async def rebuild(
         self, plan: Rebuild, header: bytes, lines: bytes, batches: list[bytes], freed: Iterable[str]

@@ -100,7 +100,11 @@ def parse_state(raw: bytes) -> SessionState:
         stored = orjson.loads(raw)
         versions.STATE.check(stored["format"])
         values = _values_of(_ADDED_FIELDS | stored)
-        if tuple(map(type, values)) == _TYPES and len(stored["marks"]) == 5:
+        if (
+            tuple(map(type, values)) == _TYPES
+            and len(stored["marks"]) == 5
+            and stored["archived"] <= stored["last"]
+        ):
             return SessionState._make(values)
     except (ValueError, TypeError, KeyError):
         pass

@@ -41,6 +41,15 @@ if not args.marked and state.last > 0 and said - last_said >= args.pause then
 end
 state.said = args.said ~= '' and args.said or nil
 
+local lines = {}
+for index = 1, count do
+  lines[index] = string.format(',%d', state.last + index) .. ARGV[first_line + index - 1]
+end
+lines = table.concat(lines)
+-- Appends can outrun the trims, and Redis refuses a string past its limit.
+if state.size + #lines > args.max_window then return 'window_full' end
+
+-- Redis undoes nothing when a script fails, so every refusal stands above this line.
 state.active = stamp(math.max(now, state.active + 1))
 redis.call('RPUSH', session.pending, state.active .. batch)
 if idempotency_key then
@@ -48,11 +57,6 @@ if idempotency_key then
 else
   redis.call('ZADD', session.recent, math.floor(now / 1000), args.batch)
 end
-local lines = {}
-for index = 1, count do
-  lines[index] = string.format(',%d', state.last + index) .. ARGV[first_line + index - 1]
-end
-lines = table.concat(lines)
 -- A damaged window must not stop the script halfway. Its size then differs from the state's, so it is rebuilt.
 redis.pcall('APPEND', session.window, lines)
 count_backlog(backlog, count, bytes)
@@ -72,4 +76,4 @@ if was_archived or former_owner ~= state.owner then update_listing(backlog, args
 state.last, state.bytes, state.size = state.last + count, state.bytes + bytes, state.size + #lines
 state.tokens, state.rounds = state.tokens + args.tokens, state.rounds + args.rounds
 save(session, state)
-return state.tokens > state.trim_at and 'trim' or 'stored'
+return (state.tokens > state.trim_at or state.size > args.trim_bytes) and 'trim' or 'stored'

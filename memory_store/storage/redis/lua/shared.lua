@@ -62,7 +62,7 @@ local function read_state(key)
       local found = state[name]
       if type(found) ~= type(value) or (value == 0 and found % 1 ~= 0) then return nil end
     end
-    if #state.marks ~= #blank_state.marks then return nil end
+    if #state.marks ~= #blank_state.marks or state.archived > state.last then return nil end
   end
   state.agent = state.agent or ''
   return state, raw
