@@ -7,7 +7,7 @@ import orjson
 
 from memory_store.codec import dumps, printable
 from memory_store.context.system_message import Pins, RenderedNotes
-from memory_store.ranges import Range
+from memory_store.ranges import Merged
 from memory_store.tokens import count
 
 
@@ -30,5 +30,6 @@ class ContextHeader(NamedTuple):
             tokens = count(text, encoding)
         return cls(dict(pins), RenderedNotes(text, tokens, ranks), through, erased)
 
-    def erased_ranges(self) -> list[Range]:
-        return [(first, last) for first, last in orjson.loads(self.erased)]
+    def erased_ranges(self) -> Merged:
+        erased: Merged = orjson.loads(self.erased)
+        return erased

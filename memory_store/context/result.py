@@ -137,7 +137,8 @@ class Context:
         taken = [*verbatim, *shortened, *view.header.erased_ranges()]
         through = 0 if view.policy.strategy == "window" else view.header.through
         summarized = ranges.subtract((1, through), [*taken, *ranges.of(stored)])
-        omitted = ranges.subtract((1, view.last), [*taken, *summarized])
+        folded = ranges.subtract((1, through), ranges.of(stored))
+        omitted = ranges.subtract((1, view.last), [*taken, *folded])
         recalled = ranges.of(self._recalled.seqs if self._recalled else ())
         return Coverage(verbatim, shortened, summarized, omitted, recalled)
 

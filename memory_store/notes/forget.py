@@ -25,7 +25,7 @@ def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
 
 def _depends_on(note: Note, erased: Sequence[ranges.Range]) -> bool:
     """The message before a note's own counts too: its question may have given the note its meaning."""
-    return bool(note.first and note.last and ranges.overlap(erased, note.first - 1, note.last))
+    return bool(note.first and note.last and ranges.touch(erased, note.first - 1, note.last))
 
 
 def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) -> Record:
@@ -81,7 +81,7 @@ def drawn_from(
         note
         for note in (*record.history, *record.notes)
         if any(
-            is_session(source.session_id) and ranges.overlap(erased, source.first, source.last)
+            is_session(source.session_id) and ranges.touch(erased, source.first, source.last)
             for source in note.sources
         )
     ]

@@ -4,18 +4,16 @@ A segment indexes a range of seqs, and its text never changes. An erasure remove
 touches, and the gap is indexed again.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from memory_store.ranges import Range
+from memory_store.ranges import Merged, Range
 from memory_store.storage.mongo.segments import SegmentInfo, is_stale
 
 FULL = 512
 """The size at which a segment takes no more."""
 
 
-def plan_segments(
-    infos: Iterable[SegmentInfo], generation: int, erased: Iterable[Sequence[int]]
-) -> list[SegmentInfo]:
+def plan_segments(infos: Iterable[SegmentInfo], generation: int, erased: Merged) -> list[SegmentInfo]:
     """Usable segments that don't overlap, in order. Of two for one range, the newer analysis wins."""
     usable = (
         info

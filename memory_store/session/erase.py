@@ -1,17 +1,17 @@
 """The first half of an erasure: journaling it in MongoDB, after which no read shows the messages."""
 
-import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 
 from memory_store import ranges
 from memory_store.codec import printable
-from memory_store.errors import Damaged, InvalidInput, Unavailable
+from memory_store.errors import Damaged, InvalidInput
 from memory_store.names import Ref, UserRef
 from memory_store.notes.forget import roll_back
 from memory_store.policy import stored_policy
 from memory_store.session.archive import drain
+from memory_store.session.fence import fenced
 from memory_store.session.open import open_session
 from memory_store.session.purge import TAKEOVER, finish_erasure, forgetting, remove_copies
 from memory_store.session.rebuild import rebuild
@@ -22,8 +22,6 @@ from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
-_LONGEST_ERASURE = 30
-"""Seconds for which `if_version` fails if the caller of an erasure dies halfway."""
 _BOOKKEEPING = ("key", "stored", "revision")
 
 
@@ -42,8 +40,8 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
         seqs = [
             seq
             for seq, _ in places.values()
-            if not ranges.overlap(doc.erased, seq, seq)
-            or (and_later and ranges.overlap(doc.deleted_ranges, seq, seq))
+            if not ranges.touch(doc.erased, seq, seq)
+            or (and_later and ranges.touch(doc.deleted_ranges, seq, seq))
         ]
         if doc.generation != seen.generation or not seqs:
             return None
@@ -63,13 +61,14 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
             **record_fields(roll_back(doc.notes(), erased)),
         }
 
+    async def journal(stamp: int, last_append: int) -> bool:
+        await drain(stores, key)
+        return await _write(stores, key, decide)
+
     if decide(seen) is None:
         await finish_erasure(stores, key)
-        return
-    async with _erasing(stores, key):
-        await drain(stores, key)
-        await stores.sessions.edit(key, decide)
-    await finish_erasure(stores, key)
+    else:
+        await fenced(stores, key, journal, finish_erasure)
 
 
 async def delete_session(
@@ -87,8 +86,8 @@ async def delete_session(
     )
     if caller:
         caller.check(parties_of(state, before))
-    async with _erasing(stores, key) as (stamp, last_append):
 
+    async def journal(stamp: int, last_append: int) -> bool:
         def decide(doc: SessionDoc) -> Changes | None:
             if if_idle and (doc.expires is None or doc.expires > now() or last_append > doc.active):
                 return None
@@ -106,11 +105,12 @@ async def delete_session(
                 "chore_at": now() + TAKEOVER,
             }
 
-        if (await stores.sessions.edit(key, decide, salvage=True)).generation == before.generation:
-            await stores.live.amend(key, None, erasing_until=0)
-        elif damaged:
+        is_deleted = await _write(stores, key, decide, salvage=True)
+        if is_deleted and damaged:
             await stores.live.discard(key)
-    await finish_erasure(stores, key)
+        return is_deleted
+
+    await fenced(stores, key, journal, finish_erasure)
 
 
 async def _state_for_deleting(stores: Stores, key: str, ref: Ref | None) -> tuple[SessionState | None, bool]:
@@ -126,16 +126,18 @@ async def _state_for_deleting(stores: Stores, key: str, ref: Ref | None) -> tupl
     return state, False
 
 
-@asynccontextmanager
-async def _erasing(stores: Stores, key: str) -> AsyncIterator[tuple[int, int]]:
-    """Refuse appends with `if_version`, until a rebuild brings Redis the new version or the erasure fails."""
-    stamps = await stores.live.begin_erasure(key, _LONGEST_ERASURE)
-    try:
-        yield stamps
-    except BaseException:  # a cancelled call too
-        with suppress(Unavailable):
-            await asyncio.shield(stores.live.amend(key, None, erasing_until=0))
-        raise
+async def _write(
+    stores: Stores, key: str, decide: Callable[[SessionDoc], Changes | None], *, salvage: bool = False
+) -> bool:
+    """Whether this call changed the document. Another may have made the same erasure first."""
+    decided: list[Changes | None] = []
+
+    def noting(doc: SessionDoc) -> Changes | None:
+        decided.append(decide(doc))
+        return decided[-1]
+
+    await stores.sessions.edit(key, noting, salvage=salvage)
+    return decided[-1] is not None
 
 
 async def delete_user(stores: Stores, user: UserRef) -> None:

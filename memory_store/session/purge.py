@@ -28,16 +28,16 @@ async def finish_erasure(stores: Stores, key: str) -> None:
     doc = await stores.sessions.get(key)
     erased = ranges.merge(doc.unpurged)
     await purge_earlier_generations(stores, doc)
-    for first, last in erased:
-        while found := await stores.messages.having("kind", doc, first, last):
-            await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp())
-    rewound = [part for span in erased for part in ranges.subtract(span, doc.deleted_ranges)]
-    for first, last in rewound:
-        while found := await stores.messages.having("idempotency_hash", doc, first, last):
-            await stores.live.free(
-                key, sorted({idempotency_hash for _, idempotency_hash in found if idempotency_hash})
-            )
-            await stores.messages.forget_keys(doc, [name for name, _ in found])
+    while found := await stores.messages.having("kind", doc, erased):
+        await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp())
+    rewound = [
+        part for span in erased for part in ranges.subtract(span, ranges.within(doc.deleted_ranges, *span))
+    ]
+    while found := await stores.messages.having("idempotency_hash", doc, rewound):
+        await stores.live.free(
+            key, sorted({idempotency_hash for _, idempotency_hash in found if idempotency_hash})
+        )
+        await stores.messages.forget_keys(doc, [name for name, _ in found])
     if erased:
         infos = await stores.segments.infos([key])
         await stores.segments.remove([info for info in infos if is_stale(info, doc.generation, doc.erased)])

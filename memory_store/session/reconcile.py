@@ -74,14 +74,14 @@ def reconcile(
         for row, (seq, erased) in found
         if row.idempotency_hash
         and 0 < erased < row.received
-        and not ranges.overlap(doc.deleted_ranges, seq, seq)
+        and not ranges.touch(doc.deleted_ranges, seq, seq)
     }
     highest = max((place.seq for _, place in found), default=0)
     in_order = (
         same
         and not (repair or refused)
         and all(batch.encoding == encoding for batch in alive)
-        and all(p.seq == row.seq and not ranges.overlap(doc.erased, p.seq, p.seq) for row, p in found)
+        and all(p.seq == row.seq and not ranges.touch(doc.erased, p.seq, p.seq) for row, p in found)
         and top <= max(state.archived, highest)
     )
     if in_order:

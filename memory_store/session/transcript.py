@@ -62,8 +62,8 @@ class Transcript:
         for row in reversed(unarchived) if reverse else ():
             yield row
         last = min(last, self.archived)
-        while live := ranges.subtract((first, last), self.doc.erased):
-            first, last = live[0][0], live[-1][1]
+        while live := ranges.narrow(first, last, self.doc.erased):
+            first, last = live
             rows = await self.stores.messages.page(
                 self.doc, first, last, page, reverse=reverse, kind=kind, containing=containing
             )

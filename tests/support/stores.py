@@ -1,5 +1,7 @@
 """Looking behind the product, at the bytes that the servers hold."""
 
+from collections import Counter
+
 import bson
 
 _READ = {
@@ -20,3 +22,10 @@ def everything_stored(raw_redis, raw_mongo):
     for name in raw_mongo.list_collection_names():
         pieces += map(bson.encode, raw_mongo[name].find())
     return b"\n".join(pieces)
+
+
+def mongo_work(raw_mongo):
+    """Running totals of the server's: operations, and documents that it has looked at."""
+    status = raw_mongo.command("serverStatus")
+    operations = sum(status["opcounters"][name] for name in ("query", "getmore", "update", "delete"))
+    return Counter(operations=operations, documents=status["metrics"]["queryExecutor"]["scannedObjects"])

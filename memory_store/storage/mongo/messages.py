@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from pymongo import IndexModel
 from pymongo.errors import BulkWriteError
 
+from memory_store import ranges
 from memory_store.errors import Damaged
 from memory_store.messages.stored import StoredMessage
 from memory_store.storage import versions
@@ -29,6 +30,7 @@ from memory_store.storage.mongo.documents import SessionDoc
 
 _CONTENT = ("kind", "tokens", "json", "received", "at", "metadata", "importance", "idempotency_hash")
 _CHUNK = 5000
+_SHORT_RANGE = 100
 
 
 class Place(NamedTuple):
@@ -103,7 +105,7 @@ class Messages:
 
         It is one reply of MongoDB's, at most 16 MiB. So only an empty page says that there are no more.
         """
-        query = _live(doc) | {"seq": {"$gte": first, "$lte": last}} | ({"kind": kind} if kind else {})
+        query = _live(doc, first, last) | ({"kind": kind} if kind else {})
         if containing:
             query["json"] = {"$regex": re.escape(containing)}
         cursor = self._collection.find(
@@ -116,7 +118,7 @@ class Messages:
     @guarded
     async def at(self, doc: SessionDoc, seqs: Sequence[int]) -> list[StoredMessage]:
         """Messages with these seqs that are not erased, in order."""
-        query = _live(doc) | {"seq": {"$in": list(seqs)}}
+        query = _live(doc, min(seqs, default=0), max(seqs, default=0)) | {"seq": {"$in": list(seqs)}}
         cursor = self._collection.find(query, sort=[("seq", 1)], batch_size=len(seqs) + 1)
         return [_row(found) for found in await cursor.to_list(None)]
 
@@ -124,18 +126,29 @@ class Messages:
     async def totals(self, doc: SessionDoc, last: int) -> dict[str, tuple[int, int]]:
         """Messages and tokens by stored kind, up to a seq."""
         group = {"_id": "$kind", "messages": {"$sum": 1}, "tokens": {"$sum": "$tokens"}}
-        pipeline: list[Document] = [{"$match": _live(doc) | {"seq": {"$lte": last}}}, {"$group": group}]
+        pipeline: list[Document] = [{"$match": _live(doc, 0, last)}, {"$group": group}]
         found = await self._collection.aggregate(pipeline).to_list(None)
         return {total["_id"]: (total["messages"], total["tokens"]) for total in found}
 
     @guarded
     async def having(
-        self, field: Literal["kind", "idempotency_hash"], doc: SessionDoc, first: int, last: int
+        self, field: Literal["kind", "idempotency_hash"], doc: SessionDoc, spans: ranges.Merged
     ) -> list[tuple[str, str | None]]:
-        """Some messages of the range that still have their text, or a key: `_id` and idempotency hash."""
+        """Some messages of the ranges that still have their text, or a key: `_id` and idempotency hash."""
+        if not spans:
+            return []
         return await self._with_hashes(
-            _of(doc) | {"seq": {"$gte": first, "$lte": last}, stored_name(field): {"$exists": True}}
+            _of(doc) | {"$or": _among(spans), stored_name(field): {"$exists": True}}
         )
+
+    @guarded
+    async def deleted_with_keys(self, doc: SessionDoc) -> list[str]:
+        """Ids of the messages that `delete_messages` erased, and that a retry with their key could bring."""
+        if not doc.deleted_ranges:
+            return []
+        query = _of(doc) | {"$or": _among(doc.deleted_ranges), "once": {"$exists": True}}
+        found = await self._collection.find(query, ["_id"], batch_size=_CHUNK).to_list(None)
+        return [document["_id"].removeprefix(_prefix(doc)) for document in found]
 
     @guarded
     async def of_earlier_generations(self, doc: SessionDoc) -> list[tuple[str, str | None]]:
@@ -178,11 +191,18 @@ def _of(doc: SessionDoc) -> Document:
     return {"session": doc.key, "life": doc.generation}
 
 
-def _live(doc: SessionDoc) -> Document:
-    query = _of(doc) | {"kind": {"$exists": True}}
-    if doc.unpurged:
-        query["$nor"] = [{"seq": {"$gte": first, "$lte": last}} for first, last in doc.unpurged]
+def _live(doc: SessionDoc, first: int, last: int) -> Document:
+    query = _of(doc) | {"kind": {"$exists": True}, "seq": {"$gte": first, "$lte": last}}
+    if unpurged := ranges.within(doc.unpurged, first, last):
+        query["$nor"] = _among(unpurged)
     return query
+
+
+def _among(spans: ranges.Merged) -> list[Document]:
+    """Clauses for `$or` or `$nor`. MongoDB tries each in turn, so the short ranges share one."""
+    seqs = [seq for first, last in spans if last - first < _SHORT_RANGE for seq in range(first, last + 1)]
+    long = [{"$gte": first, "$lte": last} for first, last in spans if last - first >= _SHORT_RANGE]
+    return [{"seq": condition} for condition in (*long, *([{"$in": seqs}] if seqs else ()))]
 
 
 def _document(doc: SessionDoc, row: StoredMessage) -> Document:

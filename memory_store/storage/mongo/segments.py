@@ -4,11 +4,12 @@ Content is only ever written into a document that exists already. So once an era
 segment, or the empty document reserved for it, no running job can bring the text back.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pymongo import IndexModel, WriteConcern
 
+from memory_store import ranges
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import Connection, Document, guarded, known_fields, stored_name
 
@@ -35,11 +36,11 @@ class SegmentInfo(NamedTuple):
     """The embedder that has given vectors for only some of its passages so far."""
 
 
-def erased_within(erased: Iterable[Sequence[int]], first: int, last: int) -> int:
-    return sum(max(min(high, last) - max(low, first) + 1, 0) for low, high in erased)
+def erased_within(erased: ranges.Merged, first: int, last: int) -> int:
+    return sum(high - low + 1 for low, high in ranges.within(erased, first, last))
 
 
-def is_stale(info: SegmentInfo, generation: int, erased: Iterable[Sequence[int]]) -> bool:
+def is_stale(info: SegmentInfo, generation: int, erased: ranges.Merged) -> bool:
     """Whether it may hold a message that has been erased since."""
     if info.generation != generation:
         return info.generation < generation
