@@ -135,6 +135,7 @@ async def append(
     encoding: str = rules.encoding
     at = given.at.isoformat() if given.at else None
     resumed: tuple[datetime, timedelta] | None = None
+    deleted: set[int] = set()
     for tries_left in reversed(range(8)):
         await load_tokenizer(encoding)
         batch = Batch(name, caller.user, encoding, idempotency_hash, at, given.metadata, given.importance, [])
@@ -142,9 +143,9 @@ async def append(
         if caller.agent:
             batch.named["agent"] = caller.agent
         if given.size <= _INLINE_BYTES:
-            lines, tokens, rounds = _count(given, batch, resumed)
+            lines, tokens, rounds = _count(given, batch, resumed, deleted)
         else:
-            lines, tokens, rounds = await asyncio.to_thread(_count, given, batch, resumed)
+            lines, tokens, rounds = await asyncio.to_thread(_count, given, batch, resumed, deleted)
         request = AppendRequest(
             key=ref.key,
             namespace=ref.namespace,
@@ -169,6 +170,7 @@ async def append(
             said=str(microseconds(given.at)) if given.at else "",
             pause=_PAUSE,
             marked=resumed is not None,
+            sifted=bool(deleted),
         )
         verdict = await stores.live.append(request, idempotency_hash, batch.body(), lines)
         if verdict in ("stored", "trim", "duplicate"):
@@ -176,13 +178,16 @@ async def append(
                 # The append is stored. The next one trims instead, or a read rebuilds a damaged window.
                 with suppress(Unavailable):
                     await trim_window(stores, ref.key)
-            return Appended([message_id(name, index) for index in range(len(lines))], verdict == "duplicate")
+            ids = [message_id(name, index) for index in range(len(given.messages))]
+            return Appended(ids, verdict == "duplicate")
         reason, _, detail = verdict.partition(" ")
         if reason == "encoding":
             encoding = detail
         elif reason == "pause":
             before, said = (moment(int(stamp)) for stamp in detail.split())
             resumed = given.at or said, said - before
+        elif reason == "deleted":
+            deleted = set(map(int, detail.split()))
         elif reason == "unverified":
             await _check_with_mongo(stores, caller, detail)
         elif reason == "window_full" and tries_left:
@@ -198,14 +203,16 @@ def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
 
 
 def _count(
-    given: Checked, batch: Batch, resumed: tuple[datetime, timedelta] | None
+    given: Checked, batch: Batch, resumed: tuple[datetime, timedelta] | None, deleted: set[int]
 ) -> tuple[list[bytes], int, int]:
-    """Fill the batch. Returns its lines for the window, its tokens and its rounds.
+    """Fill the batch, but for the `deleted` indexes. Returns its window lines, its tokens and its rounds.
 
     `resumed` is the time of the append and the pause ahead of it, if a line is to be marked with them.
     """
     lines, tokens, rounds = [], 0, 0
     for index, (message, text) in enumerate(zip(given.messages, given.texts, strict=True)):
+        if index in deleted:
+            continue
         sent = sendable(message)
         mark, cost = mark_of(sent), cost_of(sent, batch.encoding)
         batch.messages.append((index, mark, cost, text))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from memory_store.errors import Contended
 from memory_store.policy import stored_policy
 from memory_store.session.phases import phase_of
 from memory_store.session.purge import purge_earlier_generations
@@ -11,6 +10,7 @@ from memory_store.session.rebuild import SESSION_TTL, rebuild
 from memory_store.session.reconcile import activity, identity
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import Advance
+from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import Pending
 from memory_store.storage.redis.state import SessionState
@@ -85,10 +85,9 @@ async def drain(stores: Stores, key: str) -> None:
     """Archive a session's appends so far, without a worker."""
     state = await stores.live.state(key)
     until = state.last_append if state else ""
-    tries = 0
+    race = Race()
     while state and state.oldest_pending and state.oldest_pending <= until:
         if (await archive(stores, [key], SESSION_TTL)).out_of_sync:
-            if (tries := tries + 1) > 100:
-                raise Contended
             await repair(stores, key)
+            await race.lost()
         state = await stores.live.state(key)

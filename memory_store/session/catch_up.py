@@ -20,6 +20,8 @@ async def catch_up(stores: Stores, key: str) -> None:
     doc = await stores.sessions.get(key)
     if (user := doc.readable_scope) and await current_copies(stores, user, doc) != doc.copies:
         await rebuild(stores, key, wake=False, newest_notes=True)
+    elif (state := await stores.live.state(key)) and state.revision < doc.revision:
+        await rebuild(stores, key, wake=False)  # another caller has chosen the notes, and is not done yet
 
 
 async def spread_notes(stores: Stores, user: UserRef, idle_after: float = 0, source: str = "") -> None:

@@ -98,24 +98,32 @@ async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
 
 
 async def add_note(stores: Stores, target: Caller | UserRef, text: str, section: Section) -> Note:
-    """Add a note to a session's record, or to a user's."""
+    """Add a note to a session's record, or to a user's. One that is already there is returned."""
     if section not in SECTIONS:
         raise InvalidInput(f"section must be one of {', '.join(SECTIONS)}")
     words = printable(check_text(text, "text", MAX_NOTE_LENGTH))
     note = Note(id=new_id(), section=section, text=words, at=datetime.now(UTC), origin="person")
 
-    def decide(doc: Versioned) -> dict[str, object]:
+    stored = note
+
+    def decide(doc: Versioned) -> Changes | None:
+        nonlocal stored
         record = doc.notes()
-        if sum(other.origin == "person" for other in record.notes) >= MAX_ADDED_NOTES:
+        added = [other for other in record.notes if other.origin == "person"]
+        stored = next((other for other in added if (other.section, other.text) == (section, words)), note)
+        if stored is not note:
+            return None
+        if len(added) >= MAX_ADDED_NOTES:
             raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes: remove one first")
-        return record_fields(record.model_copy(update={"notes": (*record.notes, note)}))
+        names = {} if isinstance(target, Caller) else user_fields(target)
+        return record_fields(record.model_copy(update={"notes": (*record.notes, note)})) | names
 
     if isinstance(target, Caller):
         await _edit(stores, target, decide)
     else:
-        await stores.users.edit(target.key, lambda doc: decide(doc) | user_fields(target))
+        await stores.users.edit(target.key, decide)
         await spread_notes(stores, target)
-    return note
+    return stored
 
 
 async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tuple[Note, bool]:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from memory_store.errors import Contended, Forbidden, Unreadable
+from memory_store.errors import Forbidden, Unreadable
 from memory_store.names import Ref, UserRef
 from memory_store.policy import policy_text
 from memory_store.session.phases import is_ready, phase_of
@@ -10,6 +10,7 @@ from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
@@ -35,7 +36,8 @@ async def open_session(
 
 
 async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
-    for _ in range(10):
+    race = Race()
+    while True:
         doc, seen = await open_session(stores, caller)
         if not seen.oldest_pending:
             return Transcript(stores, doc, seen.archived)
@@ -43,8 +45,21 @@ async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
         # Since it was opened, the session may have left Redis, or an erasure may have taken messages.
         if pending and (pending.state.cached_at, pending.state.version) == (seen.cached_at, doc.version):
             archived = pending.state.archived
-            return Transcript(stores, doc, archived, rows_of(pending.batches, archived))
-    raise Contended
+            transcript = Transcript(stores, doc, archived, rows_of(pending.batches, archived))
+            if not await _repeats_messages(transcript):
+                return transcript
+            await rebuild_for(stores, caller)
+        await race.lost()
+
+
+async def _repeats_messages(transcript: Transcript) -> bool:
+    """Whether Redis may have taken a retry of a deleted message for a new append, having lost its key."""
+    doc = transcript.doc
+    keyed = (
+        {row.id: row.seq for row in transcript.pending if row.idempotency_hash} if doc.deleted_ranges else {}
+    )
+    places = await transcript.stores.messages.places(doc, list(keyed))
+    return any(place.seq != keyed[name] for name, place in places.items())
 
 
 async def transcripts_of(stores: Stores, user: UserRef) -> dict[str, Transcript]:

@@ -5,7 +5,6 @@ corrects a store that came back older. It reads both stores and commits to Redis
 """
 
 from memory_store import ranges
-from memory_store.errors import Contended
 from memory_store.messages.stored import microseconds
 from memory_store.names import UserRef
 from memory_store.session.phases import Phase, is_ready, phase_of
@@ -16,6 +15,7 @@ from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import current_copies, showing
 from memory_store.storage import versions
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import EMPTY_TTL, Pending, Rebuild
 from memory_store.storage.redis.state import SessionState, stored_fields, trim_point
@@ -24,13 +24,12 @@ from memory_store.tokens import load_tokenizer
 
 SESSION_TTL = 86_400.0
 """Seconds for which an idle session stays in Redis, until a worker applies its own setting."""
-_TRIES = 50
 
 
 async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
     """Rebuild a session that a caller wants, whether or not Redis holds it."""
-    key = caller.ref.key
-    for _ in range(_TRIES):
+    key, race = caller.ref.key, Race()
+    while True:
         seen = await stores.live.ensure_state(
             caller.ref, caller.default_policy.encoding, caller.user, caller.agent
         )
@@ -43,7 +42,7 @@ async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
             )
         if state and is_ready(state, caller.user, caller.agent):
             return state
-    raise Contended
+        await race.lost()
 
 
 async def rebuild(
@@ -53,15 +52,32 @@ async def rebuild(
 
     It takes up its owner's newest notes if it showed none yet, or with `newest_notes`.
     """
-    for _ in range(_TRIES):
-        seen = await stores.live.state(key)
-        if seen is None:
-            return None
+    race = Race()
+    first = seen = await stores.live.state(key)
+    wanted: SessionDoc | None = None
+    while seen and first:
+        # Of many callers at once, one rebuilds for all.
+        if wanted and not seen.same_build(first) and _shows(seen, wanted):
+            if wake and seen.last:
+                await stores.work.wake("archive", [key])
+            return seen
         if state := await _attempt(
             stores, key, seen, None, repair=repair, wake=wake, newest_notes=newest_notes
         ):
             return state
-    raise Contended
+        await race.lost()
+        if not (wanted or repair):
+            doc = await stores.sessions.get(key)
+            user = doc.owner_ref if newest_notes else None
+            if not user or await current_copies(stores, user, doc) == doc.copies:
+                wanted = doc
+        seen = await stores.live.state(key)
+    return None
+
+
+def _shows(state: SessionState, doc: SessionDoc) -> bool:
+    """Whether the state was built from this revision of the document, or a later one."""
+    return is_ready(state, "") and not state.policy_changed and not phase_of(state, doc).needs_rebuild
 
 
 async def _attempt(
@@ -169,6 +185,7 @@ async def _write_to_redis(
             baseline=[load.pinned, load.memory, *folded],
         ),
         seen_policy=state.policy,
+        seen_append=state.last_append,
         upto=state.last,
         cut=built.window.cut,
         ttl=int((SESSION_TTL if transcript.last else EMPTY_TTL) * 1000),
@@ -180,6 +197,9 @@ async def _write_to_redis(
     )
     if policy.timestamps and (said := await transcript.said_before(transcript.last + 1)):
         plan.said = str(microseconds(said))
+    if state.listed_version != doc.version:
+        plan.set |= stored_fields(listed_version=doc.version)
+        plan.deleted = await stores.messages.deleted_with_keys(doc)
     batches = []
     if found.renumbered:
         batches = [batch.encode() for batch in found.batches]

@@ -15,7 +15,7 @@ from tests.support.chat import (
     transcript,
     user,
 )
-from tests.support.stores import everything_stored
+from tests.support.stores import everything_stored, mongo_work
 
 
 @pytest.fixture(params=["archived", "unarchived"])
@@ -213,3 +213,61 @@ async def test_repeating_delete_user_finishes_a_session_that_it_left_halfway(
             await memory.delete_user("u")
     await memory.delete_user("u")
     assert b"my secret" not in everything_stored(raw_redis, raw_mongo)
+
+
+@pytest.mark.parametrize("deleted", [1, 2], ids=["a part of the append", "all of it"])
+@pytest.mark.parametrize("retried", ["first", "after a read", "during a rebuild", "by the first release"])
+async def test_a_retry_whose_key_is_forgotten_shows_no_deleted_text(
+    memory, raw_redis, monkeypatch, deleted, retried
+):
+    messages = [user("zebracode"), assistant("noted")]
+    await memory.append("s", rounds(1))
+    ids = (await memory.append("s", messages, idempotency_key="k")).ids
+    await memory.delete_messages("s", ids[:deleted])
+    raw_redis.flushall()
+
+    async def retry():
+        assert (await memory.append("s", messages, idempotency_key="k")).ids == ids
+
+    async def rebuild_after_the_retry(*arguments):
+        monkeypatch.undo()
+        await retry()
+        return await memory._stores.live.rebuild(*arguments)
+
+    if retried == "during a rebuild":
+        monkeypatch.setattr(memory._stores.live, "rebuild", rebuild_after_the_retry)
+    if retried != "first":
+        await memory.context("s")
+    if retried == "by the first release":  # its script doesn't look at the deleted ids
+        raw_redis.delete(*raw_redis.keys("*:recent"))
+    if retried != "during a rebuild":
+        await retry()
+    if retried != "by the first release":
+        assert user("zebracode") not in (await memory.context("s")).messages
+    assert await memory.search("zebracode", session_id="s") == []
+    assert await transcript(memory, "s") == [*rounds(1), *messages[deleted:]]
+
+
+async def test_a_rewind_past_a_deleted_message_lets_its_retry_in_again(memory):
+    first = await memory.append("s", rounds(1))
+    appended = await memory.append("s", [user("again")], idempotency_key="k")
+    await memory.delete_messages("s", appended.ids)
+    await memory.rewind("s", before=first.ids[1])
+    assert not (await memory.append("s", [user("again")], idempotency_key="k")).duplicate
+    assert await transcript(memory, "s") == [rounds(1)[0], user("again")]
+
+
+async def test_deleting_scattered_messages_takes_no_operation_for_each(memory, raw_redis, raw_mongo):
+    ids = []
+    for start in range(0, 6000, 1000):
+        messages = [user(f"{'kept' if n % 2 else 'zebracode'} {n}") for n in range(start, start + 1000)]
+        ids += (await memory.append("s", messages, idempotency_key=str(start))).ids
+    await memory.sessions()  # which archives them
+    before = mongo_work(raw_mongo)
+    await memory.delete_messages("s", ids[::2])
+    work = mongo_work(raw_mongo) - before
+    assert work["operations"] < 60
+    assert work["documents"] < 8 * 3000
+    assert b"zebracode" not in everything_stored(raw_redis, raw_mongo)
+    assert_sound(await memory.context("s"), range(2, 6001, 2))
+    assert (await memory.stats("s")).messages == 3000

@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
-from memory_store.errors import Contended
 from memory_store.storage.mongo.connection import Collection, Document, guarded, now, stored_name
 from memory_store.storage.mongo.documents import Versioned
+from memory_store.storage.races import Race
 
 Doc = TypeVar("Doc", bound=Versioned)
 Changes = Mapping[str, Any]
@@ -65,13 +65,14 @@ class VersionedCollection(Generic[Doc]):
 
         A `heavy` decision is made in a thread.
         """
-        for _ in range(100):
+        race = Race()
+        while True:
             seen = await self.get(key, history=True, salvage=salvage)
             changes = await asyncio.to_thread(decide, seen) if heavy else decide(seen)
             saved = seen if changes is None else await self.save(seen, changes)
             if saved is not None:
                 return saved
-        raise Contended
+            await race.lost()
 
     @guarded
     async def with_chores(self, limit: int) -> list[str]:

@@ -27,7 +27,8 @@ class SessionKeys(NamedTuple):
     pending: str
     """List: the appends that are not yet in MongoDB."""
     recent: str
-    """Sorted set: ids of the last minutes' appends, by which the client's own retries are known."""
+    """Sorted set: ids of the last minutes' appends, by which the client's own retries are known.
+    Also those of deleted messages: see deleted.lua."""
 
 
 class BacklogKeys(NamedTuple):

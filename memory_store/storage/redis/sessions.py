@@ -20,9 +20,9 @@ _BULK_TIMEOUT = TIMEOUT + MAX_PENDING_BYTES / _SLOW_BYTES_A_SECOND
 _ARCHIVING = (*keys.BACKLOG_KEYS, *keys.queue("archive"))
 
 # A full Redis refuses only new messages: archiving and erasing are what make room.
-_APPEND = Script("append", uses=("recover",), runs_when_full=False)
+_APPEND = Script("append", uses=("recover", "deleted"), runs_when_full=False)
 _ENSURE_STATE, _DISCARD = (Script(name, uses=("recover",)) for name in ("ensure_state", "discard"))
-_REBUILD, _TRIM = (Script(name, uses=("window",)) for name in ("rebuild", "trim"))
+_REBUILD, _TRIM = Script("rebuild", uses=("window", "deleted")), Script("trim", uses=("window",))
 _ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "begin_erasure"))
 _READ_PENDING, _FIND_UNARCHIVED = map(Script, ("read_pending", "find_unarchived"))
 
@@ -61,6 +61,8 @@ class AppendRequest:
     """Microseconds from which a gap between two appends is a pause."""
     marked: bool
     """The lines already have the mark for that pause."""
+    sifted: bool
+    """The messages that the script named as deleted have been taken out."""
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Rebuild:
     expect: dict[str, object]
     set: dict[str, object]
     seen_policy: str
+    seen_append: str
     upto: int
     """The lines stand for the session up to this seq, by the old numbering."""
     cut: int
@@ -82,6 +85,8 @@ class Rebuild:
     """Remove the session from Redis if it is empty."""
     said: str = ""
     """When the last message was said, for `Policy.timestamps`."""
+    deleted: Sequence[str] = ()
+    """Ids for the list in deleted.lua, if `set` has a `listed_version`."""
     shift: int = 0
     """What the new numbering adds to the seqs of appends that came meanwhile."""
     replaced: int = 0

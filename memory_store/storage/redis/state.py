@@ -38,6 +38,8 @@ class SessionState(NamedTuple):
     revision: int
     version: int
     """With `generation` and `revision`: those of the MongoDB document that the header was built from."""
+    listed_version: int
+    """The `version` whose deleted messages Redis has listed, so that no retry shows them: see deleted.lua."""
     erasing_until: int
     """Until this time, in milliseconds, an erasure is under way and `if_version` fails."""
     build: int
@@ -84,7 +86,7 @@ _STORED_NAMES = {
     "window_bytes": "size",
     "baseline": "marks",
 }
-_ADDED_FIELDS = {"agent": "", "hides_user_notes": False}
+_ADDED_FIELDS = {"agent": "", "hides_user_notes": False, "listed_version": 0}
 """Those that a state from release 0.1.0 lacks."""
 _values_of = itemgetter(*(_STORED_NAMES.get(name, name) for name in SessionState._fields))
 _TYPES: tuple[object, ...] = tuple(get_origin(kind) or kind for kind in SessionState.__annotations__.values())

@@ -4,6 +4,7 @@ local session, backlog, archive = take_session(), take_backlog(), take_queue()
 local header, lines, first_batch = ARGV[2], ARGV[3], 4
 local state = read_state(session.state)
 if not matches(state, args.expect) then return false end
+if args.set.listed_version and not list_deleted(session, args.deleted, args.seen_append) then return false end
 local ttl, former_owner, appended_policy = redis.call('PTTL', session.state), state.owner, state.policy
 
 splice(session, state, lines, args.cut, args.upto, args.shift)
