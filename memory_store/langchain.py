@@ -1,10 +1,8 @@
 """A middleware that gives a LangChain agent its memory. Needs the `langchain` extra."""
 
 import asyncio
-import json
-import logging
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Literal, NotRequired, TypeVar
 
 try:
     from langchain.agents.middleware.types import (
@@ -14,6 +12,7 @@ try:
         ModelRequest,
         ModelResponse,
         PrivateStateAttr,
+        ToolCallRequest,
     )
 except ImportError as error:
     raise ImportError(
@@ -21,24 +20,23 @@ except ImportError as error:
         name=error.name,
     ) from error
 
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_config
 from langgraph.types import Command
 
 from memory_store import Context, InvalidInput, Memory, MemoryTools
 from memory_store.checks import check_number
-from memory_store.codec import hash_id
-from memory_store.formats import check_message
+from memory_store.integrations.common import Session, uninterrupted, warn_if_degraded
 from memory_store.integrations.langchain_call import Call, by_name
-from memory_store.integrations.langchain_messages import from_langchain
+from memory_store.integrations.langchain_store import runs_in_thread, store, store_step
 from memory_store.sync import SyncMemory
 
 __all__ = ["MemoryMiddleware"]
 
-_log = logging.getLogger(__name__)
 _A = TypeVar("_A")
 _T = TypeVar("_T")
+_Outcome = ToolMessage | Command[Any]
 
 
 class _State(AgentState[Any]):
@@ -48,19 +46,13 @@ class _State(AgentState[Any]):
     """
 
 
-class _Session(NamedTuple):
-    id: str
-    parties: dict[str, Any]
-    """Its `user_id` and `agent_id`, where they are given."""
-
-
-def _session() -> _Session:
+def _session() -> Session:
     given = get_config().get("configurable", {})
     session_id = given.get("session_id", given.get("thread_id"))
     if session_id is None:
         raise InvalidInput('name the session in the run\'s config: {"configurable": {"thread_id": ...}}')
     # LangGraph takes numbers and UUIDs as well.
-    return _Session(
+    return Session(
         str(session_id),
         {name: str(given[name]) for name in ("user_id", "agent_id") if given.get(name) is not None},
     )
@@ -118,16 +110,37 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         context = await self._wait(self._prepare, call)
         return ExtendedModelResponse(await handler(call.sending(context)), _stored(call))
 
-    # A reply is stored before the next model call or here, never as it arrives: until then a retry may
-    # discard it, and a guardrail or a person may edit it.
+    # The run may never reach another hook, so a call is stored as its tool starts, and a result as it ends.
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Outcome]
+    ) -> _Outcome:
+        self._block(store_step, (request, None))
+        outcome = handler(request)
+        self._block(store_step, (request, outcome))
+        return outcome
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Outcome]]
+    ) -> _Outcome:
+        async def run() -> _Outcome:
+            outcome = await handler(request)
+            await uninterrupted(self._wait(store_step, (request, outcome)))
+            return outcome
+
+        await self._wait(store_step, (request, None))
+        # Cancelling doesn't stop a thread: the tool would take effect, and its result be lost.
+        return await (uninterrupted(run()) if runs_in_thread(request.tool) else run())
+
+    # A reply is stored when its tools start, before the next model call or here, never as it arrives:
+    # until then a retry may discard it, and a guardrail or a person may edit it.
     def after_agent(self, state: _State, runtime: object) -> dict[str, Any]:
         return self._block(_finish, state)
 
     async def aafter_agent(self, state: _State, runtime: object) -> dict[str, Any]:
         return await self._wait(_finish, state)
 
-    async def _prepare(self, memory: Memory, session: _Session, call: Call) -> Context:
-        await _store(memory, session, call.messages, call.request.state)
+    async def _prepare(self, memory: Memory, session: Session, call: Call) -> Context:
+        await store(memory, session, call.messages, call.request.state)
         context = await memory.context(
             session.id,
             **session.parties,
@@ -137,12 +150,10 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             query=call.query if self._recall else None,
             recall_from=self._recall_from,
         )
-        if context.degraded:
-            _log.warning("the agent's context may be incomplete: %s", ", ".join(context.degraded))
-        return context
+        return warn_if_degraded(context)
 
     def _tool(self, name: str, description: str, parameters: dict[str, Any]) -> BaseTool:
-        async def run(memory: Memory, session: _Session, arguments: dict[str, Any]) -> str:
+        async def run(memory: Memory, session: Session, arguments: dict[str, Any]) -> str:
             tools = memory.tools(session.id, **session.parties, recall_from=self._recall_from)
             return await tools.run(name, arguments)
 
@@ -157,13 +168,13 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
             coroutine=coroutine,
         )
 
-    def _block(self, step: Callable[[Memory, _Session, _A], Awaitable[_T]], argument: _A) -> _T:
+    def _block(self, step: Callable[[Memory, Session, _A], Awaitable[_T]], argument: _A) -> _T:
         if isinstance(self._memory, Memory):
             raise InvalidInput("invoke and stream need a SyncMemory; with a Memory, use ainvoke or astream")
         session = _session()
         return self._memory._call(lambda memory: step(memory, session, argument))
 
-    async def _wait(self, step: Callable[[Memory, _Session, _A], Awaitable[_T]], argument: _A) -> _T:
+    async def _wait(self, step: Callable[[Memory, Session, _A], Awaitable[_T]], argument: _A) -> _T:
         if isinstance(self._memory, Memory):
             return await step(self._memory, _session(), argument)
         return await asyncio.to_thread(self._block, step, argument)
@@ -173,28 +184,7 @@ def _stored(call: Call) -> Command[Any]:
     return Command(update={"memory_stored": list(call.messages)})
 
 
-async def _finish(memory: Memory, session: _Session, state: _State) -> dict[str, Any]:
+async def _finish(memory: Memory, session: Session, state: _State) -> dict[str, Any]:
     messages = by_name(state["messages"])
-    await _store(memory, session, messages, state)
+    await store(memory, session, messages, state)
     return {"memory_stored": list(messages)}
-
-
-async def _store(
-    memory: Memory, session: _Session, messages: dict[str, AnyMessage], state: Mapping[str, Any]
-) -> None:
-    """One append for each message, since a retry may group them otherwise."""
-    stored = set(state.get("memory_stored", ()))
-    # All are checked first, so that a bad one leaves no part of its turn behind.
-    new = [
-        (name, given.id, check_message(from_langchain(given), f"messages[{index}]"))
-        for index, (name, given) in enumerate(messages.items())
-        if name not in stored
-    ]
-    for name, given_id, message in new:
-        await memory.append(
-            session.id,
-            [message],
-            **session.parties,
-            idempotency_key=hash_id(name, json.dumps(message, sort_keys=True)),
-            metadata={"langchain_id": given_id},
-        )

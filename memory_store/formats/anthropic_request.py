@@ -39,7 +39,7 @@ def anthropic_request(
                 elif kind not in _USUAL:
                     has_server_tools = True
     if has_server_tools:
-        messages = _with_whole_server_tools(messages)
+        messages = with_whole_server_tools(messages)
     if has_marks:
         messages = _limit_marks(tool_marks, blocks, messages)
     if messages and messages[-1]["role"] == "assistant":
@@ -67,7 +67,7 @@ def _without_trailing_space(reply: Message) -> Message:
     return reply | {"content": [*content[:-1], content[-1] | {"text": content[-1]["text"].rstrip()}]}
 
 
-def _with_whole_server_tools(messages: list[Message]) -> list[Message]:
+def with_whole_server_tools(messages: list[Message]) -> list[Message]:
     """Without a result whose call has left the window, nor a call whose turn ended with no result."""
     called, answered = set(), set()
     running: set[str] = set()

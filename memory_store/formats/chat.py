@@ -139,7 +139,7 @@ def takes(message: Message) -> bool:
         return "tool_calls" in message or "audio" in message or "function_call" in message
     if role is None:
         return False
-    if role == "assistant" and "response_metadata" in message:  # LangChain translates its own blocks
+    if "response_metadata" in message:  # LangChain translates its own blocks
         return True
     if role == "tool" and type(content) is list and any(part["type"] in CHAT_TYPES for part in content):
         return False

@@ -52,6 +52,10 @@ _PART_FIELDS = frozenset(
 )
 """Fields of a part that are counted as its text, its call or its media, or that no model is shown."""
 
+# As Anthropic names them, and as the frameworks do.
+_SERVER_CALLS = SERVER_CALLS | {"server_tool_call"}
+_SERVER_CALL_IDS = ("tool_use_id", "tool_call_id", "id")
+
 Counter = Callable[[str, str], int]
 
 
@@ -255,8 +259,8 @@ def _with_partners(dropped: list[Part], parts: list[Part]) -> list[Part]:
     """A tool that Anthropic ran goes with its result."""
 
     def server_id(part: Part) -> str:
-        if isinstance(part, Other) and (part.label in SERVER_CALLS or is_server_result(part.label)):
-            return string(part.source, "tool_use_id") or string(part.source, "id")
+        if isinstance(part, Other) and (part.label in _SERVER_CALLS or is_server_result(part.label)):
+            return next(filter(None, (string(part.source, name) for name in _SERVER_CALL_IDS)), "")
         return ""
 
     ids = set(map(server_id, dropped)) - {""}

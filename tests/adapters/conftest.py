@@ -8,14 +8,14 @@ from langchain_openai import ChatOpenAI
 
 from memory_store import Memory, Policy, SyncMemory
 from memory_store.langchain import MemoryMiddleware
-from tests.support.llm import ScriptedLLM
+from tests.adapters.providers import Providers
 
 BUDGET = 1500
 
 
 @pytest.fixture
 def llm():
-    with ScriptedLLM() as llm:
+    with Providers() as llm:
         yield llm
 
 

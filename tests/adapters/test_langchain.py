@@ -55,7 +55,7 @@ def sent(llm, index=-1):
 
 def cost(body):
     beside = [{"content": json.dumps(body[name])} for name in ("tools", "response_format") if name in body]
-    return least_tokens([*body["messages"], *beside])
+    return least_tokens([*body["messages"], *beside]) - 4 * len(beside)  # only messages are framed
 
 
 async def roles(memory):
@@ -259,7 +259,7 @@ async def test_old_messages_come_back_by_recall_and_by_the_tools(build, llm, mem
     llm.replies.append("Found.")
     await build(options={"recall": True})("Which locker code?")
     assert "zebra" in sent(llm)[-2]["content"]
-    assert all(cost(request.body) <= BUDGET for request in llm.requests)
+    assert max(map(cost, llm.bodies)) <= BUDGET
 
 
 async def test_the_config_names_the_session_and_its_owner(build, llm, memory):
