@@ -25,8 +25,11 @@ from memory_store.storage.stores import Stores
 _BOOKKEEPING = ("key", "stored", "revision")
 
 
-async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, and_later: bool) -> None:
-    """Erase these messages, or with `and_later` everything from the first of them on."""
+async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, and_later: bool) -> bool:
+    """Erase these messages, or with `and_later` everything from the first of them on.
+
+    False if they were erased already. Of callers that race for one message, exactly one gets True.
+    """
     key = caller.ref.key
     await open_session(stores, caller)
     await drain(stores, key)
@@ -67,8 +70,8 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
 
     if decide(seen) is None:
         await finish_erasure(stores, key)
-    else:
-        await fenced(stores, key, journal, finish_erasure)
+        return False
+    return await fenced(stores, key, journal, finish_erasure)
 
 
 async def delete_session(

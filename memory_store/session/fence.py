@@ -19,8 +19,9 @@ async def fenced(
     key: str,
     journal: Callable[[int, int], Awaitable[bool]],
     finish: Callable[[Stores, str], Awaitable[None]],
-) -> None:
+) -> bool:
     """Run the two halves of an erasure. `journal` gets `begin_erasure`'s stamps, and says whether it wrote.
+    That is also the result.
 
     If it did, the rebuild in `finish` brings Redis the new version, which ends the refusals. So they run in
     a task of their own: cancelling the call between the two would leave appends refused.
@@ -47,6 +48,7 @@ async def fenced(
         if not is_journaled and task.cancel():  # MongoDB hangs
             await asyncio.wait([task], timeout=_GRACE)
         raise
+    return is_journaled
 
 
 def _forget(task: asyncio.Task[None]) -> None:

@@ -1,0 +1,133 @@
+"""The OpenAI Agents SDK's `Session`, and the filter that keeps each call of a run within the budget."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from agents import SessionSettings, TResponseInputItem
+from agents.run_config import CallModelData, ModelInputData
+
+from memory_store.checks import check_number, plain
+from memory_store.client import Memory
+from memory_store.context.header import ContextHeader
+from memory_store.context.layout import View
+from memory_store.context.result import Context
+from memory_store.context.target import check_target
+from memory_store.context.window import Window
+from memory_store.formats import SYSTEM, Message, check_message, kind_of
+from memory_store.integrations.agents_input import LineMaker, definitions, end_of
+from memory_store.integrations.common import check_memory, uninterrupted, warn_if_degraded
+from memory_store.session.browse import MAX_PAGE
+from memory_store.session.pop import pop
+from memory_store.session.read import fill
+from memory_store.session.rules import budget_for
+
+
+class MemorySession:
+    """A session of the store, to pass to the runner as `session`. It serves one run at a time.
+
+    The runner reads a session once a run. To hold every model call to the budget, also pass
+    `RunConfig(call_model_input_filter=session.input_filter)`.
+    """
+
+    session_settings: SessionSettings | None = None
+
+    def __init__(
+        self, memory: Memory, session_id: str, *, user_id: str | None = None, agent_id: str | None = None
+    ) -> None:
+        self.session_id = session_id
+        self._memory = check_memory(memory)
+        self._caller = memory._caller(session_id, user_id, agent_id)
+        self._parties: dict[str, Any] = {"user_id": user_id, "agent_id": agent_id}
+        self._lines = LineMaker()
+        self._known: list[Message] | None = None
+        """What the runner has read and stored in this run, unless the run began elsewhere."""
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The session's context, or with `limit` its newest items exactly as they are stored."""
+        if limit is not None:
+            return _items(await self._tail(check_number(limit, "limit", 0)))
+        context = await self._memory.context(self.session_id, **self._parties, format="responses")
+        self._known = plain(warn_if_degraded(context).messages, "items")
+        return _items(context.messages)
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Store the items, together and in order."""
+        if not items:
+            return
+        checked = _checked(items)
+        try:
+            await uninterrupted(self._memory.append(self.session_id, checked, **self._parties))
+        except BaseException:
+            self._known = None  # they may have been stored all the same
+            raise
+        if self._known is not None:
+            self._known += checked
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Erase the newest item and return it. Concurrent pops get different items."""
+        self._known = None
+        entry = await uninterrupted(pop(self._memory._stores, self._caller))
+        self._memory._searcher.cache.forget(self._caller.ref.key)
+        return None if entry is None else _items([entry.message])[0]
+
+    async def clear_session(self) -> None:
+        """Erase the session, as `Memory.delete` does."""
+        self._known = None
+        await self._memory.delete(self.session_id, **self._parties)
+
+    async def input_filter(self, data: CallModelData[Any]) -> ModelInputData:
+        """A `call_model_input_filter`: the input, within what instructions and tools leave of the budget.
+
+        It is the session's present context. But an input that something has changed, such as a handoff's
+        filter, is only cut down, so that nothing which was taken out of it comes back.
+        """
+        given = _checked(data.model_data.input)
+        counted = await definitions(data)
+        reader = self._memory._reader
+        view, degraded = await reader.view(self._caller)
+        stored = None if degraded else await self._count_stored(given, view)
+        last = view.last or max(view.window.seqs, default=0)
+        ahead: list[Message] = []
+        if stored is None:
+            while given and kind_of(given[0]) == SYSTEM:  # pins and memory, as the run read them
+                ahead.append(given.pop(0))
+            lines = self._lines.of(given, max(last - len(given), 0) + 1, view.encoding)
+            view = replace(view, header=ContextHeader(), window=Window.of(lines, 0))
+        elif stored < len(given):  # a streamed run stores its input only after this filter
+            lines = self._lines.of(given[stored:], last + 1, view.encoding)
+            view = replace(view, window=Window.of([*view.window.lines(), *lines], view.window.cut))
+        target = check_target("responses", [*counted, *ahead], self._caller.ref.key, reader.requests, True)
+        layout = await fill(view, budget_for(view.policy, self._caller, None), None, target)
+        context = warn_if_degraded(Context(layout, degraded))
+        return ModelInputData(_items([*ahead, *context.messages]), data.model_data.instructions)
+
+    async def _count_stored(self, given: list[Message], view: View) -> int | None:
+        """How many of the first items the session stands for, or None if they aren't the session's."""
+        if self._known is not None:
+            return end_of(self._known, given)
+        # A run that is resumed: its input must hold all that the window does.
+        tail = await self._tail(len(view.window.seqs))
+        end = end_of(tail, given, anywhere=True)
+        self._known = tail if end is None else given[:end]
+        return end
+
+    async def _tail(self, count: int) -> list[Message]:
+        newest: list[Message] = []
+        cursor = None
+        while len(newest) < count:
+            limit = min(count - len(newest), MAX_PAGE)
+            page = await self._memory.history(
+                self.session_id, **self._parties, cursor=cursor, limit=limit, newest_first=True
+            )
+            newest += [entry.message for entry in page.items]
+            if (cursor := page.next) is None:
+                break
+        return newest[::-1]
+
+
+def _checked(items: list[TResponseInputItem]) -> list[Message]:
+    return [check_message(item, f"items[{index}]") for index, item in enumerate(items)]
+
+
+def _items(messages: list[Message]) -> list[TResponseInputItem]:
+    return cast("list[TResponseInputItem]", messages)
