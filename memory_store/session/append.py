@@ -47,7 +47,6 @@ from memory_store.storage.redis.state import trim_point
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
-MAX_METADATA_BYTES = 64 << 10
 _PAUSE = PAUSE // timedelta(microseconds=1)
 _INLINE_BYTES = 16_384
 """Up to this size, counting tokens is quicker than handing it to a thread."""
@@ -113,7 +112,7 @@ def check_append(
             raise InvalidInput(f"metadata must be a dict, not {type(metadata).__name__}")
         fields = checks.plain(metadata, "metadata")
         notes = dumps(rewritten_data(fields, redact) if redact else fields)
-        if len(notes.encode()) > MAX_METADATA_BYTES:
+        if len(notes.encode()) > checks.MAX_METADATA_BYTES:
             raise InvalidInput("metadata is over its limit of 64 KiB")
     return Checked(checked, texts, total, at, notes, float(min(importance, 1e300)))
 

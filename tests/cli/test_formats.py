@@ -15,7 +15,7 @@ from memory_worker.cli.formats import (
 )
 from memory_worker.cli.output import json_line
 
-ASK = {"role": "user", "content": "订单 A-1 在哪里？\u2028", "x-trace": [1]}
+ASK = {"role": "user", "content": "订单 A-1 在哪里？\u2028"}
 REPLY = {"role": "assistant", "content": "On its way."}
 CHAT = [ASK, REPLY]
 
@@ -84,7 +84,7 @@ def test_ids_come_from_the_file():
 
 def test_a_log_of_interleaved_sessions_is_taken_apart():
     log = [{**ASK, "session_id": "a"}, {**ASK, "session_id": "b"}, {**REPLY, "session_id": "a"}]
-    assert {each.id: messages(each) for each in parse(*log)} == {"a": [log[0], log[2]], "b": [log[1]]}
+    assert {each.id: messages(each) for each in parse(*log)} == {"a": CHAT, "b": [ASK]}
 
 
 def test_sharegpt_becomes_openai_messages():
@@ -183,12 +183,12 @@ def test_an_export_reads_back_equal(tmp_path):
     [
         ("", "chat.json: holds no messages"),
         ("[]", "chat.json: holds no messages"),
-        ("role,content\n", "line 1, column 1: not valid JSON near 'role,content"),
+        ("a,b\n", "neither JSON, nor CSV"),
         (lines(ASK) + '{"role": "user"\n' + lines(ASK), "starts on line 2"),
         (lines(ASK) + '{"role": "user"\n', "line 2: the file ends inside"),
         (lines(REPLY, {"role": "user", "content": "你好"}).encode("gbk"), "line 2: not UTF-8 text"),
         ("[" * 100_000, "line 1: the JSON is nested too deeply"),
-        ("9" * 5000, "line 1: the JSON holds a number with too many digits"),
+        ("[" + "9" * 5000, "line 1: the JSON holds a number with too many digits"),
         (lines({"chosen": CHAT, "rejected": CHAT}), "found an object with the keys 'chosen', 'rejected'"),
         (lines([ASK, "hello"]), "message 2: expected a message"),
         (lines([{"content": "x"}, ASK]), "message 1: expected a message"),
@@ -200,7 +200,7 @@ def test_an_export_reads_back_equal(tmp_path):
         ),
         (lines([{"from": "human"}]), 'no "value"'),
         (lines({"id": [1], "messages": CHAT}), '"id" must be a string'),
-        (exported(format=2), "export format 3"),
+        (exported(format=3), "export format 3"),
         (exported(pins=["x"]), '"pins" must be an object'),
         (exported(pins={"p": 1}), "the pin 'p' must be a string"),
         (exported(details=[]), "one item for each of the 1 messages, not 0"),

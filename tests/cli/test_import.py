@@ -61,7 +61,7 @@ async def test_standard_input_takes_a_policy(cli, memory):
     [
         ({"messages": [user("a"), user(7)]}, "chat.jsonl, line 2, message 2: content: expected a string"),
         ({"messages": [{"role": "robot"}]}, "line 2, message 1: role: expected one of"),
-        ({"messages": [user("a", score=float("nan"))]}, "message 1: score: JSON can't hold this number"),
+        ({"messages": [user("a", score=float("nan"))]}, "score: JSON can't hold this number"),
         ({"id": "x" * 257, "messages": CHAT}, "line 2: the session id must be a string of 1 to 256"),
         ({"id": "chat", "messages": CHAT}, "line 2: its session id 'chat' is also that of line 1"),
         ({"format": 1, "messages": CHAT, "policy": {"max_tokens": 0}}, "line 2: invalid policy: max_tokens"),

@@ -147,7 +147,7 @@ app.command()(status)
 @app.command("import")
 def import_file(
     file: Annotated[
-        Path, Argument(metavar="FILE", help="JSON or JSON Lines, of OpenAI messages or ShareGPT. - is stdin.")
+        Path, Argument(metavar="FILE", help="JSON, JSON Lines, CSV or an export's zip. - is stdin.")
     ],
     session: Annotated[
         str | None, _id("Name the sessions ID, ID-2, ... By default, the file's own ids, or its name.")
@@ -156,6 +156,19 @@ def import_file(
     policy: Annotated[
         str | None, Option(metavar="JSON", help="""The sessions' policy, such as '{"max_tokens": 4000}'.""")
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        Option(metavar="OURS=THEIRS", help="The file's name for session_id, user_id, role, content or at."),
+    ] = None,
+    role: Annotated[
+        list[str] | None, Option(metavar="THEIRS=OURS", help="What a role means, such as buyer=user.")
+    ] = None,
+    date_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="How dates are written, such as '%d/%m/%Y %H:%M'.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the sessions, owners and dates, and store nothing.")
+    ] = False,
     namespace: Namespace = None,
     as_json: Json = False,
 ) -> None:
@@ -163,9 +176,11 @@ def import_file(
 
     The whole file is checked first. Importing it again stores only what is new.
     """
+    from memory_worker.cli.formats import Reading
     from memory_worker.cli.transfer import importing
 
-    importing.run(file, session, user, policy, namespace, as_json)
+    reading = Reading.from_flags(field or [], role or [], date_format)
+    importing.run(file, session, user, policy, namespace, as_json, reading, dry_run)
 
 
 @app.command()

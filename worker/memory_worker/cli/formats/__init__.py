@@ -4,13 +4,16 @@ Only a file's layout is checked here. Whether its messages are valid is for the 
 """
 
 from memory_worker.cli.formats.export import to_record
+from memory_worker.cli.formats.fields import Reading
 from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry
-from memory_worker.cli.formats.reader import parse_conversations, read_conversations
+from memory_worker.cli.formats.reader import conversations_in, parse_conversations, read_conversations
 
 __all__ = [
     "BadFile",
     "Conversation",
     "FileEntry",
+    "Reading",
+    "conversations_in",
     "parse_conversations",
     "read_conversations",
     "to_record",

@@ -1,8 +1,18 @@
 """Conversations as files hold them."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+
+Row = dict[str, Any]
+Placed = tuple[str, Any]
+"""A value of the file, after its place there."""
+READABLE = (
+    "Import reads messages of OpenAI, Anthropic, Gemini, LangChain, the Vercel AI SDK and ShareGPT, the "
+    "exports of ChatGPT, Claude and memory-store, and logs as JSON Lines or CSV. "
+    "Name a log's fields with --field role=NAME --field content=NAME"
+)
 
 
 class BadFile(Exception):
@@ -13,13 +23,16 @@ class BadFile(Exception):
         self.place = place
         self.cause = cause
 
+    def in_file(self, path: object) -> "BadFile":
+        return BadFile(f"{path}, {self.place}" if self.place else str(path), self.cause)
+
     def __str__(self) -> str:
         return f"{self.place}: {self.cause}" if self.place else self.cause
 
 
 @dataclass(slots=True, kw_only=True)
 class FileEntry:
-    """An OpenAI chat message and what the file says about it. `place` locates it there, counting from 1."""
+    """A message and what the file says about it. `place` locates it there, counting from 1."""
 
     message: dict[str, Any]
     place: str = ""
@@ -28,6 +41,10 @@ class FileEntry:
     importance: float = 1.0
     id: str | None = None
     seq: int | None = None
+    dated_by_metadata: bool = False
+    """Whether `at` was read from a field that `metadata` keeps."""
+    former: "FileEntry | None" = field(default=None, compare=False)
+    """What the first release stored for the file up to here, since the last entry that has a `former`."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -49,11 +66,39 @@ class Conversation:
     policy: dict[str, Any] | None = None
     policy_fixed: bool = False
     notes: list[dict[str, Any]] = field(default_factory=list)
+    is_export: bool = field(default=False, compare=False)
+    """Whether `export` wrote it, so that its entries are to be stored just as they are."""
+    once_unnamed: bool = False
+    """The first release didn't know the field that holds `id`, and named the session by its position."""
+    log_part: int | None = None
+    """Which session of a flat log this is, from 0."""
 
 
 def within(outer: str, inner: str) -> str:
     """A place inside another, such as "line 3, message 2"."""
     return f"{outer}, {inner}" if outer else inner
+
+
+def unpack(value: Any) -> Any:
+    """What a string of JSON holds, as files nest calls and tools. Anything else is returned as it is."""
+    if isinstance(value, str):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def tool_call(call_id: object, name: object, arguments: object) -> Row:
+    return {
+        "id": call_id,
+        "type": "function",
+        "function": {"name": name, "arguments": as_text(arguments or {})},
+    }
 
 
 def describe(value: object) -> str:

@@ -1,191 +1,172 @@
-"""Finding the conversations in a JSON or JSON Lines file, whichever way it lays them out."""
+"""Finding the conversations in a file, whichever way it lays them out."""
 
-import json
+import io
 import os
-import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from itertools import chain, islice
+from typing import IO, Any
 
-from memory_worker.cli.formats import export, sharegpt
-from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry, describe, within
+from memory_worker.cli.formats import apps, doubts, export, logs, surroundings
+from memory_worker.cli.formats.fields import Reading, fold, identifier
+from memory_worker.cli.formats.first_release import SESSION_KEYS
+from memory_worker.cli.formats.messages import Line, is_item, is_message, to_entries, to_line
+from memory_worker.cli.formats.model import (
+    READABLE,
+    BadFile,
+    Conversation,
+    FileEntry,
+    Placed,
+    Row,
+    describe,
+    within,
+)
+from memory_worker.cli.formats.source import values_in
+from memory_worker.cli.formats.spool import Spool
 
 _MESSAGE_LISTS = ("messages", "conversations", "conversation")
-_SESSION_KEYS = ("session_id", "conversation_id")
-_BLANK = re.compile(r"\s*")
-
-_Placed = tuple[str, Any]
 
 
 def read_conversations(path: str | os.PathLike[str]) -> list[Conversation]:
     """Every conversation in a file, at least one. Raises BadFile with the path, the place and the cause."""
     try:
-        return parse_conversations(Path(path).read_bytes())
-    except OSError as error:
-        raise BadFile(str(path), f"can't be read: {error.strerror}") from error
+        return list(conversations_in(path, Reading()))
     except BadFile as error:
-        raise BadFile(f"{path}, {error.place}" if error.place else str(path), error.cause) from error
+        raise error.in_file(path) from error
 
 
-def parse_conversations(data: bytes) -> list[Conversation]:
-    """The same for a file's content, such as standard input."""
-    values = list(_json_values(_decode(data)))
-    if values and _is_message(values[0][1]):
-        conversations = _from_loose_messages("", values)
-    elif len(values) == 1:
-        conversations = _from_value("", values[0][1])
-    else:
-        conversations = [each for place, value in values for each in _from_value(place, value)]
-    if not conversations:
+def parse_conversations(data: bytes, reading: Reading | None = None) -> list[Conversation]:
+    """The same for a file's content."""
+    return list(conversations_in(io.BytesIO(data), reading or Reading()))
+
+
+def conversations_in(source: str | os.PathLike[str] | IO[bytes], reading: Reading) -> Iterator[Conversation]:
+    """One conversation at a time. The file is only known to be sound once all were taken."""
+    conversation = None
+    for conversation in _Layout(reading).read(values_in(source, reading)):
+        if not conversation.is_export:
+            doubts.remark_on(conversation.entries, reading)
+            surroundings.finish(conversation.entries, reading)
+        yield conversation
+    if conversation is None:
         raise BadFile("", "holds no messages")
-    return conversations
+    for what, name in reading.fields.items():
+        if name and what not in reading.found:
+            raise BadFile("", f"has no field {name!r}, which --field names as its {what}")
 
 
-def _decode(data: bytes) -> str:
-    # What json.loads does with bytes. It can't be called itself, as it stops at a second value.
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadFile(f"line {line}", f"not {error.encoding.upper()} text; save the file as UTF-8") from error
+class _Layout:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def read(self, values: Iterator[Placed]) -> Iterator[Conversation]:
+        reading, head = self._reading, list(islice(values, 2))
+        first = head[0][1] if head else None
+        is_step = isinstance(first, dict) and is_item(first, reading) and not self._list_key(first)
+        if self._is_message(first) or (is_step and any(self._is_message(value) for _, value in head)):
+            lines = Spool(to_line(*each, reading) for each in chain(head, values))
+            yield from logs.conversations_of("", lines, reading)
+            return
+        for place, value in [("", first)] if len(head) == 1 else chain(head, values):
+            items = self._wrapped(place, value) or value
+            if not isinstance(items, list):
+                yield from self._conversation(place, items)
+            elif any(map(self._is_message, items)):
+                yield from logs.conversations_of(place, self._lines(place, items), reading)
+            else:
+                for each in _numbered(place, "conversation", items):
+                    yield from self._conversation(*each)
+
+    def _is_message(self, value: Any) -> bool:
+        return is_message(value, self._reading) and self._list_key(value) is None
+
+    def _lines(self, place: str, values: list[Any]) -> list[Line]:
+        return [to_line(*each, self._reading) for each in _numbered(place, "message", values)]
+
+    def _list_key(self, value: object) -> str | None:
+        """Where a conversation has its messages. If only one array holds any, its name doesn't matter."""
+        if not isinstance(value, dict):
+            return None
+        keys = [key for key in _MESSAGE_LISTS if isinstance(value.get(key), list)][:1]
+        if not (keys or "role" in value or "from" in value):
+            lists = {key: item for key, item in value.items() if isinstance(item, list)}
+            keys = [key for key, item in lists.items() if any(map(self._is_message, item))]
+        return keys[0] if len(keys) == 1 else None
+
+    def _wrapped(self, place: str, value: object) -> list[Any] | None:
+        """The conversations of an object that only wraps them, such as {"user_id": ..., "data": [...]}."""
+        if not isinstance(value, dict) or apps.is_export(value):
+            return None
+        lists = [item for item in value.values() if isinstance(item, list) and item]
+        found = [each for each in lists if self._is_conversation(each[0])]
+        if len(found) != 1 or any(any(map(self._is_message, each)) for each in lists):
+            return None
+        value = self._reading.with_paths(value)
+        logs.owner_of([Line(place, value, value)], self._reading)
+        owner = {key: value[key] for key in self._reading.keys(value, "user_id")}
+        return [owner | each if isinstance(each, dict) else each for each in found[0]]
+
+    def _is_conversation(self, value: object) -> bool:
+        return isinstance(value, dict) and bool(apps.is_export(value) or self._list_key(value))
+
+    def _opened(self, value: Row) -> Row:
+        """Open WebUI has the messages a level down, and so has a log of requests."""
+        inner = [key for key, item in value.items() if self._list_key(item)]
+        if len(inner) != 1 or self._list_key(value) or self._is_message(value):
+            return value
+        opened: Row = value[inner[0]] | {key: item for key, item in value.items() if key != inner[0]}
+        return opened
+
+    def _conversation(self, place: str, value: Any) -> Iterator[Conversation]:
+        reading = self._reading
+        if isinstance(value, list):
+            value = {"messages": value}
+        elif isinstance(value, dict) and apps.is_export(value):
+            value = apps.plain(place, value, reading)
+            if not value["messages"]:
+                reading.remark("empty", place, "conversations with no text, like this one, are left out")
+                return
+        elif isinstance(value, dict):
+            value = reading.with_paths(self._opened(reading.with_paths(value)))
+        if (key := self._list_key(value)) is None:
+            expected = 'a conversation (with an array of "messages" or "conversations")'
+            if self._is_message(value):
+                raise BadFile(place, f"expected {expected} like those before it, found a single message")
+            cause = f'expected a message (with a "role") or {expected}, found {describe(value)}'
+            raise BadFile(place, f"{cause}. {READABLE}")
+
+        name = identifier(place, value, [*SESSION_KEYS, "id"])
+        conversation = Conversation(place=place or "conversation 1", id=name, entries=[])
+        if export.is_export(value):
+            conversation.user_id, conversation.is_export = identifier(place, value, ["user_id"]), True
+            rows = _numbered(place, "message", value[key])
+            conversation.entries = [FileEntry(place=where, message=row) for where, row in rows]
+            export.restore(conversation, value, place)
+            yield conversation
+            return
+
+        lines, whole = self._lines(place, value[key]), Line(conversation.place, value, value)
+        if name is None or "session_id" in reading.fields:
+            ids = [] if "session_id" in reading.fields else [k for k in value if fold(k) in ("id", "uuid")]
+            conversation.id = identifier(place, value, [*reading.keys(value, "session_id"), *ids])
+        if conversation.id is None and (sessions := logs.sessions_of(lines, reading)[0]):
+            if len(sessions) > 1:  # a flat log, inside an object
+                owner = logs.owner_of([whole], reading)
+                for each in logs.conversations_of(place, lines, reading):
+                    yield replace(each, user_id=each.user_id or owner, once_unnamed=True)
+                return
+            (conversation.id,) = sessions
+        conversation.once_unnamed = name is None and conversation.id is not None
+        for line in (whole, *lines):
+            reading.remark_unused(line.place, line.row, "session_id", conversation.id)
+        has_owner = identifier(place, value, reading.keys(value, "user_id"))
+        conversation.user_id = logs.owner_of([whole, *lines], reading, strict=not has_owner)
+        conversation.entries = to_entries(lines, reading)
+        surroundings.add(
+            place, {k: item for k, item in value.items() if k != key}, conversation.entries, reading
+        )
+        yield conversation
 
 
-def _json_values(text: str) -> Iterator[_Placed]:
-    """One value for JSON, many for JSON Lines, each with the line it starts on."""
-    decoder = json.JSONDecoder()
-    line, start, end = 1, 0, 0
-    while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
-        line += text.count("\n", start, blank.end())
-        start = blank.end()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            if error.pos >= len(text.rstrip()):
-                raise BadFile(f"line {line}", "the file ends inside the JSON that starts here") from error
-            # A line that was cut short is only noticed on the next one.
-            origin = f", in the value that starts on line {line}" if error.lineno != line else ""
-            near = text[max(start, error.pos - 10) : error.pos + 20]
-            cause = f"not valid JSON near {near!r} ({error.msg.removesuffix(' at')}){origin}"
-            raise BadFile(f"line {error.lineno}, column {error.colno}", cause) from error
-        except RecursionError as error:
-            raise BadFile(f"line {line}", "the JSON is nested too deeply") from error
-        except ValueError as error:
-            raise BadFile(f"line {line}", "the JSON holds a number with too many digits") from error
-        yield f"line {line}", value
-
-
-def _is_message(value: object) -> bool:
-    return isinstance(value, dict) and ("role" in value or "from" in value) and _list_key(value) is None
-
-
-def _is_roleless(value: object) -> bool:
-    """A Responses item or a Gemini content. Too many other things look like one to find messages by it."""
-    return isinstance(value, dict) and ("type" in value or "parts" in value)
-
-
-def _list_key(value: dict[str, Any]) -> str | None:
-    return next((key for key in _MESSAGE_LISTS if isinstance(value.get(key), list)), None)
-
-
-def _only_list(value: dict[str, Any]) -> str | None:
-    """Logs call their messages anything. Where only one array holds any, there is no doubt."""
-    keys = [key for key, item in value.items() if isinstance(item, list) and any(map(_is_message, item))]
-    return keys[0] if len(keys) == 1 and not _is_message(value) else None
-
-
-def _wrapped(value: object) -> list[Any] | None:
-    """The conversations of an object that only wraps them, such as {"data": [...]}."""
-    lists = [item for item in value.values() if isinstance(item, list)] if isinstance(value, dict) else []
-    found = [each for each in lists if each and isinstance(each[0], dict) and _list_key(each[0])]
-    return found[0] if len(found) == 1 and not any(any(map(_is_message, each)) for each in lists) else None
-
-
-def _numbered(place: str, noun: str, values: list[Any]) -> list[_Placed]:
+def _numbered(place: str, noun: str, values: list[Any]) -> list[Placed]:
     return [(within(place, f"{noun} {number}"), value) for number, value in enumerate(values, 1)]
-
-
-def _from_value(place: str, value: object) -> list[Conversation]:
-    value = _wrapped(value) or value
-    if not isinstance(value, list):
-        return [_conversation(place, value)]
-    if any(map(_is_message, value)):
-        return _from_loose_messages(place, _numbered(place, "message", value))
-    return [_conversation(*each) for each in _numbered(place, "conversation", value)]
-
-
-def _from_loose_messages(place: str, messages: list[_Placed]) -> list[Conversation]:
-    """One conversation, unless this is a log whose messages name their sessions."""
-    entries = _entries(messages)
-    logs = {key: _grouped(messages, key) for key in _SESSION_KEYS}
-    for sessions in logs.values():
-        if sessions and None not in sessions:
-            return [
-                Conversation(place=group[0][0], id=name, user_id=_owner(group), entries=_entries(group))
-                for name, group in sessions.items()
-            ]
-    for key, sessions in logs.items():
-        if len(sessions) > 2:  # as one session, they would show each user the others' messages
-            raise BadFile(
-                sessions[None][0][0], f'the message has no "{key}", while others name their sessions'
-            )
-    return [Conversation(place=place or "conversation 1", user_id=_owner(messages), entries=entries)]
-
-
-def _grouped(messages: list[_Placed], key: str) -> dict[str | None, list[_Placed]]:
-    groups: dict[str | None, list[_Placed]] = {}
-    for place, value in messages:
-        groups.setdefault(_identifier(place, value, key), []).append((place, value))
-    return groups
-
-
-def _owner(messages: list[_Placed]) -> str | None:
-    """The user that the messages name, unless they name several, as a group's do."""
-    users = [user for user in _grouped(messages, "user_id") if user is not None]
-    return users[0] if len(users) == 1 else None
-
-
-def _conversation(place: str, value: object) -> Conversation:
-    if isinstance(value, list):
-        return Conversation(place=place, entries=_entries(_numbered(place, "message", value)))
-    if not isinstance(value, dict) or (key := _list_key(value) or _only_list(value)) is None:
-        expected = 'a conversation (with an array of "messages" or "conversations")'
-        if _is_message(value):
-            raise BadFile(place, f"expected {expected} like those before it, found a single message")
-        raise BadFile(place, f'expected a message (with a "role") or {expected}, found {describe(value)}')
-
-    conversation = Conversation(
-        place=place or "conversation 1",
-        id=_identifier(place, value, *_SESSION_KEYS, "id"),
-        user_id=_identifier(place, value, "user_id"),
-        entries=_entries(_numbered(place, "message", value[key])),
-    )
-    if export.is_export(value):
-        export.restore(conversation, value, place)
-        return conversation
-
-    entries = conversation.entries
-    system = {"role": "system", "content": value.get("system")}
-    if system["content"] and not (entries and entries[0].message == system):
-        entries.insert(0, FileEntry(place=within(place, '"system"'), message=system))
-    # A session has no place for tool definitions, which are given per call. This way they aren't lost.
-    if entries and (tools := sharegpt.unpack(value.get("tools"))):
-        entries[0].metadata = {**(entries[0].metadata or {}), "tools": tools}
-    return conversation
-
-
-def _entries(messages: list[_Placed]) -> list[FileEntry]:
-    for place, value in messages:
-        if not (_is_message(value) or _is_roleless(value)):
-            raise BadFile(place, f'expected a message (with a "role" or a "from"), found {describe(value)}')
-    return sharegpt.to_entries(messages)
-
-
-def _identifier(place: str, value: dict[str, Any], *keys: str) -> str | None:
-    for key in keys:
-        found = value.get(key)
-        if found in (None, ""):
-            continue
-        if isinstance(found, bool) or not isinstance(found, str | int):
-            raise BadFile(place, f'"{key}" must be a string or a whole number, not {describe(found)}')
-        return str(found)
-    return None

@@ -1,11 +1,10 @@
 """Turning ShareGPT turns, {"from": ..., "value": ...}, into OpenAI chat messages."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
-from memory_worker.cli.formats.model import BadFile, FileEntry
-from memory_worker.cli.formats.times import time_of
+from memory_worker.cli.formats.fields import Reading
+from memory_worker.cli.formats.model import BadFile, FileEntry, Row, as_text, unpack
 
 _CALL = "function_call"
 _SPEAKERS = {
@@ -20,18 +19,16 @@ _ROLES = {speaker: role for role, speakers in _SPEAKERS.items() for speaker in s
 _OPENAI_FIELDS = ("name", "tool_calls", "tool_call_id")
 
 
-def to_entries(turns: list[tuple[str, dict[str, Any]]]) -> list[FileEntry]:
-    """Convert one conversation, given with each turn's place. A provider's message stays as it is.
+def to_entries(turns: list[FileEntry]) -> list[FileEntry]:
+    """Convert the turns of one conversation. A provider's message stays as it is.
 
     ShareGPT has no call ids. They are made from positions, so a file always gives the same messages.
     """
     entries: list[FileEntry] = []
     unanswered: list[str] = []
-    roles = [None if "role" in turn or "from" not in turn else _role(place, turn) for place, turn in turns]
-    for index, (place, turn) in enumerate(turns):
-        role = roles[index]
-        entry = FileEntry(place=place, message=turn) if role is None else _entry(place, turn, role, index)
-        entry.at = time_of(turn)
+    roles = [_role(turn.place, turn.message) if _is_turn(turn.message) else None for turn in turns]
+    for index, (turn, role) in enumerate(zip(turns, roles, strict=True)):
+        entry = turn if role is None else _entry(turn, role, index)
         calls = entry.message.get("tool_calls")
 
         if role == "tool":
@@ -52,42 +49,50 @@ def to_entries(turns: list[tuple[str, dict[str, Any]]]) -> list[FileEntry]:
         if calls or role == "user":
             unanswered = _ids(calls)
         entries.append(entry)
+    for entry in entries:
+        if entry.former and _is_turn(entry.former.message):
+            entry.former = replace(entry, at=entry.former.at, former=None)
     return entries
 
 
-def unpack(value: Any) -> Any:
-    """What a string of JSON holds, as ShareGPT nests calls and tools. Anything else is returned as it is."""
-    if isinstance(value, str):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
-    return value
+def as_turn(row: Row, reading: Reading) -> Row | None:
+    """The row with "from" and "value", if it is a turn. Some data sets call these "role" and "content"."""
+    if row.get("role") in (_CALL, "observation") and "content" in row and row["role"] not in reading.roles:
+        return {{"role": "from", "content": "value"}.get(key, key): item for key, item in row.items()}
+    if not _is_turn(row) or "role" in reading.fields or ("value" not in row and reading.keys(row, "content")):
+        return None
+    return row | {"from": reading.role(row["from"]) or row["from"]}
+
+
+def _is_turn(row: Row) -> bool:
+    return "from" in row and "role" not in row
 
 
 def _role(place: str, turn: dict[str, Any]) -> str:
     role = _ROLES.get(str(turn["from"]).strip().lower())
     if role is None:
         known = "human, gpt, system, function_call or observation"
-        raise BadFile(place, f'"from" is {turn["from"]!r:.60}; expected {known}')
+        raise BadFile(
+            place, f'"from" is {turn["from"]!r:.60}; expected {known}, or map it with --role NAME=user'
+        )
     if "value" not in turn:
         raise BadFile(place, 'the message has a "from" but no "value"')
     return role
 
 
-def _entry(place: str, turn: dict[str, Any], role: str, index: int) -> FileEntry:
-    value = turn["value"]
+def _entry(entry: FileEntry, role: str, index: int) -> FileEntry:
+    turn, value = entry.message, entry.message["value"]
     message: dict[str, Any]
     if role != _CALL:
-        message = {"role": role, "content": _text(value) if role == "tool" else value}
+        message = {"role": role, "content": as_text(value) if role == "tool" else value}
     elif calls := _calls(value, index):
         message = {"role": "assistant", "content": None, "tool_calls": calls}
     else:
         # A malformed call is still what the model said.
-        message = {"role": "assistant", "content": _text(value)}
+        message = {"role": "assistant", "content": as_text(value)}
     message |= {key: turn[key] for key in _OPENAI_FIELDS if turn.get(key) and key not in message}
     rest = {key: item for key, item in turn.items() if key not in ("from", "value", *_OPENAI_FIELDS)}
-    return FileEntry(place=place, message=message, metadata=rest or None)
+    return replace(entry, message=message, metadata=rest or None)
 
 
 def _calls(value: object, index: int) -> list[dict[str, Any]] | None:
@@ -103,7 +108,7 @@ def _calls(value: object, index: int) -> list[dict[str, Any]] | None:
         if not name or not isinstance(name, str):
             return None
         arguments = function.pop("arguments" if "arguments" in function else "parameters", None)
-        named = {"name": name, "arguments": "{}" if arguments is None else _text(arguments)}
+        named = {"name": name, "arguments": "{}" if arguments is None else as_text(arguments)}
         if function is not rest:
             named |= function
         calls.append({"id": f"call_{index + 1}_{number}", "type": "function", "function": named, **rest})
@@ -126,7 +131,7 @@ def _results(entry: FileEntry, unanswered: list[str], index: int, *, is_last: bo
     if is_last and len(unanswered) > 1:
         parts = unpack(contents[0])
         if isinstance(parts, list) and len(parts) == len(unanswered):
-            contents = [_text(part) for part in parts]
+            contents = [as_text(part) for part in parts]
     results = []
     for content in contents:
         # With no call to answer, the result is kept under an id that no call has.
@@ -140,7 +145,3 @@ def _ids(calls: object) -> list[str]:
     if not isinstance(calls, list):
         return []
     return [call["id"] for call in calls if isinstance(call, dict) and "id" in call]
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +13,16 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from memory_store import BacklogFull, Memory, Policy
-from memory_store.checks import check_id
-from memory_store.service import SYSTEM_PIN, ServiceMemory
+from memory_store.checks import MAX_ID_LENGTH, check_id
+from memory_store.service import SYSTEM_PIN, ServiceMemory, StoredSession
 from memory_worker.cli.connect import has_worker, open_memory
 from memory_worker.cli.errors import CommandError
-from memory_worker.cli.formats import BadFile, FileEntry, parse_conversations, read_conversations
+from memory_worker.cli.formats import BadFile, FileEntry, Reading, conversations_in
+from memory_worker.cli.formats.spool import Spool
 from memory_worker.cli.output import counted, one_line, print_json, say
 from memory_worker.cli.transfer.incoming import Incoming, check_file, parse_policy
-from memory_worker.cli.transfer.overlap import Overlap
+from memory_worker.cli.transfer.overlap import Overlap, digest
+from memory_worker.cli.transfer.preview import preview
 
 MAX_BACKLOG_BYTES = 256 << 20
 """A quarter of what clients allow by default, so that an import never gets their appends refused."""
@@ -34,14 +37,33 @@ class Outcome:
     skipped: int
 
 
-def read_file(file: Path, session: str | None, user: str | None, policy: Policy | None) -> list[Incoming]:
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """Where a conversation goes, and how much of it is stored already."""
+
+    session_id: str
+    elsewhere: int
+    """How many leading messages another session has. `held` counts on from there."""
+    held: int
+    in_step: bool
+    key: str
+
+
+def read_file(
+    file: Path, session: str | None, user: str | None, policy: Policy | None, reading: Reading | None = None
+) -> Spool[Incoming]:
     """What a file holds, all of it valid. "-" is standard input."""
-    piped = str(file) == "-"
-    conversations = parse_conversations(sys.stdin.buffer.read()) if piped else read_conversations(file)
+    piped, reading = str(file) == "-", reading or Reading()
+    reading.owner = user
     try:
-        return check_file(conversations, "stdin" if piped else file.stem, session, user, policy)
+        conversations = conversations_in(sys.stdin.buffer if piped else file, reading)
+        stem = "stdin" if piped else file.stem
+        incoming = Spool(check_file(conversations, stem, session, user, policy, reading))
     except BadFile as error:
-        raise BadFile(error.place if piped else f"{file}, {error.place}", error.cause) from None
+        raise (error if piped else error.in_file(file)) from None
+    for remark in reading.remarks.values():
+        say(one_line(remark))
+    return incoming
 
 
 def run(
@@ -51,11 +73,16 @@ def run(
     policy: str | None,
     namespace: str | None,
     as_json: bool,
+    reading: Reading,
+    dry_run: bool,
 ) -> None:
     for value, flag in ((session, "--session"), (user, "--user")):
         if value is not None:
             check_id(value, flag)
-    incoming = read_file(file, session, user, None if policy is None else parse_policy(policy))
+    incoming = read_file(file, session, user, None if policy is None else parse_policy(policy), reading)
+    if dry_run:
+        preview(incoming, as_json)
+        return
     outcomes = asyncio.run(_import(incoming, namespace))
     stored, skipped = sum(each.stored for each in outcomes), sum(each.skipped for each in outcomes)
     if as_json:
@@ -68,9 +95,7 @@ def run(
         print(f"Skipped {counted(skipped, 'message')} stored before.")
 
 
-async def _import(incoming: list[Incoming], namespace: str | None) -> list[Outcome]:
-    sessions = [(each.session_id, each) for each in incoming if each.session_id is not None]
-    total = sum(len(each.conversation.entries) for each in incoming)
+async def _import(incoming: Spool[Incoming], namespace: str | None) -> list[Outcome]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     async with open_memory(namespace, max_backlog_bytes=MAX_BACKLOG_BYTES) as memory:
@@ -80,19 +105,25 @@ async def _import(incoming: list[Incoming], namespace: str | None) -> list[Outco
                 task = bars.add_task(title, total=size)
                 return lambda steps: bars.advance(task, steps)
 
-            advance, overlaps = bar("Comparing", total), []
-            for name, each in sessions:
-                overlaps.append(await _compare(memory, name, each))
-                advance(len(each.conversation.entries))
+            advance, left = bar("Comparing", len(incoming)), 0
+            plans: dict[int, _Plan] = {}
+            merged: dict[str, Counter[str]] = {}
+            for index, each in enumerate(incoming):
+                if each.session_id is not None:
+                    plan = plans[index] = await _plan(memory, each.session_id, each, merged)
+                    left += len(each.conversation.entries) - plan.elsewhere - plan.held
+                advance(1)
+            for name in {incoming[index].former_id for index, plan in plans.items() if plan.elsewhere}:
+                say(
+                    f"An earlier version put messages of this file in {name!r}, and those are skipped. "
+                    "To have them under their own ids, delete the file's sessions and import it again."
+                )
 
             for each in incoming:  # before any message, which a worker may read at once
                 if removed := each.conversation.removed:
                     await memory.keep_removed(removed, each.session_id, **each.parties)
-            advance = bar("Storing", total - sum(overlap.held for overlap in overlaps))
-            outcomes = [
-                await _store(memory, name, each, overlap, advance)
-                for (name, each), overlap in zip(sessions, overlaps, strict=True)
-            ]
+            advance = bar("Storing", left)
+            outcomes = [await _store(memory, incoming[index], plan, advance) for index, plan in plans.items()]
             for each in incoming:
                 await _add_notes(memory, each)
 
@@ -107,12 +138,26 @@ async def _import(incoming: list[Incoming], namespace: str | None) -> list[Outco
     return outcomes
 
 
-async def _compare(memory: ServiceMemory, session_id: str, incoming: Incoming) -> Overlap:
-    entries = incoming.conversation.entries
-    session = await memory.stored_session(session_id)
-    overlap = Overlap(session.key, entries)
-    async for entry in session.entries:
-        overlap.see(entry)
+async def _plan(
+    memory: ServiceMemory, session_id: str, incoming: Incoming, merged: dict[str, Counter[str]]
+) -> _Plan:
+    """`merged` keeps the digests of each session into which the first release may have put a whole log."""
+    entries, former, elsewhere = incoming.conversation.entries, incoming.former_id, 0
+    if former and len(former) <= MAX_ID_LENGTH:
+        if incoming.conversation.log_part is not None:
+            if former not in merged:
+                stored = (await memory.stored_session(former)).entries
+                merged[former] = Counter([digest(entry) async for entry in stored])
+            for number, entry in enumerate(entries, 1):
+                if merged[former][said := digest(entry.former or entry)]:
+                    merged[former][said] -= 1
+                    elsewhere = number
+        elif former != session_id and not await memory.has_session(session_id):
+            _, overlap = await _compare(memory, former, entries)
+            if overlap.held and (overlap.in_step or overlap.held == len(entries)):
+                session_id = former
+    entries = entries[elsewhere:]
+    session, overlap = await _compare(memory, session_id, entries)
 
     owner, encoding = session.user_id, session.encoding
     if owner and incoming.user_id not in (None, owner):
@@ -126,19 +171,28 @@ async def _compare(memory: ServiceMemory, session_id: str, incoming: Incoming) -
     elif incoming.by_position and not overlap.in_step and overlap.held < len(entries):
         cause = f"holds other messages than {incoming.conversation.place} of the file"
     else:
-        return overlap
+        return _Plan(session_id, elsewhere, overlap.held, overlap.in_step, session.key)
     raise CommandError(
         f"the session {session_id!r} {cause}. Nothing was stored; choose the session with --session."
     )
 
 
+async def _compare(
+    memory: ServiceMemory, session_id: str, entries: Sequence[FileEntry]
+) -> tuple[StoredSession, Overlap]:
+    session = await memory.stored_session(session_id)
+    overlap = Overlap(session.key, entries)
+    async for entry in session.entries:
+        overlap.see(entry)
+    return session, overlap
+
+
 async def _store(
-    memory: ServiceMemory,
-    session_id: str,
-    incoming: Incoming,
-    overlap: Overlap,
-    advance: Callable[[int], None],
+    memory: ServiceMemory, incoming: Incoming, plan: _Plan, advance: Callable[[int], None]
 ) -> Outcome:
+    session_id = plan.session_id
+    overlap = Overlap(plan.key, incoming.conversation.entries[plan.elsewhere :])
+    overlap.held, overlap.in_step = plan.held, plan.in_step
     memory = memory.with_policy(incoming.policy)
     parties, conversation = incoming.parties, incoming.conversation
     if incoming.policy and incoming.policy_fixed:

@@ -1,7 +1,7 @@
 """Naming and checking what a file holds, before anything is stored. No I/O."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from memory_store import InvalidInput, Policy
 from memory_store.checks import check_id
 from memory_store.service import check_added_notes, check_append, check_pins
-from memory_worker.cli.formats import BadFile, Conversation
+from memory_worker.cli.formats import BadFile, Conversation, Reading
+from memory_worker.cli.formats.spool import Spool
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Incoming:
     policy_fixed: bool
     notes: list[tuple[Any, str]]
     """Section and text of the notes that a person added. Workers write the others anew."""
+    former_id: str | None = None
+    """The session into which the first release put these messages, if it named or split them otherwise."""
 
     @property
     def parties(self) -> dict[str, Any]:
@@ -34,20 +37,34 @@ class Incoming:
 
 
 def check_file(
-    conversations: list[Conversation], stem: str, session: str | None, user: str | None, policy: Policy | None
-) -> list[Incoming]:
+    conversations: Iterable[Conversation],
+    stem: str,
+    session: str | None,
+    user: str | None,
+    policy: Policy | None,
+    reading: Reading,
+) -> Iterator[Incoming]:
     """`session`, `user` and `policy` override the file's own. Raises `BadFile`."""
-    count = sum(not _is_user(conversation) for conversation in conversations)
-    checked, number = [], 0
+    count = 0
+    if session:
+        conversations = Spool(conversations)
+        count = sum(not _is_user(conversation) for conversation in conversations)
+    number = former_number = 0
     taken: dict[str, str] = {}
     for conversation in conversations:
-        name, by_position = None, False
+        name, former, by_position = None, None, False
         if not _is_user(conversation):
             number += 1
-            # The first has no suffix, so that it keeps its id when the file gains a second.
-            numbered = (session or stem) + (f"-{number}" if number > 1 else "")
+            numbered = _numbered(session or stem, number)
+            former_number += not (conversation.once_unnamed and conversation.log_part)
+            if conversation.once_unnamed:
+                former = _numbered(session or stem, former_number)
             name = numbered if session else conversation.id or numbered
             by_position = count > 1 if session else conversation.id is None
+            if name in taken and conversation.once_unnamed and not session:
+                text = f"{taken[name]} has the id {name!r} too. Those that repeat an id are named by position"
+                reading.remark("repeated", conversation.place, text)
+                name, by_position = numbered, True
             if name in taken:
                 cause = f"its session id {name!r} is also that of {taken[name]}; --session numbers them anew"
                 raise BadFile(conversation.place, cause)
@@ -68,8 +85,12 @@ def check_file(
         for entry in conversation.entries:
             with _at(entry.place):
                 check_append([entry.message], entry.at, entry.importance, entry.metadata)
-        checked.append(Incoming(conversation, name, by_position, owner, rules, fixed, notes))
-    return checked
+        yield Incoming(conversation, name, by_position, owner, rules, fixed, notes, former)
+
+
+def _numbered(name: str, number: int) -> str:
+    # The first has no suffix, so that it keeps its id when the file gains a second.
+    return f"{name}-{number}" if number > 1 else name
 
 
 def parse_policy(given: str | dict[str, Any]) -> Policy:

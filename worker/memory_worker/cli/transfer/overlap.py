@@ -43,19 +43,28 @@ class Overlap:
     def see(self, entry: Entry) -> None:
         erased, self._seq = entry.seq - self._seq - 1, entry.seq
         self._seen += 1
-        said, index = hash_id(_text(entry.message)), None
-        if self.in_step:
-            following = range(self.held, min(self.held + erased + 1, len(self._entries)))
-            equal = (i for i in following if self._digests[i] == said)
-            index = next((i for i in equal if self._entries[i].at in (None, entry.at)), None)
-        if index is None and self.held < len(self._entries):
-            places = self._by_time.get((entry.at, said)) or self._by_id.get(entry.id, [])
-            if (first := bisect_left(places, self.held)) < len(places):
-                index = places[first]
+        index = self._find(entry, erased)
+        self._matched += index is not None
+        if self._former:
+            former, ends = self._former
+            former.see(entry)
+            if index is None and former.in_step and ends[former.held - 1] >= self.held:
+                index = ends[former.held - 1]
+                self._matched += index - (ends[former.held - 2] if former.held > 1 else -1)
         self.in_step = index is not None
         if index is not None:
             self.held = index + 1
-            self._matched += 1
+
+    def _find(self, entry: Entry, erased: int) -> int | None:
+        said = hash_id(_text(entry.message))
+        if self.in_step:
+            for index in range(self.held, min(self.held + erased + 1, len(self._entries))):
+                if self._digests[index] == said and _has_time_of(self._entries[index], entry):
+                    return index
+        if self.held == len(self._entries):
+            return None
+        places = self._by_time.get((entry.at, said)) or self._by_id.get(entry.id, [])
+        return places[first] if (first := bisect_left(places, self.held)) < len(places) else None
 
     def appends(self) -> Iterator[tuple[str, Sequence[FileEntry]]]:
         """The messages after the first `held`, as appends with their idempotency keys."""
@@ -85,6 +94,12 @@ class Overlap:
         return f"import-{self._chain[stop]}-{start}", self._entries[start:stop]
 
     @cached_property
+    def _former(self) -> "tuple[Overlap, list[int]] | None":
+        """The same for the messages as the first release stored them, and our index for each of those."""
+        formers = {index: entry.former for index, entry in enumerate(self._entries) if entry.former}
+        return (Overlap(self._session_key, list(formers.values())), list(formers)) if formers else None
+
+    @cached_property
     def _chain(self) -> list[str]:
         """For each count, a digest of that many leading messages."""
         chain = [""]
@@ -107,6 +122,15 @@ class Overlap:
             key, entries = self._append(start, stop)
             places[first_message_id(self._session_key, key, [entry.message for entry in entries])] = [start]
         return places
+
+
+def digest(entry: Entry | FileEntry) -> str:
+    return hash_id(_text([entry.message, entry.metadata]))
+
+
+def _has_time_of(given: FileEntry, stored: Entry) -> bool:
+    # An earlier import may not have read the date, for want of --date-format. The metadata still shows it.
+    return given.at in (None, stored.at) or (given.dated_by_metadata and given.metadata == stored.metadata)
 
 
 def _text(value: object) -> str:

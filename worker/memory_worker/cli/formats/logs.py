@@ -1,0 +1,86 @@
+"""Flat logs, in which each message names its session and its user."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from memory_worker.cli.formats.fields import Reading, fold, identifier
+from memory_worker.cli.formats.first_release import SESSION_KEYS
+from memory_worker.cli.formats.messages import Line, to_entries
+from memory_worker.cli.formats.model import BadFile, Conversation
+from memory_worker.cli.formats.spool import Spool
+
+
+def conversations_of(place: str, lines: Spool[Line] | list[Line], reading: Reading) -> Iterator[Conversation]:
+    """One conversation, unless the messages name their sessions."""
+    sessions, was_known = sessions_of(lines, reading)
+    for part, (name, indexes) in enumerate((sessions or {"": range(len(lines))}).items()):
+        group = [lines[index] for index in indexes]
+        _check_is_one_session(group, name, reading)
+        yield Conversation(
+            entries=to_entries(group, reading),
+            place=group[0].place if name else place or "conversation 1",
+            id=name or None,
+            user_id=owner_of(group, reading),
+            once_unnamed=bool(name) and not was_known,
+            log_part=part,
+        )
+
+
+def _check_is_one_session(lines: list[Line], name: str, reading: Reading) -> None:
+    first: dict[str, str] = {}
+    for place, row, _ in lines:
+        for path, value in reading.remark_unused(place, row, "session_id", name).items():
+            if first.setdefault(path, value) != value and reading.strict and not name:
+                fix = f"give --field session_id={path}, or --field session_id= for one session"
+                raise BadFile(place, f"{path!r} looks like session_id, and has several values; {fix}")
+    ids = [str(row["id"]) for _, row, _ in lines if "id" in row]
+    if not name and "session_id" not in reading.fields and 1 < len(set(ids)) < len(ids):
+        text = "messages share an 'id'; if it names their sessions, give --field session_id=id"
+        reading.remark("id", lines[0].place, text)
+
+
+def sessions_of(lines: Iterable[Line], reading: Reading) -> tuple[dict[str, Sequence[int]], bool]:
+    """The indexes of each session's messages, if one field names a session in all of them.
+
+    Also whether the first release knew that field.
+    """
+    count = 0
+    logs: dict[str, dict[str, array[int]]] = defaultdict(lambda: defaultdict(lambda: array("q")))
+    spellings: dict[str, set[str]] = defaultdict(set)
+    for count, (place, row, _) in enumerate(lines, 1):
+        keys = reading.keys(row, "session_id")
+        for folded, key in {fold(key): key for key in keys if row[key] not in (None, "")}.items():
+            logs[folded][identifier(place, row, [key]) or ""].append(count - 1)
+            spellings[folded].add(key)
+    known = [fold(key) for key in SESSION_KEYS if spellings.get(fold(key)) == {key}]
+    for folded in (*known, *logs):
+        if sum(map(len, logs[folded].values())) == count:
+            return dict(logs[folded]), folded in known
+    for folded, sessions in logs.items():
+        if len(sessions) > 1:  # as one session, they would show each user the others' messages
+            named = set(chain(*sessions.values()))
+            place = next(line.place for index, line in enumerate(lines) if index not in named)
+            cause = f'the message has no "{min(spellings[folded])}", while others name their sessions'
+            raise BadFile(place, f"{cause}; if they are all one session, give --field session_id=")
+    return {}, False
+
+
+def owner_of(lines: list[Line], reading: Reading, *, strict: bool = True) -> str | None:
+    """The one user whom the rows name. Unless `strict`, the first."""
+    owner = None
+    for place, row, _ in lines:
+        user = identifier(place, row, reading.keys(row, "user_id"))
+        if user and owner and user != owner:
+            cause = f"one session has two owners, {owner!r} and {user!r}"
+            if strict and not reading.owner:
+                raise BadFile(
+                    place, f"{cause}; choose the owner with --user, or have none with --field user_id="
+                )
+            reading.remark("owners", place, f"{cause}; all of it goes to {reading.owner or owner!r}")
+        owner = owner or user
+    if not reading.owner:
+        for place, row, _ in lines:
+            reading.remark_unused(place, row, "user_id", owner)
+    return owner
