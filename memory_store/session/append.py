@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from memory_store import checks
 from memory_store.codec import dumps, hash_id
 from memory_store.context.bulk import MAX_WINDOW_BYTES
-from memory_store.context.timestamps import PAUSE, marked
+from memory_store.context.timestamps import BEARERS, PAUSE, marked
 from memory_store.context.window import encode_line
 from memory_store.errors import (
     BacklogFull,
@@ -24,7 +24,6 @@ from memory_store.errors import (
     Unavailable,
 )
 from memory_store.formats import (
-    ASSISTANT,
     USER,
     Message,
     Rewrite,
@@ -215,7 +214,7 @@ def _count(
         sent = sendable(message)
         mark, cost = mark_of(sent), cost_of(sent, batch.encoding)
         batch.messages.append((index, mark, cost, text))
-        if resumed and mark in (USER, ASSISTANT):
+        if resumed and mark in BEARERS:
             sent, resumed = marked(sent, *resumed), None
             cost = cost_of(sent, batch.encoding)
         lines.append(encode_line(cost, mark, sent))

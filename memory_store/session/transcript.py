@@ -13,9 +13,9 @@ from memory_store.context.bulk import MAX_WINDOW_BYTES, within_bytes
 from memory_store.context.kept import newest_results
 from memory_store.context.pairing import paired
 from memory_store.context.select import trim
-from memory_store.context.timestamps import PAUSE, marked
+from memory_store.context.timestamps import BEARERS, PAUSE, marked
 from memory_store.context.window import COPY, OPENING, Line, Window
-from memory_store.formats import ASSISTANT, CALL, RESULT, SYSTEM, USER, sendable
+from memory_store.formats import CALL, RESULT, SYSTEM, USER, sendable
 from memory_store.formats.content import REPLY_ITEMS
 from memory_store.formats.responses import is_reasoning, without_reasoning
 from memory_store.formats.size import without_media
@@ -168,7 +168,7 @@ class Transcript:
                 if before and follows
                 else await self.said_before(first.seq, but_not=first.received)
             )
-            bearer = next((row for row in appended if row.mark in (USER, ASSISTANT)), None)
+            bearer = next((row for row in appended if row.mark in BEARERS), None)
             if bearer and last_said and first.said - last_said >= PAUSE:
                 pauses[bearer.seq] = first.said - last_said
             before = appended[-1]
@@ -251,8 +251,9 @@ def _line(
         message = stub(message, row.seq)
         return Line(row.seq, cost_of(message, encoding), row.mark.upper(), message)
     if is_broken:
-        item = without_reasoning(message)
-        return Line(row.seq, row.tokens, row.mark, item) if item else None
+        if (item := without_reasoning(message)) is None:
+            return None
+        message = item
     if pause:
         message = marked(message, row.said, pause)
         return Line(row.seq, cost_of(message, encoding), row.mark, message)

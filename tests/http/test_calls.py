@@ -8,6 +8,8 @@ import pytest
 
 from memory_store import Conflict, Memory, Note, Page, Policy
 from memory_store.signatures import Ids, Owner
+from tests.formats.rules import assert_accepted
+from tests.formats.talk import FORMATS, tool_round
 from tests.http.helpers import refusal
 from tests.support.chat import assistant, rounds, system, transcript, user, words
 
@@ -91,10 +93,27 @@ async def test_a_context_is_the_clients(api, memory):
     served = await api.call("context", session_id="s", **arguments)
     own = await memory.context("s", **arguments)
     coverage = served.pop("coverage")
+    assert served.pop("request") is None  # for chat, it would only repeat the messages
     assert served == {name: getattr(own, name) for name in served}
     assert coverage == {name: [list(span) for span in getattr(own.coverage, name)] for name in coverage}
     assert served["budget"] == 300
     assert coverage["omitted"]
+
+
+@pytest.mark.parametrize("name", FORMATS[1:])
+async def test_each_format_goes_in_and_comes_out(api, memory, name):
+    talk = tool_round(name, "订单 A-1 在哪里？", thought=40)
+    await api.call("append", session_id="s", messages=talk)
+    assert [entry["message"] for entry in (await api.call("history", session_id="s"))["items"]] == talk
+    assert (await api.call("context", session_id="s", format=name))["messages"] == talk
+    rules = [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}]
+    for other in FORMATS[1:]:
+        served = await api.call("context", session_id="s", format=other, instructions=rules)
+        assert served["request"] == (await memory.context("s", format=other, instructions=rules)).request
+        assert_accepted(other, served["request"])
+    refused = await api.post("/v1/context", json={"session_id": "s", "format": "claude"})
+    assert refused.status_code == 422
+    assert "format must be one of" in refused.text
 
 
 async def test_ids_and_names_may_hold_any_characters(api, memory):

@@ -53,8 +53,9 @@ class Message(TypedDict):
     """
 
     role: NotRequired[Literal[*ROLES, "model", "function"]]  # type: ignore[valid-type]
-    type: NotRequired[str]
-    parts: NotRequired[list[dict[str, Any]] | None]
+    # A chat message may hold anything in these two, as in any field that chat doesn't have.
+    type: NotRequired[Any]
+    parts: NotRequired[Any]
     content: NotRequired[str | list[dict[str, Any]] | None]
 
 
