@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-newest-redis lint format install constraints bench bench-quality replay chaos
+.PHONY: demo test test-cluster test-newest-redis lint format install constraints bench bench-quality replay chaos
 
 demo: $(VENV)/.worker-installed
 	$(BIN)/memory-store demo
@@ -11,6 +11,10 @@ demo: $(VENV)/.worker-installed
 # Pass pytest options like this: make test ARGS="-k import -x"
 test: install
 	$(BIN)/pytest $(ARGS)
+
+# The client's tests on a Redis Cluster.
+test-cluster: install
+	ON_CLUSTER=1 $(BIN)/pytest tests/client $(ARGS)
 
 # The client's tests on the base install and the newest redis-py, in a temporary environment.
 test-newest-redis: install

@@ -55,7 +55,7 @@ from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
 if TYPE_CHECKING:
-    from redis.asyncio import Redis
+    from redis.asyncio import Redis, RedisCluster
 
     from memory_store.storage.mongo.connection import Client
 
@@ -78,7 +78,7 @@ class Memory:
 
     def __init__(
         self,
-        redis: "str | Redis",
+        redis: "str | Redis | RedisCluster",
         mongo: "str | Client",
         *,
         namespace: str = "default",

@@ -12,6 +12,8 @@ import redis
 from memory_store import Memory
 from memory_worker.local import MongoServer, RedisServer
 from tests.newest_redis.workers import hosted_worker, worker_host
+from tests.support.cluster import ON_CLUSTER, Cluster
+from tests.support.cluster_view import AsOneRedis
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +29,8 @@ def own_settings(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def redis_server(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+    """With ON_CLUSTER=1 it is a cluster of three primaries."""
+    with (Cluster if ON_CLUSTER else RedisServer)(tmp_path_factory.mktemp("redis")) as server:
         yield server
 
 
@@ -40,7 +43,7 @@ def mongo_server(tmp_path_factory):
 @pytest.fixture
 def raw_redis(redis_server):
     """A synchronous client, for looking behind the product."""
-    with redis.Redis.from_url(redis_server.url) as client:
+    with AsOneRedis(redis_server) if ON_CLUSTER else redis.Redis.from_url(redis_server.url) as client:
         client.flushall()
         yield client
 

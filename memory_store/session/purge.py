@@ -29,7 +29,7 @@ async def finish_erasure(stores: Stores, key: str) -> None:
     erased = ranges.merge(doc.unpurged)
     await purge_earlier_generations(stores, doc)
     while found := await stores.messages.having("kind", doc, erased):
-        await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp())
+        await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp(key))
     rewound = [
         part for span in erased for part in ranges.subtract(span, ranges.within(doc.deleted_ranges, *span))
     ]

@@ -2,8 +2,6 @@
 
 import asyncio
 
-from redis.asyncio import Redis
-
 from memory_store.storage.mongo import connection as mongo_connection
 from memory_store.storage.mongo.messages import Messages
 from memory_store.storage.mongo.refused import Refused
@@ -16,7 +14,7 @@ from memory_store.storage.redis.work import Work
 
 
 class Stores:
-    def __init__(self, redis: "str | Redis", mongo: "str | mongo_connection.Client") -> None:
+    def __init__(self, redis: str | redis_connection.Client, mongo: "str | mongo_connection.Client") -> None:
         self.redis = redis_connection.Connection(redis)
         self.live = LiveSessions(self.redis)
         self.work = Work(self.redis)

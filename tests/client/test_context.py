@@ -6,6 +6,7 @@ from motor.motor_asyncio import AsyncIOMotorClient
 
 from memory_store import BudgetTooSmall, InvalidInput, Memory, Policy
 from tests.support.chat import assert_sound, assistant, rounds, system, text, transcript, user, words
+from tests.support.cluster import ON_CLUSTER
 
 TOOLS = [{"type": "function", "function": {"name": "lookup", "description": words(100)}}]
 
@@ -129,10 +130,16 @@ async def test_a_pin_that_leaves_no_room_raises_until_it_is_removed(connect):
     assert (await memory.context("s")).messages == [user("hi")]
 
 
+def ready_client(url, **options):
+    if ON_CLUSTER:
+        return redis.asyncio.RedisCluster.from_url(url.replace("+cluster", "").split(",")[0], **options)
+    return redis.asyncio.Redis.from_url(url, **options)
+
+
 @pytest.mark.parametrize("options", [{}, {"decode_responses": True}, {"protocol": 3}])
 async def test_ready_clients_are_used_and_left_open(urls, worker, options):
     mongo = AsyncIOMotorClient(urls[1])
-    async with redis.asyncio.Redis.from_url(urls[0], **options) as client:
+    async with ready_client(urls[0], **options) as client:
         async with Memory(client, mongo) as memory:
             await memory.append("s", [user("你好"), assistant("hi")], user_id="u")
             await memory.flush("s")
@@ -146,7 +153,7 @@ async def test_ready_clients_are_used_and_left_open(urls, worker, options):
 
 async def test_a_burst_waits_for_a_ready_clients_small_pool(urls):
     async with (
-        redis.asyncio.Redis.from_url(urls[0], max_connections=5) as client,
+        ready_client(urls[0], max_connections=5) as client,
         Memory(client, urls[1]) as memory,
     ):
         await asyncio.gather(*(memory.append("s", [user("hi")]) for _ in range(100)))
@@ -154,7 +161,11 @@ async def test_a_burst_waits_for_a_ready_clients_small_pool(urls):
 
 
 @pytest.mark.parametrize(
-    "url", ["localhost", "redis://:se/cret@x", "redis+sentinel://:secret@x", "redis://x?cret=1"]
+    "url",
+    [
+        *("localhost", "redis://:se/cret@x", "redis+sentinel://:secret@x", "redis://x?cret=1"),
+        *("redis+cluster://:secret@x,", "redis+cluster://:secret@x/1", "redis+cluster://x?cret=1"),
+    ],
 )
 def test_a_bad_url_is_refused_without_quoting_it(url):
     with pytest.raises(InvalidInput, match="Redis URL") as caught:

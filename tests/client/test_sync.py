@@ -59,7 +59,7 @@ def test_it_takes_and_hands_on_the_options_of_the_async_client():
 
 def test_a_ready_client_is_refused(urls):
     with pytest.raises(InvalidInput, match="takes URLs"):
-        SyncMemory(redis.asyncio.Redis.from_url(urls[0]), urls[1])
+        SyncMemory(redis.asyncio.Redis(port=1), urls[1])
 
 
 def test_results_and_errors_come_through(urls):
@@ -188,8 +188,11 @@ def test_children_leave_their_parents_connections_alone(urls):
     code = """
         import redis
         def connections():
-            with redis.Redis.from_url(sys.argv[1].partition("?")[0]) as client:
-                return [each["id"] for each in client.client_list() if each["name"] == "probe"]
+            found = []
+            for address in sys.argv[1].partition("?")[0].partition("//")[2].split(","):
+                with redis.Redis.from_url(f"redis://{address}") as client:
+                    found += [each["addr"] for each in client.client_list() if each["name"] == "probe"]
+            return found
         def drop():
             global memory
             del memory

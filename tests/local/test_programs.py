@@ -56,6 +56,15 @@ def test_a_program_on_path_is_used_as_it_is(tmp_path, cache):
     assert not cache.exists()
 
 
+@pytest.mark.parametrize(("version", "used"), [("6.2.14", False), ("7.0.15", True), ("10.0.0", True)])
+def test_a_redis_that_is_too_old_is_passed_over(tmp_path, capsys, version, used):
+    on_path = tmp_path / "redis-server"
+    on_path.write_text(f"#!/bin/sh\necho Redis server v={version} sha=00000000:0\n")
+    on_path.chmod(0o755)
+    assert (find_program("redis-server") == str(on_path)) == used
+    assert ("older than version 7" in capsys.readouterr().err) != used
+
+
 def test_racing_processes_install_once(cache):
     racers = [
         subprocess.Popen([sys.executable, "-c", FIND], stdout=subprocess.PIPE, stderr=subprocess.PIPE)

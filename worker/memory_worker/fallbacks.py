@@ -26,11 +26,12 @@ class Fallbacks(NamedTuple):
 
 
 async def record_fallback(stores: Stores, cause: str) -> None:
-    await stores.redis.call("HSET", _KEY, "last_at", int(time.time()), "last_cause", cause)
-    await stores.redis.call("HINCRBY", _KEY, "batches", 1)
-    await stores.redis.call("EXPIRE", _KEY, _KEPT)
+    home = stores.redis.home
+    await home.call("HSET", [_KEY], "last_at", int(time.time()), "last_cause", cause)
+    await home.call("HINCRBY", [_KEY], "batches", 1)
+    await home.call("EXPIRE", [_KEY], _KEPT)
 
 
 async def recent_fallbacks(stores: Stores) -> Fallbacks | None:
-    batches, at, cause = await stores.redis.call("HMGET", _KEY, *Fallbacks._fields)
+    batches, at, cause = await stores.redis.home.call("HMGET", [_KEY], *Fallbacks._fields)
     return Fallbacks(int(batches), float(at), cause.decode()) if batches and at else None

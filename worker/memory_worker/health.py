@@ -60,17 +60,16 @@ async def _attempt(store: str, call: Awaitable[_T]) -> tuple[_T | None, str | No
 async def redis_risks(stores: Stores) -> dict[str, str]:
     """Settings under which Redis can lose unarchived messages: what to do about each, by name."""
     try:
-        info = await Fleet(stores.redis).server_info()
+        infos = await Fleet(stores.redis).server_infos()
     except MemoryStoreError as error:
         return {"unknown": f"Redis's eviction and persistence settings could not be checked. {error}"}
     risks = {}
-    policy = info.get("maxmemory_policy", "noeviction")
-    if policy != "noeviction":
+    for policy in {info.get("maxmemory_policy", "noeviction") for info in infos} - {"noeviction"}:
         risks["eviction"] = (
             f"Redis may evict keys ({policy}), and with them unarchived messages or idempotency keys: "
             "set maxmemory-policy to noeviction."
         )
-    if info.get("aof_enabled") == "0":
+    if any(info.get("aof_enabled") == "0" for info in infos):
         risks["persistence"] = (
             "Redis keeps no append-only file, so a crash loses unarchived messages: set appendonly to yes."
         )

@@ -1,34 +1,42 @@
-"""Talking to Redis: a client from a URL, a timeout on every call, bounded retries, and our own errors."""
+"""Calling Redis: a session's shard, a timeout on every call, bounded retries, and our own errors."""
 
 import asyncio
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from hashlib import sha1
 from importlib.resources import files
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, unquote, urlsplit
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 from redis import exceptions
-from redis.asyncio import Redis, Sentinel
-from redis.asyncio.connection import AbstractConnection, parse_url
+from redis.asyncio import Redis
+from redis.asyncio.cluster import RedisCluster
 
 from memory_store.errors import BacklogFull, Damaged, InvalidInput, Unavailable
+from memory_store.storage.redis import keys
+from memory_store.storage.redis.clients import connect
+from memory_store.storage.redis.servers import Argument, Cluster, Command, Server, Single
 
 TIMEOUT = 2.0
 _PAUSES = (0.0, 0.1, 0.0)
 """After each try. Every command and script here is safe to send twice."""
-_RAW = {"NEVER_DECODE": True}
-_MOST_CONNECTIONS = 128
-_LOST = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError, OSError)
-"""A server that has become read-only is the old master: a new connection finds the new one."""
+_LONGEST_MOVE = 5.0
+"""Seconds for which a call waits for a slot that is moving to another node."""
+_MOVING = (exceptions.AskError, exceptions.TryAgainError)  # a MovedError is an AskError
+_LOST = (
+    *(exceptions.ConnectionError, exceptions.TimeoutError, OSError),
+    *(exceptions.ClusterDownError, exceptions.RedisClusterException),
+    exceptions.ReadOnlyError,  # it is the old primary: a new connection finds the new one
+)
 _DAMAGE = re.compile(r"WRONGTYPE|DAMAGED: (.*?) script:")
+_SHARDS_AT_ONCE = 8
+_T = TypeVar("_T")
 
-Argument = str | bytes | int | float
-_SENTINEL_PORT = 26379
-_SENTINEL_TIMEOUT = 0.5
-"""Seconds. A Sentinel that hangs must leave time to ask the next."""
+Client = Redis | RedisCluster
 
 
 class Script(NamedTuple):
@@ -49,156 +57,138 @@ def _load(script: Script) -> tuple[str, bytes]:
     return sha1(source, usedforsecurity=False).hexdigest(), source
 
 
-def _pack(command: tuple[Argument, ...]) -> bytes:
-    """The command in Redis's protocol, several times faster than redis-py packs it."""
-    parts = [part if isinstance(part, bytes) else str(part).encode() for part in command]
-    return b"*%d\r\n%s" % (len(parts), b"".join([b"$%d\r\n%s\r\n" % (len(part), part) for part in parts]))
+class Shard:
+    """Sessions whose keys, queues and backlog one script can reach. A single Redis is one shard.
 
+    Its calls take the names of keys.py, and put its hash tag into them.
+    """
 
-class Connection:
-    def __init__(self, redis: "str | Redis") -> None:
-        if not isinstance(redis, str | Redis):
-            raise InvalidInput("redis must be a URL or a redis.asyncio.Redis client")
-        self._owned = isinstance(redis, str)
-        self.client = connect(redis) if isinstance(redis, str) else redis
-        self._idle: list[AbstractConnection] = []
-        # A ready client's pool raises once it is used up, so calls wait their turn here.
-        self._slots = asyncio.Semaphore(min(self.client.connection_pool.max_connections, _MOST_CONNECTIONS))
+    def __init__(self, servers: Single | Cluster, tag: str) -> None:
+        self._servers, self.tag = servers, tag
+        self._prefix = f"{keys.PREFIX}{tag}:" if tag else keys.PREFIX
 
-    async def close(self) -> None:
-        if self._owned:
-            await self._drop_idle()
-            await disconnect(self.client)
+    def named(self, names: Sequence[str]) -> Sequence[str]:
+        return [self._prefix + name[len(keys.PREFIX) :] for name in names] if self.tag else names
 
-    async def _drop_idle(self) -> None:
-        while self._idle:
-            await self._idle.pop().disconnect(nowait=True)
-
-    async def _send(self, command: tuple[Argument, ...]) -> Any:
-        """Past the client's pool, whose checks on each use cost a third of a round trip on loopback.
-
-        redis-py closes a connection whose command was cut short, so an idle one has no reply waiting.
-        """
-        connection = self._idle.pop() if self._idle else self.client.connection_pool.make_connection()  # type: ignore[no-untyped-call]
-        try:
-            if not connection.is_connected:
-                try:
-                    await connection.connect()
-                except BaseException:  # it may be halfway through logging in
-                    await connection.disconnect(nowait=True)
-                    raise
-            await connection.send_packed_command(_pack(command), check_health=False)
-            return await connection.read_response(disable_decoding=True)
-        finally:
-            self._idle.append(connection)
-
-    async def call(self, *command: Argument, timeout: float = TIMEOUT) -> Any:
-        """Send one command. Strings come back as bytes."""
-        for pause in _PAUSES:
-            try:
-                async with asyncio.timeout(timeout), self._slots:
-                    if self._owned:
-                        return await self._send(command)
-                    return await self.client.execute_command(*command, **_RAW)  # type: ignore[no-untyped-call]
-            except exceptions.NoScriptError:
-                raise
-            except _LOST as error:
-                cause = str(error) or f"no answer in {timeout:g} s"
-                await self._drop_idle()  # after a restart or a failover, they are all dead
-                await asyncio.sleep(pause)
-            except exceptions.RedisError as error:
-                if "maxmemory" in str(error):
-                    raise BacklogFull("Redis is out of memory") from error
-                if found := _DAMAGE.search(str(error)):
-                    cause = found[1] or "one of its keys has the wrong type"
-                    raise Damaged(f"a session in Redis is damaged: {cause}") from error
-                raise Unavailable(f"Redis refused the call: {error}") from error
-        raise Unavailable(f"Redis is unavailable: {cause}")
+    async def call(self, command: str, names: Sequence[str], *args: Argument) -> Any:
+        """Send a command whose keys come first. Strings come back as bytes."""
+        return await self.send((command, *self.named(names), *args))
 
     async def run(
-        self, script: Script, keys: Sequence[str], args: object, *blobs: bytes, timeout: float = TIMEOUT
+        self,
+        script: Script,
+        names: Sequence[str],
+        args: object,
+        *blobs: bytes,
+        timeout: float = TIMEOUT,
+        once: bool = False,
     ) -> Any:
         """Run a script. It gets `args`, a dict or a dataclass, as a table of that name."""
         sha, source = _load(script)
-        rest: tuple[Argument, ...] = (len(keys), *keys, orjson.dumps(args), *blobs)
+        rest: Command = (len(names) + 1, self._prefix, *self.named(names), orjson.dumps(args), *blobs)
         try:
-            return await self.call("EVALSHA", sha, *rest, timeout=timeout)
+            return await self.send(("EVALSHA", sha, *rest), timeout, once)
         except exceptions.NoScriptError:
-            return await self.call("EVAL", source, *rest, timeout=timeout)
+            # An older server would run some scripts and not others: it would take appends, and archive none.
+            if not await self.send(
+                ("EVAL", "return redis.REDIS_VERSION_NUM", 1, self._prefix), timeout, once
+            ):
+                raise Unavailable("this Redis is too old: memory-store needs Redis 7 or newer") from None
+            return await self.send(("EVAL", source, *rest), timeout, once)
+
+    async def send(self, command: Command, timeout: float = TIMEOUT, once: bool = False) -> Any:
+        """Send a command as it is. With `once`, it is not tried again."""
+        lost, moving_since = 0, 0.0
+        for tries in count():
+            server = None
+            try:
+                async with asyncio.timeout(timeout):
+                    server = await self._servers.server_of(self.tag)
+                    return await server.send(command)
+            except exceptions.NoScriptError:
+                raise
+            except _MOVING:
+                self._servers.forget_map()
+                cause, moving_since = "a slot is moving to another node", moving_since or time.monotonic()
+                if once or time.monotonic() - moving_since > _LONGEST_MOVE:
+                    break
+                await asyncio.sleep(min(0.01 * 2**tries, 0.2))
+            except _LOST as error:
+                self._servers.forget_map()
+                cause = str(error) or f"no answer in {timeout:g} s"
+                if server:
+                    await server.drop_idle()  # after a restart or a failover, they are all dead
+                await asyncio.sleep(_PAUSES[lost])
+                if once or (lost := lost + 1) == len(_PAUSES):
+                    break
+            except exceptions.RedisError as error:
+                raise _refusal(error) from error
+        raise Unavailable(f"Redis is unavailable: {cause}")
+
+    async def server(self) -> Server | None:
+        """Where the shard is, as far as is known."""
+        with suppress(*_LOST, exceptions.RedisError):
+            async with asyncio.timeout(TIMEOUT):
+                return await self._servers.server_of(self.tag)
+        return None
 
 
-class _OneSentinel(Redis):
-    def __repr__(self) -> str:
-        """Errors quote this, and the original in redis-py 6 holds the password."""
-        return "Sentinel {host}:{port}".format_map(self.connection_pool.connection_kwargs)
+def _refusal(error: exceptions.RedisError) -> Exception:
+    if "maxmemory" in str(error):
+        return BacklogFull("Redis is out of memory")
+    if isinstance(error, exceptions.ClusterCrossSlotError) or str(error).startswith(("CROSSSLOT", "MOVED")):
+        return Unavailable("this Redis is a node of a cluster: give its URL as redis+cluster://host:port")
+    if found := _DAMAGE.search(str(error)):
+        return Damaged(f"a session in Redis is damaged: {found[1] or 'one of its keys has the wrong type'}")
+    return Unavailable(f"Redis refused the call: {str(error).partition(' script: ')[0]}")
 
 
-def connect(url: str, socket_timeout: float | None = None) -> Redis:
-    options: dict[str, Any] = {
-        "socket_timeout": socket_timeout,
-        "socket_keepalive": True,
-        "max_connections": 2**31,
-    }
-    try:
-        if _is_cut_short(url):
-            raise ValueError
-        if url.startswith("rediss") and "ssl_cert_reqs=none" not in url:
-            options["ssl_check_hostname"] = True  # redis-py 5 takes a certificate for any host
-        client: Redis = (
-            _through_sentinels(url, options) if "+sentinel://" in url[:20] else Redis.from_url(url, **options)
-        )
-        client.connection_pool.make_connection()  # type: ignore[no-untyped-call]  # refuses unknown options
-    except (ValueError, TypeError):
-        # The parser's own message may quote a piece of the password.
-        raise InvalidInput(
-            "the Redis URL is not valid: expected redis://, rediss://, unix:// or "
-            "redis+sentinel://host:port,host:port/service, with only redis-py's options, and with special "
-            "characters in the password percent-encoded"
-        ) from None
-    return client
+class Connection:
+    def __init__(self, redis: str | Client, socket_timeout: float | None = None) -> None:
+        if not isinstance(redis, str | Client):
+            raise InvalidInput("redis must be a URL, or a redis.asyncio.Redis or RedisCluster client")
+        owned = isinstance(redis, str)
+        client = connect(redis, socket_timeout) if isinstance(redis, str) else redis
+        self._servers: Single | Cluster
+        if isinstance(client, Redis):
+            self._servers, tags = Single(client, owned), [""]
+        else:
+            self._servers, tags = Cluster(client, owned, socket_timeout), keys.hash_tags()
+        self.shards = [Shard(self._servers, tag) for tag in tags]
+        self.home = self.shards[0]
+        """It also has the few keys that belong to no session."""
+
+    def shard(self, key: str) -> Shard:
+        """The shard of a session's key, or of another hash."""
+        return self.shards[int(key[:2], 16) % keys.SHARDS] if self.home.tag else self.home
+
+    async def by_shard(
+        self, session_keys: Iterable[str], call: Callable[[Shard, list[str]], Awaitable[_T]]
+    ) -> list[_T]:
+        """Call each shard that has some of these sessions, with those that it has."""
+        groups: dict[Shard, list[str]] = {}
+        for key in session_keys:
+            groups.setdefault(self.shard(key), []).append(key)
+        return [*(await ask_each(groups, lambda shard: call(shard, groups[shard]))).values()]
+
+    async def close(self) -> None:
+        await self._servers.close()
 
 
-async def disconnect(client: Redis) -> None:
-    """Close a client that `connect` made."""
-    manager = getattr(client.connection_pool, "sentinel_manager", None)
-    for each in (client, *(manager.sentinels if manager else ())):
-        await each.aclose()
+async def ask_each(shards: Collection[Shard], call: Callable[[Shard], Awaitable[_T]]) -> dict[Shard, _T]:
+    """A few at a time, since each needs a connection. After an error no more begin, and the others end."""
+    if len(shards) == 1:
+        return {shard: await call(shard) for shard in shards}
+    waiting, answers, errors = iter(shards), {}, list[Exception]()
 
+    async def ask() -> None:
+        try:
+            while not errors and (shard := next(waiting, None)):
+                answers[shard] = await call(shard)
+        except Exception as error:
+            errors.append(error)
 
-def _is_cut_short(url: str) -> bool:
-    """Whether a `/`, `?` or `#` in the password ended the address, making a piece of the login its host."""
-    parts = urlsplit(url)
-    names = [option.partition("=")[0] for option in parts.query.split("&")]
-    return parts.scheme != "unix" and "@" in "".join([parts.path, parts.fragment, *names])
-
-
-def _through_sentinels(url: str, defaults: dict[str, Any]) -> Redis:
-    """`redis[s]+sentinel://[user:password@]host:port,host:port/service[/db][?options]`"""
-    parts = urlsplit(url)
-    login, at, hosts = parts.netloc.rpartition("@")
-    service, _, db = parts.path.strip("/").partition("/")
-    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    if not service or not all(address.hostname for address in addresses):
-        raise ValueError
-    scheme = parts.scheme.removesuffix("+sentinel")
-    options: dict[str, Any] = defaults | parse_url(f"{scheme}://{login}{at}host/{int(db or 0)}?{parts.query}")
-    del options["host"]
-    # redis-py 5 decodes an option twice, which spoils a password with a percent sign.
-    options |= {name: value for name, value in parse_qsl(parts.query) if name.startswith("sentinel_")}
-    if options.pop("connection_class", None):
-        options["ssl"] = True
-    for_sentinels = {
-        **{name: value for name, value in options.items() if name.startswith("ssl")},
-        "username": options.pop("sentinel_username", None),
-        "password": options.pop("sentinel_password", None),
-        "socket_timeout": _SENTINEL_TIMEOUT,
-        "socket_connect_timeout": _SENTINEL_TIMEOUT,
-        "retry": None,
-    }
-    manager = Sentinel([])  # type: ignore[no-untyped-call]
-    manager.sentinels = [
-        _OneSentinel(host=str(address.hostname), port=address.port or _SENTINEL_PORT, **for_sentinels)
-        for address in addresses
-    ]
-    client: Redis = manager.master_for(unquote(service), **options)
-    return client
+    await asyncio.gather(*(ask() for _ in range(min(len(shards), _SHARDS_AT_ONCE))))
+    if errors:
+        raise errors[0]
+    return answers

@@ -1,20 +1,29 @@
-"""Every Redis key name. `session` is the hash of a namespace and a session id."""
+"""Every Redis key name. `session` is the hash of a namespace and a session id.
 
+In a cluster each shard has its own set of them, with its hash tag after the prefix.
+"""
+
+from functools import cache
+from itertools import count
 from typing import Literal, NamedTuple
 
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+
 PREFIX = "memory:"
+SHARDS = 64
+"""In a cluster. Part of the stored format: it decides where each session is."""
 
 Queue = Literal["archive", "compact", "index", "profile"]
 QUEUES: tuple[Queue, ...] = ("archive", "compact", "index", "profile")
 
 BACKLOG = f"{PREFIX}backlog"
-"""Hash: the messages and bytes that wait to be archived, over all sessions."""
+"""Hash: the messages and bytes that wait to be archived, over all sessions of the shard."""
 UNARCHIVED = f"{PREFIX}unarchived"
 """Sorted set: the sessions that those belong to, in order of namespace and owner."""
 WORKERS = f"{PREFIX}workers"
 """Sorted set: each worker's name, scored by its last heartbeat."""
 SWEPT = f"{PREFIX}swept"
-"""String: the time, by MongoDB's clock, up to which changes there have been checked against this Redis."""
+"""String: the time, by MongoDB's clock, up to which changes there have been checked against this shard."""
 
 
 class SessionKeys(NamedTuple):
@@ -71,6 +80,11 @@ def queue(name: Queue) -> QueueKeys:
     return QueueKeys(*(f"{PREFIX}q:{name}:{part}" for part in QueueKeys._fields))
 
 
+def waiting(name: Queue) -> str:
+    """Sorted set: due sessions that no worker has claimed yet, in order of namespace and time."""
+    return f"{PREFIX}q:{name}:waiting"
+
+
 def periodic_lock(job: str) -> str:
     """String with a short life: the worker that runs this periodic job now."""
     return f"{PREFIX}turn:{job}"
@@ -79,3 +93,17 @@ def periodic_lock(job: str) -> str:
 def jobs(worker: str) -> str:
     """Sorted set: the arq queue of one worker."""
     return f"{PREFIX}jobs:{worker}"
+
+
+@cache
+def hash_tags() -> list[str]:
+    """For each of as many equal ranges of slots as there are shards, the lowest number that hashes into it.
+
+    So nodes that have equal ranges of slots have equal shares of the sessions.
+    """
+    tags: dict[int, str] = {}
+    numbers = map(str, count())
+    while len(tags) < SHARDS:
+        number = next(numbers)
+        tags.setdefault(key_slot(number.encode()) * SHARDS // REDIS_CLUSTER_HASH_SLOTS, f"{{{number}}}")
+    return [tags[shard] for shard in range(SHARDS)]

@@ -1,14 +1,14 @@
 """Reading and writing one session's keys."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from memory_store.errors import Damaged, Unreadable
 from memory_store.names import Ref
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.batch import Batch
-from memory_store.storage.redis.connection import TIMEOUT, Connection, Script
+from memory_store.storage.redis.connection import TIMEOUT, Connection, Script, Shard, ask_each
 from memory_store.storage.redis.state import SessionState, parse_state, stored_fields
 
 MAX_PENDING_BYTES = 128 << 20
@@ -119,26 +119,31 @@ class Sessions:
         if idempotency_hash:
             names.append(keys.idempotency(request.key, idempotency_hash))
         timeout = TIMEOUT + 2 * len(body) // _SLOW_BYTES_A_SECOND
-        reply: bytes = await self._redis.run(_APPEND, names, request, body, *lines, timeout=timeout)
+        shard = self._redis.shard(request.key)
+        if shard.tag:  # it takes appends until its share is used up, however large the last one is
+            request = replace(request, max_total=request.max_total // keys.SHARDS + len(body))
+        reply: bytes = await shard.run(_APPEND, names, request, body, *lines, timeout=timeout)
         return reply.decode()
 
     async def view(self, key: str, size: int = 0) -> tuple[SessionState | None, bytes | None, bytes]:
         """The state, the header and the window, in one round trip. A large `size` allows more time."""
         timeout = TIMEOUT + size // _SLOW_BYTES_A_SECOND
-        names = keys.session(key)
-        state, header, window = await self._redis.call(
-            "MGET", names.state, names.header, names.window, timeout=timeout
-        )
+        shard = self._redis.shard(key)
+        state, header, window = await shard.send(("MGET", *shard.named(keys.session(key)[:3])), timeout)
         return _state_in(state), header, window or b""
 
     async def states(
         self, session_keys: Sequence[str], *, skip_newer: bool = False
     ) -> list[SessionState | None]:
         """With `skip_newer`, a state from a newer release reads as missing too."""
-        if not session_keys:
-            return []
-        found = await self._redis.call("MGET", *(keys.session(key).state for key in session_keys))
-        return [_state_in(raw, Unreadable if skip_newer else Damaged) for raw in found]
+        found: dict[str, bytes | None] = {}
+
+        async def read(shard: Shard, some: list[str]) -> None:
+            raws = await shard.call("MGET", [keys.session(key).state for key in some])
+            found.update(zip(some, raws, strict=True))
+
+        await self._redis.by_shard(session_keys, read)
+        return [_state_in(found[key], Unreadable if skip_newer else Damaged) for key in session_keys]
 
     async def state(self, key: str) -> SessionState | None:
         return (await self.states([key]))[0]
@@ -152,48 +157,59 @@ class Sessions:
             "agent": agent,
             "ttl": int(EMPTY_TTL * 1000),
         }
-        return parse_state(await self._redis.run(_ENSURE_STATE, _with_backlog(ref.key), args))
+        return parse_state(await self._redis.shard(ref.key).run(_ENSURE_STATE, _with_backlog(ref.key), args))
 
     async def amend(self, key: str, seen: SessionState | None, **changes: object) -> None:
         """Set fields of the state, unless the session has been rebuilt since `seen`."""
         expect = stored_fields(cached_at=seen.cached_at, build=seen.build) if seen else {}
         args = {"key": key, "expect": expect, "set": stored_fields(**changes)}
-        await self._redis.run(_AMEND, _with_backlog(key), args)
+        await self._redis.shard(key).run(_AMEND, _with_backlog(key), args)
 
     async def begin_erasure(self, key: str, seconds: int) -> tuple[int, int]:
         """Returns a stamp that parts earlier appends from later ones, and the stamp of the last append."""
-        now, last = await self._redis.run(_BEGIN_ERASURE, keys.session(key), {"duration": seconds * 1000})
+        args = {"duration": seconds * 1000}
+        now, last = await self._redis.shard(key).run(_BEGIN_ERASURE, keys.session(key), args)
         return int(now), int(last)
 
     async def discard(self, key: str) -> None:
         """Remove the session without reading it, unarchived appends included."""
-        await self._redis.run(_DISCARD, _with_backlog(key), {"key": key}, timeout=_BULK_TIMEOUT)
+        await self._redis.shard(key).run(_DISCARD, _with_backlog(key), {"key": key}, timeout=_BULK_TIMEOUT)
 
-    async def stamp(self) -> int:
-        seconds, microseconds = await self._redis.call("TIME")
+    async def stamp(self, key: str) -> int:
+        """The time by the clock that stamps this session's appends."""
+        seconds, microseconds = await self._redis.shard(key).call("TIME", ())
         return int(seconds) * 1_000_000 + int(microseconds)
 
     async def unarchived(self, namespace: str, owner: str = "") -> list[str]:
         """Keys of a namespace's or an owner's sessions that MongoDB may not have heard of yet."""
-        args = {"namespace": namespace, "owner": owner, "cursor": "0"}
-        while True:
-            cursor, found = await self._redis.run(_FIND_UNARCHIVED, _ARCHIVING, args)
-            if cursor == b"0":
-                return list(dict.fromkeys(key.decode() for key in found))
-            args["cursor"] = cursor.decode()
+
+        async def find(shard: Shard) -> list[bytes]:
+            args = {"namespace": namespace, "owner": owner, "cursor": "0"}
+            while True:
+                cursor, found = await shard.run(_FIND_UNARCHIVED, _ARCHIVING, args)
+                if cursor == b"0":
+                    return list(dict.fromkeys(found))
+                args["cursor"] = cursor.decode()
+
+        return [
+            key.decode() for found in (await ask_each(self._redis.shards, find)).values() for key in found
+        ]
 
     async def read_pending(self, session_keys: Sequence[str], total: int) -> list[Pending]:
         """The oldest appends of the sessions that Redis holds, in about `total` bytes. Raises `Damaged`."""
-        names = [name for each in map(keys.session, session_keys) for name in (each.state, each.pending)]
-        args = {"sessions": len(session_keys), "share": total // len(session_keys), "total": total}
-        found = await self._redis.run(_READ_PENDING, names, args, timeout=_BULK_TIMEOUT)
-        pending = []
-        for key, state, joined in zip(session_keys, found[::2], found[1::2], strict=True):
-            if state:
-                raws = joined.split(b"\n") if joined else []
-                pending.append(
-                    Pending(key, parse_state(state), [*map(Batch.decode, raws)], sum(map(len, raws)))
-                )
+        share, pending = total // len(session_keys), []
+
+        async def read(shard: Shard, some: list[str]) -> None:
+            names = [name for each in map(keys.session, some) for name in (each.state, each.pending)]
+            args = {"sessions": len(some), "share": share, "total": share * len(some)}
+            found = await shard.run(_READ_PENDING, names, args, timeout=_BULK_TIMEOUT)
+            for key, state, joined in zip(some, found[::2], found[1::2], strict=True):
+                if state:
+                    raws = joined.split(b"\n") if joined else []
+                    batches = [*map(Batch.decode, raws)]
+                    pending.append(Pending(key, parse_state(state), batches, sum(map(len, raws))))
+
+        await self._redis.by_shard(session_keys, read)
         return pending
 
     async def pending(self, key: str) -> Pending | None:
@@ -202,15 +218,22 @@ class Sessions:
 
     async def acknowledge(self, archived: Sequence[Pending], ttl: float) -> list[bool]:
         """Drop these appends. False for a session that was renumbered, removed or acknowledged meanwhile."""
-        names = [*keys.BACKLOG_KEYS, *(name for each in archived for name in keys.session(each.key))]
-        args = {"sessions": [*map(_acknowledgement, archived)], "ttl": int(ttl * 1000)}
-        return [*map(bool, await self._redis.run(_ACKNOWLEDGE, names, args))]
+        asked = {each.key: _acknowledgement(each) for each in archived}
+        dropped: dict[str, int] = {}
+
+        async def drop(shard: Shard, some: list[str]) -> None:
+            names = [*keys.BACKLOG_KEYS, *(name for key in some for name in keys.session(key))]
+            args = {"sessions": [asked[key] for key in some], "ttl": int(ttl * 1000)}
+            dropped.update(zip(some, await shard.run(_ACKNOWLEDGE, names, args), strict=True))
+
+        await self._redis.by_shard(asked, drop)
+        return [bool(dropped[each.key]) for each in archived]
 
     async def trim(self, key: str, seen: SessionState, lines: bytes, cut: int, trim_at: int) -> None:
         expect = stored_fields(cached_at=seen.cached_at, build=seen.build, trim_at=seen.trim_at)
         args = {"expect": expect, "upto": seen.last, "cut": cut, "trim_at": trim_at}
         timeout = TIMEOUT + len(lines) // _SLOW_BYTES_A_SECOND
-        await self._redis.run(_TRIM, keys.session(key), args, lines, timeout=timeout)
+        await self._redis.shard(key).run(_TRIM, keys.session(key), args, lines, timeout=timeout)
 
     async def rebuild(
         self, plan: Rebuild, header: bytes, lines: bytes, batches: list[bytes], freed: Iterable[str]
@@ -218,13 +241,15 @@ class Sessions:
         """The new state, or None if the old one was not as expected. `freed` are idempotency hashes."""
         names = [*keys.session(plan.key), *_ARCHIVING, *(keys.idempotency(plan.key, each) for each in freed)]
         timeout = TIMEOUT + (len(lines) + sum(map(len, batches))) // _SLOW_BYTES_A_SECOND
-        raw = await self._redis.run(_REBUILD, names, plan, header, lines, *batches, timeout=timeout)
+        shard = self._redis.shard(plan.key)
+        raw = await shard.run(_REBUILD, names, plan, header, lines, *batches, timeout=timeout)
         return parse_state(raw) if raw else None
 
     async def free(self, key: str, hashes: Sequence[str]) -> None:
         """Forget idempotency keys."""
         for start in range(0, len(hashes), 1000):
-            await self._redis.call("DEL", *(keys.idempotency(key, h) for h in hashes[start : start + 1000]))
+            names = [keys.idempotency(key, each) for each in hashes[start : start + 1000]]
+            await self._redis.shard(key).call("DEL", names)
 
 
 def _with_backlog(key: str) -> list[str]:

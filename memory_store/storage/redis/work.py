@@ -27,17 +27,19 @@ class Work:
 
     async def wake(self, queue: Queue, sessions: Sequence[str], delay: float = 0) -> None:
         """Make the sessions due in `delay` seconds, unless they are in the queue already."""
-        if sessions:
-            args = {"delay": int(delay * 1000), "sessions": sessions}
-            await self._redis.run(_WAKE, keys.queue(queue), args)
+        names, milliseconds = keys.queue(queue), int(delay * 1000)
+        await self._redis.by_shard(
+            sessions, lambda shard, some: shard.run(_WAKE, names, {"delay": milliseconds, "sessions": some})
+        )
 
     async def make_due_now(self, queues: Sequence[Queue], session: str) -> bool:
         """Make the session's waiting work due now, and say whether it has any."""
         names = [name for queue in queues for name in keys.queue(queue)]
-        return bool(await self._redis.run(_MAKE_DUE_NOW, names, {"queues": len(queues), "key": session}))
+        args = {"queues": len(queues), "key": session}
+        return bool(await self._redis.shard(session).run(_MAKE_DUE_NOW, names, args))
 
     async def failure(self, queue: Queue, session: str) -> Failure | None:
-        raw = await self._redis.call("HGET", keys.queue(queue).failures, session)
+        raw = await self._redis.shard(session).call("HGET", [keys.queue(queue).failures], session)
         return Failure(*orjson.loads(raw)) if raw else None
 
     async def last_failure(self, session: str) -> Failure | None:

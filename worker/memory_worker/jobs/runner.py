@@ -2,6 +2,9 @@
 
 Each worker has a queue of its own, because workers that share one all race for its head. A job holds only
 a session's key and its lease token. Leases decide who works on what, so arq never retries or keeps a result.
+
+arq knows nothing of Redis Cluster. There, the queue's name and its jobs' ids carry one shard's hash tag, and
+arq is connected to the node that has the shard.
 """
 
 import asyncio
@@ -14,10 +17,12 @@ from typing import Any
 
 import orjson
 from arq import ArqRedis, Worker, constants, cron, func
+from redis.asyncio import ConnectionPool
 from redis.asyncio.client import Pipeline
 
+from memory_store.codec import hash_id
 from memory_store.storage.redis import keys
-from memory_store.storage.redis.connection import connect, disconnect
+from memory_store.storage.redis.connection import Connection, Shard
 from memory_store.storage.redis.keys import Queue
 from memory_worker.jobs.base import log
 from memory_worker.jobs.registry import PERIODIC_JOBS, SESSION_JOBS, TICK
@@ -58,15 +63,26 @@ class _Unsent(Pipeline):
         return [{} for _ in self.command_stack]
 
 
+class _InOneSlot(Pipeline):
+    def zrem(self, name: Any, *values: Any) -> Any:
+        """arq's set of aborted jobs is in another slot. No job is aborted here, so it is left alone."""
+        return self if name == constants.abort_jobs_ss else super().zrem(name, *values)
+
+
 class Pool(ArqRedis):
     """The client that arq is given. Its poll waits for a job, so jobs start at once and idling is cheap."""
 
-    def __init__(self, *args: Any, **options: Any) -> None:
+    def __init__(self, *args: Any, hash_tag: str = "", **options: Any) -> None:
         super().__init__(*args, **options)
+        self._hash_tag = hash_tag
         self.enqueued = asyncio.Event()
         self.running: dict[str, asyncio.Task[Any]] = {}
 
+    def new_job_id(self) -> str:
+        return self._hash_tag + os.urandom(12).hex()
+
     async def enqueue_job(self, *args: Any, **options: Any) -> Any:
+        options["_job_id"] = options.get("_job_id") or self.new_job_id()
         job = await super().enqueue_job(*args, **options)
         self.enqueued.set()
         return job
@@ -83,7 +99,7 @@ class Pool(ArqRedis):
 
     def pipeline(self, transaction: bool = True, shard_hint: str | None = None) -> Pipeline:
         """arq's one plain pipeline reads INFO for a log line. Some servers refuse that, so it isn't sent."""
-        kind = Pipeline if transaction else _Unsent
+        kind = _InOneSlot if transaction else _Unsent
         return kind(self.connection_pool, self.response_callbacks, transaction, shard_hint)
 
     async def close(self, close_connection_pool: bool | None = None) -> None:
@@ -95,12 +111,19 @@ class Runner:
         """The jobs call `run_leased` and `run_periodic`."""
         self.ready = False
         """Whether arq is starting jobs. It can't while Redis is down or full."""
-        self._client = connect(redis_url, socket_timeout=5)
-        self._queue = keys.jobs(worker)
-        self._pool = Pool(self._client.connection_pool, orjson.dumps, default_queue_name=self._queue)
+        self._redis, self._worker = Connection(redis_url, socket_timeout=5), worker
+        self._shard, self._queue = self._queue_of(worker)
+        # It gets its connections in `run_loop`, once it is known where the shard is.
+        self._pool = Pool(
+            ConnectionPool(), orjson.dumps, default_queue_name=self._queue, hash_tag=self._shard.tag
+        )
         self._waiting: dict[str, asyncio.Future[asyncio.Task[None]]] = {}
         self._context = {**callbacks, "waiting": self._waiting}
         self._arq: Worker | None = None
+
+    def _queue_of(self, worker: str) -> tuple[Shard, str]:
+        shard = self._redis.shard(hash_id("worker", worker))
+        return shard, shard.named([keys.jobs(worker)])[0]
 
     @property
     def idle(self) -> bool:
@@ -109,6 +132,17 @@ class Runner:
     async def run_loop(self, periodic: Iterable[str], on_startup: Any) -> None:
         """Run arq's loop until cancelled. Any error of Redis ends it, and then a new one is started."""
         while True:
+            try:
+                await self._run_arq(periodic, on_startup)
+            except Exception as error:
+                self.ready = False
+                log.warning("queue_failed", cause=cause_of(error))
+            await asyncio.sleep(1)
+
+    async def _run_arq(self, periodic: Iterable[str], on_startup: Any) -> None:
+        await self._shard.send(("EXISTS", self._queue))  # it follows a shard that has moved
+        if server := await self._shard.server():
+            self._pool.connection_pool = server.pool
             self._arq = Worker(
                 **arq_jobs(periodic),
                 ctx=dict(self._context),
@@ -129,12 +163,7 @@ class Runner:
                 job_deserializer=orjson.loads,
             )
             self._pool.enqueued.set()
-            try:
-                await self._arq.async_run()
-            except Exception as error:
-                self.ready = False
-                log.warning("queue_failed", cause=cause_of(error))
-            await asyncio.sleep(1)
+            await self._arq.async_run()
 
     async def _on_job_start(self, ctx: dict[Any, Any]) -> None:
         def forget(task: asyncio.Task[Any]) -> None:
@@ -152,7 +181,7 @@ class Runner:
 
     async def run(self, queue: Queue, key: str, token: str) -> None:
         """Enqueue a job, and wait for its end. Raises if it doesn't start."""
-        job_id = os.urandom(12).hex()
+        job_id = self._pool.new_job_id()
         started = self._waiting[job_id] = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(_LONGEST_START):
@@ -165,8 +194,8 @@ class Runner:
     async def clear_lost(self) -> None:
         """Remove the jobs that an outage left in this worker's queue."""
         overdue = (time.time() - 2 * _LONGEST_START) * 1000
-        found = await self._client.zrangebyscore(self._queue, "-inf", overdue)
-        await self._remove(self._queue, {job_id.decode() for job_id in found} - self._pool.running.keys())
+        found = await self._shard.send(("ZRANGEBYSCORE", self._queue, "-inf", overdue))
+        await self._remove(self._worker, {job_id.decode() for job_id in found} - self._pool.running.keys())
 
     def follow_clock(self) -> None:
         """After the clock jumps, as after sleep, arq would make up for every cron run that it missed."""
@@ -176,14 +205,15 @@ class Runner:
 
     async def clear(self, worker: str) -> None:
         """Remove all that arq keeps for a worker that has stopped or died."""
-        queue = keys.jobs(worker)
-        await self._remove(queue, {job_id.decode() for job_id in await self._client.zrange(queue, 0, -1)})
-        await self._client.delete(queue + constants.health_check_key_suffix)
+        shard, queue = self._queue_of(worker)
+        await self._remove(worker, {job_id.decode() for job_id in await shard.send(("ZRANGE", queue, 0, -1))})
+        await shard.send(("DEL", queue + constants.health_check_key_suffix))
 
-    async def _remove(self, queue: str, job_ids: set[str]) -> None:
+    async def _remove(self, worker: str, job_ids: set[str]) -> None:
+        shard, queue = self._queue_of(worker)
         if job_ids:
-            await self._client.delete(*(prefix + job_id for job_id in job_ids for prefix in _KEY_PREFIXES))
-            await self._client.zrem(queue, *job_ids)
+            await shard.send(("DEL", *(prefix + job_id for job_id in job_ids for prefix in _KEY_PREFIXES)))
+            await shard.send(("ZREM", queue, *job_ids))
 
     async def cancel_jobs(self) -> None:
         """Call it once `run_loop` is cancelled."""
@@ -195,4 +225,4 @@ class Runner:
             await asyncio.gather(self._arq.close(), return_exceptions=True)
 
     async def close(self) -> None:
-        await disconnect(self._client)
+        await self._redis.close()

@@ -1,8 +1,8 @@
 """Work that starts in MongoDB: a Redis that is behind, unfinished erasures, and retention."""
 
 import time
-from collections.abc import Awaitable
-from datetime import timedelta
+from collections.abc import AsyncIterator, Awaitable
+from datetime import datetime, timedelta
 
 from memory_store.errors import Unavailable
 from memory_store.session.erase import delete_session, finish_user_erasure
@@ -11,38 +11,52 @@ from memory_store.session.phases import phase_of
 from memory_store.session.purge import finish_erasure
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import PROGRESS
+from memory_store.storage.redis import keys
+from memory_store.storage.redis.connection import Script, Shard, ask_each
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import is_outage, log
-from memory_worker.jobs.fleet import Fleet
 from memory_worker.logs import cause_of
 
 _OVERLAP = timedelta(seconds=3)
 """A write can become visible a little after the time that it carries."""
 _PAGE = 1000
 _CHORES = 200
+_ADVANCE_SWEEP = Script("advance_sweep", package="memory_worker.jobs")
 
 
 async def catch_up(stores: Stores) -> None:
     """Find sessions that changed in MongoDB without Redis knowing, and have them rebuilt.
 
-    How far this has got is kept in Redis itself. A Redis that comes back older has an older mark too, so
+    How far this has got is kept in each shard of Redis. One that comes back older has an older mark too, so
     all that it missed is checked again, erasures included.
     """
     await stores.mongo.prepare()
-    now, fleet = await stores.mongo.clock(), Fleet(stores.redis)
-    since = await fleet.swept()
-    if since is None:
-        async for keys in fleet.live_sessions():
-            await stores.work.wake("archive", keys)
-    else:
-        moment, after = min(since, now) - _OVERLAP, ""
+    now, shards = await stores.mongo.clock(), stores.redis.shards
+    found = await ask_each(shards, lambda shard: shard.call("GET", [keys.SWEPT]))
+    marks = {shard: raw.decode() for shard, raw in found.items() if raw}
+    for shard in found.keys() - marks.keys():
+        async for live in _live_sessions(shard):
+            await stores.work.wake("archive", live)
+    if marks:
+        moment, after = min(now, *map(datetime.fromisoformat, marks.values())) - _OVERLAP, ""
         while True:
             docs, moment = await stores.sessions.changed_since(moment, after, PROGRESS, _PAGE)
             await stores.work.wake("archive", await _behind(stores, docs))
             if len(docs) < _PAGE:
                 break
             after = docs[-1].key
-    await fleet.advance_swept(since, now)
+    args = {"moment": now.isoformat()}
+    await ask_each(shards, lambda s: s.run(_ADVANCE_SWEEP, [keys.SWEPT], {**args, "seen": marks.get(s, "")}))
+
+
+async def _live_sessions(shard: Shard) -> AsyncIterator[list[str]]:
+    """Keys of all the sessions that the shard holds, a page at a time."""
+    cursor, (pattern,) = b"0", shard.named([keys.ALL_STATES])
+    while True:
+        cursor, found = await shard.send(("SCAN", cursor, "MATCH", pattern, "COUNT", _PAGE))
+        yield [keys.session_of(name.decode()) for name in found]
+        if cursor == b"0":
+            return
 
 
 async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:

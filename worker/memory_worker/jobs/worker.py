@@ -10,19 +10,19 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from memory_store.errors import MemoryStoreError
-from memory_store.storage.redis.keys import Queue
+from memory_store.storage.redis.keys import QUEUES, Queue
 from memory_worker import metrics
 from memory_worker.health import redis_risks
 from memory_worker.jobs.archive import archive_sessions
 from memory_worker.jobs.base import AGAIN, Services, failed, log
 from memory_worker.jobs.fleet import Fleet
-from memory_worker.jobs.leases import Leases, Outcome
+from memory_worker.jobs.leases import Leases, Outcome, Slots
+from memory_worker.jobs.polling import Polling
 from memory_worker.jobs.registry import PERIODIC_JOBS, SESSION_JOBS, TICK, delay_of, slots_of
 from memory_worker.jobs.runner import Runner
 from memory_worker.logs import cause_of
 
 _ARCHIVE_BATCH = 250
-_QUICKEST_POLL, _SLOWEST_POLL = 0.002, 0.1
 _LAST_STEP = 2.0
 """Seconds for each step of a shutdown. If Redis doesn't answer in time, the leases run out instead."""
 
@@ -39,7 +39,7 @@ class Worker:
         )
         self._periodic = {name: asyncio.Lock() for name in PERIODIC_JOBS}
         self._running: set[asyncio.Task[None]] = set()
-        self._busy: Counter[Queue] = Counter()
+        self._slots = {queue: Slots(slots_of(queue, services.settings)) for queue in QUEUES}
         self._wake = asyncio.Event()
         self._stopping = False
         self._hand_back: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -65,38 +65,54 @@ class Worker:
             log.info("worker_stopped", worker=self.name)
 
     async def _dispatch(self, burst: bool) -> None:
-        pause = _QUICKEST_POLL
+        polling = Polling(self._services.stores.redis.shards)
         while not self._stopping:
             self._wake.clear()
             idle = self._runner.idle and not self._running
-            try:
-                found = await self._claim()
-            except Exception as error:
-                log.warning("claim_failed", cause=cause_of(error))
-                pause = 1.0
-            else:
-                if burst and idle and not found:
-                    return
-                # Poll quickly after finding work, since more tends to follow, and slowly when idle.
-                pause = _QUICKEST_POLL if found else min(pause * 1.25, _SLOWEST_POLL)
+            polling.ended(found=await self._poll(polling), idle=idle)
+            if burst and polling.nothing_due:
+                return
             with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
+                async with asyncio.timeout(polling.pause):
                     await self._wake.wait()
 
-    async def _claim(self) -> bool:
-        settings = self._services.settings
-        queues = SESSION_JOBS if self._runner.ready else ()
-        wanted = {queue: slots_of(queue, settings) - self._busy[queue] for queue in queues}
-        wanted["archive"] = _ARCHIVE_BATCH * (self._busy["archive"] < slots_of("archive", settings))
-        token = os.urandom(8).hex()
-        claimed = await self._leases.claim(wanted, token, settings.lease)
-        for queue, keys in claimed.items():
-            for batch in [keys] if queue == "archive" else [[key] for key in keys]:
-                self._busy[queue] += 1
-                task = asyncio.create_task(self._start(queue, batch, token))
-                self._running.add(task)
-                task.add_done_callback(self._running.discard)
-        return bool(claimed)
+    async def _poll(self, polling: Polling) -> bool:
+        """Claim from the next few shards, and start the jobs. Returns whether there was work."""
+        settings, token, found = self._services.settings, os.urandom(8).hex(), False
+        room = _ARCHIVE_BATCH * (self._slots["archive"].running.total() < self._slots["archive"].slots)
+        slots = {queue: self._slots[queue] for queue in SESSION_JOBS if self._runner.ready}
+        batch: list[str] = []
+        for shard in polling.next_shards():
+            started = time.monotonic()
+            try:
+                if not await polling.may_ask(shard):
+                    continue
+                claimed = await self._leases.claim(shard, room - len(batch), slots, token, settings.lease)
+            except Exception as error:
+                log.warning("claim_failed", cause=cause_of(error))
+                await polling.failed(shard, time.monotonic() - started)
+                continue
+            batch += claimed.archive
+            found = found or any(claimed)
+            for queue, namespace, key in claimed.jobs:
+                self._launch(queue, namespace, [key], token)
+        if batch:
+            self._launch("archive", "", batch, token)
+        return found
+
+    def _launch(self, queue: Queue, namespace: str, keys: list[str], token: str) -> None:
+        slots = self._slots[queue]
+        slots.running[namespace] += 1
+        slots.last = namespace
+
+        def ended(task: asyncio.Task[None]) -> None:
+            self._running.discard(task)
+            slots.running -= Counter([namespace])
+            self._wake.set()
+
+        task = asyncio.create_task(self._start(queue, keys, token))
+        self._running.add(task)
+        task.add_done_callback(ended)
 
     async def _start(self, queue: Queue, keys: list[str], token: str) -> None:
         try:
@@ -108,9 +124,6 @@ class Worker:
             log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))
             with suppress(MemoryStoreError):  # if Redis is down, the lease runs out instead
                 await self._leases.release(queue, dict.fromkeys(keys, Outcome(again_in=1)), token, 0)
-        finally:
-            self._busy[queue] -= 1
-            self._wake.set()
 
     async def _run_leased(self, queue: Queue, keys: list[str], token: str) -> None:
         """Do the work, renewing the lease meanwhile, and release the sessions. Shutdown cuts it short."""

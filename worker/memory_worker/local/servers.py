@@ -8,6 +8,7 @@ import random
 import re
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 import time
@@ -167,7 +168,7 @@ def _folder(variable: str, default: Callable[[str], Path]) -> Path:
 
 def find_program(name: str) -> str:
     """The path of `redis-server` or `mongod`, on PATH or else in the cache, where it is installed once."""
-    if found := shutil.which(name):
+    if (found := shutil.which(name)) and not _is_old_redis(found):
         return found
     prefix = _folder("MEMORY_CACHE_DIR", platformdirs.user_cache_path) / name
     program = prefix / "bin" / name
@@ -190,10 +191,22 @@ def find_program(name: str) -> str:
     return str(program)
 
 
+def _is_old_redis(program: str) -> bool:
+    """Several Linux distributions still ship Redis 6."""
+    if Path(program).name != "redis-server":
+        return False
+    try:
+        said = subprocess.run([program, "--version"], capture_output=True, check=False, timeout=10).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False  # starting it will tell why
+    return bool(re.search(rb" v=[1-6]\.", said))
+
+
 def _install(name: str, prefix: Path, lock: IO[bytes]) -> None:
     channel = os.environ.get("MEMORY_CONDA_CHANNEL") or "conda-forge"
     source = "conda-forge" if channel == "conda-forge" else "MEMORY_CONDA_CHANNEL"  # A URL may hold a token.
-    print(f"{name} is not on PATH. Installing it once from {source} into {prefix} ...", file=sys.stderr)
+    why = "on PATH is older than version 7" if shutil.which(name) else "is not on PATH"
+    print(f"{name} {why}. Installing it once from {source} into {prefix} ...", file=sys.stderr)
     with ExitStack() as stack:
         downloads = stack.enter_context(tempfile.TemporaryDirectory(prefix="downloads-", dir=prefix.parent))
         cause = stack.enter_context(tempfile.TemporaryFile())

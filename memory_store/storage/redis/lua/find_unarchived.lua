@@ -8,8 +8,8 @@ for _, key in ipairs(woken) do
 end
 if cursor ~= '0' then return {cursor, {}} end
 
-local prefix, found = listing_prefix(args.namespace, args.owner ~= '' and args.owner), {}
-for _, entry in ipairs(redis.call('ZRANGEBYLEX', backlog.sessions, '[' .. prefix, '(' .. prefix .. '~')) do
+local start, found = listing_prefix(args.namespace, args.owner ~= '' and args.owner), {}
+for _, entry in ipairs(redis.call('ZRANGEBYLEX', backlog.sessions, '[' .. start, '(' .. start .. '~')) do
   local key = string.sub(entry, 41)
   if redis.call('ZSCORE', archive.due, key) then
     found[#found + 1] = key

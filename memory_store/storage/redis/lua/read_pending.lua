@@ -2,11 +2,11 @@
 -- them. A session gets at least one append, unless that is over its share and `args.total` is used up.
 local left, found = args.total, {}
 for _ = 1, args.sessions do
-  local state_key, pending = take_key(), take_key()
-  local state, raw = read_state(state_key)
+  local stored_at, pending = take_key(), take_key()
+  local state, raw = read_state(stored_at)
   local batches = {}
   if not state then
-    if redis.call('EXISTS', state_key, pending) > 0 then error('DAMAGED: its state is not readable') end
+    if redis.call('EXISTS', stored_at, pending) > 0 then error('DAMAGED: its state is not readable') end
   elseif (tonumber(state.bytes) or 0) <= args.share then
     batches = redis.call('LRANGE', pending, 0, -1)
   else

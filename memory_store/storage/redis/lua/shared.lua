@@ -10,6 +10,13 @@ local function take_key()
   return KEYS[keys_taken]
 end
 
+-- The start of this shard's key names. It is passed as a key that never exists, since Redis Cluster then runs no
+-- script while the slot is moving. One that ran could find a key gone, and fail halfway.
+local prefix = take_key()
+
+-- Added to the time of a due session once it waits in its namespace's line: see claim.lua.
+local IN_LINE = 1e13
+
 -- These three take the keys of `SessionKeys`, `QueueKeys` and `BacklogKeys` in keys.py.
 local function take_session()
   return {state = take_key(), header = take_key(), window = take_key(), pending = take_key(), recent = take_key()}
@@ -134,10 +141,14 @@ local function wake(queue, key, at)
   end
 end
 
+local function state_key(key)
+  return prefix .. 's:' .. key .. ':state'
+end
+
 -- Clients of release 0.1.0 don't list their sessions, but mark each as woken, claimed or not. So a session
--- is listed before that mark is cleared. The name of its state's key can only be worked out here.
+-- is listed before that mark is cleared.
 local function list_woken(backlog, key)
-  local state = read_state('memory:s:' .. key .. ':state')
+  local state = read_state(state_key(key))
   if state and type(state.namespace) == 'string' and type(state.owner) == 'string' then
     update_listing(backlog, key, state, '')
   end

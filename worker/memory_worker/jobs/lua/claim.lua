@@ -1,16 +1,73 @@
--- Take due sessions from each queue, oldest first, by moving their time to the end of a lease.
-local backlog, now, taken = take_backlog(), milliseconds(), {}
-for index, wanted in ipairs(args.queues) do
-  local queue = take_queue()
-  taken[index] = redis.call('ZRANGEBYSCORE', queue.due, '-inf', now, 'LIMIT', 0, wanted.count)
-  for _, key in ipairs(taken[index]) do
-    redis.call('ZADD', queue.due, now + args.lease, key)
-    local abandoned = redis.call('HSET', queue.claims, key, args.token) == 0
-    local woken = redis.call('SREM', queue.woken, key) == 1
-    -- An older worker that died or failed at it has cleared the mark without listing the session.
-    if wanted.name == 'archive' and (woken or abandoned or redis.call('HEXISTS', queue.failures, key) == 1) then
-      list_woken(backlog, key)
+-- Take due sessions by moving their time to the end of a lease. Returns the sessions to archive; for each other
+-- queue, the sessions taken, each after its namespace's hash; and whether more are due than were looked at.
+local backlog, archive, now = take_backlog(), take_queue(), milliseconds()
+local LINED_AT_ONCE, HASH, TIME = 500, 20, 16
+local more = 0
+
+local function due_now(queue, count, ...)
+  return redis.call('ZRANGEBYSCORE', queue.due, '-inf', now, 'LIMIT', 0, count, ...)
+end
+
+-- Returns whether the session was woken during an earlier claim, or that claim was never ended.
+local function lease(queue, key)
+  redis.call('ZADD', queue.due, now + args.lease, key)
+  local abandoned = redis.call('HSET', queue.claims, key, args.token) == 0
+  return redis.call('SREM', queue.woken, key) == 1 or abandoned
+end
+
+-- Put each due session in its namespace's line. An entry is the namespace's hash, the time and the key.
+local function line_up(queue, lines)
+  local due = due_now(queue, LINED_AT_ONCE, 'WITHSCORES')
+  for index = 1, #due, 2 do
+    local key, at = due[index], math.max(tonumber(due[index + 1]), 0)
+    local state = read_state(state_key(key))
+    redis.call('ZADD', lines, 0, listing_prefix(tostring(state and state.namespace)) .. stamp(at) .. key)
+    redis.call('ZADD', queue.due, at + IN_LINE, key)
+  end
+  if #due == 2 * LINED_AT_ONCE then more = 1 end
+end
+
+-- The first entry of the line that follows this namespace's, going round.
+local function next_in_line(lines, namespace)
+  return redis.call('ZRANGEBYLEX', lines, '(' .. namespace .. '~', '+', 'LIMIT', 0, 1)[1]
+    or redis.call('ZRANGE', lines, 0, 0)[1]
+end
+
+-- Namespaces take turns at the worker's free slots. While others fill them all, a namespace may still run its equal
+-- share, up to twice the slots in all, so that it needn't wait for another's slow model.
+local function take_turns(queue, lines, slots, running, namespace)
+  local taken, passed, total, busy = {}, {}, 0, 0
+  for _, count in pairs(running) do total, busy = total + count, busy + 1 end
+  while total < 2 * slots do
+    local entry = next_in_line(lines, namespace)
+    if not entry then break end
+    namespace = string.sub(entry, 1, HASH)
+    local key, own = string.sub(entry, HASH + TIME + 1), running[namespace] or 0
+    if total < slots or own == 0 or own < math.floor(slots / busy) then
+      redis.call('ZREM', lines, entry)
+      if tonumber(redis.call('ZSCORE', queue.due, key) or 0) >= IN_LINE then -- else it has left the line
+        lease(queue, key)
+        taken[#taken + 1], running[namespace], total = {namespace, key}, own + 1, total + 1
+        if own == 0 then busy = busy + 1 end
+      end
+      passed = {}
+    elseif passed[namespace] then
+      break
+    else
+      passed[namespace] = true
     end
   end
+  return taken
 end
-return taken
+
+local to_archive, jobs = due_now(archive, args.archive), {}
+for _, key in ipairs(to_archive) do
+  -- An older worker that died or failed at it has cleared the woken mark without listing the session.
+  if lease(archive, key) or redis.call('HEXISTS', archive.failures, key) == 1 then list_woken(backlog, key) end
+end
+for index, wanted in ipairs(args.queues) do
+  local queue, lines = take_queue(), take_key()
+  line_up(queue, lines)
+  jobs[index] = take_turns(queue, lines, wanted.slots, wanted.running, wanted.last)
+end
+return {to_archive, jobs, more}

@@ -1,0 +1,57 @@
+"""One namespace's backlog, or its model's failure, holds up no other namespace."""
+
+import pytest
+
+from memory_store import Policy
+from memory_store.names import session_ref
+from memory_store.storage.stores import Stores
+from memory_worker.jobs.fleet import Fleet
+from memory_worker.jobs.leases import Leases, Slots
+from tests.faults.test_llm_outage import GOOD, using
+from tests.support.chat import eventually, rounds, text, user
+from tests.support.llm import ScriptedLLM, hang, unauthorized
+
+
+@pytest.mark.parametrize("fault", [hang, unauthorized])
+async def test_a_namespace_is_summarized_behind_anothers_backlog(connect, start_worker, fault):
+    memory = await connect(policy=Policy(max_tokens=600))
+    busy = memory.with_namespace("busy")
+    for number in range(20):
+        await busy.append(f"s{number}", rounds(15, start=900))
+    with ScriptedLLM(lambda body: fault() if "question 9" in str(body) else GOOD) as llm:
+        worker = await start_worker(worker_slots=2, **using(llm))
+        await eventually(lambda: len(llm.requests) >= 2)
+        await memory.append("s", rounds(15, start=100))
+        await memory.flush("s", until="summarized")
+        await worker.stopped()
+    assert "They talked about rain." in text(await memory.context("s"))
+
+
+async def test_namespaces_take_turns_and_each_line_keeps_its_order(memory, urls):
+    stores, names = Stores(*urls), {}
+    for namespace, count in {"large": 600, "small": 3, "tiny": 1}.items():
+        due = {session_ref(namespace, str(number)).key: (namespace, number) for number in range(count)}
+        for key, (_, number) in due.items():
+            await memory.with_namespace(namespace).append(str(number), [user("hello")])
+            await stores.work.wake("compact", [key], delay=number / 1000 - 60 + (namespace != "large"))
+        names |= due
+    slots = Slots(4)
+
+    async def claim():
+        claimed = await Leases(stores.redis).claim(stores.redis.home, 0, {"compact": slots}, "token", 60)
+        for _, namespace, _ in claimed.jobs:
+            slots.running[namespace] += 1
+            slots.last = namespace
+        return sorted(names[key] for _, _, key in claimed.jobs), claimed.more
+
+    assert await claim() == ([("large", number) for number in range(4)], True)
+    # The slots are full, but each newcomer gets its equal share of them.
+    taken, more = await claim()
+    assert (taken, more) == ([("small", 0), ("tiny", 0)], False)
+    assert await claim() == ([], False)
+    load = (await Fleet(stores.redis).queue_stats()).queues["compact"]
+    assert (load.due, load.running, 59 < load.oldest_due < 200) == (598, 6, True)
+
+    slots.running.clear()
+    assert await claim() == ([("large", 4), ("large", 5), ("small", 1), ("small", 2)], False)
+    await stores.close()
