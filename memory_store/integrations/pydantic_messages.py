@@ -1,5 +1,6 @@
 """The parts of pydantic-ai's requests as OpenAI chat messages, and a context as pydantic-ai's messages."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -31,6 +32,7 @@ Piece = ModelResponse | ModelRequestPart
 """What becomes one stored message."""
 
 _CONTENT: TypeAdapter[Any] = TypeAdapter(UserContent)
+_FRAMEWORK_TAG = re.compile(r"</?pyai:\w+>")
 _URL_TYPES = {"image-url": "image_url", "audio-url": "audio_url", "video-url": "video_url"}
 
 
@@ -43,12 +45,13 @@ def from_part(part: ModelRequestPart) -> Message | None:
         return {"role": "user", "content": content if isinstance(content, str) else _blocks(content)}
     if isinstance(part, ToolReturnPart):
         failed = part.outcome == "failed"
-        text, files = part.model_response_str_and_user_content(wrap_if_error=not failed)
+        text, files = part.model_response_str(wrap_if_error=not failed), part.files
         result = {"role": "tool", "tool_call_id": part.tool_call_id}
         content_field = {"content": _blocks([text, *files]) if files else text}
         return result | content_field | ({"is_error": True} if failed else {})
     if isinstance(part, RetryFeedbackPart):
-        return {"role": "user", "content": part.model_response()}
+        # In a user's text, the framework would take its own tags for forged ones.
+        return {"role": "user", "content": _FRAMEWORK_TAG.sub("", part.model_response())}
     if part.part_kind == "retry-prompt":
         speaker = {"role": "tool", "tool_call_id": part.tool_call_id} if part.tool_name else {"role": "user"}
         return {**speaker, "content": part.model_response()}

@@ -54,8 +54,8 @@ async def build(llm, memory):
             "anthropic": AnthropicModel("scripted", provider=AnthropicProvider(anthropic_client=anthropic)),
         }
 
-        def build(api="chat", *, capabilities=(), options=None, **arguments):
-            capabilities = [MemoryCapability(memory, **options or {}), *capabilities]
+        def build(api="chat", *, client=memory, capabilities=(), options=None, **arguments):
+            capabilities = [MemoryCapability(client, **options or {}), *capabilities]
             return Agent(models[api], capabilities=capabilities, **arguments)
 
         yield build
@@ -183,6 +183,25 @@ async def test_the_model_sees_why_its_output_was_refused(build, llm, memory):
     assert (await agent.run("Hi", conversation_id="s")).output.word == "good"
     assert "Be nicer." in sent(llm)[-1]
     assert await roles(memory) == "uauatat"
+
+
+async def test_feedback_and_a_tools_image_are_sent_with_no_warning_of_forged_tags(build, llm, connect):
+    def shot() -> list:
+        return ["here", BinaryContent(b"png", media_type="image/png")]
+
+    agent = build(tools=[shot], client=await connect(policy=Policy(max_tokens=8000)))
+
+    @agent.output_validator
+    def check(output: str) -> str:
+        if output == "bad":
+            raise ModelRetry("Be nicer.")
+        return output
+
+    llm.replies += [tool_calls(("shot", {})), "bad", "good"]
+    await agent.run("Look.", conversation_id="s")
+    assert [message["role"][0] for message in llm.bodies[-1]["messages"]] == list("uatuau")
+    assert sent(llm)[3][-1]["image_url"]["url"] == "data:image/png;base64,cG5n"
+    assert "Be nicer." in sent(llm)[-1]
 
 
 async def test_a_tool_that_was_found_by_search_can_be_called(build, llm):
