@@ -96,7 +96,7 @@ def test_csv_is_read_as_spreadsheets_and_databases_write_it(delimiter):
         ["1", "ann", "Customer", f'"{ASK["content"]}"'],
         [],
         ["2", "NULL", "customer", '"None,\r\nthanks"'],
-        ["1", "", "AGENT", REPLY["content"]],
+        ["1.0", "", "AGENT", REPLY["content"]],
     ]
     table = "\ufeff" + "".join(delimiter.join(row) + "\r\n" for row in rows)
     other = {"role": "user", "content": "None,\r\nthanks"}

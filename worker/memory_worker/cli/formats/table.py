@@ -1,6 +1,7 @@
 """The rows of a CSV file."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -8,6 +9,8 @@ from memory_worker.cli.formats.fields import Reading, fold
 from memory_worker.cli.formats.model import READABLE, BadFile, Placed, unpack
 
 _JSON_COLUMNS = ("toolcalls", "functioncall", "metadata", "messages", "conversation", "conversations")
+_WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")
+"""As pandas writes the ids of a column with gaps."""
 _NULLS = ("", "NULL", "null", "\\N", "NaN", "nan", "None")
 """As databases write them. An owner named "NULL" would join all anonymous users' memory."""
 
@@ -36,6 +39,8 @@ def rows_of(head: list[str], rest: Iterator[str], reading: Reading) -> Iterator[
                     for name, cell, value in zip(names, cells, bare, strict=False)
                     if name in texts or value not in _NULLS
                 }
+                for key in (*reading.keys(row, "session_id"), *reading.keys(row, "user_id")):
+                    row[key] = _WHOLE_NUMBER.sub(r"\1", str(row[key]))
                 yield place, row
             place = f"line {skipped + 2 + rows.line_num}"
     except csv.Error as error:
