@@ -162,10 +162,9 @@ class Memory:
         if if_version is not None:
             check_number(if_version, "if_version", 0, 2**53)
         given = append.check_append(messages, at, importance, metadata, self._redact)
-        if not self._redact:  # or the model may have seen other text than what is stored
-            self._reader.requests.appended(caller.ref.key, given.messages)
+        basis = self._reader.requests.basis(caller.ref.key, given.messages, bool(self._redact))
         return await append.append(
-            self._stores, caller, self._policy_text, self._limits, given, idempotency_key, if_version
+            self._stores, caller, self._policy_text, self._limits, given, idempotency_key, if_version, basis
         )
 
     async def context(

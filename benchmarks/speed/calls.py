@@ -13,19 +13,22 @@ from http.client import HTTPConnection
 from subprocess import DEVNULL
 
 from benchmarks.speed.rig import BUDGET, Rig, Timed, load, timed
-from benchmarks.speed.talk import WRITERS, Round, rounds
+from benchmarks.speed.talk import SHAPES, Round, in_format, rounds
 from memory_store import Memory
 from memory_worker.local import free_port
+from tests.formats.talk import FORMATS
 
 Samples = dict[str, list[float]]
 _FULL = 0.9
 _HISTORY = 50
 """Rounds: a little more than the budget holds, so that there is a summary."""
+_NO_SUCH = ("openai", "tools, reasoning")
 
 
 async def floor_of(rig: Rig, memory: Memory, session: str, name: str = "openai") -> Timed:
     """A GET of this session's context as compact JSON, and `json.loads`."""
-    messages, key = (await memory.context(session, format=name)).messages, f"floor:{name}:{session}"
+    context, key = await memory.context(session, format=name), f"floor:{name}:{session}"
+    messages = context.request if len(context.request) > 1 else context.messages  # with the system text
     await rig.redis.set(key, json.dumps(messages, ensure_ascii=False, separators=(",", ":")))
 
     async def floor() -> object:
@@ -132,22 +135,34 @@ async def measure_large(rig: Rig) -> Samples:
     return samples
 
 
-async def measure_formats(rig: Rig) -> dict[str, Samples]:
-    """By the format that a session is stored in: a read in each format, and its floor."""
+async def measure_formats(rig: Rig) -> dict[tuple[str, str], Samples]:
+    """By the format that a session is stored in and the shape of its rounds: a read in each, and its floor.
+
+    Each session has a summary and a nearly full window. Its newest rounds are appended as a backend would,
+    each after a context, so that Claude's thinking is stale in the older ones and valid in these.
+    """
+    sessions = [(stored, shape) for shape in SHAPES for stored in FORMATS if (stored, shape) != _NO_SUCH]
     measured = {}
     async with rig.memory() as memory:
-        for stored, write in WRITERS.items():
-            with rig.worker():
-                await load(memory, stored, [[*map(write, each)] for each in rounds(_HISTORY, stored)])
-                await rig.settled()
-            while (size := (await memory.context(stored, format=stored)).tokens) < BUDGET * _FULL:
-                await memory.append(stored, [*map(write, rounds(1, size)[0])])
+        with rig.worker():
+            for stored, shape in sessions:
+                history = [
+                    in_format(stored, shape, each, n) for n, each in enumerate(rounds(_HISTORY, stored))
+                ]
+                await load(memory, stored + shape, history)
+            await rig.settled()
+        for stored, shape in sessions:
+            session = stored + shape
+            while (size := (await memory.context(session, format=stored)).tokens) < BUDGET * _FULL:
+                for message in in_format(stored, shape, rounds(1, size)[0], size):
+                    await memory.context(session, format=stored)
+                    await memory.append(session, [message])
             calls = {}
-            for name in WRITERS:
-                calls[name] = partial(memory.context, stored, format=name)
-                calls[f"floor, {name}"] = await floor_of(rig, memory, stored, name)
-            measured[stored] = defaultdict(list)
-            await interleave(measured[stored], calls, rig.size(1000))
+            for name in FORMATS:
+                calls[name] = partial(memory.context, session, format=name)
+                calls[f"floor, {name}"] = await floor_of(rig, memory, session, name)
+            measured[stored, shape] = defaultdict(list)
+            await interleave(measured[stored, shape], calls, rig.size(1000))
     return measured
 
 

@@ -53,12 +53,13 @@ def versus(samples: Samples, conduct: dict[str, dict[str, int]]) -> str:
     )
 
 
-def formats(measured: dict[str, Samples]) -> str:
+def formats(measured: dict[tuple[str, str], Samples]) -> str:
+    names = list(dict.fromkeys(stored for stored, _ in measured))
     rows = (
-        (stored, *(f"{ratio(samples, name, f'floor, {name}'):.2f}" for name in measured))
-        for stored, samples in measured.items()
+        (*session, *(f"{ratio(samples, name, f'floor, {name}'):.2f}" for name in names))
+        for session, samples in measured.items()
     )
-    return table(("Stored as; floors when read as", *measured), rows)
+    return table(("Stored as", "Rounds of", *(f"Read as {name}" for name in names)), rows)
 
 
 def calls(usual: Samples, busy: Samples, large: Samples, web: Samples) -> str:

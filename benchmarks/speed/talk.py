@@ -2,6 +2,8 @@
 
 import random
 
+from tests.formats.talk import SPEAKS, tool_round
+
 Message = dict[str, str]
 Round = list[Message]
 
@@ -32,20 +34,13 @@ def rounds(count: int, seed: object = 0, *, pastes: bool = False) -> list[Round]
     return made
 
 
-def _responses(message: Message) -> dict:
-    if message["role"] == "user":
-        return {"role": "user", "content": [{"type": "input_text", "text": message["content"]}]}
-    part = {"type": "output_text", "text": message["content"], "annotations": []}
-    return {"type": "message", "role": "assistant", "content": [part]}
+SHAPES = ("text", "tools", "tools, reasoning")
 
 
-WRITERS = {
-    "openai": dict,
-    "responses": _responses,
-    "anthropic": lambda each: {"role": each["role"], "content": [{"type": "text", "text": each["content"]}]},
-    "gemini": lambda each: {
-        "role": each["role"].replace("assistant", "model"),
-        "parts": [{"text": each["content"]}],
-    },
-}
-"""By format: a function that writes a message of these rounds in it."""
+def in_format(name: str, shape: str, messages: Round, number: int) -> list[dict]:
+    """The round as that provider's SDK gives it. With tools, the answer follows a call and its result."""
+    question, answer = (message["content"] for message in messages)
+    if shape == "text":
+        return SPEAKS[name].ask(question) + SPEAKS[name].reply(answer)
+    signature = 300 if shape == "tools, reasoning" else 0
+    return tool_round(name, question, answer, question, signature, f"call_{number:024}")

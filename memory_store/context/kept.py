@@ -6,6 +6,7 @@ from memory_store.context.window import Line, Window
 from memory_store.formats import CALL, USER
 from memory_store.formats.content import WITHIN_STEP
 from memory_store.formats.message import read
+from memory_store.formats.traits import LASTING
 
 
 def newest_results(window: Window, tools: Collection[str]) -> Iterator[tuple[range, int]]:
@@ -38,7 +39,7 @@ def set_aside(window: Window, tools: Collection[str]) -> tuple[list[Line], Windo
     steps = [step for step, _ in newest_results(window, tools) if step.stop < len(window.seqs)]
     kept, lines = {index for step in steps for index in step}, window.lines()
     rest = (line for index, line in enumerate(lines) if index not in kept)
-    return [lines[index] for index in sorted(kept)], Window.of(rest, window.cut, window.is_plain_chat)
+    return [lines[index] for index in sorted(kept)], Window.of(rest, window.cut, window.traits & LASTING)
 
 
 def put_back(kept: list[Line], window: Window) -> Window:
@@ -52,4 +53,4 @@ def put_back(kept: list[Line], window: Window) -> Window:
         places.append(place)
     for place, line in reversed(list(zip(places, kept, strict=True))):
         lines.insert(place, line)
-    return Window.of(lines, window.cut, window.is_plain_chat)
+    return Window.of(lines, window.cut, window.traits & LASTING)

@@ -15,13 +15,17 @@ from memory_store.context.system_message import (
     system_message,
 )
 from memory_store.context.target import Target
+from memory_store.context.thinking import Basis
 from memory_store.context.window import OPENING, Line, Window
 from memory_store.errors import BudgetTooSmall
 from memory_store.formats import USER, Message, content_text
 from memory_store.formats.chat import split_system, text_message
 from memory_store.formats.convert import Converted, convert
+from memory_store.formats.traits import LASTING, TRAIT_OF
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.policy import Policy
+
+_NO_BASIS = Basis()
 
 
 @dataclass(slots=True)
@@ -35,6 +39,7 @@ class View:
     last: int | None
     """The session's highest seq, or None while seqs aren't final."""
     version: int
+    basis: Basis = _NO_BASIS
 
 
 _CHAT = Target()
@@ -98,7 +103,8 @@ def _convert(layout: Layout) -> Converted:
         rest, cost = leading_messages(pins, layout.memory, view.policy.memory_role, view.encoding)
         ahead = [*(line.message for line in openings), *rest]
         extra = max(cost + sum(line.tokens for line in openings) - layout.head_tokens, 0)
-    converted = convert(ahead, window.messages, window.kinds, name, view.encoding)
+    as_is = bool(window.traits & TRAIT_OF[name])
+    converted = convert(ahead, window.messages, window.kinds, name, view.encoding, as_is=as_is)
     converted.extra_tokens += extra
     return converted
 
@@ -146,7 +152,7 @@ def _fill(
             memory = memory.within(left - FRAMING, encoding)
             ahead, cost = leading_messages(system, memory, policy.memory_role, encoding)
         if shortened is not None:
-            window = Window.of(shortened, window.cut, window.is_plain_chat)
+            window = Window.of(shortened, window.cut, window.traits & LASTING)
         elif kinds:
             window = select(window, least + left - (cost - pinned), first, budget, policy, encoding)
         talk_cost = sum(window.costs)

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 
 from memory_store.context.window import Line, Window
-from memory_store.formats import CALL, RESULT, USER, chat
+from memory_store.formats import CALL, RESULT, USER
 from memory_store.formats.content import FOLLOWER, REPLY_ITEMS
 from memory_store.formats.message import missing_result, read, tool_ids, with_results_as_text
 from memory_store.formats.parts import Call
+from memory_store.formats.traits import NO_THINKING, with_steps_checked
 from memory_store.messages.cost import cost_of
 
-_CHAT_STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
 _STEP = re.compile(f"([^{RESULT}{FOLLOWER}]{FOLLOWER}+|{CALL})({RESULT}*)|{RESULT}")
 
 
@@ -28,16 +28,8 @@ def paired(window: Window, encoding: str) -> Window:
     A result answers the nearest earlier unanswered call of its id. A call that got none has a
     placeholder, with seq 0, unless it is in the last step and so may still be answered.
     """
-    if window.is_plain_chat:
-        kinds = window.kinds
-        if (CALL not in kinds and RESULT not in kinds) or _is_ready_for_chat(window, kinds):
-            return window
-        window = window.not_plain()
-    return window if _is_paired(window) else _pair(window, encoding)
-
-
-def _is_ready_for_chat(window: Window, kinds: str) -> bool:
-    return chat.steps_are_sendable(window.messages, map(re.Match.span, _CHAT_STEP.finditer(kinds)))
+    window = window.with_traits(with_steps_checked(window.traits, window.marks.lower(), window.messages))
+    return window if window.traits & ~NO_THINKING or _is_paired(window) else _pair(window, encoding)
 
 
 def _is_paired(window: Window) -> bool:
@@ -77,7 +69,7 @@ def _pair(window: Window, encoding: str) -> Window:
         if step is not steps[-1] or step.is_closed:
             for filler in map(missing_result, step.waiting):
                 step.lines.append(Line(0, cost_of(filler, encoding), RESULT, filler))
-    return Window.of((line for step in steps for line in step.lines), window.cut)
+    return Window.of((line for step in steps for line in step.lines), window.cut, window.traits & NO_THINKING)
 
 
 def _answer(steps: list[_Step], line: Line, encoding: str) -> None:

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from memory_store import ranges
-from memory_store.codec import dumps
 from memory_store.context.layout import Layout
 from memory_store.context.pairing import paired
-from memory_store.context.thinking import Request, RequestLog
+from memory_store.context.thinking import Request, RequestLog, thinking_from
 from memory_store.context.window import Line, Window
 from memory_store.formats import USER, FormatName, Message, content_text, sendable
 from memory_store.formats.anthropic_request import (
     AnthropicRequest,
     alternating,
     anthropic_request,
-    thinking_in,
     without_thinking,
 )
 from memory_store.formats.chat import split_system
@@ -97,14 +95,13 @@ class Context:
             if recalled:
                 messages.insert(at, recalled.message)
             is_final = not messages or messages[-1]["role"] == "user"
-            stale = _stale_thinking(layout, recalled, "to_anthropic", is_final)
+            messages = _with_valid_thinking(messages, layout, recalled, "to_anthropic", is_final)
         else:  # the caller has changed the list, so no thinking is sure to be valid, now or later
-            _stale_thinking(layout, recalled, "to_anthropic", is_final=False)
+            _with_valid_thinking([], layout, recalled, "to_anthropic", is_final=False)
             system, given = split_system([sendable(message) for message in self.messages])
             window = paired(Window.of((Line(0, 0, mark_of(each), each) for each in given), 0), encoding)
-            messages = _to_anthropic([], window, encoding)[0]
-            stale = [block for message in messages for block in thinking_in(message)]
-        built = anthropic_request(system, without_thinking(messages, stale), layout.target.tool_marks)
+            messages = without_thinking(_to_anthropic([], window, encoding)[0])
+        built = anthropic_request(system, messages, layout.target.tool_marks)
         built["messages"] = alternating(built["messages"])
         return built
 
@@ -150,14 +147,16 @@ def _request(layout: Layout, recalled: Recalled | None) -> tuple[dict[str, Any],
     if recalled:
         at = converted.newest_user if converted else len(layout.head) + _recalled_at(layout)
         messages.insert(at, user_message(content_text(recalled.message), name))
-    if name in ("openai", "anthropic") and (stale := _stale_thinking(layout, recalled, name)):
-        messages = without_thinking(messages, stale)
+    if name in ("openai", "anthropic"):
+        messages = _with_valid_thinking(messages, layout, recalled, name)
     if name in ("openai", "responses"):
         return {}, messages
     system = split_system(layout.head)[0]
     if name == "gemini":
         return {"config": {"system_instruction": content_text(system)}} if system else {}, messages
-    built = anthropic_request(system, messages, layout.target.tool_marks)
+    built = anthropic_request(
+        system, messages, layout.target.tool_marks, bool(converted and converted.is_usual)
+    )
     return dict(built), built["messages"]
 
 
@@ -170,8 +169,8 @@ def _to_anthropic(ahead: list[Message], window: Window, encoding: str) -> tuple[
     return converted.messages, converted.newest_user
 
 
-def _stale_thinking(
-    layout: Layout, recalled: Recalled | None, form: str, is_final: bool = True
+def _with_valid_thinking(
+    messages: list[Message], layout: Layout, recalled: Recalled | None, form: str, is_final: bool = True
 ) -> list[Message]:
     view, target, window = layout.view, layout.target, layout.window
     is_transcript = layout.is_whole and not (
@@ -180,10 +179,11 @@ def _stale_thinking(
     request = Request(
         target.session,
         form,
-        (dumps(layout.head), target.tools, view.version),
+        (layout.head, target.tools, view.version),
         window,
         content_text(recalled.message) if recalled else "",
         _recalled_at(layout) if recalled else 0,
         is_transcript,
     )
-    return (target.log or RequestLog()).stale(request, is_final)
+    since = (target.log or RequestLog()).first_valid(request, view.basis, is_final)
+    return without_thinking(messages, next(thinking_from(window, since), None)) if since else messages

@@ -10,6 +10,7 @@ from memory_store.context.pairing import paired
 from memory_store.context.window import COPY, Line, Window
 from memory_store.formats import CALL, SYSTEM, USER
 from memory_store.formats.content import WITHIN_STEP
+from memory_store.formats.traits import LASTING
 from memory_store.messages.shorten import fair_share, shorten
 from memory_store.policy import Policy
 
@@ -95,7 +96,8 @@ def joined(lines: list[Line], window: Window, start: int) -> Window:
         rest.costs.insert(0, cost)
         rest.messages.insert(0, message)
         rest.marks = mark + rest.marks
-    rest.is_plain_chat = window.is_plain_chat
+    is_shortened = any(line.is_shortened for line in lines)
+    rest.traits = window.traits & LASTING if is_shortened else window.traits
     return rest
 
 

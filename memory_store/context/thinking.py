@@ -2,21 +2,34 @@
 
 A thinking block is valid only behind the very system text, tools and messages that it was made behind.
 Anthropic refuses a request with one that isn't, and takes any request with thinking left out. So a
-client remembers a fingerprint of each request that it hands out, and sends the thinking of a reply only
-while what stands before that reply still has that fingerprint.
+client remembers a fingerprint of the last request that it handed out for a session, and stores it with
+the reply. Any client then sends the thinking for as long as its own request starts with that one.
 """
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
+from zlib import crc32
+
+import orjson
 
 from memory_store.context.window import Window
 from memory_store.formats import Message
 from memory_store.formats.anthropic_request import signature_of, thinking_in
 
 _REMEMBERED = 20_000
-_AMBIGUOUS = 0
+_AMBIGUOUS = -1
 """In place of a fingerprint: requests that differ were handed out, and a reply may be to any of them."""
+
+
+class Basis(NamedTuple):
+    """What is known of the requests that thinking was made behind. Redis has it in a session's state."""
+
+    requests: str = ""
+    """Behind the newest thinking, as JSON: for each form, the first three fields of a `_Sent`."""
+    from_transcript: int = 0
+    """How many messages' thinking was made behind the whole transcript and nothing else."""
 
 
 class Request(NamedTuple):
@@ -24,84 +37,117 @@ class Request(NamedTuple):
 
     session: str
     form: str
-    head: Hashable
-    """All that stands ahead of the window, and the tools."""
+    head: object
+    """As JSON values: all that stands ahead of the window, and the tools."""
     window: Window
     recalled: str
     recalled_at: int
     is_transcript: bool
     """It has all of the session's messages and nothing else, as a caller with no store would send it."""
 
-    def key(self, end: int) -> Hashable:
-        return self.session, self.form, self.window.seqs[end - 1] if end else 0
-
-    def fingerprint(self, end: int, thinking: int) -> int:
-        """Of the request up to a line of the window, with so many messages' thinking kept in it."""
+    def fingerprint(self, end: int) -> int:
+        """Of the request up to a line of the window."""
         window = self.window
         recalled = (self.recalled, self.recalled_at) if self.recalled and end > self.recalled_at else None
-        lines = (tuple(window.seqs[:end]), tuple(window.costs[:end]), window.marks[:end])
-        return hash((self.head, recalled, lines, thinking))
+        parts = (self.head, recalled, window.seqs[:end], window.costs[:end], window.marks[:end])
+        try:
+            return crc32(orjson.dumps(parts))
+        except TypeError:  # an integer past 64 bits
+            return crc32(ascii(parts).encode())
+
+
+_Sent = tuple[int, int, int, int]
+"""A request: its count of lines, its fingerprint, the first line to keep its thinking, and its last seq."""
+
+
+@dataclass(slots=True)
+class _Session:
+    sent: dict[str, _Sent] = field(default_factory=dict)
+    """The last request in each form."""
+    is_altered: bool = False
+    """A request was more or less than the transcript."""
+    from_transcript: set[int] = field(default_factory=set)
+    """Hashes of the signatures that were appended until then, for when Redis has lost its count."""
 
 
 class RequestLog:
-    """What one client knows of the requests behind the replies in its sessions. The oldest is forgotten."""
+    """The requests that one client handed out. The session that was used longest ago is forgotten."""
 
     def __init__(self) -> None:
-        self._sent: OrderedDict[Hashable, int] = OrderedDict()
-        """Fingerprints, by session, form and the seq that the request ended on."""
-        self._altered: OrderedDict[Hashable, int] = OrderedDict()
-        """Sessions of which a request was more or less than the transcript."""
-        self._from_transcript: OrderedDict[Hashable, int] = OrderedDict()
-        """Hashes of the signatures that this client appended to other sessions than those."""
+        self._sessions: OrderedDict[str, _Session] = OrderedDict()
 
-    def appended(self, session: str, messages: Iterable[Message]) -> None:
-        """Replies that the caller got without asking for a context are taken to follow the transcript."""
-        if session not in self._altered:
-            for message in messages:
-                for block in thinking_in(message):
-                    _remember(self._from_transcript, hash(signature_of(block)))
+    def _session(self, key: str) -> _Session:
+        if session := self._sessions.get(key):
+            self._sessions.move_to_end(key)
+            return session
+        if len(self._sessions) >= _REMEMBERED:
+            self._sessions.popitem(last=False)
+        session = self._sessions[key] = _Session()
+        return session
 
-    def stale(self, request: Request, is_final: bool = True) -> list[Message]:
-        """The thinking that must be left out of the request, which is then remembered.
+    def basis(self, key: str, messages: Iterable[Message], is_rewritten: bool) -> Basis:
+        """What to store with messages that are being appended.
 
-        Without `is_final`, the request will have changed by the time that its reply is sent back.
+        Replies that the caller got without asking for a context are taken to follow the transcript,
+        unless what is stored `is_rewritten`.
         """
-        window = request.window
-        stale: list[Message] = []
-        kept = 0
-        for index, message in () if window.is_plain_chat else enumerate(window.messages):
-            if message.get("role") == "assistant" and (found := thinking_in(message)):
-                if self._is_valid(request, index, found[0], kept, bool(stale)):
-                    kept += 1
-                else:
-                    stale += found
+        thoughts = [found[0] for found in map(thinking_in, messages) if found]
+        if not thoughts:
+            return Basis()
+        session = self._session(key)
+        requests = orjson.dumps({form: sent[:3] for form, sent in session.sent.items()}).decode()
+        if session.is_altered or is_rewritten:
+            return Basis(requests)
+        session.from_transcript.update(hash(signature_of(block)) for block in thoughts)
+        return Basis(requests, len(thoughts))
+
+    def first_valid(self, request: Request, basis: Basis, is_final: bool = True) -> int:
+        """The line ahead of which thinking must be left out of the request, which is then remembered.
+
+        It is 0 if nothing must. Without `is_final`, the request will have changed by the time that its
+        reply is sent back.
+        """
+        window, session = request.window, self._session(request.session)
         end = len(window.seqs)
-        key, fingerprint = request.key(end), request.fingerprint(end, kept)
-        is_sole = is_final and self._sent.get(key, fingerprint) == fingerprint
-        _remember(self._sent, key, fingerprint if is_sole else _AMBIGUOUS)
-        if stale or not (request.is_transcript and is_final) or _any_shortened(window.marks):
-            _remember(self._altered, request.session)
-        return stale
-
-    def _is_valid(self, request: Request, index: int, block: Message, kept: int, after_stale: bool) -> bool:
-        known = self._sent.get(request.key(index))
-        if known is not None:
-            return known == request.fingerprint(index, kept)
-        seqs = request.window.seqs
-        return (
-            request.is_transcript
-            and not (after_stale or _any_shortened(request.window.marks[:index]))
-            and hash(signature_of(block)) in self._from_transcript
-            and max(seqs[: index + 1]) == seqs[index]  # no late result has moved ahead of it
-        )
+        is_transcript = request.is_transcript and window.marks == window.marks.lower()
+        since = 0
+        if window.may_have_thinking and next(thinking_from(window, 0), None):
+            known = _known_from(request, basis)
+            if known is None:
+                known = 0 if is_transcript and _follows_transcript(window, basis, session) else end
+            since = known
+        sent = (end, request.fingerprint(end), since, window.seqs[-1] if end else 0)
+        before = session.sent.get(request.form, sent)
+        if not is_final or (before[3] == sent[3] and before != sent):
+            sent = (end, _AMBIGUOUS, since, sent[3])
+        session.sent[request.form] = sent
+        if since or not (is_transcript and is_final):
+            session.is_altered = True
+        return since
 
 
-def _any_shortened(marks: str) -> bool:
-    return marks != marks.lower()
+def thinking_from(window: Window, start: int) -> Iterator[Message]:
+    """The first block of thinking in each message that has one, from a line on."""
+    for message in window.messages[start:]:
+        if found := thinking_in(message):
+            yield found[0]
 
 
-def _remember(known: OrderedDict[Hashable, int], key: Hashable, value: int = 0) -> None:
-    known[key] = value
-    known.move_to_end(key)
-    if len(known) > _REMEMBERED:
-        known.popitem(last=False)
+def _known_from(request: Request, basis: Basis) -> int | None:
+    """If the request goes on from the one behind the newest thinking, the line from which that kept any."""
+    try:
+        end, fingerprint, since = map(int, orjson.loads(basis.requests)[request.form])
+    except (ValueError, LookupError, TypeError):
+        return None
+    window = request.window
+    is_newest = end < len(window.seqs) and not next(thinking_from(window, end + 1), None)
+    return since if is_newest and fingerprint == request.fingerprint(end) else None
+
+
+def _follows_transcript(window: Window, basis: Basis, session: _Session) -> bool:
+    if window.seqs != sorted(window.seqs):  # a late result has moved, or one is missing
+        return False
+    thoughts = list(thinking_from(window, 0))
+    return len(thoughts) == basis.from_transcript or all(
+        hash(signature_of(block)) in session.from_transcript for block in thoughts
+    )

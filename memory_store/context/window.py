@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from io import BytesIO
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
@@ -22,6 +23,7 @@ from memory_store.formats.content import (
     REPLY_ITEMS,
 )
 from memory_store.formats.message import is_plain_chat, mark_of, may_be_misread
+from memory_store.formats.traits import ALL, CHAT, NO_THINKING, traits_of
 from memory_store.messages.cost import cost_of
 from memory_store.tokens import count_again
 
@@ -31,20 +33,35 @@ OPENING = "i"
 COPY = "d"
 """Kind of a later copy of those. It keeps its seq, and has no text and no cost."""
 
-# The white space that ends a line says what a read has to do with it. JSON ignores it, and so does the
-# first release, whose own lines have none.
-_PLAIN_CHAT, _OTHER = b"\r "
+# The white space that ends a line holds its message's traits, a character for each bit. JSON ignores it,
+# and so does the first release, whose own lines have none.
+_ENDS = [
+    bytes(b" \r"[traits >> bit & 1] for bit in range(ALL.bit_length())) + b"\n" for traits in range(ALL + 1)
+]
+_TRAITS = {end: traits for traits, end in enumerate(_ENDS)}
+_end_of = itemgetter(slice(-len(_ENDS[0]), None))
 
-_FOLLOWERS = re.compile(
-    f"(?<=[{OTHER_ITEM}{CALL_ITEM}])[{REPLY_ITEMS}]+|(?<={MESSAGE_ITEM})[{OTHER_ITEM}{CALL_ITEM}][{REPLY_ITEMS}]*"
-    f"|(?<={BLOCK_CALL})[{BLOCK_CALL}{ASSISTANT}]+(?={OTHER_RESULT})"
-)
-"""All but the first of a reply's Responses items; or of the pieces of a streamed reply that calls tools."""
+_ITEMS = re.compile(f"[{FOLLOWER}{REPLY_ITEMS}][{REPLY_ITEMS}]+")
+_PIECES = re.compile(f"(?<={BLOCK_CALL})[{BLOCK_CALL}{ASSISTANT}]+(?={OTHER_RESULT})")
+"""All but the first of the pieces of a streamed reply that calls tools."""
 
 
 def kinds_of(marks: str) -> str:
     """The kinds of messages that follow each other, with `FOLLOWER` for those that go on with a reply."""
-    return _FOLLOWERS.sub(lambda found: FOLLOWER * len(found[0]), marks.lower()).translate(KIND_OF_MARK)
+    marks = marks.lower()
+    if OTHER_ITEM in marks or CALL_ITEM in marks:
+        for item in (MESSAGE_ITEM, CALL_ITEM):  # the usual replies, without a call of Python for each
+            marks = marks.replace(OTHER_ITEM + item, OTHER_ITEM + FOLLOWER)
+        marks = _ITEMS.sub(_with_followers, marks)
+    if BLOCK_CALL * 2 in marks or BLOCK_CALL + ASSISTANT in marks:
+        marks = _PIECES.sub(lambda found: FOLLOWER * len(found[0]), marks)
+    return marks.translate(KIND_OF_MARK)
+
+
+def _with_followers(found: re.Match[str]) -> str:
+    """Responses items in a row are one reply, but each of the messages that open them may be its own."""
+    items = found[0]
+    return items[: max(len(items) - len(items.lstrip(MESSAGE_ITEM)), 1)].ljust(len(items), FOLLOWER)
 
 
 class Line(NamedTuple):
@@ -68,13 +85,13 @@ class Line(NamedTuple):
 
 def encode_line(cost: int, mark: str, message: Message) -> bytes:
     """A line of the window, less the leading `,seq` that Redis gives it. The lines make a flat JSON array."""
-    end = _PLAIN_CHAT if not message or is_plain_chat(message) else _OTHER
+    end = _ENDS[traits_of(message)]
     try:
-        return b',%d,"%s",%s%c\n' % (cost, mark.encode(), orjson.dumps(message), end)
+        return b',%d,"%s",%s%s' % (cost, mark.encode(), orjson.dumps(message), end)
     except (
         TypeError
     ):  # orjson would read an integer past 64 bits as a float: a tab tells `decode` to use json
-        return b',%d,"%s",%s\t%c\n' % (cost, mark.encode(), dumps(message).encode(), end)
+        return b',%d,"%s",%s\t%s' % (cost, mark.encode(), dumps(message).encode(), end)
 
 
 @dataclass(slots=True)
@@ -87,38 +104,39 @@ class Window:
     messages: list[Message]
     cut: int = 0
     """The highest seq that has been folded or trimmed away, if any."""
-    is_plain_chat: bool = False
-    """Its messages are known to be chat messages that can be sent as they are."""
+    traits: int = 0
+    """Those that all its messages are known to have."""
     _kinds: str | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def decode(cls, raw: bytes, cut: int, encoding: str) -> Self:
         flat: list[Any] = (json.loads if b"\t" in raw else orjson.loads)(b"".join((b"[0", raw, b"]")))
         window = cls(flat[1::4], flat[2::4], "".join(flat[3::4]), flat[4::4], cut)
-        # `replace` counts several times faster than `count` does.
-        window.is_plain_chat = len(raw) - len(raw.replace(b"\r", b"")) == len(window.seqs)
-        if not window.is_plain_chat:
-            ends = bytes(map(itemgetter(-1), raw.split(b"\n")[:-1]))
-            if ends.strip(b"\r "):
-                window._correct(ends, encoding)
+        traits = ALL
+        for end in set(map(_end_of, BytesIO(raw))):  # this finds lines twice as fast as `split` does
+            if end not in _TRAITS:
+                window._correct(map(_end_of, BytesIO(raw)), encoding)
+                return window
+            traits &= _TRAITS[end]
+        window.traits = traits
         return window
 
-    def _correct(self, ends: bytes, encoding: str) -> None:
+    def _correct(self, ends: Iterable[bytes], encoding: str) -> None:
         """Put right the lines of the first release, which read every message as a chat message."""
         marks = list(self.marks)
         for index, (end, message) in enumerate(zip(ends, self.messages, strict=True)):
-            if end not in (_PLAIN_CHAT, _OTHER) and may_be_misread(message):
+            if end not in _TRAITS and may_be_misread(message):
                 self.messages[index] = message = sendable(message)  # noqa: PLW2901
                 self.costs[index] = cost_of(message, encoding, count_again)
                 if marks[index].lower() in (USER, ASSISTANT):
                     marks[index] = mark_of(message).upper() if marks[index].isupper() else mark_of(message)
         self.marks = "".join(marks)
-        self.is_plain_chat = all(map(is_plain_chat, filter(None, self.messages)))
+        self.traits = CHAT * all(map(is_plain_chat, filter(None, self.messages)))
 
     @classmethod
-    def of(cls, lines: Iterable[Line], cut: int, is_plain_chat: bool = False) -> Self:
+    def of(cls, lines: Iterable[Line], cut: int, traits: int = 0) -> Self:
         seqs, costs, marks, messages = list(zip(*lines, strict=True)) or [()] * 4
-        return cls(list(seqs), list(costs), "".join(marks), list(messages), cut, is_plain_chat)
+        return cls(list(seqs), list(costs), "".join(marks), list(messages), cut, traits)
 
     def lines(self) -> list[Line]:
         return list(map(Line, self.seqs, self.costs, self.marks, self.messages))
@@ -129,6 +147,15 @@ class Window:
         )
 
     @property
+    def is_plain_chat(self) -> bool:
+        """Its messages are known to be chat messages that can be sent as they are."""
+        return bool(self.traits & CHAT)
+
+    @property
+    def may_have_thinking(self) -> bool:
+        return not self.traits & NO_THINKING
+
+    @property
     def own_kinds(self) -> str:
         """Each message's kind, whatever stands before it."""
         return self.marks.lower() if self.is_plain_chat else self.marks.lower().translate(KIND_OF_MARK)
@@ -136,14 +163,14 @@ class Window:
     @property
     def kinds(self) -> str:
         """Each message's kind, or `FOLLOWER` if it belongs to the reply before it."""
-        if self.is_plain_chat:
-            return self.marks.lower()
         if self._kinds is None:
-            self._kinds = kinds_of(self.marks)
+            self._kinds = self.marks.lower() if self.traits & CHAT else kinds_of(self.marks)
         return self._kinds
 
-    def not_plain(self) -> "Window":
-        return Window(self.seqs, self.costs, self.marks, self.messages, self.cut)
+    def with_traits(self, traits: int) -> "Window":
+        if traits == self.traits:
+            return self
+        return Window(self.seqs, self.costs, self.marks, self.messages, self.cut, traits)
 
     def split(self, also_stored: str | None = None) -> tuple[list[Line], "Window"]:
         """The stored instructions and their copies, and the conversation without them."""
@@ -162,7 +189,7 @@ class Window:
             rest,
             self.messages[opening:],
             self.cut,
-            self.is_plain_chat,
+            self.traits,
         )
 
     def _split_copies(self, opening: int, also_stored: str | None) -> tuple[list[Line], "Window"]:
@@ -175,7 +202,7 @@ class Window:
                 stored.append(Line(seq, 0, COPY, {}))
             else:
                 talk.append(Line(seq, cost, SYSTEM if mark == OPENING else mark, message))
-        return stored, Window.of(talk, self.cut, self.is_plain_chat)
+        return stored, Window.of(talk, self.cut, self.traits)
 
 
 def _mark_copies(opening: Iterable[Line]) -> list[Line]:

@@ -126,8 +126,12 @@ def write_blocks(parts: Sequence[Part], role: str) -> list[Message]:
 
 def _call(call: Call) -> Message:
     own = call.source if call.source.get("type") == "tool_use" else {}
-    name = NOT_IN_NAMES.sub("_", call.name)[:128] or "tool"
-    return {**own, "type": "tool_use", "id": call.id, "name": name, "input": call.arguments}
+    return {**own, "type": "tool_use", "id": call.id, "name": tool_name(call.name), "input": call.arguments}
+
+
+def tool_name(name: str) -> str:
+    is_valid = name.isascii() and name.isidentifier()
+    return (name if is_valid else NOT_IN_NAMES.sub("_", name))[:128] or "tool"
 
 
 def _result(result: Result) -> Message:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict
 
-from memory_store.formats.anthropic import marked, text_block, write_blocks
+from memory_store.formats.anthropic import LONGEST_ID, NOT_IN_NAMES, marked, text_block, write_blocks
 from memory_store.formats.blocks import SERVER_CALLS, THINKING, is_server_result
 from memory_store.formats.content import Message
 from memory_store.formats.message import read
 from memory_store.formats.parts import clone, string, without
 
 _MAX_MARKS = 4
-_USUAL = frozenset(["text", "tool_use", "image", *THINKING])
+_USUAL = frozenset(["text", "tool_use", "image", "document", *THINKING])
 
 
 class AnthropicRequest(TypedDict):
@@ -21,14 +21,15 @@ class AnthropicRequest(TypedDict):
 
 
 def anthropic_request(
-    system: Message | None, messages: list[Message], tool_marks: Sequence[Message]
+    system: Message | None, messages: list[Message], tool_marks: Sequence[Message], is_usual: bool = False
 ) -> AnthropicRequest:
-    """`messages` are converted already. `tool_marks` are the cache marks on the call's tools."""
-    blocks = write_blocks(read(system).parts, "system") if system else []
-    if system and blocks:
-        blocks[-1] = marked(blocks[-1], system)
-    has_marks, has_server_tools = any("cache_control" in block for block in blocks), False
-    for message in messages:
+    """`messages` are converted already. `tool_marks` are the cache marks on the call's tools.
+
+    With `is_usual`, the messages are known to hold no cache marks and no server tools.
+    """
+    blocks = _system_blocks(system) if system else []
+    has_marks, has_server_tools = False, False
+    for message in () if is_usual else messages:
         if type(content := message["content"]) is list:
             for block in content:
                 kind = block["type"]
@@ -42,9 +43,32 @@ def anthropic_request(
         messages = with_whole_server_tools(messages)
     if has_marks:
         messages = _limit_marks(tool_marks, blocks, messages)
+    elif blocks and any("cache_control" in block for block in blocks):
+        _limit_marks(tool_marks, blocks, [])
     if messages and messages[-1]["role"] == "assistant":
         messages[-1] = _without_trailing_space(messages[-1])
     return {"system": blocks, "messages": messages} if blocks else {"messages": messages}
+
+
+def _system_blocks(system: Message) -> list[Message]:
+    if len(system) == 2 and type(text := system["content"]) is str:
+        return [text_block(text)] if text and not text.isspace() else []
+    blocks = write_blocks(read(system).parts, "system")
+    return [*blocks[:-1], marked(blocks[-1], system)] if blocks else []
+
+
+def needs_no_look(message: Message) -> bool:
+    """Whether one of Anthropic's messages is free of cache marks, server tools and ids that it refuses."""
+    for block in _blocks(message):
+        if any("cache_control" in each for each in (block, *_inner(block))):
+            return False
+        if block["type"] == "tool_use":
+            call_id = string(block, "id")
+            if not (0 < len(call_id) <= LONGEST_ID and string(block, "name")) or NOT_IN_NAMES.search(call_id):
+                return False
+        elif block["type"] not in _USUAL and block["type"] != "tool_result":
+            return False
+    return True
 
 
 def _blocks(message: Message) -> list[Message]:
@@ -158,33 +182,42 @@ def _is_paused(reply: Message) -> bool:
 
 def thinking_in(message: Message) -> list[Message]:
     """The signed blocks of Claude's thinking in a message of any format."""
-    content = message.get("content")
-    found = (
-        [b for b in content if b["type"] in THINKING] if type(content) is list and "role" in message else []
-    )
-    if "thinking_blocks" in message and isinstance(message["thinking_blocks"], list):
-        found += [block for block in message["thinking_blocks"] if string(block, "type") in THINKING]
-    return found and [block for block in found if signature_of(block)]
+    found = []
+    if message.get("role") == "assistant":
+        if type(content := message.get("content")) is list:
+            for block in content:
+                if block["type"] in THINKING and signature_of(block):
+                    found.append(block)  # noqa: PERF401
+        if "thinking_blocks" in message and isinstance(beside := message["thinking_blocks"], list):
+            found += [block for block in beside if string(block, "type") in THINKING and signature_of(block)]
+    return found
 
 
 def signature_of(block: Message) -> str:
-    return string(block, "signature") or string(block, "data")
+    signature = block.get("signature") or block.get("data")
+    return signature if type(signature) is str else ""
 
 
-def without_thinking(messages: list[Message], stale: list[Message]) -> list[Message]:
-    """The messages without these very blocks."""
-    unwanted = set(map(id, stale))
+def without_thinking(messages: list[Message], first_valid: Message | None = None) -> list[Message]:
+    """The messages without their thinking, up to the one that holds this very block."""
     kept = []
-    for message in messages:
-        if message["role"] != "assistant" or unwanted.isdisjoint(map(id, thinking_in(message))):
+    for index, message in enumerate(messages):
+        if message.get("role") != "assistant" or not (stale := thinking_in(message)):
             kept.append(message)
-            continue
-        rest = dict(message)
-        for field in ("content", "thinking_blocks"):
-            if isinstance(rest.get(field), list):
-                rest[field] = [block for block in rest[field] if id(block) not in unwanted] or None
-        if not rest.get("thinking_blocks"):
-            rest.pop("thinking_blocks", None)
-        if rest.get("content") or rest.get("tool_calls"):
+        elif first_valid is not None and id(first_valid) in map(id, stale):
+            return kept + messages[index:]
+        elif len(message) == 2 and (content := message.get("content")) and content[:-1] == stale:
+            kept.append({"role": "assistant", "content": content[-1:]})
+        elif rest := _without(message, stale):
             kept.append(rest)
     return kept
+
+
+def _without(reply: Message, blocks: list[Message]) -> Message | None:
+    rest = dict(reply)
+    for field in ("content", "thinking_blocks"):
+        if isinstance(rest.get(field), list):
+            rest[field] = [block for block in rest[field] if block not in blocks] or None
+    if not rest.get("thinking_blocks"):
+        rest.pop("thinking_blocks", None)
+    return rest if rest.get("content") or rest.get("tool_calls") else None

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from memory_store.codec import dumps
-from memory_store.formats import anthropic, chat, gemini, responses
+from memory_store.formats import anthropic, chat, gemini, responses, usual
 from memory_store.formats.content import CALL, FOLLOWER, RESULT, USER, FormatName, Message
 from memory_store.formats.message import read, tool_ids
 from memory_store.formats.parts import (
@@ -64,6 +64,8 @@ class Converted:
     """The given messages of which nothing is sent."""
     newest_user: int = 0
     """Where the newest user message is in `messages`; or where the window starts, if it has none."""
+    is_usual: bool = True
+    """No message has a cache mark or one of Anthropic's server tools."""
 
 
 def convert(
@@ -72,23 +74,33 @@ def convert(
     kinds: str,
     name: FormatName,
     encoding: str,
+    *,
     rewrite: bool = False,
+    as_is: bool = False,
 ) -> Converted:
     """`ahead` is what stands before the window, whose calls and results must be paired already.
 
-    With `rewrite`, messages in the provider's own format are written anew too.
+    With `rewrite`, messages in the provider's own format are written anew too. With `as_is`, the window is
+    known to need no change.
     """
-    writer = _Writer(name, encoding, rewrite)
-    done = writer.done
-    if name == "responses":
-        window, kinds, done.left_out = _without_dangling_reasoning(window, kinds)
-    writer.singles(ahead)
-    user = max(kinds.rfind(USER), 0)
-    writer.steps(window[:user], kinds[:user])
-    done.newest_user = len(done.messages)
-    writer.steps(window[user:], kinds[user:])
+    if as_is and not ahead:
+        done = Converted(window.copy(), 0, [], max(kinds.rfind(USER), 0))
+    else:
+        writer = _Writer(name, encoding, rewrite)
+        done = writer.done
+        if name == "responses" and not as_is:
+            window, kinds, done.left_out = _without_dangling_reasoning(window, kinds)
+        writer.singles(ahead)
+        user = max(kinds.rfind(USER), 0)
+        if as_is:
+            done.newest_user = len(done.messages) + user
+            done.messages += window
+        else:
+            writer.steps(window[:user], kinds[:user])
+            done.newest_user = len(done.messages)
+            writer.steps(window[user:], kinds[user:])
     if (
-        not writer.provider.with_ids
+        not _PROVIDERS[name].with_ids
         and done.messages
         and done.messages[0].get("role", "user") in ("assistant", "model")
     ):
@@ -120,7 +132,7 @@ def _without_dangling_reasoning(
 
 class _Writer:
     def __init__(self, name: FormatName, encoding: str, rewrite: bool) -> None:
-        self.name, self.encoding = name, encoding
+        self.name, self.encoding, self.rewrite = name, encoding, rewrite
         self.provider = _PROVIDERS[name]._replace(takes=lambda _: False) if rewrite else _PROVIDERS[name]
         self.done = Converted()
         self._ids: set[str] = set()
@@ -132,24 +144,61 @@ class _Writer:
             if at < start:
                 self.singles(messages[at:start])
             results = kinds.find(RESULT, start, end)
-            self._step(messages[start:end], (end if results < 0 else results) - start)
+            lines, replies = messages[start:end], (end if results < 0 else results) - start
+            if not self._usual_step(lines, replies):
+                self._step(lines, replies)
             at = end
         self.singles(messages[at:])
 
     def singles(self, messages: list[Message]) -> None:
         """Messages that neither call a tool nor answer one."""
-        sent, takes, for_gemini = self.done.messages, self.provider.takes, self.name == "gemini"
-        for message in messages:
-            if for_gemini and (simple := gemini.from_simple(message)):
-                sent.append(simple)
-            elif takes(message):
-                sent.append(message)
+        if self.rewrite:
+            for message in messages:
+                self._single(message)
+        else:
+            usual.write_texts(messages, self.name, self.done.messages, self._single)
+
+    def _single(self, message: Message) -> None:
+        self.done.is_usual = False
+        if self.provider.takes(message):
+            self.done.messages.append(message)
+        else:
+            self.done.messages += self._write([read(message)])
+
+    def _usual_step(self, messages: list[Message], replies: int) -> bool:
+        """Write the step the quick way, if it has one of the shapes for that."""
+        name, done = self.name, self.done
+        if not (step := usual.read_step(messages, replies, name)):
+            return False
+        text, given, reasoning = step
+        if text.isspace() or not (text or given):
+            return False
+        calls: list[usual.Call] = []
+        for call_id, tool, arguments, found in given:
+            if name == "gemini":
+                done.extra_tokens += FRAMING + count_again(tool, self.encoding)
             else:
-                sent += self._write([read(message)])
+                call_id = self._sent_id(call_id)  # noqa: PLW2901
+            if self.provider.with_ids:
+                calls.append(
+                    (call_id, tool, arguments if type(arguments) is str else dumps(arguments), found)
+                )
+            else:
+                calls.append((call_id, tool, self._as_object(arguments), found))
+        self._add_reply(usual.STEP_WRITERS[name](text, calls))
+        done.left_out += reasoning
+        return True
+
+    def _add_reply(self, reply: list[Message]) -> None:
+        sent = self.done.messages
+        if self.name == "gemini" and sent and sent[-1].get("role") == "model":  # a call must follow a user
+            reply[0]["parts"][:0] = sent.pop().get("parts") or ()
+        sent += reply
 
     def _step(self, messages: list[Message], replies: int) -> None:
         """A reply, which is the first so many messages, and the results of its calls."""
         provider, sent = self.provider, self.done.messages
+        self.done.is_usual = False
         own = list(map(provider.takes, messages))
         if (
             all(own)
@@ -167,11 +216,7 @@ class _Writer:
                 messages[0] | {"parts": [p for m in messages[:replies] for p in m.get("parts") or ()]}
             )
         elif reply := self._write(turns[:replies]):
-            if (
-                self.name == "gemini" and sent and sent[-1].get("role") == "model"
-            ):  # a call must follow a user
-                reply[0]["parts"][:0] = sent.pop().get("parts") or ()
-            sent += reply
+            self._add_reply(reply)
         if not provider.with_ids:
             sent += self._write(turns[replies:]) if turns[replies:] else ()
             return
@@ -214,28 +259,29 @@ class _Writer:
                                 part for part in each.parts if part is not call and part is not result
                             ]
                     continue
-                self._rename(call, is_own)
+                if self.name != "gemini":
+                    call.id = self._sent_id(call.id)
+                elif not is_own:
+                    call.id = ""
                 if result:
                     result.id, result.name, result.position = call.id, call.name, position
                     if self.name == "gemini":
                         self.done.extra_tokens += FRAMING + count_again(call.name, self.encoding)
                 position += 1
 
-    def _rename(self, call: Call, is_own: bool) -> None:
+    def _sent_id(self, given: str) -> str:
+        """The id, or one like it that the provider takes and no earlier call has."""
         longest, not_in_ids = self.provider.longest_id, self.provider.not_in_ids
-        if not longest:
-            call.id = call.id if is_own else ""
-            return
-        sent = base = (not_in_ids.sub("_", call.id) if not_in_ids else call.id)[:longest] or "call"
+        sent = base = (not_in_ids.sub("_", given) if not_in_ids else given)[:longest] or "call"
         number = len(self._ids)
         while sent in self._ids:
             number += 1
             sent = f"{base[: longest - 8]}_{number}"
         self._ids.add(sent)
-        if not call.id.startswith(sent):
-            call_cost = count_again(call.id, self.encoding) if call.id else 0
+        if not given.startswith(sent):
+            call_cost = count_again(given, self.encoding) if given else 0
             self.done.extra_tokens += 2 * max(count_again(sent, self.encoding) - call_cost, 0)
-        call.id = sent
+        return sent
 
     def _write(self, turns: list[Turn]) -> list[Message]:
         """Turns of one role, written as one."""
@@ -247,7 +293,7 @@ class _Writer:
             self._adapt(turn)
         elif not self.provider.with_ids:
             for call in turn.calls:
-                self._parse_arguments(call)
+                call.arguments = self._as_object(call.arguments, call.is_custom)
         written = self.provider.write(turn)
         if not written and turn.role == "user":
             # Leaving it out could end the request on the assistant, which means a prefill.
@@ -257,18 +303,17 @@ class _Writer:
             self.done.left_out += [each.source for each in turns]
         return written
 
-    def _parse_arguments(self, call: Call) -> None:
+    def _as_object(self, text: str | Message, is_custom: bool = False) -> Message:
         """Arguments that are no JSON object become a string in one, where quotes and escapes cost more."""
-        text = call.arguments
         if not isinstance(text, str):
-            return
-        parsed = None if call.is_custom else parse_arguments(text)
+            return text
+        parsed = None if is_custom else parse_arguments(text)
         if parsed is None:
-            parsed = {"input" if call.is_custom else "invalid_arguments": text}
+            parsed = {"input" if is_custom else "invalid_arguments": text}
             self.done.extra_tokens += max(
                 count_again(dumps(parsed), self.encoding) - count_again(text, self.encoding), 0
             )
-        call.arguments = parsed
+        return parsed
 
     def _adapt(self, turn: Turn) -> None:
         """Put as text what the provider has no other place for, and count what it adds."""

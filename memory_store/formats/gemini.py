@@ -27,8 +27,7 @@ from memory_store.formats.parts import (
 )
 
 _ROLES = ("user", "model", "system", "tool", "function")
-_SIMPLE_ROLES = {"user": "user", "assistant": "model"}
-_UNSIGNED = "skip_thought_signature_validator"
+UNSIGNED = "skip_thought_signature_validator"
 """What Gemini takes as the signature of a call that another model made."""
 _STANDARD_BASE64 = str.maketrans("-_", "+/")
 _KINDS: dict[str, Literal["image", "audio", "video"]] = {"image": "image", "audio": "audio", "video": "video"}
@@ -168,19 +167,6 @@ def takes(message: Message) -> bool:
     return role in ("user", None) and "content" not in message and bool(message.get("parts"))
 
 
-def from_simple(message: Message) -> Message | None:
-    """A quick `write` for a user's or assistant's text with nothing else."""
-    text = message.get("content")
-    if (
-        text
-        and type(text) is str
-        and len(message) == 2
-        and (role := _SIMPLE_ROLES.get(message.get("role", "")))
-    ):
-        return {"role": role, "parts": [{"text": text}]}
-    return None
-
-
 def write(turn: Turn) -> list[Message]:
     """Calls from other providers go without ids, so responses go in the order of their calls."""
     results = sorted(turn.results, key=lambda result: result.position)
@@ -197,7 +183,7 @@ def write(turn: Turn) -> list[Message]:
         if type(part) is Call:
             parts.append({"functionCall": {"name": part.name, "args": part.arguments}})
             if not signed:
-                parts[-1]["thoughtSignature"], signed = _signature(part.source) or _UNSIGNED, True
+                parts[-1]["thoughtSignature"], signed = _signature(part.source) or UNSIGNED, True
         elif type(part) is Text and part.text:
             parts.append({"text": part.text})
         elif type(part) is Media:

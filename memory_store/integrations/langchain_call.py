@@ -10,7 +10,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from memory_store.context.result import Context
 from memory_store.formats import content_text
-from memory_store.formats.anthropic_request import thinking_in, without_thinking
+from memory_store.formats.anthropic_request import without_thinking
 from memory_store.integrations.langchain_messages import from_langchain, to_langchain
 from memory_store.integrations.langchain_steps import with_whole_steps
 
@@ -66,7 +66,7 @@ class Call:
     def sending(self, context: Context) -> ModelRequest[Any]:
         sent = context.messages
         if self._after:  # no reply will follow the same messages again, as Claude's thinking must
-            sent = without_thinking(sent, [block for message in sent for block in thinking_in(message)])
+            sent = without_thinking(sent)
         messages = with_whole_steps([to_langchain(message) for message in sent])
         first = messages[0] if messages else None
         system = None

@@ -31,7 +31,7 @@ from memory_store.client import Memory
 from memory_store.codec import hash_id
 from memory_store.errors import InvalidInput
 from memory_store.formats import Message, check_message
-from memory_store.formats.anthropic_request import thinking_in, without_thinking
+from memory_store.formats.anthropic_request import without_thinking
 from memory_store.integrations.common import Session, check_memory, uninterrupted, warn_if_degraded
 from memory_store.integrations.pydantic_messages import Piece, from_part, to_messages
 from memory_store.integrations.pydantic_replies import dump, from_response
@@ -131,7 +131,7 @@ class MemoryCapability(AbstractCapability[Any]):
         )
         sent = warn_if_degraded(context).messages
         if after:  # no reply will follow the same messages again, as Claude's thinking must
-            sent = without_thinking(sent, [block for message in sent for block in thinking_in(message)])
+            sent = without_thinking(sent)
         messages = to_messages(ahead, sent, after)
         if isinstance(newest := given[-1], ModelRequest):  # it carries the instructions
             parts: Any = messages.pop().parts if messages and isinstance(messages[-1], ModelRequest) else []

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from memory_store import checks
 from memory_store.codec import dumps, hash_id
 from memory_store.context.bulk import MAX_WINDOW_BYTES
+from memory_store.context.thinking import Basis
 from memory_store.context.timestamps import BEARERS, PAUSE, marked
 from memory_store.context.window import encode_line
 from memory_store.errors import (
@@ -124,6 +125,7 @@ async def append(
     given: Checked,
     key: str | None,
     version: int | None,
+    basis: Basis,
 ) -> Appended:
     ref = caller.ref
     rules = caller.default_policy
@@ -168,6 +170,8 @@ async def append(
             said=str(microseconds(given.at)) if given.at else "",
             pause=_PAUSE,
             marked=resumed is not None,
+            requests=basis.requests,
+            from_transcript=basis.from_transcript,
             sifted=bool(deleted),
         )
         verdict = await stores.live.append(request, idempotency_hash, batch.body(), lines)

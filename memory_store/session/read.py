@@ -8,7 +8,7 @@ from memory_store.context.header import ContextHeader
 from memory_store.context.layout import Layout, View, lay_out
 from memory_store.context.system_message import Instructions, RenderedNotes
 from memory_store.context.target import Target
-from memory_store.context.thinking import RequestLog
+from memory_store.context.thinking import Basis, RequestLog
 from memory_store.context.window import Window
 from memory_store.errors import Damaged, Unavailable, Unreadable
 from memory_store.session.phases import is_ready
@@ -62,7 +62,7 @@ class Reader:
                 degraded.append(MONGO_UNAVAILABLE)
         policy = caller.default_policy
         await load_tokenizer(policy.encoding)
-        return View(policy, policy.encoding, _NO_HEADER, Window.of([], 0, True), None, 0), degraded
+        return View(policy, policy.encoding, _NO_HEADER, Window.of([], 0), None, 0), degraded
 
     async def _rebuild(self, caller: Caller) -> bool:
         """Wait briefly for a rebuild. It goes on if the wait ends, and concurrent reads share it."""
@@ -118,7 +118,8 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
         lines = Window.decode(window, state.cut, encoding)
     except (ValueError, TypeError, LookupError, AttributeError):
         return None
-    return View(policy, encoding, parsed, lines, state.last if state.verified else None, state.version)
+    last, basis = state.last if state.verified else None, Basis(state.requests, state.from_transcript)
+    return View(policy, encoding, parsed, lines, last, state.version, basis)
 
 
 def _is_whole(state: SessionState, header: bytes | None, window: bytes) -> bool:

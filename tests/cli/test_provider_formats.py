@@ -14,7 +14,7 @@ async def test_each_format_is_exported_and_imported_unchanged(cli, memory):
     copy = memory.with_namespace("copy")
     for name, messages in sessions.items():
         assert await transcript(copy, name) == messages
-        for other in ("openai", "responses", "gemini"):  # Claude's thinking depends on who appended it
+        for other in FORMATS:
             assert (await copy.context(name, format=other)).request == (
                 await memory.context(name, format=other)
             ).request

@@ -94,8 +94,36 @@ async def test_thinking_is_sent_while_it_is_valid_and_never_after(connect, worke
         await memory.append("s", sdk.results([(f"c{turn}", "lookup", words(70))]))
         await ask(memory, text(words(40)), **arguments)
     assert (await memories[0].context("s")).summary
-    assert claude.kept[:4] == ([0, 1, 2, 3] if clients == 1 else [0, 1, 0, 1])
+    assert claude.kept[:4] == [0, 1, 2, 3]
     assert sum(map(bool, claude.kept[1::2])) >= 9, "a tool loop keeps its thinking unless something changed"
+
+
+@pytest.mark.parametrize("arguments", [{}, {"instructions": "Be terse.", "tools": [{"name": "pay"}]}])
+async def test_another_process_goes_on_with_a_pending_step(connect, arguments):
+    claude, tools = Claude(), arguments.get("tools")
+    await (await connect()).append("s", [user("Pay.")])
+    for number in range(3):
+        memory = await connect()
+        request = (await memory.context("s", format="anthropic", **arguments)).request
+        use = {"type": "tool_use", "id": f"c{number}", "name": "pay", "input": {}}
+        await memory.append("s", [claude.reply(request, tools, use)])
+        await (await connect()).append("s", SPEAKS["anthropic"].results([(f"c{number}", "pay", "ok")]))
+    assert claude.kept == [0, 1, 2]
+
+
+async def test_thinking_that_came_with_the_transcript_stays_until_some_did_not(connect, worker, raw_redis):
+    writer, reader, talk = await connect(), await connect(), tool_round("anthropic", thought=40)
+    await writer.append("s", talk)
+    assert (await reader.context("s", format="anthropic")).messages == talk
+    await writer.flush("s")
+    raw_redis.delete(*raw_redis.keys("memory:s:*"))
+    assert (await writer.context("s", format="anthropic")).messages == talk
+
+    await reader.append("t", [user("Hi")])
+    request = (await reader.context("t", format="anthropic", instructions="Be terse.")).request
+    await reader.append("t", [Claude().reply(request, None, text("Hello."))])
+    await writer.append("t", talk)
+    assert "thinking" not in json.dumps((await writer.context("t", format="anthropic")).messages)
 
 
 async def test_a_reply_to_one_of_two_requests_loses_its_thinking(memory):

@@ -61,6 +61,9 @@ class AppendRequest:
     """Microseconds from which a gap between two appends is a pause."""
     marked: bool
     """The lines already have the mark for that pause."""
+    requests: str
+    from_transcript: int
+    """With `requests`: the `Basis` of the thinking in these messages. It is empty if they have none."""
     sifted: bool
     """The messages that the script named as deleted have been taken out."""
 

@@ -60,6 +60,9 @@ class SessionState(NamedTuple):
     trim_at: int
     baseline: list[int]
     """At the last rebuild: tokens of pins and memory; then the totals of folded tokens, rounds and seqs."""
+    requests: str
+    from_transcript: int
+    """With `requests`: the `Basis` of Claude's thinking."""
 
     @property
     def load(self) -> Load:
@@ -86,7 +89,13 @@ _STORED_NAMES = {
     "window_bytes": "size",
     "baseline": "marks",
 }
-_ADDED_FIELDS = {"agent": "", "hides_user_notes": False, "listed_version": 0}
+_ADDED_FIELDS = {
+    "agent": "",
+    "hides_user_notes": False,
+    "listed_version": 0,
+    "requests": "",
+    "from_transcript": 0,
+}
 """Those that a state from release 0.1.0 lacks."""
 _values_of = itemgetter(*(_STORED_NAMES.get(name, name) for name in SessionState._fields))
 _TYPES: tuple[object, ...] = tuple(get_origin(kind) or kind for kind in SessionState.__annotations__.values())

@@ -71,6 +71,10 @@ if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
   state.format = math.max(state.format, args.policy_format)
 end
 state.format = math.max(state.format, args.format)
+if args.requests ~= '' then
+  state.requests = args.requests
+  state.from_transcript = (tonumber(state.from_transcript) or 0) + args.from_transcript
+end
 local former_owner, was_archived = state.owner, state.oldest == ''
 claim(state, args.user, args.agent)
 if was_archived then state.oldest = state.active end

@@ -1,0 +1,123 @@
+"""The quick ways through a read give exactly what the long way gives."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from memory_store import InvalidInput, Policy
+from memory_store.context.header import ContextHeader
+from memory_store.context.layout import View, lay_out
+from memory_store.context.result import Context
+from memory_store.context.target import Target
+from memory_store.context.thinking import Basis
+from memory_store.context.window import Line, Window
+from memory_store.formats import check_message, sendable, usual
+from memory_store.formats.anthropic_request import thinking_in
+from memory_store.formats.message import mark_of
+from memory_store.formats.parts import clone
+from memory_store.formats.size import cost_of
+from memory_store.formats.traits import TRAIT_OF
+from tests.formats.talk import FORMATS, SPEAKS, conversation, tool_round
+
+ENCODING = "o200k_base"
+FIELDS = {
+    "cache_control": {"type": "ephemeral"},
+    "citations": [{"type": "char_location", "cited_text": "so"}],
+    "is_error": True,
+    "status": "failed",
+    "name": "Ann Lee",
+    "id": "a.b",
+    "error": "no",
+    "thought": True,
+    "text": " ",
+    "content": " ",
+    "output": "",
+    "arguments": "[1",
+    "execution": "server",
+    "other": 1,
+}
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from objects_in(item)
+
+
+def with_one_change(rng, messages):
+    messages = clone(messages)
+    holder = rng.choice(list(objects_in(messages)))
+    if holder and rng.random() < 0.2:
+        del holder[rng.choice(list(holder))]
+    else:
+        holder.update([rng.choice(list(FIELDS.items()))])
+    return messages
+
+
+def window_of(messages):
+    sent = [sendable(check_message(message, "message")) for message in messages]
+    lines = [Line(seq, cost_of(each, ENCODING), mark_of(each), each) for seq, each in enumerate(sent, 1)]
+    return Window.of(lines, 0).encode()
+
+
+def outcomes(raw, budget, keep_traits):
+    for name in FORMATS:
+        window = Window.decode(raw, 0, ENCODING)
+        basis = Basis("", sum(bool(thinking_in(message)) for message in window.messages))
+        window = window if keep_traits else replace(window, traits=0)
+        view = View(Policy(), ENCODING, ContextHeader(), window, len(window.seqs), 0, basis)
+        context = Context(lay_out(view, budget, None, 0, target=Target(name)), [])
+        yield name, context.request, context.tokens, context.coverage, context.to_anthropic()
+
+
+def assert_same_both_ways(messages, budget=100_000):
+    try:
+        raw = window_of(messages)
+    except InvalidInput:
+        return
+    quick = list(outcomes(raw, budget, keep_traits=True))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(usual, "read_step", lambda *_: None)
+        patch.setattr(usual, "write_texts", lambda given, _, __, otherwise: list(map(otherwise, given)))
+        for one, other in zip(quick, outcomes(raw, budget, keep_traits=False), strict=True):
+            assert one == other, messages
+
+
+def usual_talk(name, thought):
+    sdk, calls = SPEAKS[name], [("a", "lookup", {"n": 1}), ("b", "plan", {})]
+    return [
+        *tool_round(name, thought=thought),
+        *sdk.ask("And?"),
+        *sdk.reply("One moment.", calls, thought),
+        *sdk.results([(call_id, tool, "ok") for call_id, tool, _ in calls]),
+    ]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_usual_talk_with_any_one_change(name):
+    rng = random.Random(name)
+    for _ in range(150):
+        assert_same_both_ways(with_one_change(rng, usual_talk(name, rng.choice([0, 40]))))
+
+
+@pytest.mark.parametrize("names", [*([name] for name in FORMATS), FORMATS], ids="+".join)
+def test_random_conversations(names):
+    rng = random.Random(str(names))
+    for _ in range(40):
+        talk = [
+            message for messages in conversation(rng, names, rng.randint(1, 8), 40) for message in messages
+        ]
+        assert_same_both_ways(talk[rng.choice([0, 0, 2]) :], rng.choice([150, 400, 100_000]))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_usual_talk_is_never_taken_apart(name, monkeypatch):
+    raw = window_of(usual_talk(name, 40))
+    window = Window.decode(raw, 0, ENCODING)
+    assert window.traits & TRAIT_OF[name]
+    monkeypatch.delattr("memory_store.formats.convert.read")
+    view = View(Policy(), ENCODING, ContextHeader(), window, len(window.seqs), 0)
+    for other in FORMATS:
+        assert len(lay_out(view, 8000, None, 0, target=Target(other)).window.seqs) == len(window.seqs)
