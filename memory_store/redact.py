@@ -23,6 +23,7 @@ _FORMS = re.compile(
     r"|(?:[Bb]earer|(?i:authorization)\W{1,4}(?:Basic|Token)) (?=[\w.~+/=-]{0,40}[\d=])([\w.~+/=-]{12,}+))"
     r"|://[^\s/:@\"]{0,100}+:(?![$<{])([^\s/\"]{1,200})@(?=[\w\[])"
     r"|(?<=[?&])(?i:key|sig|signature|x-amz-signature|auth)=([\w.%~+/-]{16,}+)"
+    r"|(?i:log ?in|sign ?in|credentials)(?: with| as| is| are|:) [\w.@-]{1,60}+ ?/ ?(?=\S{0,40}\d)(\S{6,100})"
     r"|hooks\.slack\.com/services/([\w/]{20,}+)|curl [^\n]{0,200}?(?:-u|--user) ['\"]?[\w.@-]++:([^\s'\"]++)",
     re.ASCII,
 )
@@ -38,12 +39,14 @@ _LABELS = {
     "key": r"(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key|secret|token"
     r"|key(?= is [\w-]{20})|密[钥鑰]|[秘私][钥鑰]|令牌",
     "id": r"(?:ssn|social[ _]security|social[ _]insurance|national[ _-]?(?:id|insurance|identity)|passport"
-    r"|(?:id|identity)[ _]?card|driver['’]?s?[ _]licen[cs]e|tax[ _]?id|aadhaar|nric|hkid|cpf|dni|itin)"
+    r"|(?:id|identity)[ _]?card|driver['’]?s?[ _]licen[cs]e|tax[ _]?id|aadhaar|nric|hkid|cpf|dni|itin"
+    r"|(?:ni|nhs|sin|medicare)(?= number))"
     r"(?:[ _]?(?:number|num|no\.?|#))?|(?:身[份分][证證]|[护護]照|社保卡?)(?:字?[号號][码碼]?)?|マイナンバー",
 }
 _ANY_LABEL = "|".join(f"(?P<{kind}>{words})" for kind, words in _LABELS.items())
 _LABEL = re.compile(
-    rf"(?:(?<![a-z])|(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])|(?<=PG)))(?:{_ANY_LABEL})(?![a-z_])", _FLAGS
+    rf"(?:(?<![a-z])|(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])|(?<=PG)))(?:{_ANY_LABEL})(?:(?![a-z_])|(?<=[{HAN}]))",
+    _FLAGS,
 )
 _PAGING = re.compile(r"(?:page|next|continuation|cursor|sync|[eb]os|pad)[ _-]?$", _FLAGS)
 _LINK = re.compile(
@@ -52,6 +55,7 @@ _LINK = re.compile(
     r"(?P<verb>(?:,? it)?(?:['’]s| (?:is|was|(?:should|will|would) be|é|es|est|ist))"
     r"(?: (?:now|still|just|actually))?(?: (?:set|changed|reset) to)?| (?:to|as|from))(?![a-z])[:：,]?"
     rf"|(?:(?![号號单單名话話箱])[{HAN}，, ]){{0,6}}?(?P<han>[是为為成叫は은는])了?[:：]?"
+    rf"(?:我[{HAN}]{{1,6}}(?=[A-Za-z\d]))?"
     r"|\\?[\"'*\]]{0,2} {0,3}(?P<sign>=>|[:：=]|[-–—](?= ))(?!=)\*{0,2})?\s{0,4}",
     _FLAGS,
 )

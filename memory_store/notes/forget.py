@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from memory_store import ranges
 from memory_store.notes.forgotten import Subject
-from memory_store.notes.record import Checkpoint, Note, Record, fingerprint, speaker_and_words
+from memory_store.notes.record import PROVISIONAL, Checkpoint, Note, Record, fingerprint, speaker_and_words
 
 _START = Checkpoint(step=0, through=0, stubbed=0)
 _MOST_REMOVED = 200
@@ -25,13 +25,15 @@ def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
 
 def _depends_on(note: Note, erased: Sequence[ranges.Range]) -> bool:
     """The message before a note's own counts too: its question may have given the note its meaning."""
+    if note.depends_on:
+        return any(ranges.touch(erased, first, last) for first, last in note.depends_on)
     return bool(note.first and note.last and ranges.touch(erased, note.first - 1, note.last))
 
 
 def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) -> Record:
-    """Undo the steps that saw the message, but keep what code took word for word from other messages.
+    """Undo the steps that saw the message, but keep what was taken from other messages.
 
-    An LLM's note may rest on anything that the model saw, its earlier notes included, so none of those stays.
+    Code takes the same again, word for word. An LLM doesn't, so its notes only stand in until it has.
     """
     safe = tuple(c for c in record.checkpoints if c.through < seq)
     back = safe[-1] if safe else _START
@@ -44,8 +46,26 @@ def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) ->
         _revived(note) if (note.ended or 0) > back.step and note.replaced_by not in kept else note
         for note in kept.values()
     ]
+    notes += [
+        _provisional(note)
+        for note in record.notes
+        if note.id not in kept and note.depends_on and not _depends_on(note, erased)
+    ]
     moved = {"through": back.through, "offset": 0, "stubbed": back.stubbed, "checkpoints": safe}
     return _holding(record.model_copy(update=moved), sorted(notes, key=lambda note: note.written))
+
+
+def _provisional(note: Note) -> Note:
+    """Its range takes in all that it depends on, since an older release erases by the range alone."""
+    span = {"first": note.depends_on[0][0], "last": note.depends_on[-1][1]}
+    return note.model_copy(update={"topic": PROVISIONAL, **span})
+
+
+def without_provisional(record: Record, through: int) -> Record:
+    """The record less the notes that stood in for messages up to this seq."""
+    notes = (*record.history, *record.notes)
+    ids = {n.id for n in notes if n.origin == "llm" and n.topic == PROVISIONAL and (n.last or 0) <= through}
+    return _holding(record, [note for note in notes if note.id not in ids]) if ids else record
 
 
 def removing(record: Record, removed: Note) -> Record:

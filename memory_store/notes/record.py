@@ -20,6 +20,9 @@ ACCOUNT = "account: "
 BY_AGENT = "by an agent"
 """The topic of a note that a model wrote with the `remember` tool."""
 
+PROVISIONAL = "provisional"
+"""The topic of an LLM's note that is shown only until workers have folded its messages again."""
+
 _SPEAKER = re.compile(r"([^:：]{1,80})(?:: |：)")
 _PHRASE = re.compile(r"[^\s,;，；]+")
 _LONGEST_IN_FORMAT_1 = 240
@@ -51,6 +54,8 @@ class Note(_Frozen):
     """With `first`, the seq range that it came from. A person's note has none."""
     sources: tuple[Source, ...] = ()
     """For a user's note: the messages that its text may depend on."""
+    depends_on: tuple[tuple[int, int], ...] = ()
+    """For an LLM's note on a session: the seq ranges that its text may depend on, if they are known."""
     origin: Origin
     """Who wrote it. "fallback" is the extractive summarizer, on a range that the LLM would not take.
     "code" carries exact values and quotes, whichever summarizer runs."""

@@ -140,3 +140,41 @@ async def test_regenerating_the_last_reply_costs_no_call_even_after_stubs(memory
     assert len(llm.requests) == calls > 0
     assert (await memory.context("s")).coverage.summarized == context.coverage.summarized
     assert "ORD-7000" not in str(await texts(memory, session_id="s", history=True))
+
+
+async def test_an_erasure_keeps_the_llms_other_notes_until_it_has_written_them_again(
+    memory, llm, worker, raw_redis, raw_mongo
+):
+    down = threading.Event()
+
+    def answer(body):
+        if down.is_set():
+            return server_error()
+        notes, _, messages = asked(body).partition("<messages>")
+        changes = [
+            {"op": "add", "text": f"Has {pet}", "first": int(seq), "last": int(seq)}
+            for seq, pet in re.findall(r"^\[(\d+)\] user: I keep (\w+)", messages, re.MULTILINE)
+        ]
+        both = "zebras" in notes and "otters" in messages
+        return reply(*changes, *["Has otters and zebras"] * both)
+
+    llm.default = answer
+    said = [user("I keep zebras"), assistant("Oh."), user("I keep llamas"), *rounds(30)]
+    ids = (await say(memory, said)).ids
+    await say(memory, [user("I keep otters"), *rounds(30)])
+    assert "Has otters and zebras" in (await memory.context("s")).summary
+
+    down.set()
+    await memory.delete_messages("s", [ids[0]])
+    summary = (await memory.context("s")).summary
+    assert "Has llamas" in summary
+    assert "Has otters" in summary
+    assert b"zebras" not in everything_stored(raw_redis, raw_mongo)
+    await memory.delete_messages("s", [ids[2]])
+    assert b"llamas" not in everything_stored(raw_redis, raw_mongo)
+    assert "Has otters" in (await memory.context("s")).summary
+
+    down.clear()
+    await memory.flush("s", until="summarized", timeout=90)
+    notes = await memory.notes(session_id="s", history=True)
+    assert [(note.text, note.topic) for note in notes if note.origin == "llm"] == [("Has otters", None)]

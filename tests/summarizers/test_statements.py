@@ -1,4 +1,8 @@
-"""Small chats, model-labelled, with what the user's notes must show and hide."""
+"""Small chats, model-labelled, with what the user's notes must show and hide.
+
+"unnoted" text may stand only in the account of the session. What "ranks" outweighs any taste. Of the two
+texts in "follows", the first is never shown without the second.
+"""
 
 import json
 from datetime import timedelta
@@ -14,6 +18,7 @@ from memory_worker.compaction.voice import Scene, turns_of
 from memory_worker.summarizers.account import news_in, with_news
 from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.extractive import Extractive
+from memory_worker.summarizers.statements import TASTE
 from tests.notes.helpers import DAY
 from tests.support.chat import user
 
@@ -33,5 +38,14 @@ async def test_notes_show_what_is_true_of_the_user_and_nothing_else(case):
         record = with_news(record, news_in(turns_of(messages, Scene()), str(day), "u"))
     notes = render([], record.notes, 1200, "o200k_base").text
     everything = render([], [*record.notes, *record.account], 1200, "o200k_base").text
-    assert [text for text in case["shows"] if text not in notes] == []
-    assert [text for text in case["hides"] if text in everything] == []
+    assert [text for text in case.get("shows", ()) if text not in notes] == []
+    assert [text for text in case.get("hides", ()) if text in everything] == []
+    assert [note.text for note in record.notes for text in case.get("unnoted", ()) if text in note.text] == []
+    for text in case.get("ranks", ()):
+        assert any(text in note.text and note.weight > TASTE for note in record.notes)
+    if "follows" in case:
+        older, newer = case["follows"]
+        assert newer in notes
+        for cap in range(30, 90, 3):
+            shown = render([], record.notes, cap, "o200k_base").text
+            assert newer in shown or older not in shown

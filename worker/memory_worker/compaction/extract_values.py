@@ -24,6 +24,9 @@ _WEIGHTS = {
 _FEW = 8
 """Values beyond so many of one label in one message weigh less and less: they are a listing."""
 _MOST = 2000
+_MOST_LINKS = 2
+_LECTURE = 1500
+"""Characters from which a reply explains or advises."""
 _LONGEST_QUOTE = 1000
 
 
@@ -44,7 +47,7 @@ def extract_values(
             asked = label_asked_for(before.text) if before and before.role == "assistant" else ""
             notes += _notes(said, "user", _of_user(said), asked)
         else:
-            notes += _notes(said, "assistant", values_in(without_code(said.text)))
+            notes += _notes(said, "assistant", _of_reply(said))
         notes += _notes(said, "call", (v for name, given in said.calls for v in fields_in(given, name)))
     return [Change(note) for note in notes]
 
@@ -58,6 +61,15 @@ def _of_user(said: MessageText) -> Iterator[Value]:
             yield value._replace(label="引文" if is_chinese(value.text) else "quoted")
         else:
             yield value
+
+
+def _of_reply(said: MessageText) -> Iterator[Value]:
+    """Names in its advice, and a list of links for further reading, are nothing that the talk has settled."""
+    values = list(islice(values_in(without_code(said.text)), _MOST))
+    links = {value.text for value in values if "://" in value.text}
+    reading = links if len(links) > _MOST_LINKS else ()
+    lecture = len(said.text) > _LECTURE
+    return (v for v in values if v.text not in reading and not (lecture and v.kind in ("symbol", "passage")))
 
 
 def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = "") -> Iterator[Note]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_store.notes.record import Checkpoint, Note, Record, Status
+from memory_store.notes.record import PROVISIONAL, Checkpoint, Note, Record, Status
 from memory_store.notes.render import fitting, value_of, wording
 from memory_store.tokens import count
 
@@ -33,7 +33,9 @@ class _Step:
         self.current = {note.id: note for note in record.notes if note.origin != "person"}
         self.ended: list[Note] = []
         self._history = record.history
-        self._by_subject = {_subject(note): note.id for note in self.current.values()}
+        self._by_subject = {
+            _subject(note): note.id for note in self.current.values() if note.topic != PROVISIONAL
+        }
 
     def apply(self, change: Change) -> None:
         targets = [self.current[name] for name in dict.fromkeys(change.ends) if name in self.current]

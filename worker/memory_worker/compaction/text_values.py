@@ -111,6 +111,8 @@ def kind_of(field: str) -> Kind:
 
 
 def _kind_of_match(group: str, word: str, before: str, sentence: str) -> Kind | None:
+    if _is_range(word) and not names_a_value(before):
+        return None
     if group == "address" or _CODE.fullmatch(word):
         return "identifier"
     if group == "code":
@@ -119,6 +121,18 @@ def _kind_of_match(group: str, word: str, before: str, sentence: str) -> Kind | 
     if (odd or any(map(str.isdigit, word))) and names_a_value(before):
         return "identifier"
     return "symbol" if odd else None
+
+
+def _is_range(word: str) -> bool:
+    """Whether it is like "150-250" or "1990-1999". A phone number's parts differ in length."""
+    low, _, high = word.partition("-")
+    return (
+        len(low) == len(high) <= 4
+        and (low + high).isdecimal()
+        and low[0] != "0"
+        and low < high
+        and (len(low) < 4 or high < "2100")
+    )
 
 
 def _trimmed(value: str) -> str:

@@ -33,6 +33,7 @@ _SELF, _FILLER, _ASIDE, _SOURCE = map(cue, ("self", "filler", "aside", "source")
 _TEXT_TASK, _POINTS, _INVITES, _LETTER = map(cue, ("text task", "points", "invites", "letter"))
 _SUPPOSES, _SHOWS, _ASKS, _COMMANDS = map(cue, ("supposes", "shows", "asks", "commands"))
 _POINTS_AT_TEXT, _WORDING = map(cue, ("points at a text", "wording"))
+_NO_OBJECT, _REPORTS, _STAGE = map(cue, ("no object", "reports", "stage direction"))
 _PLAY, _END_PLAY, _OUT_OF_PLAY = map(cue, ("play", "end of play", "out of play"))
 
 
@@ -106,14 +107,14 @@ def _hear(said: MessageText, prompt: MessageText | None, scene: Scene) -> tuple[
 
     own: list[str] = []
     played: list[str] = []
-    playing, aside = scene.playing, False
+    playing, aside, staged = scene.playing, False, bool(_STAGE.match(comparable(text[:300])))
     for sentence, following in zip(spoken, [*spoken[1:], ""], strict=False):
         plain = comparable(sentence)
         opening = _PLAY.search(f"{plain} {comparable(following)}")
         ends = playing and bool(_END_PLAY.search(plain))
         playing = not ends and (playing or bool(opening and opening.start() < len(plain) - 2))
         aside = aside or bool(_OUT_OF_PLAY.search(plain))
-        (played if playing and not aside else own).append(sentence)
+        (played if (playing or staged) and not aside else own).append(sentence)
     borrowed = spoken != heard or ELIDED in unquoted or bool(_SET_OFF.search(text))
     return own, played, Scene(playing, awaited and unquoted == text, borrowed, speakers)
 
@@ -139,20 +140,36 @@ def _up_to_handover(heard: Sequence[str], line_ends: set[str]) -> tuple[list[str
             return [*spoken, f"{lead}: {ELIDED}"], last and not rest[0].strip()
         if rest and _LABEL.fullmatch(lead) and not _ASIDE.search(comparable(lead)) and _SELF.search(plain):
             return spoken, False  # a line of a transcript
-        if task := _TEXT_TASK.search(bare):
+        if report := _REPORTS.search(plain):
+            return [*spoken, f"{sentence[: report.end()]}{ELIDED}"], False
+        if (task := _TEXT_TASK.search(bare)) and not _names_its_text(bare, task):
             if _SELF.search(bare, task.end()) and not _SOURCE.search(bare, task.end()):
                 sentence = f"{sentence[: len(plain) - len(bare) + task.end()]} {ELIDED}"  # noqa: PLW2901
-            points_back = last and _POINTS.search(bare)
-            return [sentence] if points_back else [*spoken, sentence], last and ELIDED not in sentence
+            # On a line of its own below a text, it can only mean that text.
+            below = number > 1 and heard[number - 2] in line_ends and ELIDED not in sentence
+            if last and (below or _POINTS.search(bare)):
+                return [sentence], not below and ELIDED not in sentence
+            return [*spoken, sentence], last and ELIDED not in sentence
         spoken.append(sentence)
         if _SHOWS.search(bare):
             return spoken, last
-        if (_ASKS.match(bare) or _COMMANDS.match(bare)) and (pointer := _POINTS_AT_TEXT.search(bare)):
+        asks = _ASKS.match(bare) or _COMMANDS.match(bare) or bare.endswith(("?", "？"))
+        if asks and (pointer := _POINTS_AT_TEXT.search(bare)):
             if last and pointer[0] in ("above", "上面", "以上"):
                 return [sentence], False
             if not last and (sentence in line_ends or _WORDING.search(bare)):
                 return spoken, False
     return spoken, False
+
+
+def _names_its_text(sentence: str, task: re.Match[str]) -> bool:
+    """Whether a task says what it is for, as "Summarize Dune" does, so that no text has to come with it."""
+    rest = sentence[task.end() :]
+    if re.match(r' ?["“「]', rest) and ELIDED not in rest:
+        return True
+    return not (
+        _NO_OBJECT.search(rest) or _SOURCE.search(task[0]) or _POINTS.search(sentence) or _SELF.search(rest)
+    )
 
 
 def _introduces(lead: str, rest: str) -> bool:

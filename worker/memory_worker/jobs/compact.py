@@ -6,6 +6,7 @@ from memory_store.context.budget import memory_cap
 from memory_store.context.pairing import paired
 from memory_store.formats import ASSISTANT, RESULT
 from memory_store.messages.shorten import STUB_ABOVE
+from memory_store.notes.forget import without_provisional
 from memory_store.notes.record import Record
 from memory_store.redact import REDACTED
 from memory_store.session.prebuild import Prebuilt, prebuild
@@ -117,5 +118,7 @@ def _stepped(
     # Sized without pins and reserve: those can go again, and what is condensed can't come back.
     policy = doc.current_policy
     cap = max(memory_cap(policy, policy.max_tokens), _LEAST_RECORD)
-    record = merge(record, changes, cap, encoding).model_copy(update=moved)
+    record = merge(without_provisional(record, moved["through"]), changes, cap, encoding).model_copy(
+        update=moved
+    )
     return with_checkpoint(record) if whole else record

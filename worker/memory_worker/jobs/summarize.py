@@ -8,7 +8,7 @@ from typing import Generic, Literal, TypeVar
 from memory_store.codec import loads
 from memory_store.formats import ASSISTANT
 from memory_store.notes.forgotten import Subject, subjects_of
-from memory_store.notes.record import Note, Record
+from memory_store.notes.record import PROVISIONAL, Note, Record
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
@@ -41,7 +41,7 @@ class Summary(Generic[Batch]):
 
 def summarized(notes: Sequence[Note]) -> list[Note]:
     """The notes that a summarizer may rewrite."""
-    return [note for note in notes if note.origin not in ("code", "person")]
+    return [note for note in notes if note.origin not in ("code", "person") and note.topic != PROVISIONAL]
 
 
 async def readable(

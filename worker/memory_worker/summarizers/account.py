@@ -31,7 +31,7 @@ from memory_worker.compaction.text_values import values_in
 from memory_worker.compaction.value_labels import label_asked_for
 from memory_worker.compaction.voice import Turn
 from memory_worker.summarizers.progress import leaves_open, reports_done, settles
-from memory_worker.summarizers.statements import FAMILY, TASTE, bare, is_idle, readings
+from memory_worker.summarizers.statements import FAMILY, TASTE, bare, is_idle, is_of_self, readings
 
 
 class _Kind(NamedTuple):
@@ -47,6 +47,7 @@ _KINDS = {
     "said": _Kind(("Said: ", "提到："), "goals", 8.0, 1),
     "given": _Kind(("Given: ", "提供："), "goals", 8.2, 2),
     "answered": _Kind(("Answered: ", "答复："), "done", 7.0, 1),
+    "told": _Kind(("Told: ", "告知："), "done", 8.3, 1),
     "looked up": _Kind(("Looked up: ", "查询："), "done", 6.0, 1),
     "called": _Kind(("Called: ", "调用："), "done", 8.7, 6),
     "done": _Kind(("Done: ", "已办："), "done", 8.4, 2),
@@ -54,6 +55,7 @@ _KINDS = {
 }
 _SESSIONS = 3
 _LONGEST = 220
+_BRIEF = 500
 _MOST_SENTENCES = 40
 _ONLY_READS = re.compile(
     r"(?:^|[_.-])(?:get|list|search|find|look_?up|read|fetch|query|check|view|show|calculate|think|expand)"
@@ -186,13 +188,21 @@ def _of_reply(turn: Turn, asked_at: int) -> Iterator[Note]:
     prose = turn.own[:_MOST_SENTENCES]
     waiting = [sentence for sentence in prose if leaves_open(sentence, "assistant")]
     done = [sentence for sentence in prose if reports_done(sentence) and sentence not in waiting]
-    answer = [each for each in prose[:3] if each[-1] not in ":：" and not _COURTESY.search(bare(each))]
-    answer = [] if done or waiting else [sentence for sentence in answer if len(terms_in(sentence)) > 1][:1]
-    for kind, found in (("done", done), ("open", waiting), ("answered", answer)):
+    rest = [each for each in prose if each not in (*done, *waiting) and each[-1] not in ":：?？"]
+    # However it is worded, a brief reply with an identifier or a date hands over something to go by.
+    told = [each for each in rest if len(turn.said.text) <= _BRIEF and _has_reference(each)]
+    answer = [each for each in prose[:3] if each in rest and not _COURTESY.search(bare(each))]
+    answer = [] if done or waiting or told else [each for each in answer if len(terms_in(each)) > 1][:1]
+    for kind, found in (("done", done), ("open", waiting), ("answered", answer), ("told", told)):
         if found:
             # It may repeat what the user said, so it is an echo of any note from that message.
             line = _line(kind, turn.said, " ".join(found[:2]).rstrip(":："))
             yield line.model_copy(update={"first": asked_at or line.first})
+
+
+def _has_reference(sentence: str) -> bool:
+    kinds = {value.kind for value in values_in(sentence)}
+    return "identifier" in kinds or ("passage" in kinds and not is_of_self(sentence))
 
 
 def _of_calls(said: MessageText, following: Sequence[MessageText]) -> Iterator[Note]:

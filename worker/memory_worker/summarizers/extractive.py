@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from memory_store.notes.record import Note, Origin, Section, speaker_and_words
-from memory_store.notes.subjects import Subject, subject_of, terms_in
+from memory_store.notes.subjects import subject_of, terms_in
 from memory_store.text import clip, is_chinese
 from memory_store.tokens import count
 from memory_worker.compaction.languages import cue
@@ -21,7 +21,10 @@ from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.progress import leaves_open, reports_done, settles
 from memory_worker.summarizers.statements import (
     FAMILY,
+    IDENTITY,
     ORDER,
+    PASSING,
+    Known,
     Reading,
     bare,
     is_idle,
@@ -63,7 +66,7 @@ class _Reader:
 
     def __init__(self, task: Task, origin: Origin) -> None:
         self._task, self._origin = task, origin
-        self._subjects: dict[str, deque[Subject]] = defaultdict(lambda: deque(maxlen=_MOST_SUBJECTS))
+        self._subjects: dict[str, deque[Known]] = defaultdict(lambda: deque(maxlen=_MOST_SUBJECTS))
 
     def for_user(self) -> list[Change]:
         task = self._task
@@ -71,14 +74,14 @@ class _Reader:
         for note in task.notes:
             words = speaker_and_words(note.text)[1]
             if note.origin == "llm" or note.weight >= FAMILY or is_of_self(words):
-                self._subjects[""].append(subject_of(words))
+                self._subjects[""].append(Known(subject_of(words), note.weight))
         turns = turns_of(task.messages, task.scene, task.earlier)
         return [
             Change(self._statement(turn, reading))
             for turn in turns
             if turn.said.role == "user" and turns[-1].scene.is_owner(turn.said.name, task.owner)
             for reading in self._read(turn, "")
-            if reading.statement
+            if reading.statement and reading.weight > PASSING
         ]
 
     def for_session(self) -> list[Change]:
@@ -87,8 +90,8 @@ class _Reader:
         self._bill([*(said.whole for said in task.messages), *waiting.values()])
         for note in task.notes:
             speaker, words = speaker_and_words(note.text)
-            if note.section == "goals" and is_of_self(words):
-                self._subjects[speaker].append(subject_of(words))
+            if note.section == "goals" and (note.weight >= ORDER or is_of_self(words)):
+                self._subjects[speaker].append(Known(subject_of(words), note.weight))
         play = tuple(note.id for note in task.notes if note.topic == _PLAY)
         turns = turns_of(task.messages, Scene(playing=bool(play)), task.earlier)
         changes = []
@@ -117,7 +120,12 @@ class _Reader:
         if len(found) > _MOST_SENTENCES:
             best = set(sorted(found, key=lambda reading: -reading.weight)[:_MOST_SENTENCES])
             found = [reading for reading in dict.fromkeys(found) if reading in best]
-        known.extend(subject_of(reading.statement) for reading in found if is_of_self(reading.statement))
+        lasting = (each for each in found if each.weight > PASSING)
+        known.extend(
+            Known(subject_of(each.statement), each.weight)
+            for each in lasting
+            if each.weight >= IDENTITY or is_of_self(each.statement)
+        )
         return found
 
     def _notes(self, turn: Turn, following: Sequence[Turn]) -> Iterator[Note]:
@@ -155,12 +163,15 @@ class _Reader:
         elif _RULE.search(plain) and not asks and terms <= 12:
             yield self._note(said, "goals", text, 4.5 + specific / 2)
         elif reading.statement:
-            yield self._statement(turn, reading)
+            if reading.weight > PASSING or specific or terms > 3:
+                yield self._statement(turn, reading)
         elif reports_done(text):
             yield self._note(said, "done", text, weight)
         elif asks and said.seq > _OPENING:
             return  # it has been answered
-        elif terms > 1 and (reading.request or _TROUBLE.search(plain)):
+        elif terms > 1 and (
+            (reading.request and (terms > 2 or said.seq <= _OPENING or specific)) or _TROUBLE.search(plain)
+        ):
             yield self._note(said, "goals", text, weight)
         elif terms > 2 and specific and not is_idle(text):
             yield self._note(said, "goals", text, weight / 2)

@@ -19,6 +19,7 @@ from memory_store.text import clip
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.summarizers.base import Forget, Rejected, Task
+from memory_worker.summarizers.dependencies import Dependencies
 from memory_worker.summarizers.forget_requests import request_in, requests_in
 from memory_worker.summarizers.grounding import Shown
 from memory_worker.summarizers.prompt import FORM, handles, size_of, text_of
@@ -80,6 +81,7 @@ def check(reply: str, task: Task) -> Checked:
     own = key_terms(" ".join([task.owner, said, *(note.text for note in (*task.notes, *task.values))]))
     lent = [key_terms(note.text) for note in (*task.added, *task.beside, *task.ended)]
     rare_terms = _rare_terms(task, key_terms(said)) if task.scope == "user" else {}
+    dependencies = Dependencies(task)
     own_ids = {note.id for note in (*task.notes, *task.values)}
     # What is added may be the rest of a note that is forgotten further down.
     for proposal in sorted(proposals, key=lambda each: bool(requests) and each.op == "add"):
@@ -91,7 +93,7 @@ def check(reply: str, task: Task) -> Checked:
             checked.forgets.append(replace(forget, shown=frozenset(note.id for note in named.values())))
             continue
         targets = [note for note in targets if note.id in own_ids]
-        change = _change(proposal, targets, values, task, rare_terms)
+        change = _change(proposal, targets, values, task, rare_terms, dependencies)
         terms = key_terms(change.note.text) if change.note else set()
         if change.note and not shown.supports(change.note.text):
             checked.dropped += 1
@@ -179,7 +181,12 @@ def _text(proposal: _Proposal) -> str:
 
 
 def _change(
-    proposal: _Proposal, targets: list[Note], values: list[str], task: Task, rare_terms: dict[str, list[Note]]
+    proposal: _Proposal,
+    targets: list[Note],
+    values: list[str],
+    task: Task,
+    rare_terms: dict[str, list[Note]],
+    dependencies: Dependencies,
 ) -> Change:
     """Its `ends` are the ids of notes, and exact values as they are written."""
     if task.scope == "user" and any(target.at > task.messages[-1].at for target in targets):
@@ -188,7 +195,7 @@ def _change(
     if proposal.op in ("close", "forget"):
         return Change(ends=ends)
     text = _text(proposal)
-    targets = [target for target in targets if target.origin != "code"]
+    replaced, targets = targets, [target for target in targets if target.origin != "code"]
     first, last = proposal.first or 0, proposal.last or proposal.first or 0
     cited = [said for said in task.messages if first <= said.seq <= last] or task.messages
     weight = _WEIGHTS[min(max(proposal.importance or 3, 1), 5) - 1]
@@ -201,6 +208,7 @@ def _change(
         first=min([cited[0].seq, *(t.first for t in targets if t.first and task.scope == "session")]),
         last=cited[-1].seq,
         sources=tuple(dict.fromkeys(source for each in (*targets, *lenders) for source in each.sources)),
+        depends_on=dependencies.of(text, cited, replaced) if task.scope == "session" else (),
         origin="llm",
         weight=weight,
     )

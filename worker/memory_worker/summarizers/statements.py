@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from memory_store.notes.subjects import Subject, subject_of, tells_of_change, terms_in, themes_in
+from memory_store.notes.subjects import (
+    Subject,
+    is_comment,
+    is_news,
+    is_of_life,
+    subject_of,
+    tells_of_change,
+    terms_in,
+    themes_in,
+)
 from memory_store.text import comparable, is_chinese, sentences
 from memory_worker.compaction.languages import cue
 from memory_worker.compaction.message_text import MessageText
@@ -12,9 +21,15 @@ from memory_worker.compaction.voice import ELIDED
 
 ORDER, HEALTH, IDENTITY, TASTE, FAMILY, PLAIN = 9.5, 9.0, 8.0, 6.5, 4.5, 2.6
 """Weights. The words that select them only rank a statement: it is kept without any."""
+NEWS = 7.0
+"""The weight of a change. What it outdates may share no word with it, so it must outlast any taste."""
+PASSING = 1.8
+"""The weight of one about the task at hand, which its session needs and the user's next does not."""
 
 _SHORT = 8
 """Terms. A sentence with more is less and less about the one word that gave it its weight."""
+_RARE = 3
+"""Notes. A subject that more of them have is what the talk is about anyway."""
 _BARE = 60
 """Characters up to which a reply may mean nothing without its question."""
 _JOINED = 180
@@ -24,6 +39,7 @@ _DETAILS = {"name", "home", "phone", "email"}
 _SECRET = re.compile(r"(?:^|[,，]| and )(?:(?! and )[^,，]){0,80}\[redacted\]\W*?(?=$|[,，]| and )")
 _INTRODUCES = re.compile(r"(?:I'm|I’m|I am|This is) [A-Z]|我是")
 _SPECIFIC = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|\d+|《")
+_PLEASE = re.compile(r"\bplease\b|请|回[答复]")
 _CODE = re.compile(r"[{}=\\]|\[\"|\w\(|;$")
 
 _SELF, _OTHER, _CONTINUES, _FILLER, _CHATTER = map(cue, ("self", "other", "continues", "filler", "chatter"))
@@ -31,7 +47,9 @@ _CLAUSE_END, _ASKS, _OPENS, _COMMANDS = map(cue, ("clause end", "asks", "opens a
 _TAG, _WANTS, _UNREAL, _CONDITION = map(cue, ("tag", "wants", "unreal", "condition"))
 _ORDER, _HEALTH, _TASTE, _FAMILY, _EVENT = map(cue, ("order", "health", "taste", "family", "event"))
 _EDITS, _OFFERS, _REQUESTS, _PERSONAL = map(cue, ("edits", "offers", "requests", "personal"))
-_EXPLAINS, _THIRD = map(cue, ("explains", "third person"))
+_EXPLAINS, _THIRD, _REVOKES = map(cue, ("explains", "third person", "revokes"))
+_BODY, _CHOICE, _EVERY_TIME, _SUBJECT = map(cue, ("body", "choice", "every time", "own subject"))
+_LASTING, _PASSING, _SUMS = map(cue, ("lasting", "passing", "sums"))
 
 
 class Reading(NamedTuple):
@@ -47,8 +65,15 @@ class Reading(NamedTuple):
     """The statement quotes the assistant's question."""
 
 
-def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[Subject]) -> list[Reading]:
-    """`prompt` is the message that the sentences answer, and `known` what the speaker's notes are about."""
+class Known(NamedTuple):
+    """What one of the speaker's notes is about."""
+
+    subject: Subject
+    weight: float
+
+
+def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[Known]) -> list[Reading]:
+    """`prompt` is the message that the sentences answer."""
     found: list[Reading] = []
     for sentence in spoken:
         if not (reading := _read(sentence, known)):
@@ -62,18 +87,47 @@ def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[
     first = next((number for number, each in enumerate(found[:2]) if terms_in(each.text)), 0)
     if found and prompt and (answer := _answer(found[first], prompt)):
         found[first] = answer
-    return found
+    sums = any(_SUMS.search(comparable(reading.request)) for reading in found)
+    given = sums or bool(prompt and _REQUESTS.search(comparable(prompt.text[-400:])))
+    return [each._replace(weight=PASSING) if _passes(each, given, known) else each for each in found]
+
+
+def _passes(reading: Reading, given: bool, known: Sequence[Known]) -> bool:
+    """Whether a plain statement is about the task at hand. Its figures may be `given` for a sum or a form."""
+    plain = bare(reading.statement)
+    if not plain or reading.weight >= FAMILY or reading.answers or _LASTING.search(plain):
+        return False
+    if not (_PASSING.search(plain) or _CHOICE.search(plain) or (given and re.search(r"\d", plain))):
+        return False
+    return not (tells_of_change(plain) and _followed(reading.statement, known))
 
 
 def is_of_self(text: str) -> bool:
     plain = bare(text)
-    return bool(_SELF.search(plain) or _EVENT.match(plain))
+    return bool(_SELF.search(plain) or _EVENT.match(plain)) or _leaves_out_self(text, plain)
+
+
+def _leaves_out_self(text: str, plain: str) -> bool:
+    """A brief remark on life, with nothing else as its subject, is its speaker's: "Hate flying."."""
+    if (
+        _SUBJECT.search(plain)
+        or _PASSING.search(plain)
+        or not 0 < len(terms_in(text)) <= (_SHORT if is_chinese(text) else _SHORT // 2 + 1)
+    ):
+        return False
+    if is_news(text) or _TASTE.match(("我" if is_chinese(text) else "i ") + plain):
+        return True
+    # With no stop or comma, a few words are more likely something to look up.
+    return bool(
+        re.search("[.!,。！，]", text) and (is_of_life(text) or _HEALTH.search(plain) or _TASTE.search(plain))
+    )
 
 
 def is_idle(text: str) -> bool:
     """Whether it is politeness, or about the conversation or the listener."""
     plain = bare(text)
-    return not terms_in(text) or bool(_CHATTER.search(plain) or _OTHER.search(plain))
+    of_listener = _OTHER.search(plain) and not (_SELF.match(plain) and specifics(text) > 1)
+    return not terms_in(text) or bool(_CHATTER.search(plain) or of_listener)
 
 
 def specifics(text: str) -> int:
@@ -87,42 +141,71 @@ def bare(text: str) -> str:
     return plain[filler.end() :] if (filler := _FILLER.match(plain)) else plain
 
 
-def _read(sentence: str, known: Sequence[Subject]) -> Reading | None:
+def _read(sentence: str, known: Sequence[Known]) -> Reading | None:
     plain = bare(sentence)
+    told, request = _split(sentence)
+    directs = len(plain) < 2 * _BARE and not _SELF.match(plain) and (request or _PLEASE.search(plain))
+    orders = (_ORDER.search(plain) or (directs and _EVERY_TIME.search(plain))) and (
+        # Of questions, only "Could you always ...?" gives an order.
+        not _is_question(sentence) or re.match("(?:can|could|would) you|[请能]", plain)
+    )
     if _UNREAL.search(plain):
         return None
-    told, request = _split(sentence)
     if ELIDED in sentence or _CODE.search(told):
         return Reading(sentence, request=request)
-    # Of questions, only "Could you always ...?" gives an order.
-    if _ORDER.search(plain) and (
-        not _is_question(sentence) or re.match("(?:can|could|would) you|[请能]", plain)
-    ):
+    if orders or (_REVOKES.search(plain) and any(n.weight >= ORDER for n in _followed(sentence, known))):
         return Reading(sentence, sentence, ORDER)
     if request and _EDITS.search(plain) and themes_in(sentence) & _DETAILS:
         return Reading(sentence, sentence, IDENTITY)
+    if not told and not _is_question(sentence) and (told := _reason_in(sentence, known)):
+        return Reading(sentence, sentence, _weight(told), request)
     told = _SECRET.sub("", told).lstrip(",， ")
     plain, weight = bare(told), _weight(told)
     if _CONDITION.search(plain) and not _HEALTH.search(plain):
         return Reading(sentence, request=sentence) if request else None
     if not plain or plain.endswith((":", "：")):
         return Reading(sentence, request=request and sentence)
-    if _WANTS.search(plain) and not (_HEALTH.search(plain) or _TASTE.search(_WANTS.sub("", plain))):
+    if (
+        _WANTS.search(plain)
+        and not any(each.search(plain) for each in (_HEALTH, _BODY, _LASTING))
+        and not _TASTE.search(_WANTS.sub("", plain))
+    ):
         return _without_wish(sentence, told)
+    if weight < FAMILY and is_comment(told) and not (specifics(told) or _LASTING.search(plain)):
+        return Reading(sentence, request=request and sentence)
     if (is_of_self(told) and (weight >= FAMILY or not is_idle(told))) or _follows(told, known):
         return Reading(sentence, told, weight, request)
     return Reading(sentence, request=request and sentence)
 
 
+def _reason_in(command: str, known: Sequence[Known]) -> str:
+    """What a command tells in passing: "Find a hike that suits my asthma", "Make it 90, the rent went up"."""
+    for start, plain in _clauses(command):
+        if re.search(r"\bmy\b|我的", plain) and _HEALTH.search(plain):
+            return command[start:]
+        if start and tells_of_change(plain) and _follows(command[start:], known):
+            return command[start:]
+    return ""
+
+
 def _without_wish(sentence: str, told: str) -> Reading:
-    """ "I'm a nurse, and I need a poem" tells one thing that lasts."""
-    starts = [0, *(end.end() for end in re.finditer(r"[,，;]| (?=(?:and|but|so) I)", told))]
+    """ "I'm a nurse, and I need a poem" tells one thing that lasts, and so may the reason for a wish."""
+    starts = [0, *(end.end() for end in re.finditer(r"[,，;]| (?=(?:and|but|so|since|because) I)", told))]
     wish = next(
         (a for a, b in zip(starts, [*starts[1:], None], strict=True) if _WANTS.search(bare(told[a:b]))), 0
     )
     before = _trimmed(told[:wish])
-    if _SELF.search(comparable(before)) and (weight := _weight(before)) >= FAMILY:
-        return Reading(sentence, before, weight, sentence[wish:].strip())
+    if is_of_self(before) and ((weight := _weight(before)) >= FAMILY or not is_idle(before)):
+        # "I have a big family, so I need three rows of seats" is one lasting need.
+        kept = told if re.match(r"\W*(?:so|所以)", told[wish:]) else before
+        return Reading(sentence, kept, weight, sentence[wish:].strip())
+    reason = re.search(r"(?:\b(?:since|because) (?=I\b|my\b)|因为(?=我)).*", told[wish:])
+    if (
+        reason
+        and not _WANTS.search(bare(reason[0]))
+        and (specifics(reason[0]) or _weight(reason[0]) >= FAMILY)
+    ):
+        return Reading(sentence, told, _weight(reason[0]), sentence)
     return Reading(sentence, request=sentence)
 
 
@@ -144,7 +227,7 @@ def _split(sentence: str) -> tuple[str, str]:
     if cut > clauses[0][0]:
         return _trimmed(sentence[:cut]), sentence[cut:]
     for start, plain in clauses[1:]:  # "What can I cook, since I'm vegan?"
-        reason = re.sub("^(?:since|because|as|given that|因为) ?", "", plain)
+        reason = re.sub("^(?:since|because|as|given that|for someone like|因为) ?", "", plain)
         if start > max(asking, default=0) and _SELF.match(reason) and _weight(reason) >= FAMILY:
             return sentence[start:].rstrip("?？"), _trimmed(sentence[:start])
     return "", sentence
@@ -172,25 +255,42 @@ def _weight(text: str) -> float:
     if _HEALTH.search(plain):
         return HEALTH if terms <= 2 * _SHORT else IDENTITY
     tiers = [plain_weight]
+    if is_news(text) and not _PASSING.search(plain):
+        tiers.append(NEWS)
+    if _BODY.search(plain):
+        tiers.append(IDENTITY * min(_SHORT / max(terms, 1), 1))
     of_another = _THIRD.search(plain) and not _FAMILY.search(plain) and "partner" not in themes_in(text)
     if (themes_in(text) and not of_another) or (
         terms <= 3 and _INTRODUCES.search(text) and not _CHATTER.search(plain)
     ):
         tiers.append(IDENTITY * min(_SHORT / max(terms, 1), 1) ** 0.5)
-    if terms and _TASTE.search(plain) and not _OTHER.search(plain):
+    if terms and _TASTE.search(plain) and not _OTHER.search(plain) and not _CHOICE.search(plain):
         tiers.append(TASTE * min(2 * _SHORT / terms, 1))
     if _FAMILY.search(plain):
         tiers.append(FAMILY + specifics(text) / 2)
     return max(tiers)
 
 
-def _follows(told: str, known: Sequence[Subject]) -> bool:
+def _follows(told: str, known: Sequence[Known]) -> bool:
     """Whether it is on the subject of a note, like "Max died yesterday"."""
-    subject = subject_of(told)
-    if is_idle(told) or len(subject.terms) > _SHORT * (1 + subject.change):
-        return False
-    themes = subject.themes if subject.change or not _THIRD.search(bare(told)) else set()
-    return any(other.is_taken_up_by(subject) or other.themes & themes for other in known)
+    return not is_idle(told) and bool(_followed(told, known))
+
+
+def _followed(text: str, known: Sequence[Known]) -> list[Known]:
+    """The notes that a short sentence takes up. Mere words in common won't do: all talk has those."""
+    subject = subject_of(text)
+    if len(subject.terms) > _SHORT * (1 + subject.change):
+        return []
+    themes = subject.themes if subject.change or not _THIRD.search(bare(text)) else set()
+    same = [note for note in known if note.subject.themes & themes]
+    taken_up = [note for note in known if note.subject.is_taken_up_by(subject)]
+    return same + [
+        note
+        for note in taken_up
+        if subject.change
+        or subject.terms & note.subject.names
+        or (subject.head in note.subject.terms and len(taken_up) <= _RARE)
+    ]
 
 
 def _continues(before: Reading, reading: Reading) -> bool:
@@ -207,7 +307,9 @@ def _continues(before: Reading, reading: Reading) -> bool:
 def _answer(reading: Reading, prompt: MessageText) -> Reading | None:
     """A short reply to a question about the speaker, with that question."""
     reply = reading.text
-    if reading.request or reading.weight >= TASTE or "[redacted]" in reply or ELIDED in reply:
+    asks = reading.request and (_is_question(reply) or len(reply.split()) > 2 or is_chinese(reply))
+    stands = reading.weight >= TASTE and _SELF.search(bare(reply))
+    if asks or stands or "[redacted]" in reply or ELIDED in reply:
         return None
     if len(reply) > (_BARE // 3 if is_chinese(reply) else _BARE):
         return None
@@ -223,12 +325,14 @@ def _answer(reading: Reading, prompt: MessageText) -> Reading | None:
     weight = _weight(
         re.sub(r"\byou\b", "i", re.sub(r"\byour\b", "my", plain)).replace("你", "我").replace("您", "我")
     )
-    of_speaker = _OTHER.search(plain) or _PERSONAL.search(plain) or _HEALTH.search(plain)
-    if _THIRD.search(plain) or not (of_speaker or len(terms_in(plain)) <= 1):
+    personal = _PERSONAL.search(plain) or (is_of_life(question) and not _SUBJECT.match(plain))
+    of_speaker = personal or _OTHER.search(plain) or _HEALTH.search(plain)
+    if _THIRD.search(plain) or _PASSING.search(plain) or not (of_speaker or len(terms_in(plain)) <= 1):
         return None
-    if _OTHER.search(plain) and themes_in(question):
+    if (_OTHER.search(plain) or _PERSONAL.search(plain)) and themes_in(question):
         weight = max(weight, IDENTITY)
-    if weight < FAMILY and not (_PERSONAL.search(plain) and not reading.statement):
+    weight = HEALTH if _HEALTH.search(bare(reply)) else max(weight, reading.weight)
+    if weight < FAMILY and not (personal and not _SELF.search(bare(reply))):
         return None
     text = f"（被问到“{question}”）{reply}" if is_chinese(question) else f'(asked "{question}") {reply}'
     return Reading(reply, text, weight, answers=True)

@@ -14,16 +14,37 @@ _NO_VERB = (
     r"|\w+(?:ing|ed|ly)"
 )
 
+_STYLE = (
+    r"emojis?|emoticons?|bullets?|markdown|headings?|jargon|slang|spelling|units|metric|imperial|tone"
+    r"|swear\w*"
+    r"|disclaimers?|pleasantries|caveats?|small talk|spoilers?|blunt|concise|brief|formal|casual|apologi\w+"
+    r"|exclamation|dash(?:es)?|citations?|plain (?:english|language|text)"
+)
+_TRAITS = (
+    r"vegan|vegetarian|pescatarian|\w*diabetic|asthmatic|epileptic|allergic|intolerant|co?eliac|pregnant"
+    r"|dyslexic|retired|divorced|widowed|(?:single|new|working) (?:mom|mum|dad|mother|father|parent)"
+    r"|(?:mom|mum|dad|mother|father) of|left-handed"
+)
+
 CUES = {
     # Whose words they are
     "self": (r"\b(?:i|im|ive|me|my|mine|myself|we|our)\b(?!\.e\.|/| ?[=<+])",),
     "other": (r"\b(?:you|your|yours|u)\b",),
     "continues": (r"^(?:he|she|they|it|its|his|her|their)\b",),
     "explains": (r"\b(?:prefer|rather|instead|because|me|i find)\b|^(?:it|they|anything|any) ",),
+    # It has a subject of its own, or a verb that needs one.
+    "own subject": (
+        (
+            r"^(?:the|an?|this|that|these|those|there|it|he|she|they|his|her|their|some|many|most|all"
+            r"|every\w*|people|who|what)\b"
+        ),
+        r"\b(?:is|are|was|were|has|have|can|may|will|would|should|must|does|you|your)\b|'s\b",
+    ),
     "third person": (r"^(?:he|she|his|her)\b",),
     "filler": (
         (
-            r"(?:\W*(?:hi|hello|hey|there(?=[,!])|well|oh|ok|okay|yes|yeah|no(?=,)|sure|so|and|but|also|then"
+            r"(?:\W*(?:however|yep|yup|hi|hello|hey|there(?=[,!])|well|oh|ok|okay|yes|yeah|no(?=,)|sure|so"
+            r"|and|but|also|then"
             r"|(?:just )?so you know|actually|btw|by the way|fyi|anyway|sorry|alright|great(?=[,!])"
             r"|hmm)\b)+\W*"
         ),
@@ -42,15 +63,46 @@ CUES = {
             r"|this\W*$|this (?:for|more|sound))"
         ),
         (
+            rf"^{_POLITE}(?:extract|identify|label|classify|turn|convert|put|use|parse|tag)\b.{{0,40}}?"
+            rf"\b(?:(?:the|this) (?:{_TEXTS})|(?:past|present|future) tense|(?:passive|active) voice"
+            r"|template)\b"
+        ),
+        r"^(?:is|how(?:'s| is)) (?:the|my) (?:grammar|spelling|wording|english)\b",
+        (
             r"\b(?:is (?:this|the following) (?:sentence )?correct|(?:write|draft) .{0,40}(?:as if"
             r"|first.person))"
         ),
+    ),
+    # After a text task, it leaves open which text is meant. Anything else names one.
+    "no object": (
+        (
+            r"^\W*(?:(?:in|into|to|for|from|as|and|please|pls|me|briefly|ok|okay|correct|right|good)\b|$)"
+            rf"|\b(?:{_TEXTS})s?\b"
+        ),
+    ),
+    # Someone's words follow, with no quotation marks.
+    "reports": (
+        (
+            rf"^(?!i )(?!.*\byou\b).{{1,60}}? (?:{_SAID}|goes|asked)(?: me| us)?(?: this)?(?:,"
+            r"| [-–—]+) (?=(?:i|my|we)\b)"
+        ),
+        r"\b(?:(?:he|she|they) (?:wrote|writes|posted|texted)|it reads) (?=(?:i|my)\b)|\bways? to say ",
+        r"\b(?:(?:narrator|protagonist|character|hero|heroine|villain) [\w ]{1,20}?) (?=(?:i|my)\b)",
+        (
+            r"\b(?:(?:might|may|could|would) (?:type|say|write|enter)|(?:song|line|lyric|poem"
+            r"|saying)s? go(?:es)?) (?=(?:i|my)\b)"
+        ),
+        rf"^(?!i |my )[^,]{{0,40}}\b(?:{_TEXTS}|complaint|feedback)\b[^,]{{0,30}} [-–—]+ (?=(?:i|my|we)\b)",
     ),
     # Ahead of a colon, it announces a text.
     "source": (rf"\b(?:(?:{_TEXTS})s?|{_SAID}|example|prompt|character|persona|scenario|write|say)\b",),
     # It announces a text without one.
     "shows": (
         rf"^(?!i )(?!.*\byou\b).{{1,40}} (?:{_SAID})(?: me| us)?[ ,-]*$",
+        (
+            r"^(?:write|draft) .{1,40} for my (?:brother|sister|friend|m[ou]m|dad|son|daughter|wife|husband"
+            r"|boss|client)\W*$"
+        ),
         r"\b(?:this|the following)\b.{0,30}\b(?:(?:from|by) (?:my|an?) |for (?:her|him)\b|on behalf)",
         (
             rf"\b(?:{_SAID}|got|received|found) (?:me )?(?:this"
@@ -74,7 +126,7 @@ CUES = {
         r"^(?:\w+ly|ok|so|well|hi|hey|hello|yes|no|confession|heads.up|just so you know|tl;dr|info)$",
         (
             r"\b(?:background|news|reminder|question|problem|issue|edit$|also|again|fact|warning|rule|thing"
-            r"|goal)"
+            r"|goal|situation|deal\b|case\b|details|profile$|stats|quick)"
         ),
         r"^(?:i|we|my e-?mail|e-?mail)\b(?!.*\b(?:this|following|wrote|got|received|says)\b)",
     ),
@@ -95,6 +147,7 @@ CUES = {
         r"^(?:were|had) i\b",
         r"\bif (?:only )?(?:i|we) (?:were|was|had|could|won|got|\w+ed)\b|\bwhat if\b|\bhypothetical",
         r"\bi wish i (?:was|were|had|\w+ed)\b|\bi (?:dreamt|dreamed) (?:that )?i\b|\bjust kidding\b",
+        r"^right,? and i\b|\bin (?:another|a past|my next) life\b",
     ),
     "condition": (r"^if\b",),
     "play": (
@@ -105,6 +158,11 @@ CUES = {
             rf"(?:{_PLAY}|pretend|act out|make.believe|d&d|text adventure)\b(?! games)"
         ),
         rf"^\W*(?:{_PLAY})\b(?! games?| is| isn't)|(?:^|[,.] |you |please )pretend\b|\bstay in character\b",
+        r"\b(?:do|run|start|practi[cs]e|simulate) an? (?:\w+ )?(?:mock \w+|scene|skit)\b",
+        (
+            r"^be my \w+(?: \w+)? (?:so|and|while) i\b|^you(?:'re| are) (?!\w+(?:ing|ed)\b|right|wrong"
+            r"|great|good)\w+[.,] i(?:'m| am) \w+[.!]"
+        ),
         r"\bplay a game\b.{0,30}\b(?:i'll be|you'll be|you're|you are|you be) (?:an?|the|my)\b",
         (
             r"\bi(?:'ll| will) (?:play|be playing) (?:as |the (?:role|part)|an? )"
@@ -113,6 +171,14 @@ CUES = {
         (
             r"\byou(?:'re| are|'ll be| will be| be| play) (?:an?|the|my) .{1,40}\bi(?:'m| am|'ll be"
             r"| play) (?:an?|the|your) "
+        ),
+    ),
+    # An action between asterisks or brackets, which is no everyday gesture.
+    "stage direction": (
+        (
+            r"^\*(?!sigh|laugh|smil|hug|cr[yi]|sob|shrug|nod|wave|yawn|blush|giggl|chuckl|grin|groan|sniff"
+            r"|roll"
+            r"|take|wip|sit)(?:i )?[a-z]+s [^*]{2,200}\*"
         ),
     ),
     "end of play": (
@@ -128,7 +194,12 @@ CUES = {
     ),
     "out of play": (r"\b(?:ooc|irl|in real life|out of character)\b",),
     # What a clause does
-    "clause end": (r"[,;] | [-–—] | (?=(?:and |but |so )?(?:can|could) you |since I|because I|given that )",),
+    "clause end": (
+        (
+            r"[,;] | [-–—] | (?=(?:and |but |so )?(?:can|could) you |since I|because I|given that "
+            r"|for someone like me)"
+        ),
+    ),
     "asks": (
         r"(?:please|pls|kindly|(?:can|could|would|will) (?:you|u|we|i)|(?:help|tell|give|show|let) me)\b",
         r"(?:what|how|where|which|why|who|when)(?:'s| (?:\w+ )?(?:is|are|do|does|did|can|should|[cw]ould))\b",
@@ -153,10 +224,61 @@ CUES = {
             r"|add"
             r"|update|find|get|use|pay|convert|calculate|send|keep|modify|remove|upgrade|confirm|proceed))\b"
         ),
+        r"\b(?:i|we)(?:'d like| would like| need) to (?!be\b|become)\w+ (?:my|our|the|this|that|it)\b",
         r"\b(?:i'?m|i am|we're|we are|i was) (?:trying to|looking (?:for|to)|wondering|hoping|asking)",
     ),
+    # With one of these, a wish or a plan outlasts the conversation.
+    "lasting": (
+        (
+            r"\b(?:(?:one|some) ?day|eventually|in (?:the )?future|(?:next|this|every|each) (?:week|month"
+            r"|year|day"
+            r"|summer|winter|spring|fall|autumn)|always|usually|often|never|daily|weekly|years?"
+            r"|for a living|only"
+            r"|exclusively|whenever|wherever|my own|quit|give up|height|weigh|tall|(?:in|on) (?:jan|feb|mar"
+            r"|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*)\b"
+        ),
+    ),
+    # About the task at hand, or this moment.
+    "passing": (
+        (
+            r"\b(?:an?|the|my|this|that|our) (?:\w+ )?(?:code|function|script|\w*error|exception|bug"
+            r"|command|query"
+            r"|file|folder|spreadsheet|column|array|list of|variable|dataset|database|screenshot|option"
+            r"|question"
+            r"|step|output|button|link)\b"
+        ),
+        (
+            r"\b(?:tried|did|ran|take|pick|choose|chose) (?:that|this|it|both)\b|\b(?:above|below|pasted)\b"
+            r"|\bwhich file\b"
+        ),
+        r"^i'?m (?:seeing|getting) an? ",
+        r"^(?:i|we)(?:'ll| will)\b(?! (?:be|turn|graduate|retire|move|have|not)\b)|^let'?s\b",
+        (
+            r"\b(?:be right back|brb|in (?:a|\w+) (?:sec|second|minute)s?|(?<!when )i'?m (?:so )?(?:bored"
+            r"|hungry|back))\b"
+        ),
+    ),
+    # Among what the assistant offered.
+    "choice": (r"\bthe (?:(?:first|second|third|last|other) (?:version|draft|option|idea)|\w+ one)\b",),
+    "sums": (r"\b(?:how (?:many|much)|calculate|compute|solve|convert|work out)\b",),
     # How much a statement matters
     "order": (
+        (
+            r"^(?:please )?(?:no|use|avoid|skip|drop|be|don't|do not|only|stick to)\b(?!,)(?!.*\b(?:this"
+            rf"|it|that|the text)\b).{{0,30}}\b(?:{_STYLE})\b"
+        ),
+        (
+            rf"^(?:\w+ ){{0,2}}(?:{_STYLE}) only\b|^(?:every|each|all(?: of)?(?: your)?) (?:repl|answer"
+            r"|response|message)\w* (?:should|must)"
+        ),
+        (
+            r"^(?:(?:if|when) i (?:ask|say|seem|sound|mention|send|paste|write|make|forget|start|get)"
+            r"|(?:whenever|each time|any time) (?:you|i))\b[^,]*, (?!i\b|it\b|the\b|my\b|what|how|there)"
+        ),
+        (
+            r"^i (?:don't|do not|never) want you to\b|\bif you (?:didn't|wouldn't|stopped|never|always)\b"
+            r"|\bi'd rather you\b|\bin (?:everything|all) you\b"
+        ),
         (
             r"(?:^|[,:] |\bplease |\byou (?:to |should |must )?|\b(?:sure|remember) to )(?:always|never"
             r"|(?:don't|do not) ever) (?!mind|been|happy|here|good|great|glad|nice|too|an? |the |so |there"
@@ -200,6 +322,39 @@ CUES = {
             r"\b(?:can't|cannot|mustn't) (?:eat|drink|walk|swim|hear)\b|\d ?mg\b|\w{3}(?:itis|emia)\b"
             r"|\bmy doctor"
         ),
+        # Drugs and conditions, by their endings.
+        (
+            r"\w{2}(?:pril|sartan|statin|olol|dipine|formin|azepam|azolam|cillin|mycin|oxetine|traline|opram"
+            r"|farin|parin|xaban|thyroxine|prazole|glutide|isone|apine|trigine|pentin|profen|codone|umab"
+            r"|[^hy]osis|pathy(?<!empathy)(?<!sympathy)|algia|ectomy|plegi[ac]|lexi[ac]|rexi[ac]|[cnh]oma)\b"
+        ),
+        (
+            r"\b(?:epi-?pen|inhaler|dialysis|chemo\w*|radiotherapy|transplant|a stroke|crohn\w*|lupus|gout"
+            r"|hiv"
+            r"|ibs|copd|pcos|ocd|bipolar|schizo\w+|dementia|alzheimer\w*|parkinson\w*|tumou?r|hypertension"
+            r"|cholesterol|apnea|insomnia|eczema|vertigo|tinnitus|ulcer|hernia|concussion|fractur\w+|kidneys?"
+            r"|thyroid|immuno\w+|breastfeeding|antidepressants?|lithium|aspirin|meds|panic attacks?|self.harm"
+            r"|anxiety|addict(?:ion)?|in recovery|rehab|hard of hearing|hearing aids?|screen reader"
+            r"|low vision"
+            r"|crutches|prosthe\w+|amput\w+|restraining order|stalk(?:er|ing)|domestic (?:abuse|violence)"
+            r"|hives|(?:throat|face|lips?|tongue) (?:swell|clos)\w*|(?:makes?|gives?) me (?:sick|ill|a rash)"
+            r"|(?:could|can|would) kill me|bad (?:knee|back|hip|heart)s?)\b"
+        ),
+    ),
+    # Less sure a sign of a matter of health.
+    "body": (
+        (
+            r"\b(?:my|an?|bad|weak) (?:heart(?= [a-z])(?! (?:is|and|to|goes|with|of|in|out|like|for)\b)"
+            r"|blood|liver|lungs?|stomach"
+            r"|bowels?|spine|joints?|eyesight|hearing|sodium|tablets|pills|therapist|psychiatrist"
+            r"|\w{4,}(?<!bi)ologist)\b"
+        ),
+    ),
+    "every time": (
+        (
+            r"\b(?:always|(?:every|each) time|in (?:the )?future|at all times|by default"
+            r"|from now)\b(?! (?:i|it|the)\b)"
+        ),
     ),
     "taste": (
         (
@@ -228,31 +383,63 @@ CUES = {
             r"^(?:(?:just|finally|recently) )?(?:moved|relocated|got|quit|started|lost|allergic|turned \d"
             r"|broke up)\b"
         ),
-        r"^(?:as an? |being an? |name's )|^(?!.*\b(?:is|are|not|it|over|in|right)\b)(?:[\w-]+ ){1,3}here\W*$",
+        # As in a diary.
+        (
+            r"^(?:(?:just|finally|recently|still|really|currently) )?(?:can't stand|cannot stand|not (?:a"
+            r"|much of a"
+            r"|big on|into|keen)|(?:big|huge) fan|been (?!a while|ages|there)|born|grew up|sold|bought"
+            r"|adopted"
+            r"|graduated|haven't (?:had|touched|eaten|smoked|drunk)|never (?:liked|been|learned)"
+            r"|(?:working|living|studying|training|expecting|recovering) (?!on (?:it|this|that)))"
+        ),
+        (
+            rf"^(?:(?!is|are)[\w-]+ ){{0,2}}(?:{_TRAITS})(?:,|[.!]| (?:since|here|for|and|with|now"
+            r"|\w+ (?:here|kids))\b)|^\d\d ?[mf]\b,"
+        ),
+        (
+            r"^(?:as an? |being an? |(?:the )?name's )|^(?!.*\b(?:is|are|not|it|over|in"
+            r"|right)\b)(?:[\w-]+ ){1,3}here\W*$"
+        ),
         r"^(?:\w+ ){1,2}(?:died|passed away)(?! in \d)",
     ),
     "edits": (r"\b(?:update|change|correct|set|switch) (?:my|the) .{1,40} to\b|\bmy new\b",),
     # About the conversation, or mere politeness.
     "chatter": (
         (
-            r"^(?:i'?m|i am) (?:\w+ ){0,2}(?:sorry|glad|sure|confused|stuck|fine|good|ready|curious"
+            r"^(?:i'?m|i am) (?:\w+ ){0,2}(?:sorry|glad|sure|wondering|confused|stuck|fine|good(?! \w)"
+            r"|ready|curious"
             r"|happy (?:to"
             r"|for))"
         ),
         (
-            r"^i(?:'ll| will| can| do| don't| didn't| really| totally| just| also)* (?:see\W*$|know"
-            r"|understand|agree|mean"
-            r"|meant|guess|bet|hope|appreciate|asked|said|wonder|apologi[sz]e|confirm|wait|try|check|let)\b"
+            r"^i(?:'ll| will| can| do| don't| didn't| really| totally| just| also)* (?:see\W*$"
+            r"|know(?! how to)(?= (?:it|that|this|what|how|why|you|i|if|the|about)\b|\W*$|,)|understand"
+            r"|agree|mean"
+            r"|meant|guess|bet|hope|appreciate|asked|said|wonder|apologi[sz]e|confirm|wait|try(?= (?:it"
+            r"|that|this|again)\b|\W*$)|check|let|get (?:it|the))\b"
         ),
         (
-            r"^(?:thanks?|wow|that|this|here|sounds|glad|what a)\b|\b(?:love|like) (?:it|that|this|how"
+            r"^(?:thanks?|wow|that(?! reminds)|this(?! is my \w+ (?:day|week|month|year))"
+            r"|here(?!'s my \w+:)|sounds|glad|what a)\b|\b(?:love|like) (?:it|that|this|how"
             r"|the way)\b"
         ),
     ),
     "offers": (
-        r"\b(?:would you|(?:do|did) you (?:want|need|wish|mean)|shall|can i|may i help|else|proceed)\b",
+        (
+            r"\b(?:would you|why not|(?<=, )(?:right|isn't it)|(?:do|did) you (?:want|need|wish|mean)|shall"
+            r"|can i|may i help|else|proceed)\b"
+        ),
+        (
+            r"\b(?:you (?:tried|checked|see|seeing|still there|ready|sure|able|understand|get|following)"
+            r"|make sense)\b"
+        ),
     ),
-    "personal": (r"\b(?:(?:do|are|have|did) you|(?:what|who)(?:'s| is| are) your)\b|^any |^\w+ or \w+\?",),
+    "personal": (
+        (
+            r"\bwho am i \w+ing\b|\bshould i (?:use|call)\b|\b(?:(?:do|are|have|did) you|(?:what|who)(?:'s"
+            r"| is| are) your)\b|^(?:got )?any |^\w+(?: \w+)? or \w+(?: \w+)?\?"
+        ),
+    ),
     "requests": (r"\b(?:tell me|provide|give me|let me know|enter|share) your\b",),
     # The course of a task
     "decided": (
@@ -311,6 +498,10 @@ CUES = {
             r"| sounds) (?:so|great|a))"
         ),
         r"^(?:can|could) you (?:please )?(?:help|assist)(?: me)?(?: with (?:that|this|it))?\W*$",
+    ),
+    # It takes back or alters an order.
+    "revokes": (
+        r"\b(?:stop|no (?:longer|need|more)|any ?more|back to|instead|switch|from (?:now|here) on)\b",
     ),
     "confirms": (r"^(?:please |let's )?(?:go ahead|proceed|continue|do (?:it|that)|let me)\b",),
     "forget": (

@@ -1,0 +1,55 @@
+"""Which messages an LLM's note on a session may rest on, so that an erasure of others can leave it."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from memory_store import ranges
+from memory_store.notes.key_terms import key_terms
+from memory_store.notes.record import Note
+from memory_store.text import HAN
+from memory_worker.compaction.message_text import MessageText
+from memory_worker.summarizers.base import Task
+
+_WORD = re.compile(rf"[^\W_{HAN}]+")
+
+
+class Dependencies:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+
+    def of(
+        self, text: str, cited: Sequence[MessageText], replaced: Sequence[Note]
+    ) -> tuple[ranges.Range, ...]:
+        """The messages that it cites, if they have all of its words.
+
+        Otherwise it may rest on any of the batch, and on the notes that have a word which the batch lacks.
+        """
+        first, last = self._task.messages[0].seq, self._task.messages[-1].seq
+        spans = [(max(cited[0].seq - 1, first), cited[-1].seq)]
+        lenders = list(replaced)
+        if foreign := _words(text).difference(*(self._said[said.seq] for said in cited)):
+            spans.append((first, last))
+            foreign = foreign.difference(*self._said.values())
+            lenders += [note for note, words in self._noted if foreign & words]
+        for note in lenders:
+            # An LLM's note from an older release may rest on all that came before it.
+            start = 1 if note.origin == "llm" else (note.first or 1) - 1
+            spans += note.depends_on or [(start, note.last or last)]
+        return tuple(ranges.merge(spans))
+
+    @cached_property
+    def _said(self) -> dict[int, set[str]]:
+        return {said.seq: _words(said.whole) for said in self._task.messages}
+
+    @cached_property
+    def _noted(self) -> list[tuple[Note, set[str]]]:
+        return [(note, _words(note.text)) for note in (*self._task.notes, *self._task.values)]
+
+
+def _words(text: str) -> set[str]:
+    """Key terms, and whole words too: stems would take one name for another, and miss "42" or "MS"."""
+    telling = (
+        w for w in set(_WORD.findall(text)) if w.isdigit() or (w.isupper() and len(w) > 1) or key_terms(w)
+    )
+    return key_terms(text) | {word.casefold() for word in telling}
