@@ -63,9 +63,8 @@ class Rig:
         """Wait until the workers have nothing left to archive, fold or index. Indexing skips its delay."""
         work = Work(Connection(self.redis))
         while await self.redis.exists(*(keys.queue(name).due for name in ("archive", "compact", "index"))):
-            async for page in work.waiting("index"):
-                for session in page:
-                    await work.make_due_now(["index"], session)
+            for session in await self.redis.zrange(keys.queue("index").due, 0, -1):
+                await work.make_due_now(["index"], session.decode())
             await asyncio.sleep(0.25)
 
 
