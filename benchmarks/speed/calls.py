@@ -1,26 +1,20 @@
 """What `context` and `append` cost, call by call beside the floor."""
 
-import asyncio
 import json
 import random
-import socket
-import sys
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
 from functools import partial
 from http.client import HTTPConnection
-from subprocess import DEVNULL
 
 from benchmarks.speed.rig import BUDGET, Rig, Timed, load, timed
 from benchmarks.speed.talk import SHAPES, Round, in_format, rounds
 from memory_store import Memory
-from memory_worker.local import free_port
 from tests.formats.talk import FORMATS
 
 Samples = dict[str, list[float]]
 _FULL = 0.9
-_HISTORY = 50
+HISTORY = 50
 """Rounds: a little more than the budget holds, so that there is a summary."""
 _NO_SUCH = ("openai", "tools, reasoning")
 
@@ -83,8 +77,8 @@ async def measure(rig: Rig, between: Callable[[list[Round]], Awaitable[None]]) -
         await prepare(
             rig,
             memory,
-            dict.fromkeys(["read", "behind", *usual], _HISTORY)
-            | dict.fromkeys(["read-long", "long"], _HISTORY * 100),
+            dict.fromkeys(["read", "behind", *usual], HISTORY)
+            | dict.fromkeys(["read-long", "long"], HISTORY * 100),
         )
         await load(memory, "behind", rounds(5000, "backlog"))
         floor = await floor_of(rig, memory, "read")
@@ -115,7 +109,7 @@ async def measure_beside_worker(rig: Rig) -> Samples:
     """One session, with a worker archiving and folding it on the same machine."""
     samples: Samples = defaultdict(list)
     async with rig.memory() as memory:
-        await prepare(rig, memory, {"busy": _HISTORY})
+        await prepare(rig, memory, {"busy": HISTORY})
         floor = await floor_of(rig, memory, "busy")
         with rig.worker():
             for messages in rounds(rig.size(2000), "busy again"):
@@ -127,7 +121,7 @@ async def measure_beside_worker(rig: Rig) -> Samples:
 async def measure_large(rig: Rig) -> Samples:
     samples: Samples = defaultdict(list)
     async with rig.memory(128_000) as memory:
-        await prepare(rig, memory, {"large": _HISTORY * 128_000 // BUDGET})
+        await prepare(rig, memory, {"large": HISTORY * 128_000 // BUDGET})
         floor = await floor_of(rig, memory, "large")
         for messages in rounds(rig.size(100), "larger"):
             await interleave(samples, {"floor": floor, "context": reader(memory, "large")}, 5)
@@ -147,7 +141,7 @@ async def measure_formats(rig: Rig) -> dict[tuple[str, str], Samples]:
         with rig.worker():
             for stored, shape in sessions:
                 history = [
-                    in_format(stored, shape, each, n) for n, each in enumerate(rounds(_HISTORY, stored))
+                    in_format(stored, shape, each, n) for n, each in enumerate(rounds(HISTORY, stored))
                 ]
                 await load(memory, stored + shape, history)
             await rig.settled()
@@ -170,9 +164,9 @@ async def measure_http(rig: Rig) -> Samples:
     """A server in a process of its own, and one kept-alive connection."""
     samples: Samples = defaultdict(list)
     async with rig.memory() as memory:
-        await prepare(rig, memory, {"web": _HISTORY})
-        async with _server(rig) as port:
-            connection = HTTPConnection("127.0.0.1", port, timeout=10)
+        await prepare(rig, memory, {"web": HISTORY})
+        async with rig.server() as server:
+            connection = HTTPConnection("127.0.0.1", server.port, timeout=10)
 
             async def over_http() -> object:
                 connection.request(
@@ -184,33 +178,3 @@ async def measure_http(rig: Rig) -> Samples:
             await interleave(samples, calls, rig.size(3000))
             connection.close()
     return samples
-
-
-@asynccontextmanager
-async def _server(rig: Rig) -> AsyncIterator[int]:
-    port = free_port()
-    env = {
-        "MEMORY_REDIS_URL": rig.redis_url,
-        "MEMORY_MONGO_URL": rig.mongo_url,
-        "MEMORY_HTTP_PORT": str(port),
-    }
-    server = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-m",
-        "memory_worker",
-        "serve",
-        env=env,
-        cwd=rig.folder,
-        stdout=DEVNULL,
-        stderr=DEVNULL,
-    )
-    try:
-        async with asyncio.timeout(60):
-            while True:
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                await asyncio.sleep(0.1)
-        yield port
-    finally:
-        server.terminate()
-        await server.wait()

@@ -2,15 +2,19 @@
 
 import asyncio
 import json
+import socket
 import statistics
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any, NamedTuple
 
+import psutil
 from pymongo import MongoClient
 from redis.asyncio import Redis
 
@@ -19,11 +23,16 @@ from memory_store import Memory, Policy
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Connection
 from memory_store.storage.redis.work import Work
-from memory_worker.local import MongoServer, RedisServer, WorkerProcess
+from memory_worker.local import MongoServer, RedisServer, WorkerProcess, free_port
 from tests.support.llm import ScriptedLLM
 
 BUDGET = 4000
 Timed = Callable[[], Awaitable[object]]
+
+
+class Listener(NamedTuple):
+    process: psutil.Process
+    port: int
 
 
 @dataclass
@@ -48,6 +57,27 @@ class Rig:
         folder = Path(mkdtemp(dir=self.folder))
         with WorkerProcess(self.redis_url, self.mongo_url, env if llm else {}, isolated_in=folder) as worker:
             yield worker
+
+    def server(self) -> AbstractAsyncContextManager[Listener]:
+        port = free_port()
+        stores = {"MEMORY_REDIS_URL": self.redis_url, "MEMORY_MONGO_URL": self.mongo_url}
+        command = [sys.executable, "-m", "memory_worker", "serve", "--port", str(port)]
+        return self.listening(command, port, env=stores, cwd=self.folder)
+
+    @asynccontextmanager
+    async def listening(self, command: list[str], port: int, **options: Any) -> AsyncIterator[Listener]:
+        """A command's process, once it listens on the port."""
+        process = await asyncio.create_subprocess_exec(*command, stdout=DEVNULL, stderr=DEVNULL, **options)
+        try:
+            async with asyncio.timeout(60):
+                while True:
+                    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                        break
+                    await asyncio.sleep(0.1)
+            yield Listener(psutil.Process(process.pid), port)
+        finally:
+            process.terminate()
+            await process.wait()
 
     async def empty(self) -> None:
         await self.redis.flushall()

@@ -72,7 +72,7 @@ class ToolResult:
 _TOOLS = Call(
     "tools",
     "Definitions of the tools with which a model searches and reads its memory.",
-    create_model("ToolsQuery", __base__=Arguments, write=request_fields(Memory.tools)["write"]),
+    create_model("Arguments", __base__=Arguments, write=request_fields(Memory.tools)["write"]),
     Tools,
     Tools,
 )

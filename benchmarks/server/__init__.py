@@ -1,0 +1,1 @@
+"""What the HTTP server costs: its CPU beside a bare FastAPI route, and its memory under load."""

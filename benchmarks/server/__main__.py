@@ -1,0 +1,31 @@
+"""Measure the HTTP server, on stores of its own."""
+
+import argparse
+import asyncio
+
+from benchmarks.server import cpu, memory
+from benchmarks.speed.rig import open_rig
+from memory_worker.local import exit_on_signals
+
+
+async def run(options: argparse.Namespace) -> str:
+    async with open_rig(options.quick) as rig:
+        if options.measure == "cpu":
+            return await cpu.measure(rig, options.connections)
+        return await memory.measure(rig, options.minutes, options.connections)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.server", description=__doc__)
+    parser.add_argument("measure", choices=["cpu", "memory"])
+    parser.add_argument("--connections", type=int, default=8)
+    parser.add_argument("--minutes", type=float, default=10, help="of load, for memory")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the samples, for cpu")
+    options = parser.parse_args()
+    if options.minutes <= 0 or not 0 < options.connections <= 1000:
+        parser.error("--minutes must be above 0, and --connections from 1 to 1000")
+    with exit_on_signals():
+        print(asyncio.run(run(options)))
+
+
+main()
