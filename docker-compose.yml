@@ -52,6 +52,9 @@ services:
   mongo:
     image: mongo:8.0
     command: ["mongod", "--quiet"]
+    environment:
+      # The image sets rseq=0, with which mongod refuses to start on Linux 6.19 to 7.0.13.
+      GLIBC_TUNABLES: glibc.pthread.rseq=1
     ports:
       - "127.0.0.1:${MONGO_PORT:-27017}:27017"
     volumes:

@@ -53,6 +53,10 @@ def test_the_mounted_config_gives_a_real_redis_a_journal_and_no_eviction(tmp_pat
     assert (config["appendonly"], config["maxmemory-policy"]) == ("yes", "noeviction")
 
 
+def test_mongodb_does_not_keep_the_images_setting_that_recent_kernels_refuse():
+    assert SERVICES["mongo"]["environment"]["GLIBC_TUNABLES"] == "glibc.pthread.rseq=1"
+
+
 def test_workers_scale_restart_and_get_time_to_finish():
     assert not {"ports", "container_name"} & WORKER.keys()
     assert WORKER["command"] == ["memory-store", "worker"]
