@@ -54,6 +54,11 @@ class Settings(BaseSettings, Summarizing):
     http_metrics_key: SecretStr | None = None
     http_max_body: PositiveInt = MAX_APPEND_BYTES + (1 << 20)
 
+    @field_validator("log_format", "log_level", "embedder", mode="before")
+    @classmethod
+    def _in_any_case(cls, choice: object) -> object:
+        return choice.lower() if isinstance(choice, str) else choice
+
     @field_validator("http_keys")
     @classmethod
     def _check_keys(cls, keys: SecretStr | None) -> SecretStr | None:

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import pytest
 
+from memory_settings import Settings
 from memory_worker.local import free_port
 from tests.support.chat import user
 
@@ -28,6 +29,13 @@ async def test_bad_settings_are_named(lone_cli, monkeypatch, env, cause, command
     line = await lone_cli.error(command)
     assert cause in line
     assert "hunter2" not in line
+
+
+def test_a_choice_may_be_in_capitals(monkeypatch):
+    monkeypatch.setenv("MEMORY_LOG_LEVEL", "INFO")
+    monkeypatch.setenv("MEMORY_LOG_FORMAT", "JSON")
+    settings = Settings()
+    assert (settings.log_level, settings.log_format) == ("info", "json")
 
 
 async def test_a_store_that_is_down_is_named(cli, monkeypatch):
