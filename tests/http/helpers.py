@@ -4,12 +4,14 @@ import asyncio
 import json
 import os
 import shutil
+from contextlib import asynccontextmanager
 
 import httpx
 import pytest
 
 KEYS = {"shop": "shop-key-0123456789", "银行": "bank-key-0123456789"}
 KEYS_SETTING = ",".join(f"{namespace}:{key}" for namespace, key in KEYS.items())
+HEAD = b"POST /v1/append HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
 
 
 def bearer(key):
@@ -29,6 +31,18 @@ class Api(httpx.AsyncClient):
         response = await self.attempt(call, **arguments)
         assert response.status_code == 200, response.text
         return response.json()
+
+
+@asynccontextmanager
+async def unfinished(api, sent):
+    """Send the start of a request, and keep the connection open."""
+    reader, writer = await asyncio.open_connection(api.base_url.host, api.base_url.port)
+    try:
+        writer.write(sent)
+        async with asyncio.timeout(30):
+            yield reader
+    finally:
+        writer.close()
 
 
 def refusal(response):

@@ -1,30 +1,16 @@
 """Requests that are wrong, large or slow."""
 
-import asyncio
 import json
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 from structlog.testing import capture_logs
 
 from memory_store import Memory
 from memory_worker.http import wire
-from tests.http.helpers import KEYS_SETTING, refusal
+from tests.http.helpers import HEAD, KEYS_SETTING, refusal, unfinished
 from tests.support.chat import eventually, transcript, user
 
 JSON = {"Content-Type": "application/json"}
-HEAD = b"POST /v1/append HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-
-
-@asynccontextmanager
-async def unfinished(api, sent):
-    """Send the start of a request, and keep the connection open."""
-    reader, writer = await asyncio.open_connection(api.base_url.host, api.base_url.port)
-    try:
-        writer.write(sent)
-        async with asyncio.timeout(30):
-            yield reader
-    finally:
-        writer.close()
 
 
 async def status_of(api, sent):
@@ -117,7 +103,8 @@ async def test_headers_without_end_close_the_connection(api):
 
 async def test_a_body_that_stalls_is_given_up(api, monkeypatch):
     monkeypatch.setattr(wire, "BODY_SECONDS", 0.05)
-    assert await status_of(api, HEAD + b"Content-Length: 100\r\n\r\n{") == 408
+    async with unfinished(api, HEAD + b"Content-Length: 100\r\n\r\n{") as reader:
+        assert (await reader.read()).startswith(b"HTTP/1.1 408")
 
 
 async def test_a_caller_that_leaves_halfway_stores_nothing_and_is_no_fault(api, memory):

@@ -81,6 +81,20 @@ async def test_workers_on_one_host_each_take_a_port(start_worker):
         assert (await scrape(port))["memory_store_up redis"] == 1
 
 
+@pytest.mark.parametrize(("seconds", "callers"), [(0.1, 1), (600, 40)])
+async def test_silent_callers_are_dropped_in_time_or_for_others(start_worker, monkeypatch, seconds, callers):
+    with capture_logs() as logged:
+        await start_worker(metrics_port=free_port())
+    (port,) = [event["port"] for event in logged if event["event"] == "metrics_listening"]
+    with monkeypatch.context() as patch:
+        patch.setattr(metrics, "SCRAPE_SECONDS", seconds)
+        silent = [await asyncio.open_connection("127.0.0.1", port) for _ in range(callers)]
+        assert await silent[0][0].read() == b""
+    assert (await scrape(port))["memory_store_up redis"] == 1
+    for _, writer in silent:
+        writer.close()
+
+
 @pytest.mark.parametrize(
     ("arguments", "risks"),
     [

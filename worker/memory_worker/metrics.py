@@ -3,8 +3,8 @@ from the stores at each scrape, so that they cost nothing in between."""
 
 import asyncio
 import errno
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
 
 import structlog
 from prometheus_client import (
@@ -14,7 +14,6 @@ from prometheus_client import (
     Metric,
     ProcessCollector,
     generate_latest,
-    start_http_server,
 )
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -25,6 +24,10 @@ from memory_store.storage.stores import Stores
 from memory_worker.health import Health, check
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+SCRAPE_SECONDS = 10.0
+"""How long a connection to a worker's port may last."""
+_SCRAPES = 32
+"""At once. One more ends the oldest, so that silent callers can't use up the worker's files."""
 _PORTS = 64
 """How many ports a worker tries, from the one that is set."""
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
@@ -85,12 +88,12 @@ def record_fallback() -> None:
 
 
 class _Scrape(Collector):
-    def __init__(self, health: Callable[[], Health]) -> None:
+    def __init__(self, health: Health) -> None:
         self._health = health
 
     def collect(self) -> Iterator[Metric]:
         yield from _own.collect()
-        health = self._health()
+        health = self._health
         up = [(store, error is None) for store, error in health.errors.items()]
         yield _gauge("store_up", "Whether the store answers.", "store", up)
         if (queue_stats := health.queue_stats) is None:
@@ -120,8 +123,7 @@ def _gauge(name: str, meaning: str, label: str, values: Iterable[tuple[str, floa
 
 async def render(stores: Stores) -> bytes:
     """The body of a scrape, of `CONTENT_TYPE`. It works while a store is down."""
-    health = await check(stores)
-    return generate_latest(_Scrape(lambda: health))
+    return generate_latest(_Scrape(await check(stores)))
 
 
 @asynccontextmanager
@@ -130,13 +132,20 @@ async def serving(stores: Stores, settings: Settings) -> AsyncIterator[None]:
     if settings.metrics_port is None:
         yield
         return
-    loop, log, host = asyncio.get_running_loop(), structlog.get_logger(), settings.metrics_host
-    registry = CollectorRegistry()
-    registry.register(_Scrape(lambda: asyncio.run_coroutine_threadsafe(check(stores), loop).result(10)))
+    log, host = structlog.get_logger(), settings.metrics_host
+    scrapes: list[asyncio.Task[None]] = []
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        scrapes.append(task := asyncio.create_task(_answer(stores, reader, writer)))
+        task.add_done_callback(scrapes.remove)
+        task.add_done_callback(lambda _: writer.transport.abort())
+        if len(scrapes) > _SCRAPES:
+            scrapes[-_SCRAPES - 1].cancel()
+
     server, cause = None, ""
     for port in range(settings.metrics_port, min(settings.metrics_port + _PORTS, 65_536)):
         try:
-            server, _ = start_http_server(port, host, registry)
+            server = await asyncio.start_server(accept, host, port, backlog=_SCRAPES // 2)
         except OSError as error:
             cause = str(error)
             if error.errno == errno.EADDRINUSE:
@@ -146,9 +155,23 @@ async def serving(stores: Stores, settings: Settings) -> AsyncIterator[None]:
         log.error("metrics_unavailable", host=host, port=settings.metrics_port, cause=cause)
         yield
         return
-    log.info("metrics_listening", host=host, port=server.server_port)
+    log.info("metrics_listening", host=host, port=port)
     try:
         yield
     finally:
-        await asyncio.to_thread(server.shutdown)
-        server.server_close()
+        server.close()
+        for task in scrapes:
+            task.cancel()
+        await asyncio.gather(*scrapes, return_exceptions=True)
+
+
+async def _answer(stores: Stores, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Any request gets the metrics. prometheus_client's server would keep a thread for each silent caller."""
+    with suppress(OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+        async with asyncio.timeout(SCRAPE_SECONDS):
+            request = await reader.readuntil(b"\r\n\r\n")
+            body = await render(stores)
+            head = f"HTTP/1.0 200 OK\r\nContent-Type: {CONTENT_TYPE}\r\nContent-Length: {len(body)}\r\n\r\n"
+            writer.write(head.encode() + (b"" if request.startswith(b"HEAD ") else body))
+            writer.close()
+            await writer.wait_closed()

@@ -19,12 +19,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from memory_settings import Settings
 from memory_store import Embedder, InvalidInput, Unavailable
 from memory_store.checks import check_number
 from memory_store.service import ServiceMemory
+from memory_worker.http.connection import ACCEPTED_AT_ONCE, KEEP_ALIVE, Connection
 from memory_worker.http.mcp_route import McpRoute
 from memory_worker.http.routes import call_routes, probes
 from memory_worker.http.service import Service
@@ -33,11 +33,9 @@ from memory_worker.logs import cause_of
 
 log = structlog.get_logger()
 
-# Longer than proxies and client pools keep an idle connection, so that they never reuse a closing one.
-_KEEP_ALIVE = 95
-_MAX_HEADERS = 64 << 10
 _HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _CLIENT_LEFT = 499
+_BACKLOG = 2048
 _DESCRIPTION = (
     "Conversation memory for LLM backends. Each call is a POST of its arguments as a JSON object. "
     "Every call on a session takes a `user_id`: the first one given owns the session."
@@ -54,31 +52,17 @@ _PAGE_HEADERS = {
 }
 
 
-class _Protocol(HttpToolsProtocol):
-    """Limits the size of headers, which httptools would buffer without bound before any key is checked."""
-
-    _gathered = 0
-
-    def data_received(self, data: bytes) -> None:
-        self._gathered += len(data)
-        super().data_received(data)
-        if self._gathered > _MAX_HEADERS:
-            self.transport.close()
-
-    def on_body(self, body: bytes) -> None:
-        self._gathered = 0
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        self._gathered = 0
-        super().on_message_complete()
-
-
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Leave signals to the caller, which may run workers in the same process."""
         yield
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # asyncio has one number for the kernel's queue and for how many it accepts at once.
+        for listener in sockets or ():
+            listener.listen(_BACKLOG)
 
 
 @asynccontextmanager
@@ -97,14 +81,15 @@ async def open_server(
         async with ServiceMemory(redis_url, mongo_url, embedder=embedder) as memory:
             config = uvicorn.Config(
                 create_app(Service(settings, memory)),
-                http=_Protocol,
+                http=Connection,
+                backlog=ACCEPTED_AT_ONCE,
                 ws="none",
                 lifespan="off",
                 log_config=None,
                 access_log=False,
                 proxy_headers=False,
                 server_header=False,
-                timeout_keep_alive=_KEEP_ALIVE,
+                timeout_keep_alive=KEEP_ALIVE,
                 timeout_graceful_shutdown=settings.shutdown_grace,  # type: ignore[arg-type]
             )
             server, url = _Server(config), _url(listener)

@@ -42,7 +42,12 @@ CLIENT_ERRORS = {
     memory_store.FlushTimeout: "flush_timeout",
     memory_store.Unavailable: "unavailable",
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
 BODY_SECONDS = 60.0
 
 
