@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from benchmarks.server.caller import Caller, calling
 from benchmarks.speed.report import table
 from benchmarks.speed.rig import BUDGET, Rig, progress
-from benchmarks.speed.talk import WRITERS, rounds
+from benchmarks.speed.talk import rounds
+from tests.formats.talk import FORMATS
 
 _ROUNDS = 40
 """Of one chat: enough for a compaction."""
@@ -37,7 +38,7 @@ class _Load:
             await caller.post(f"/v1/{name}", session | arguments, status)
             self.requests += 1
 
-        api = list(WRITERS)[number % len(WRITERS)]
+        api = FORMATS[number % len(FORMATS)]
         for turn, messages in enumerate(rounds(_ROUNDS, number)):
             await call("append", messages=messages, idempotency_key=str(turn), policy={"max_tokens": BUDGET})
             await call("context", format=api)
