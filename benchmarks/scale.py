@@ -1,6 +1,6 @@
-"""How much faster four workers clear a backlog than one, when the LLM takes a second.
+"""How much faster several workers clear a backlog than one, when the LLM is slow.
 
-Each pass has databases of its own. Its backlog is appended while the workers are running but
+Each pass has servers of its own. Its backlog is appended while the workers are running but
 paused, so their start-up isn't timed. The time runs from their release until no session has folding due.
 """
 
@@ -16,19 +16,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from redis.asyncio import Redis
+import psutil
 
 from benchmarks.chaos.model import answer, shown_in
 from benchmarks.chaos.plan import Plan
 from benchmarks.chaos.processes import Process
 from benchmarks.chaos.talk import tags_in
+from memory_settings import Settings
 from memory_store import Memory, Policy
 from memory_store.storage.redis import keys
+from memory_store.storage.redis.connection import Connection
 from memory_worker.local import MongoServer, RedisServer, exit_on_signals
+from tests.support.cluster import Cluster
 from tests.support.llm import ScriptedLLM
 
 TARGET = 3.5
-SLOTS = 4
+_JOBS_A_SLOT = 64
+"""With one worker."""
 _ROUNDS = 20
 _TEXT = "the parcel left the depot on time but a storm closed the bridge so it comes a day late " * 2
 _POLICY = Policy(max_tokens=2000)
@@ -36,8 +40,9 @@ _POLICY = Policy(max_tokens=2000)
 
 @dataclass
 class Pass:
-    workers: int
     seconds: float
+    busy: float
+    """The share of the machine's processor time that was used."""
     calls: int
     summarized: int
     twice: int
@@ -46,28 +51,36 @@ class Pass:
     """Messages that count as summarized, and that it was never shown."""
 
 
-def measure(folder, urls, workers, sessions):
+def measure(options, workers, sessions):
     with ExitStack() as stack:
-        llm = stack.enter_context(ScriptedLLM(default=answer(("The parcel is late.", 3, [])), delay=1))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="memory-scale-")))
+        servers = (
+            (Cluster if options.cluster else RedisServer)(folder / "redis"),
+            MongoServer(folder / "mongo"),
+        )
+        urls = [stack.enter_context(server).url for server in servers]
+        reply = answer(("The parcel is late.", 3, []))
+        llm = stack.enter_context(ScriptedLLM(default=reply, delay=options.llm_seconds))
         settings = {
             "redis_url": urls[0],
             "mongo_url": urls[1],
             "llm_model": "scripted",
             "llm_base_url": llm.url,
+            "worker_slots": options.slots,
         }
-        fleet = [Process("worker", n, folder, Plan(), worker_slots=SLOTS, **settings) for n in range(workers)]
+        fleet = [Process("worker", n, folder, Plan(), **settings) for n in range(workers)]
         for worker in fleet:
             stack.callback(worker.stop)
             worker.start(wait=False)
         for worker in fleet:
             worker.start()
-        return asyncio.run(_timed(urls, fleet, llm, sessions))
+        return asyncio.run(_timed(urls, fleet, llm, sessions, options.slots))
 
 
-async def _timed(urls, fleet, llm, sessions):
+async def _timed(urls, fleet, llm, sessions, slots):
     async with Memory(*urls, policy=_POLICY) as memory:
         # Enough for every slot, so that each worker has loaded its tokenizer and made its connections.
-        warm_up = range(sessions, sessions + 2 * SLOTS * len(fleet))
+        warm_up = range(sessions, sessions + 2 * slots * len(fleet))
         await _append(memory, warm_up)
         await _folded(urls[0])
         llm.requests.clear()
@@ -75,11 +88,11 @@ async def _timed(urls, fleet, llm, sessions):
         for worker in fleet:
             os.kill(worker.pid, signal.SIGSTOP)
         await _append(memory, range(sessions))
-        started = time.perf_counter()
+        started, _ = time.perf_counter(), psutil.cpu_percent()
         for worker in fleet:
             os.kill(worker.pid, signal.SIGCONT)
         await _folded(urls[0])
-        seconds = time.perf_counter() - started
+        seconds, busy = time.perf_counter() - started, psutil.cpu_percent() / 100
 
         summarized = []
         for number in range(sessions):
@@ -87,7 +100,7 @@ async def _timed(urls, fleet, llm, sessions):
                 summarized += (tags_in(e.message)[0] for e in await memory.expand(str(number), first, last))
     shown = Counter(tag for request in llm.requests for tag in tags_in(shown_in(request.body)[1]))
     twice, unseen = sum(count > 1 for count in shown.values()), sum(tag not in shown for tag in summarized)
-    return Pass(len(fleet), seconds, len(llm.requests), len(summarized), twice, unseen)
+    return Pass(seconds, busy, len(llm.requests), len(summarized), twice, unseen)
 
 
 async def _append(memory, numbers):
@@ -100,44 +113,43 @@ async def _append(memory, numbers):
 
 async def _folded(redis_url):
     """Not by `flush`, which would also have each session indexed at once, and wait for that."""
-    async with Redis.from_url(redis_url) as redis, asyncio.timeout(600):
-        while await redis.exists(keys.queue("archive").due, keys.queue("compact").due):  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
+    redis, due = Connection(redis_url), [keys.queue("archive").due, keys.queue("compact").due]
+    async with asyncio.timeout(900):
+        for shard in redis.shards:
+            while await shard.call("EXISTS", due):  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+    await redis.close()
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
-    parser.add_argument(
-        "--quick", action="store_true", help="a small backlog, too small to judge the speed by"
-    )
-    quick = parser.parse_args().quick
-    sessions = 16 if quick else 320
-    with exit_on_signals(), tempfile.TemporaryDirectory(prefix="memory-scale-") as name:
-        folder = Path(name)
-        with RedisServer(folder / "redis") as redis, MongoServer(folder / "mongo") as mongo:
-            passes = [
-                measure(folder, (f"{redis.url}/{workers}", f"{mongo.url}/scale{workers}"), workers, sessions)
-                for workers in (1, 2, 4)
-            ]
+    parser.add_argument("--quick", action="store_true", help="too small a backlog to judge the speed by")
+    parser.add_argument("--slots", type=int, default=Settings.model_fields["worker_slots"].default)
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4, 8])
+    parser.add_argument("--llm-seconds", type=float, default=1)
+    parser.add_argument("--cluster", action="store_true", help="on a Redis Cluster of three primaries")
+    options = parser.parse_args()
+    sessions = 16 if options.quick else _JOBS_A_SLOT * options.slots
+    with exit_on_signals():
+        passes = {workers: measure(options, workers, sessions) for workers in sorted({1, *options.workers})}
 
-    print(f"{sessions} sessions of {2 * _ROUNDS} messages; {SLOTS} slots a worker; an LLM that takes 1 s.\n")
-    print("| Workers | Seconds | Speed-up | LLM calls | Messages summarized | Shown twice | Never shown |")
-    print("|--:|--:|--:|--:|--:|--:|--:|")
-    for each in passes:
-        counts = (each.calls, each.summarized, each.twice, each.unseen)
-        row = (
-            each.workers,
-            f"{each.seconds:.1f}",
-            f"{passes[0].seconds / each.seconds:.2f}x",
-            *(f"{n:,}" for n in counts),
-        )
-        print("|", " | ".join(map(str, row)), "|")
-    sound = all(each.calls >= sessions and not each.twice and not each.unseen for each in passes)
-    fast = passes[0].seconds / passes[-1].seconds >= TARGET
+    print(
+        f"{sessions} sessions of {2 * _ROUNDS} messages; {options.slots} slots a worker; "
+        f"an LLM that takes {options.llm_seconds:g} s.\n\n"
+        "| Workers | Seconds | Speed-up | CPU in use | LLM calls | Summarized | Shown twice | Never shown |\n"
+        "|--:|--:|--:|--:|--:|--:|--:|--:|"
+    )
+    for workers, each in passes.items():
+        times = f"{each.seconds:.1f}", f"{passes[1].seconds / each.seconds:.2f}x", f"{each.busy:.0%}"
+        counts = (f"{n:,}" for n in (each.calls, each.summarized, each.twice, each.unseen))
+        print("|", " | ".join((str(workers), *times, *counts)), "|")
+    sound = all(each.calls >= sessions and not each.twice and not each.unseen for each in passes.values())
     print(f"\nEach range summarized once: {'yes' if sound else 'NO'}.")
-    if not quick:
+    fast = True
+    if 4 in passes and not options.quick:
+        fast = passes[1].seconds / passes[4].seconds >= TARGET
         print(f"Four workers at least {TARGET} times as fast as one: {'yes' if fast else 'NO'}.")
-    return 0 if sound and (fast or quick) else 1
+    return 0 if sound and fast else 1
 
 
 if __name__ == "__main__":

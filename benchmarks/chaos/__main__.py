@@ -20,9 +20,11 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description="See docs/chaos.md.")
     parser.add_argument("--seed", type=int, default=1, help="fixes the messages and the schedule of faults")
     parser.add_argument("--short", action="store_true", help="a run of about a minute")
+    parser.add_argument("--cluster", action="store_true", help="on a Redis Cluster")
     parser.add_argument("--plant", action="append", default=[], choices=PLANTS, help="a bug for it to find")
     options = parser.parse_args()
-    plan = replace(SHORT if options.short else Plan(), seed=options.seed, plants=tuple(options.plant))
+    size = SHORT if options.short else Plan()
+    plan = replace(size, seed=options.seed, cluster=options.cluster, plants=tuple(options.plant))
 
     folder, started = Path(tempfile.mkdtemp(prefix="memory-chaos-")), time.monotonic()
     print(f"Running in {folder}, which is removed if the run passes.", file=sys.stderr)

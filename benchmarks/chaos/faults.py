@@ -14,6 +14,7 @@ import redis
 from benchmarks.chaos.model import LLM_FAULTS
 from benchmarks.chaos.plan import LEASE
 from benchmarks.chaos.talk import tags_in
+from memory_store.storage.redis.keys import hash_tags
 
 WORKER_KILLED = "kill -9 of a worker, in mid-job"
 WORKER_PAUSED = "worker paused past its lease, in mid-job"
@@ -23,28 +24,32 @@ APPEND_UNANSWERED = "reply lost: Redis, to an append"
 REDIS_UNANSWERED = "reply lost: Redis, to another call"
 MONGO_UNANSWERED = "reply lost: MongoDB"
 EXPIRED = "session expired from Redis"
-KINDS = (
-    *(WORKER_KILLED, WORKER_PAUSED, REDIS_KILLED, MONGO_KILLED),
-    *(APPEND_UNANSWERED, REDIS_UNANSWERED, MONGO_UNANSWERED, EXPIRED),
-    *LLM_FAULTS,
-)
+PRIMARY_KILLED = "kill -9 of a primary, until its replica has taken over"
+SLOT_MOVED = "slot moved to another primary"
+_KINDS = (WORKER_KILLED, WORKER_PAUSED, MONGO_KILLED, MONGO_UNANSWERED, EXPIRED, *LLM_FAULTS)
+_ON_ONE_REDIS = (REDIS_KILLED, APPEND_UNANSWERED, REDIS_UNANSWERED)
+_ON_A_CLUSTER = (PRIMARY_KILLED, SLOT_MOVED)
 _CALLS_A_SECOND = 4
 
 
 class Tally:
     """The faults that really struck, and when."""
 
-    def __init__(self):
+    def __init__(self, plan):
         self.strikes = []
+        self._kinds = (*(_ON_A_CLUSTER if plan.cluster else _ON_ONE_REDIS), *_KINDS)
 
     def add(self, kind):
         self.strikes.append((time.monotonic(), kind))
 
     def writer_unanswered(self, request):
-        self.add(APPEND_UNANSWERED if b'"role"' in request and tags_in(repr(request)) else REDIS_UNANSWERED)
+        self.add(APPEND_UNANSWERED if b'"nonce"' in request and tags_in(repr(request)) else REDIS_UNANSWERED)
 
     def counts(self):
-        return dict.fromkeys(KINDS, 0) | Counter(kind for _, kind in list(self.strikes))
+        return dict.fromkeys(self._kinds, 0) | Counter(kind for _, kind in list(self.strikes))
+
+    def failovers(self):
+        return [at for at, kind in self.strikes if kind == PRIMARY_KILLED]
 
 
 class Faults:
@@ -53,6 +58,8 @@ class Faults:
         self._stack = stack
         self._tally = tally
         self._over = threading.Event()
+        self._reshaping = threading.Lock()
+        """A move that a failover cuts short needs an operator's `redis-cli --cluster fix`."""
         self._hands_on = {worker: threading.Lock() for worker in stack.workers}
 
     @contextmanager
@@ -62,10 +69,18 @@ class Faults:
         strikes = {
             "kill worker": (self._kill_worker, 0.5),
             "pause worker": (self._pause_worker, 0.5),
-            "kill redis": (lambda rng: self._crash(stack.redis, REDIS_KILLED, rng), 1),
             "kill mongo": (lambda rng: self._crash(stack.mongo, MONGO_KILLED, rng), 1.5),
-            "black out": (lambda rng: rng.choice(stack.redis_proxies).black_out(rng.uniform(0.2, 0.6)), 0.5),
         }
+        if self._plan.cluster:
+            strikes |= {"kill primary": (self._fail_over, 1), "move slot": (self._move_slot, 0.15)}
+        else:
+            strikes |= {
+                "kill redis": (lambda rng: self._crash(stack.redis, REDIS_KILLED, rng), 1),
+                "black out": (
+                    lambda rng: rng.choice(stack.redis_proxies).black_out(rng.uniform(0.2, 0.6)),
+                    0.5,
+                ),
+            }
         with ThreadPoolExecutor(len(strikes) + 1) as pool:
             try:
                 self._set_rates(1)
@@ -105,6 +120,25 @@ class Faults:
         self._over.wait(rng.uniform(0, 2))
         server.start()
 
+    def _fail_over(self, rng):
+        cluster = self._stack.redis
+        with self._reshaping:
+            primary = cluster.owner(tag := rng.choice(hash_tags()))
+            primary.kill()
+            self._tally.add(PRIMARY_KILLED)
+            cluster.owner(tag)
+            primary.start()
+            cluster.settle()
+
+    def _move_slot(self, rng):
+        cluster = self._stack.redis
+        with self._reshaping:
+            source = cluster.owner(tag := rng.choice(hash_tags()))
+            target = rng.choice([node for node in cluster.primaries() if node is not source])
+            cluster.move(tag, target, between=lambda: time.sleep(0.002))
+            cluster.settle()
+            self._tally.add(SLOT_MOVED)
+
     def _kill_worker(self, rng):
         with self._frozen_in_a_job(rng) as worker:
             if worker:
@@ -142,14 +176,13 @@ class Faults:
         yield None
 
     def _has_job(self, worker):
-        with suppress(redis.RedisError), self._stack.raw_redis() as client:
-            names = [name.decode() for name in client.zrange("memory:workers", 0, -1)]
-            return any(client.exists(f"memory:jobs:{name}") for name in names if f"-{worker.pid}-" in name)
+        with suppress(redis.RedisError), self._stack.primaries() as clients:
+            return any(client.keys(f"memory:*jobs:*-{worker.pid}-??????") for client in clients)
         return False
 
     def _watch_expiry(self):
         while not self._over.wait(0.1):
-            with suppress(redis.RedisError), self._stack.raw_redis() as client, client.pubsub() as events:
+            with suppress(redis.RedisError), self._stack.primaries() as each, each[0].pubsub() as events:
                 events.subscribe("__keyevent@0__:expired")
                 while not self._over.is_set():
                     event = events.get_message(ignore_subscribe_messages=True, timeout=0.2)

@@ -3,6 +3,8 @@
 import random
 from dataclasses import dataclass
 
+from benchmarks.chaos.formats import FORMATS
+
 SESSION_TTL = 3.0
 LEASE = 3.0
 
@@ -22,6 +24,8 @@ class Plan:
     patience: float = 180
     """Seconds that anything may take to happen. The last sweep for erased text comes after 120."""
     faults: bool = True
+    cluster: bool = False
+    """Redis is a cluster of three primaries, each with a replica."""
     plants: tuple[str, ...] = ()
 
 
@@ -36,6 +40,8 @@ class Session:
     writers: list[int]
     erasures: tuple[str, ...]
     """The calls that its first writer makes now and then. The others keep appending meanwhile."""
+    format: str
+    user_is_deleted: bool
 
     @property
     def id(self):
@@ -61,5 +67,6 @@ def sessions_of(plan):
             8: ("delete_user",),
         }.get(number % 10, ())
         user = None if number % 10 in (4, 5) else f"user:{number // 2}"
-        sessions.append(Session(number, user, policy, writers, erasures))
+        stored_as = FORMATS[number // 4 % 3] if number % 4 == 3 else "openai"
+        sessions.append(Session(number, user, policy, writers, erasures, stored_as, number % 10 in (8, 9)))
     return sessions

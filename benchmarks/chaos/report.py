@@ -1,8 +1,9 @@
 """A run's outcome, as Markdown."""
 
 from collections import Counter
+from dataclasses import replace
 
-from benchmarks.chaos.checker import RULES
+from benchmarks.chaos.checker import RULES, check
 from benchmarks.chaos.checker.evidence import ERASURES
 from benchmarks.chaos.checker.summaries import committed
 from benchmarks.chaos.talk import tag_of
@@ -28,6 +29,12 @@ def report(plan, evidence, violations, seconds):
         "calls that a writer repeated": kinds["retry"],
         "contexts checked": kinds["context"],
         "contexts that were degraded": sum(bool(event.get("degraded")) for event in evidence.events),
+        "contexts in another provider's format": kinds["request"],
+        "searches": kinds["search"],
+        "forks": kinds["fork"],
+        "contexts checked for their pins": kinds["pins"],
+        "appends with `if_version`": kinds["version"],
+        "of them refused": sum(event.get("accepted") is False for event in evidence.events),
         "erasures": sum(kinds[kind] for kind in ERASURES),
         "LLM calls": len(evidence.calls),
         "summaries in the final notes": sum(map(len, chains)),
@@ -35,9 +42,13 @@ def report(plan, evidence, violations, seconds):
         "of them summarized by the LLM": len(summarized & shown),
         "of them summarized by the fallback": len(summarized - shown),
     }
+    if evidence.failovers:
+        # With no failover to excuse them, the checker counts these.
+        work["messages lost in a failover"] = len(check(replace(evidence, failovers=[])).get("lost", ()))
     lines = [
         f"# Chaos run: {'FAILED' if violations else 'passed'}",
         f"\nSeed {plan.seed}: {plan.writers} writers, {plan.workers} workers, {plan.sessions} sessions, "
+        f"{'a cluster, ' * plan.cluster}"
         f"{seconds:.0f} s." + "".join(f" Planted: {name}." for name in plan.plants),
         *_table("Work", work),
         *_table("Faults that struck", evidence.faults),

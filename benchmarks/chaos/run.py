@@ -9,36 +9,36 @@ from dataclasses import asdict
 from benchmarks.chaos import scan
 from benchmarks.chaos.checker import Evidence, leaked_keys, stale_marks
 from benchmarks.chaos.faults import Faults, Tally
+from benchmarks.chaos.lane import read_context, read_history
 from benchmarks.chaos.plan import SESSION_TTL, sessions_of
 from benchmarks.chaos.stack import Stack
-from benchmarks.chaos.writer import read_context
 from memory_store import FlushTimeout, Memory
 
 
 def run(plan, folder):
-    tally = Tally()
+    tally = Tally(plan)
     with Stack(plan, folder, tally).running() as stack:
         with Faults(plan, stack, tally).striking() if plan.faults else nullcontext():
             _wait_for_writers(plan, folder, stack, tally)
-        evidence = Evidence(calls=stack.model.calls, faults=tally.counts())
+        evidence = Evidence(calls=stack.model.calls, faults=tally.counts(), failovers=tally.failovers())
         for log in sorted(folder.glob("writer-*.jsonl")):
             with log.open() as lines:
                 evidence.events += map(json.loads, lines)
-        with stack.raw_redis() as client:
+        with stack.primaries() as clients:
             # Every erasure has returned, and the sessions have yet to expire with whatever they show.
-            early = scan.marks_in_redis(client)
+            early = scan.marks_in_redis(clients)
             asyncio.run(_read_back(plan, stack, evidence, _read_warm))
-            _wait_for_workers(plan, client)
+            _wait_for_workers(plan, clients)
             asyncio.run(_read_back(plan, stack, evidence, _finish))
-            _wait_for(lambda: _is_idle(client), plan.patience)
+            _wait_for(lambda: _is_idle(clients), plan.patience)
             asyncio.run(_read_back(plan, stack, evidence, _read_session))
-            _wait_for(lambda: _is_clean(evidence, stack, client), plan.patience)
+            _wait_for(lambda: _is_clean(evidence, stack, clients), plan.patience)
             evidence.errors += [
                 f"{w.name} ended by itself: see {w.log}" for w in stack.workers if not w.running
             ]
             for worker in stack.workers:
                 worker.stop()
-            evidence.keys = scan.redis_keys(client)
+            evidence.keys = scan.redis_keys(clients)
             evidence.marks |= early
         evidence.errors += [f"{w.name} failed: see {w.log}" for w in stack.writers if w.returncode]
     (folder / "evidence.json").write_text(json.dumps(asdict(evidence) | {"strikes": tally.strikes}))
@@ -57,11 +57,12 @@ def _wait_for_writers(plan, folder, stack, tally):
             writer.kill()
 
 
-def _wait_for_workers(plan, client):
+def _wait_for_workers(plan, clients):
     """For as long as their queues keep getting shorter, however slow the machine is."""
 
     def due():
-        return sum(client.zcard(f"memory:q:{queue}:due") for queue in ("archive", "compact", "profile"))
+        patterns = [f"memory:*q:{queue}:due" for queue in ("archive", "compact", "profile")]
+        return sum(c.zcard(name) for c in clients for pattern in patterns for name in c.keys(pattern))
 
     while (left := due()) and _wait_for(lambda: due() < left, plan.patience):
         pass
@@ -74,15 +75,15 @@ def _wait_for(condition, seconds):
     return met
 
 
-def _is_idle(client):
-    keys = scan.redis_keys(client)
+def _is_idle(clients):
+    keys = scan.redis_keys(clients)
     expiring = any(name.endswith(":state") and (life or 0) <= SESSION_TTL for name, life in keys.items())
     return not (expiring or leaked_keys(keys, running=True))
 
 
-def _is_clean(evidence, stack, client):
-    evidence.marks = scan.marks_in_mongo(stack.mongo.url) | scan.marks_in_redis(client)
-    return _is_idle(client) and not stale_marks(evidence)
+def _is_clean(evidence, stack, clients):
+    evidence.marks = scan.marks_in_mongo(stack.mongo.url) | scan.marks_in_redis(clients)
+    return _is_idle(clients) and not stale_marks(evidence)
 
 
 async def _read_back(plan, stack, evidence, read):
@@ -110,17 +111,12 @@ async def _finish(memory, session, evidence):
 async def _read_session(memory, session, evidence):
     """It has expired from Redis by now, so all of this comes back from MongoDB."""
     context = await read_context(memory, session)
-    entries, cursor = [], None
-    while True:
-        page = await memory.history(session.id, cursor=cursor, limit=1000)
-        entries += [{"id": each.id, "seq": each.seq, "message": each.message} for each in page.items]
-        if not (cursor := page.next):
-            break
     evidence.events.append(context)
     evidence.finals.append(
         {
             "session": session.number,
-            "entries": entries,
+            "format": session.format,
+            "entries": await read_history(memory, session.id),
             "coverage": context["coverage"],
             "notes": [note.text for note in await memory.notes(session_id=session.id)],
         }

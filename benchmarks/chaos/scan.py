@@ -1,5 +1,7 @@
 """Looking at the raw contents of both stores."""
 
+import re
+
 import bson
 import pymongo
 
@@ -13,8 +15,17 @@ _READ = {
 }
 
 
-def redis_keys(client):
-    """Each key, and the seconds that it has to live, or None if it never expires."""
+def redis_keys(clients):
+    """Each key without its hash tag, and the seconds that it has to live, or None if it never expires."""
+    return {re.sub(r"\{\d+\}:?", "", name): life for each in clients for name, life in _lives(each).items()}
+
+
+def marks_in_redis(clients):
+    """Each tag, receipt and poison that Redis holds, with a place where it does."""
+    return {mark: place for client in clients for mark, place in _marks(client).items()}
+
+
+def _lives(client):
     names = client.keys()
     with client.pipeline(transaction=False) as pipeline:
         for name in names:
@@ -23,8 +34,7 @@ def redis_keys(client):
     return {name.decode(): None if life == -1 else life / 1000 for name, life in lives if life != -2}
 
 
-def marks_in_redis(client):
-    """Each tag, receipt and poison that Redis holds, with a place where it does."""
+def _marks(client):
     names, pipeline = client.keys(), client.pipeline(transaction=False)
     for name in names:
         pipeline.type(name)

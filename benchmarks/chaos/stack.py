@@ -13,20 +13,28 @@ from benchmarks.chaos.plan import LEASE, SESSION_TTL
 from benchmarks.chaos.processes import Process
 from benchmarks.chaos.proxy import Proxy
 from memory_worker.local import MongoServer, RedisServer
+from tests.support.cluster import Cluster
 from tests.support.llm import ScriptedLLM
 
 
 class Stack:
     def __init__(self, plan, folder, tally):
         self._plan, self._folder, self._tally = plan, folder, tally
-        durable = ["--appendfsync", "always", "--notify-keyspace-events", "Ex"]
-        self.redis = RedisServer(folder / "redis", extra_args=durable)
+        notify = ["--notify-keyspace-events", "Ex"]
+        if plan.cluster:
+            self.redis = Cluster(folder / "redis", replicas=True, extra_args=lambda _: notify)
+        else:
+            self.redis = RedisServer(folder / "redis", extra_args=["--appendfsync", "always", *notify])
         self.mongo = MongoServer(folder / "mongo")
         self.model = Model(plan.seed, tally.add)
 
-    def raw_redis(self):
-        """A client that goes past the proxies."""
-        return redis.Redis.from_url(self.redis.url, socket_timeout=10, retry=Retry(NoBackoff(), 0))
+    @contextmanager
+    def primaries(self):
+        """A client of each, past the proxies."""
+        servers = self.redis.primaries() if self._plan.cluster else [self.redis]
+        options = {"socket_timeout": 10, "retry": Retry(NoBackoff(), 0)}
+        with ExitStack() as stack:
+            yield [stack.enter_context(redis.Redis.from_url(server.url, **options)) for server in servers]
 
     @contextmanager
     def running(self):
@@ -44,22 +52,28 @@ class Stack:
                     Proxy(server.port, random.Random(f"{plan.seed} {name}"), on_drop).serving()
                 )
 
-            def children(role, count, redis_proxy, **settings):
-                settings["redis_url"] = f"redis://127.0.0.1:{redis_proxy.port}"
+            def children(role, count, **settings):
                 settings["mongo_url"] = f"mongodb://127.0.0.1:{self.mongo_proxy.port}"
                 return start([Process(role, n, self._folder, plan, **settings) for n in range(count)])
 
-            for server in (self.redis, self.mongo):
-                stack.callback(server.kill)
-                server.start()
-            for_writers = proxy("writers", self.redis, tally.writer_unanswered)
-            for_workers = proxy("workers", self.redis, lambda _: tally.add(REDIS_UNANSWERED))
-            self.redis_proxies = [for_writers, for_workers]
+            stack.callback(self.mongo.kill)
+            self.mongo.start()
+            if plan.cluster:  # its nodes tell clients their own addresses, so no proxy can stand between
+                self.redis_proxies = []
+                for_writers = for_workers = stack.enter_context(self.redis).url
+            else:
+                stack.callback(self.redis.kill)
+                self.redis.start()
+                self.redis_proxies = [
+                    proxy("writers", self.redis, tally.writer_unanswered),
+                    proxy("workers", self.redis, lambda _: tally.add(REDIS_UNANSWERED)),
+                ]
+                for_writers, for_workers = (f"redis://127.0.0.1:{each.port}" for each in self.redis_proxies)
             self.mongo_proxy = proxy("mongo", self.mongo, lambda _: tally.add(MONGO_UNANSWERED))
             self.workers = children(
                 "worker",
                 plan.workers,
-                for_workers,
+                redis_url=for_workers,
                 llm_model="scripted",
                 llm_base_url=stack.enter_context(ScriptedLLM(self.model)).url,
                 llm_window=4096,
@@ -70,5 +84,5 @@ class Stack:
                 idle_after=SESSION_TTL,
                 log_format="json",
             )
-            self.writers = children("writer", plan.writers, for_writers)
+            self.writers = children("writer", plan.writers, redis_url=for_writers)
             yield self

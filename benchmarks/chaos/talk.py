@@ -3,6 +3,8 @@
 import json
 import re
 
+from benchmarks.chaos.formats import compact_json
+
 TAG = re.compile(r"zq\d+w\d+a\d+m\d+q")
 RECEIPT = re.compile(r"zr[\da-j]+r")
 """Names one answer of the LLM, in the note that it writes."""
@@ -52,11 +54,9 @@ class Talk:
         if not self._appends and self._session.number % 10 == 2 and len(self._session.writers) == 1:
             messages.insert(0, {"role": "system", "content": "<tag> You are the shop's support agent."})
         for _ in range(rng.choice([0, 0, 0, 1, 2])):
-            ids = [f"call_{number}" for number in rng.sample(range(1000), rng.choice([1, 1, 3]))]
-            function = {
-                "name": "lookup",
-                "arguments": json.dumps({"query": self._text()}, ensure_ascii=False),
-            }
+            count = rng.choice([1, 1, 3]) if self._session.format == "openai" else 1
+            ids = [f"call_{number}" for number in rng.sample(range(10**9), count)]
+            function = {"name": "lookup", "arguments": compact_json({"query": self._text()})}
             calls = [{"id": name, "type": "function", "function": function} for name in ids]
             messages.append({"role": "assistant", "content": None, "tool_calls": calls})
             rng.shuffle(ids)

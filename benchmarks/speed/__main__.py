@@ -53,7 +53,10 @@ async def run(options: argparse.Namespace, python: Path | None) -> str:
         tables = await requests(rig, python, options.out) if python else []
         if options.only == "calls":
             tables += await alone(rig)
-        if options.only != "workers":
+        if options.only in (None, "cluster"):
+            await rig.empty()
+            tables.append(report.cluster(await calls.measure_cluster(rig)))
+        if options.only in (None, "formats"):
             await rig.empty()
             tables.append(report.formats(await calls.measure_formats(rig)))
         if options.only in (None, "workers"):
@@ -68,7 +71,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="for speed.md and speed.png")
     parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' environment")
     parser.add_argument(
-        "--only", choices=["requests", "calls", "formats", "workers"], help="only requests has peers"
+        "--only",
+        choices=["requests", "calls", "cluster", "formats", "workers"],
+        help="only requests has peers",
     )
     parser.add_argument("--quick", action="store_true", help="a tenth of the samples")
     options = parser.parse_args()

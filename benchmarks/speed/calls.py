@@ -4,6 +4,7 @@ import json
 import random
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection
 
@@ -11,6 +12,7 @@ from benchmarks.speed.rig import BUDGET, Rig, Timed, load, timed
 from benchmarks.speed.talk import SHAPES, Round, in_format, rounds
 from memory_store import Memory
 from tests.formats.talk import FORMATS
+from tests.support.cluster import Cluster
 
 Samples = dict[str, list[float]]
 _FULL = 0.9
@@ -126,6 +128,32 @@ async def measure_large(rig: Rig) -> Samples:
         for messages in rounds(rig.size(100), "larger"):
             await interleave(samples, {"floor": floor, "context": reader(memory, "large")}, 5)
             await interleave(samples, {"append": partial(memory.append, "large", messages)}, 1)
+    return samples
+
+
+async def measure_cluster(rig: Rig) -> Samples:
+    """The same calls on one Redis and on a cluster of three primaries, in turn."""
+    samples: Samples = defaultdict(list)
+    sessions = [f"either-{index}" for index in range(rig.size(200))]
+    with Cluster(rig.folder / "cluster") as cluster:
+        clustered = replace(rig, redis_url=cluster.url, mongo_url=f"{rig.mongo_url}/clustered")
+        async with rig.memory() as on_one, clustered.memory() as on_cluster:
+            clients = {"one Redis": on_one, "cluster": on_cluster}
+            for each, memory in ((rig, on_one), (clustered, on_cluster)):
+                with each.worker():
+                    for session in sessions:
+                        await load(memory, session, rounds(HISTORY, session))
+                    for session in sessions:
+                        await memory.flush(session, until="summarized")
+                for session in sessions:
+                    await top_up(memory, session)
+            for session in sessions:
+                (messages,) = rounds(1, session)
+                appends = {f"append, {n}": partial(m.append, session, messages) for n, m in clients.items()}
+                await interleave(samples, appends, 3)
+                await interleave(
+                    samples, {f"context, {n}": reader(m, session) for n, m in clients.items()}, 20
+                )
     return samples
 
 

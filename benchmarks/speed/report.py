@@ -62,6 +62,15 @@ def formats(measured: dict[tuple[str, str], Samples]) -> str:
     return table(("Stored as", "Rounds of", *(f"Read as {name}" for name in names)), rows)
 
 
+def cluster(samples: Samples) -> str:
+    rows = []
+    for call in ("context", "append"):
+        one, many = f"{call}, one Redis", f"{call}, cluster"
+        times = (ms(median(samples[name])) for name in (one, many))
+        rows.append((f"`{call}`", *times, f"{ratio(samples, many, one):.2f}"))
+    return table(("Call", "One Redis", "Cluster", "Ratio"), rows)
+
+
 def calls(usual: Samples, busy: Samples, large: Samples, web: Samples) -> str:
     between, after = "floor, between appends", "context after append"
     rows = [

@@ -52,16 +52,27 @@ class Run:
             "tokens": 400,
         }
         self.context |= {"messages": self.messages, "coverage": self.coverage, "degraded": []}
-        self.final = {"session": 0, "entries": self.entries, "notes": ["Receipt zr0r"]}
+        self.final = {"session": 0, "format": "openai", "entries": self.entries, "notes": ["Receipt zr0r"]}
         self.final["coverage"] = copy.deepcopy(self.coverage)
         self.calls = {"zr0r": {"shown": [A, B], "parents": [], "outcome": "answered"}}
         self.marks = {A: "MongoDB", "zr0r": "MongoDB"}
         self.keys = {"memory:swept": None, "memory:s:0a:once:1b": 80_000}
         self.faults = {"kill": 1}
+        self.failovers = []
+        then = {"session": 0, "began": 20}
+        self.search = {"kind": "search", **then, "query": B, "marks": [B, A]}
+        self.fork = {"kind": "fork", **then, "before": D, "marks": [A, B, C]}
+        self.request = {"kind": "request", **then, "marks": [C], "refusal": None, "tokens": 9, "limit": 9}
+        self.pins = {"kind": "pins", **then, "shown": ["zp1p"], "pinned": ["zp1p"]}
+        self.version = {"kind": "version", **then, "outdated": True, "accepted": False}
 
     def broken(self):
         events = [*self.appends, *self.erasures, self.context]
-        return set(check(Evidence(events, self.calls, [self.final], self.marks, self.keys, self.faults)))
+        events += [self.search, self.fork, self.request, self.pins, self.version]
+        stores = self.marks, self.keys
+        return set(
+            check(Evidence(events, self.calls, [self.final], *stores, self.faults, [], self.failovers))
+        )
 
     def store(self, *tags):
         """Put the history in this order."""
@@ -92,6 +103,7 @@ DAMAGE = {
     },
     "altered": {
         "text": lambda run: run.entries[0].update(message=user(f"{A}!")),
+        "format": lambda run: run.final.update(format="gemini"),
         "id": lambda run: run.entries[0].update(id="other"),
         "another session's": lambda run: run.messages.append(user("zq1w0a1m0q")),
         "from nowhere": lambda run: run.entries.append({"id": "x", "seq": 9, "message": user("hello")}),
@@ -101,6 +113,7 @@ DAMAGE = {
         "undercounted": lambda run: run.context.update(tokens=tokens_of(run.messages) - 1),
     },
     "unsendable": {
+        "in another format": lambda run: run.request.update(refusal="it opens on a result"),
         "no call": lambda run: run.messages.pop(2),
         "no result": lambda run: run.messages.pop(3),
         "empty": lambda run: run.messages.append(assistant(None)),
@@ -120,6 +133,13 @@ DAMAGE = {
             run.coverage.update(verbatim=[(4, 6)], omitted=[(3, 3)]),
         ),
     },
+    "unfound": {"its message": lambda run: run.search.update(marks=[A])},
+    "fork": {
+        "too few": lambda run: run.fork.update(marks=[A, C]),
+        "too many": lambda run: run.fork.update(marks=[A, B, C, D]),
+    },
+    "pin": {"an older one": lambda run: run.pins.update(pinned=["zp2p"])},
+    "version": {"accepted": lambda run: run.version.update(accepted=True)},
     "gap": {
         "never shown": lambda run: run.calls["zr0r"].update(shown=[A]),
         "shown in a failed call": lambda run: (
@@ -136,6 +156,8 @@ DAMAGE = {
     "erased": {
         "in history": lambda run: run.store(A, B, C, D, E, F, G),
         "in a context": lambda run: run.messages[0].update(content=G),
+        "in a search": lambda run: run.search["marks"].append(G),
+        "in another format": lambda run: run.request["marks"].append(G),
         "in a store": lambda run: run.marks.update({G: "Redis"}),
         "in a note shown": lambda run: run.messages[0].update(content=run.ask([G])),
         "in a note stored": lambda run: run.marks.update({run.ask([G]): "MongoDB"}),
@@ -173,6 +195,14 @@ def test_an_append_in_doubt_may_go_either_way(doubt, kept):
         run.entries.append({"id": "id-zq0w1a1m0q", "seq": 8, "message": assistant("zq0w1a1m0q")})
         run.context.update(began=11.5)
     assert not run.broken()
+
+
+@pytest.mark.parametrize(("failover", "excused"), [(31.5, True), (30.5, False), (33, False)])
+def test_a_failover_may_lose_only_the_appends_just_before_it(failover, excused):
+    run = Run()
+    run.appends.append(append([assistant("zq0w1a1m0q")], 30, 31))
+    run.failovers.append(failover)
+    assert run.broken() == (set() if excused else {"lost"})
 
 
 def test_the_fallback_may_cover_what_the_llm_rejected():

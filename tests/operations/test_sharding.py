@@ -1,4 +1,4 @@
-"""The commands of docs/operations.md, on a cluster of two shards."""
+"""The commands of docs/scaling.md, on a cluster of two shards."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ from tests.faults.helpers import events, key_of
 from tests.operations.servers import initiate
 from tests.support.chat import rounds, text, transcript, user
 
-DOCS = Path(__file__).parents[2] / "docs" / "operations.md"
+DOCS = Path(__file__).parents[2] / "docs" / "scaling.md"
 MIDDLE = "8"
 """Keys are hexadecimal digests."""
 

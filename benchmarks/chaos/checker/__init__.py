@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from benchmarks.chaos.checker import calls
 from benchmarks.chaos.checker.contexts import check_context
 from benchmarks.chaos.checker.evidence import Evidence, Ledger
 from benchmarks.chaos.checker.remains import leaked_keys, stale_marks
@@ -18,6 +19,10 @@ RULES = {
     "budget": "contexts over budget or undercounted",
     "unsendable": "contexts unsendable",
     "stale": "contexts that miss a write, or whose coverage is wrong",
+    "unfound": "searches that miss their message",
+    "fork": "forks with too few or too many messages",
+    "pin": "contexts with the wrong pins",
+    "version": "appends accepted with an old version",
     "gap": "messages summarized without being shown",
     "twice": "messages summarized twice",
     "poison": "failed summaries stored",
@@ -26,6 +31,14 @@ RULES = {
     "error": "unexpected errors",
     "idle": "faults that never struck",
 }
+_CHECKS = {
+    "context": check_context,
+    "request": calls.check_request,
+    "search": calls.check_search,
+    "fork": calls.check_fork,
+    "pins": calls.check_pins,
+    "version": calls.check_version,
+}
 
 
 def check(evidence):
@@ -33,9 +46,9 @@ def check(evidence):
     ledger = Ledger(evidence)
     found = [("error", error) for error in evidence.errors]
     for event in evidence.events:
-        if event["kind"] == "context":
-            where = f"session {event['session']}, context at {event['began']:.3f}"
-            found += [(rule, f"{where}: {what}") for rule, what in check_context(event, ledger)]
+        if check_event := _CHECKS.get(event["kind"]):
+            where = f"session {event['session']}, {event['kind']} at {event.get('began', 0):.3f}"
+            found += [(rule, f"{where}: {what}") for rule, what in check_event(event, ledger)]
         elif event["kind"] == "error":
             found.append(("error", f"session {event['session']}: {event['error']}"))
     for final in evidence.finals:

@@ -24,6 +24,8 @@ def check_context(context, ledger):
         elif ledger.erased_at.get(mark, math.inf) < context["began"]:
             yield "erased", mark
 
+    if context.get("converted"):
+        window = [piece for message in window for piece in _as_sent(message, ledger)]
     tagged = [(tag, message) for message in window if (tag := tag_of(message))]
     for tag, count in Counter(tag for tag, _ in tagged).items():
         if count > 1:
@@ -40,6 +42,18 @@ def check_context(context, ledger):
         a < context["ended"] and context["began"] < b for a, b in deletions
     ):
         yield from (("stale", fault) for fault in _stale(context, dict(tagged), steps, ledger))
+
+
+def _as_sent(message, ledger):
+    """Conversion makes one message of an assistant's text and the calls next to it, which were sent apart."""
+    pieces = [{**message, "content": None, "tool_calls": [call]} for call in message.get("tool_calls", ())]
+    if not pieces:
+        return [message]
+    if message["content"]:
+        pieces.append({"role": "assistant", "content": message["content"]})
+    sent = (ledger.sent.get(tag_of(piece)) for piece in pieces)
+    order = {each.tag: (each.ended, each.index) for each in sent if each}
+    return sorted(pieces, key=lambda piece: order.get(tag_of(piece), ()))
 
 
 def _unsendable(window):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from benchmarks.chaos.talk import tag_of
 
 ERASURES = ("rewind", "delete_messages", "delete", "delete_user")
+REPLICATION_LAG = 1.0
+"""Seconds before a failover in which an acknowledged append may not have reached the replica."""
 
 
 @dataclass
@@ -23,6 +25,8 @@ class Evidence:
     """The keys of Redis once the workers have stopped, and their seconds to live."""
     faults: dict = field(default_factory=dict)
     errors: list = field(default_factory=list)
+    failovers: list = field(default_factory=list)
+    """When a primary was killed whose replica took over."""
 
 
 @dataclass
@@ -55,7 +59,9 @@ class Ledger:
         self.deletions = defaultdict(list)
         for event in evidence.events:
             if event["kind"] == "append":
-                self._add(event)
+                self._add(
+                    event, any(0 < end - event["ended"] < REPLICATION_LAG for end in evidence.failovers)
+                )
         for event in evidence.events:
             if event["kind"] in ERASURES:
                 self._erase(event)
@@ -73,12 +79,13 @@ class Ledger:
             times = (self.erased_at.get(mark, math.inf) for mark in (*call["shown"], *call["parents"]))
             self.erased_at[receipt] = min(times, default=math.inf)
 
-    def _add(self, event):
+    def _add(self, event, may_be_lost):
         messages, ids = event["messages"], event["ids"]
         span = event["began"], event["ended"] if ids else math.inf
         for index, message in enumerate(messages):
             name = ids[index] if ids else None
             sent = Sent(tag_of(message), message, name, tag_of(messages[0]), index, *span, bool(ids))
+            sent.required &= not may_be_lost
             self.sent[sent.tag] = sent
             self.of_session[event["session"]].append(sent)
 

@@ -6,7 +6,7 @@ from benchmarks.chaos.talk import POISON, tag_of
 
 _LONGEST_LIVES = {
     r"memory:s:\w+:once:\w+": 25 * 3600,  # an idempotency key
-    r"memory:s:\w+:(state|frame|window)": 600,  # a session with no message is remembered for so long
+    r"memory:s:\w+:(state|frame|window|recent)": 600,  # a session with no message is remembered for so long
     "memory:fallbacks": 7 * 86_400,  # the count that `status` shows
     r"memory:turn:\w+": 2,
 }

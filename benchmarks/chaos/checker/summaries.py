@@ -22,7 +22,7 @@ def check_summary(final, calls, ledger):
     for entry in final["entries"]:
         message, seq = entry["message"], entry["seq"]
         tag, whole = tag_of(message), len(tags_in(message))
-        if message["role"] == "system":  # the stored instructions never leave the context
+        if message.get("role") == "system":  # the stored instructions never leave the context
             continue
         if shown[tag] > whole:
             yield "twice", tag

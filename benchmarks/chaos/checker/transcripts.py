@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from itertools import groupby, pairwise
 
+from benchmarks.chaos.formats import in_format
 from benchmarks.chaos.talk import session_of, tag_of
 
 
@@ -15,7 +16,7 @@ def check_transcript(final, ledger):
             yield "altered", f"nobody appended seq {entry['seq']} here"
             continue
         stored.append(sent)
-        if entry["message"] != sent.message or sent.id not in (None, entry["id"]):
+        if entry["message"] != in_format(final["format"], sent.message) or sent.id not in (None, entry["id"]):
             yield "altered", f"{sent.tag} is not as it was acknowledged"
         if sent.erased_at < math.inf:
             yield "erased", f"{sent.tag} is in the history"
