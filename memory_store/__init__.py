@@ -23,6 +23,7 @@ from memory_store.search.searcher import Hit
 from memory_store.search.tools import MemoryTools
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
+from memory_store.session.tenant import Usage, UserInfo
 from memory_store.sync import SyncMemory, SyncMemoryTools
 
 __all__ = [
@@ -51,5 +52,7 @@ __all__ = [
     "SyncMemory",
     "SyncMemoryTools",
     "Unavailable",
+    "Usage",
+    "UserInfo",
     "redact_secrets",
 ]

@@ -6,7 +6,7 @@ its signature and docstring. A new one needs only a line in `SyncMemory`.
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -26,7 +26,7 @@ from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
 from memory_store.search.tool_scope import ToolScope
 from memory_store.search.tools import MemoryTools
-from memory_store.session import append, browse, edit, erase
+from memory_store.session import append, browse, edit, erase, offboard, tenant
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.flush import flush
@@ -34,6 +34,7 @@ from memory_store.session.fork import fork
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill
 from memory_store.session.rules import Caller, budget_for
+from memory_store.session.tenant import Usage, UserInfo
 from memory_store.session.user_notes import visible_record
 from memory_store.signatures import (
     Agent,
@@ -318,6 +319,21 @@ class Memory:
             self._stores, dumps(self._namespace), user, _stored_id(agent_id, "agent_id"), cursor, limit
         )
 
+    async def users(self, *, cursor: Cursor = None, limit: PageSize = 100) -> Page[UserInfo]:
+        """A page of the namespace's users: all who have a session or a note, with any agent."""
+        return await tenant.users(self._stores, dumps(self._namespace), cursor, limit)
+
+    async def usage(self, *, since: date | None = None, until: date | None = None) -> list[Usage]:
+        """The namespace's messages and LLM tokens for each day that has any, the oldest first.
+
+        Erasing messages, sessions or users doesn't lower it.
+
+        Args:
+            since: The first day, in UTC.
+            until: The last day, which is included.
+        """
+        return await tenant.usage(self._stores, dumps(self._namespace), since, until)
+
     async def stats(self, session_id: Id, *, user_id: Owner = None, agent_id: Agent = None) -> Stats:
         """The session's sizes, what its summaries have cost, and how its workers are doing."""
         caller = self._caller(session_id, user_id, agent_id)
@@ -464,8 +480,12 @@ class Memory:
             agent_id: Erases only this agent's sessions with the user, and what it alone knows of them.
         """
         user = self._user(user_id, agent_id)
-        await erase.delete_user(self._stores, user)
+        await offboard.delete_user(self._stores, user)
         self._searcher.cache.forget(user.shared.key)
+
+    async def delete_namespace(self) -> None:
+        """Erase every session and user of the namespace, and its usage. If it fails, call it again."""
+        await offboard.delete_namespace(self._stores, dumps(self._namespace), self._searcher.cache.forget)
 
     def _caller(self, session_id: str, user_id: str | None, agent_id: str | None = None) -> Caller:
         user, agent = _stored_id(user_id, "user_id"), _stored_id(agent_id, "agent_id")

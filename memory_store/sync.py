@@ -225,6 +225,8 @@ class SyncMemory:
     history = _blocking(Memory.history)
     expand = _blocking(Memory.expand)
     sessions = _blocking(Memory.sessions)
+    users = _blocking(Memory.users)
+    usage = _blocking(Memory.usage)
     stats = _blocking(Memory.stats)
     pin = _blocking(Memory.pin)
     unpin = _blocking(Memory.unpin)
@@ -238,6 +240,7 @@ class SyncMemory:
     delete_messages = _blocking(Memory.delete_messages)
     delete = _blocking(Memory.delete)
     delete_user = _blocking(Memory.delete_user)
+    delete_namespace = _blocking(Memory.delete_namespace)
 
 
 class SyncMemoryTools:

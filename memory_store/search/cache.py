@@ -50,19 +50,20 @@ class Cache:
         """Held while loading, so that concurrent first queries load once."""
         return self._locks.setdefault(key, asyncio.Lock())
 
-    def forget(self, key: str) -> None:
-        """After an erasure, drop all that comes from this session or user.
+    def forget(self, *keys: str) -> None:
+        """After an erasure, drop all that comes from these sessions or users.
 
         The erasure has removed the segments that it touched from MongoDB. The others come back into the
         cache once MongoDB has said which they are, so that a rewind doesn't cost the whole index.
         """
         held = [(name, entry[0]) for name, entry in self._entries.items()]
         for task, (name, loaded) in list(self._salvaging.items()):
-            if key in loaded.sources and task.cancel():  # its list may be from before this erasure
+            # Its list may be from before this erasure.
+            if not loaded.sources.isdisjoint(keys) and task.cancel():
                 del self._salvaging[task]
                 held.append((name, loaded))
         for name, loaded in held:
-            if key in loaded.sources:
+            if not loaded.sources.isdisjoint(keys):
                 self._drop(name)
                 task = asyncio.create_task(self._salvage(name, loaded))
                 self._salvaging[task] = name, loaded

@@ -1,8 +1,11 @@
 """Moving appends from Redis to MongoDB, for many sessions at once."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from memory_store.errors import Unreadable
 from memory_store.policy import stored_policy
 from memory_store.session.phases import phase_of
 from memory_store.session.purge import purge_earlier_generations
@@ -10,6 +13,7 @@ from memory_store.session.rebuild import SESSION_TTL, rebuild
 from memory_store.session.reconcile import activity, identity
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import Advance
+from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import Pending
@@ -17,6 +21,7 @@ from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
 _BYTES_AT_ONCE = 4 << 20
+_SESSIONS_AT_ONCE = 250
 
 
 @dataclass(slots=True)
@@ -53,6 +58,7 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
     ]:
         failed |= await stores.sessions.advance(advances)
     ready = [pending for pending in ready if pending.key not in failed]
+    await stores.usage.add_messages(_by_day(ready))
     for pending, dropped in zip(
         ready, await stores.live.acknowledge(ready, ttl) if ready else [], strict=True
     ):
@@ -74,6 +80,14 @@ def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
     return Advance(doc, last_seq, last, changes)
 
 
+def _by_day(archived: Sequence[Pending]) -> Counter[tuple[str, int]]:
+    counts: Counter[tuple[str, int]] = Counter()
+    for pending in archived:
+        for batch in pending.batches:
+            counts[pending.state.namespace, batch.received // DAY] += len(batch.messages)
+    return counts
+
+
 async def repair(stores: Stores, key: str) -> None:
     """Bring a session that is out of sync to where it can be archived."""
     await rebuild(stores, key, repair=True)
@@ -91,3 +105,21 @@ async def drain(stores: Stores, key: str) -> None:
             await repair(stores, key)
             await race.lost()
         state = await stores.live.state(key)
+
+
+async def drain_all(stores: Stores, keys: Sequence[str]) -> list[str]:
+    """`drain` many sessions, in batches. Returns the keys of those that are damaged or of a newer release."""
+    unreadable = []
+    for start in range(0, len(keys), _SESSIONS_AT_ONCE):
+        some = keys[start : start + _SESSIONS_AT_ONCE]
+        with suppress(Unreadable):  # then each goes by itself
+            await archive(stores, some, SESSION_TTL)
+        for key, state in zip(some, await stores.live.states(some, skip_newer=True), strict=True):
+            try:
+                if state is None:
+                    await stores.live.pending(key)
+                elif state.oldest_pending:
+                    await drain(stores, key)
+            except Unreadable:
+                unreadable.append(key)
+    return unreadable

@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -12,13 +11,13 @@ from typing import Generic, TypeVar
 from memory_store import ranges
 from memory_store.checks import MAX_APPEND_BYTES, check_number
 from memory_store.codec import loads
-from memory_store.errors import InvalidInput, Unreadable
+from memory_store.errors import InvalidInput
 from memory_store.formats import USER
 from memory_store.formats.content import KIND_OF_MARK
 from memory_store.messages.stored import Entry, StoredMessage, moment
 from memory_store.names import UserRef
 from memory_store.policy import Policy, stored_policy
-from memory_store.session.archive import drain
+from memory_store.session.archive import drain_all
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
@@ -131,9 +130,8 @@ async def sessions(
     check_number(limit, "limit", 1, MAX_PAGE)
     before = None
     if cursor is None:
-        for key in await stores.live.unarchived(namespace, user.id if user else ""):
-            with suppress(Unreadable):  # such a session is listed as far as MongoDB has it
-                await drain(stores, key)
+        # An unreadable session is listed as far as MongoDB has it.
+        await drain_all(stores, await stores.live.unarchived(namespace, user.id if user else ""))
     else:
         created, key = _cursor(cursor, r"([0-9]{1,17})-([0-9a-f]{32})")
         before = (int(created), key)

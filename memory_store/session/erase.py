@@ -6,19 +6,19 @@ from dataclasses import fields
 
 from memory_store import ranges
 from memory_store.codec import printable
-from memory_store.errors import Damaged, InvalidInput
-from memory_store.names import Ref, UserRef
+from memory_store.errors import Damaged, InvalidInput, Unavailable
+from memory_store.names import Ref
 from memory_store.notes.forget import roll_back
 from memory_store.policy import stored_policy
 from memory_store.session.archive import drain
 from memory_store.session.fence import fenced
 from memory_store.session.open import open_session
-from memory_store.session.purge import TAKEOVER, finish_erasure, forgetting, remove_copies
-from memory_store.session.rebuild import rebuild
+from memory_store.session.purge import TAKEOVER, finish_erasure
 from memory_store.session.rules import Caller, parties_of
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.documents import SessionDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.redis.sessions import Deleted, Stamps
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
@@ -64,56 +64,59 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
             **record_fields(roll_back(doc.notes(), erased)),
         }
 
-    async def journal(stamp: int, last_append: int) -> bool:
+    async def journal(stamps: dict[str, Stamps]) -> set[str]:
         await drain(stores, key)
-        return await _write(stores, key, decide)
+        return {key} if await _write(stores, key, decide) else set()
 
     if decide(seen) is None:
         await finish_erasure(stores, key)
         return False
-    return await fenced(stores, key, journal, finish_erasure)
+    return bool(await fenced(stores, [key], journal, lambda: finish_erasure(stores, key)))
 
 
 async def delete_session(
-    stores: Stores, key: str, caller: Caller | None = None, *, if_idle: bool = False, if_pending: bool = False
+    stores: Stores, key: str, caller: Caller | None = None, *, if_idle: bool = False
 ) -> None:
-    """Erase a session, even a damaged one, leaving a document with counters and no ids.
-
-    `if_idle` is for `Policy.retention`, and `if_pending` for the sessions that `delete_user` has marked.
-    """
+    """Erase a session, even a damaged one. `if_idle` is for `Policy.retention`."""
     before = await stores.sessions.get(key, salvage=True)
-    if if_pending and not before.pending_delete:
-        return
     state, damaged = await _state_for_deleting(
         stores, key, caller.ref if caller else before.ref if before.id else None
     )
     if caller:
         caller.check(parties_of(state, before))
+        with suppress(Unavailable):  # messages count as used once they are archived
+            await drain(stores, key)
 
-    async def journal(stamp: int, last_append: int) -> bool:
+    async def journal(stamps: dict[str, Stamps]) -> set[str]:
+        stamp, last_append = stamps[key]
+
         def decide(doc: SessionDoc) -> Changes | None:
             if if_idle and (doc.expires is None or doc.expires > now() or last_append > doc.active):
                 return None
-            if if_pending and not doc.pending_delete:
-                return None
             if caller:
                 caller.check(doc)
-            return {f.name: None for f in fields(doc) if f.name not in _BOOKKEEPING} | {
-                "generation": doc.generation + 1,
-                "version": doc.version + 1,
-                "deleted": max(stamp, doc.deleted),
-                "former_owners": [*doc.former_owners, [doc.namespace, doc.owner]],
-                "former_scopes": [*doc.former_scopes, *([doc.owner_ref] if doc.owner and doc.agent else [])],
-                "format": 1,
-                "chore_at": now() + TAKEOVER,
-            }
+            return deletion(doc, stamp)
 
-        is_deleted = await _write(stores, key, decide, salvage=True)
-        if is_deleted and damaged:
-            await stores.live.discard(key)
-        return is_deleted
+        if not await _write(stores, key, decide, salvage=True):
+            return set()
+        if damaged:
+            await stores.live.discard([Deleted(key)], damaged=True)
+        return {key}
 
-    await fenced(stores, key, journal, finish_erasure)
+    await fenced(stores, [key], journal, lambda: finish_erasure(stores, key))
+
+
+def deletion(doc: SessionDoc, stamp: int) -> Changes:
+    """The journal entry for deleting a session. It leaves a document with counters and no ids."""
+    return {f.name: None for f in fields(doc) if f.name not in _BOOKKEEPING} | {
+        "generation": doc.generation + 1,
+        "version": doc.version + 1,
+        "deleted": max(stamp, doc.deleted),
+        "former_owners": [*doc.former_owners, [doc.namespace, doc.owner]],
+        "former_scopes": [*doc.former_scopes, *([doc.owner_ref] if doc.owner and doc.agent else [])],
+        "format": 1,
+        "chore_at": now() + TAKEOVER,
+    }
 
 
 async def _state_for_deleting(stores: Stores, key: str, ref: Ref | None) -> tuple[SessionState | None, bool]:
@@ -141,62 +144,3 @@ async def _write(
 
     await stores.sessions.edit(key, noting, salvage=salvage)
     return decided[-1] is not None
-
-
-async def delete_user(stores: Stores, user: UserRef) -> None:
-    """Erase all of a user, or with an agent only that agent's sessions and record."""
-    # Sessions that only Redis knows get a document first, so that the journal entry covers them.
-    for key in await stores.live.unarchived(user.namespace, user.id):
-        try:
-            await stores.live.pending(key)
-            await rebuild(stores, key)
-        except Damaged:
-            doc = await stores.sessions.get(key, salvage=True)
-            if doc.owner in ("", user.id) and user.agent in ("", doc.agent):
-                await delete_session(stores, key)
-    # Only the caller says what goes. A worker that helps may be late, and find the ids in use again.
-    await stores.sessions.mark_pending_delete(user.shared.key, user.agent)
-
-    async def begin(key: str) -> UserDoc:
-        shared = {} if key == user.shared.key else {"user": user.shared.key}
-        return await stores.users.edit(
-            key, lambda doc: _blank(doc) | shared | {"deleting": now()}, salvage=True
-        )
-
-    agents = [] if user.agent else await stores.users.of_agents(user.key)
-    for record in [await begin(key) for key in (user.key, *agents)]:
-        await finish_user_erasure(stores, record)
-    # A job may have made an agent's first record meanwhile.
-    for key in set() if user.agent else set(await stores.users.of_agents(user.key)) - set(agents):
-        await finish_user_erasure(stores, await begin(key))
-    # A deletion that failed halfway, or that another caller is still at, has left its session with no owner.
-    for key in await stores.sessions.half_deleted(user.namespace, user.id):
-        await finish_erasure(stores, key)
-
-
-async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:
-    if began := user.deleting:
-        for session in await stores.sessions.of_user(user.user or user.key):
-            await delete_session(stores, session.key, if_pending=True)
-        await stores.refused.remove("user", user.key)
-        # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
-        user = await stores.users.edit(user.key, lambda doc: _end_deletion(doc, began))
-    await remove_copies(stores, user)
-    await stores.users.edit(
-        user.key, lambda doc: None if doc.deleting or doc.forgotten else {"chore_at": None}
-    )
-
-
-def _end_deletion(doc: UserDoc, began: int) -> Changes | None:
-    if not doc.deleting:  # someone else has ended it, and the notes are new ones
-        return None
-    return _blank(doc) | ({"deleting": None} if doc.deleting == began else {})
-
-
-def _blank(doc: UserDoc) -> dict[str, object]:
-    notes = set()
-    with suppress(Damaged):  # only the user's own sessions show these notes, and they go too
-        record = doc.notes()
-        notes = {note.id for note in (*record.notes, *record.history)}
-    names = dict.fromkeys(("namespace", "id", "agent", "record", "history"))
-    return forgetting(doc, notes) | names | {"chore_at": now() + TAKEOVER}

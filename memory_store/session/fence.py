@@ -1,10 +1,11 @@
 """Refusing appends with `if_version` while an erasure is under way, and for no longer."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from memory_store.errors import Unavailable
+from memory_store.storage.redis.sessions import Stamps
 from memory_store.storage.stores import Stores
 
 _LONGEST_ERASURE = 30
@@ -16,27 +17,26 @@ _running: set[asyncio.Task[None]] = set()
 
 async def fenced(
     stores: Stores,
-    key: str,
-    journal: Callable[[int, int], Awaitable[bool]],
-    finish: Callable[[Stores, str], Awaitable[None]],
-) -> bool:
-    """Run the two halves of an erasure. `journal` gets `begin_erasure`'s stamps, and says whether it wrote.
+    keys: Sequence[str],
+    journal: Callable[[dict[str, Stamps]], Awaitable[set[str]]],
+    finish: Callable[[], Awaitable[None]],
+) -> set[str]:
+    """Run the two halves of an erasure. `journal` returns the keys of the sessions that it wrote to.
     That is also the result.
 
-    If it did, the rebuild in `finish` brings Redis the new version, which ends the refusals. So they run in
-    a task of their own: cancelling the call between the two would leave appends refused.
+    For those, `finish` brings Redis the new version, which ends the refusals. So they run in a task of
+    their own: cancelling the call between the two would leave appends refused.
     """
-    is_journaled = False
+    journaled: set[str] = set()
 
     async def erase() -> None:
-        nonlocal is_journaled
         try:
-            is_journaled = await journal(*await stores.live.begin_erasure(key, _LONGEST_ERASURE))
+            journaled.update(await journal(await stores.live.begin_erasure(keys, _LONGEST_ERASURE)))
         finally:
-            if not is_journaled:
-                with suppress(Unavailable):
+            with suppress(Unavailable):
+                for key in set(keys) - journaled:
                     await stores.live.amend(key, None, erasing_until=0)
-        await finish(stores, key)
+        await finish()
 
     task = asyncio.create_task(erase())
     _running.add(task)
@@ -45,10 +45,10 @@ async def fenced(
         await asyncio.shield(task)
     except asyncio.CancelledError:
         await asyncio.wait([task], timeout=_GRACE)
-        if not is_journaled and task.cancel():  # MongoDB hangs
+        if not journaled and task.cancel():  # MongoDB hangs
             await asyncio.wait([task], timeout=_GRACE)
         raise
-    return is_journaled
+    return journaled
 
 
 def _forget(task: asyncio.Task[None]) -> None:

@@ -4,6 +4,7 @@ Each step can be repeated, and the journal entry stays until all are done, so a 
 a caller began.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from memory_store import ranges
@@ -14,6 +15,8 @@ from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
 from memory_store.storage.mongo.segments import is_stale
 from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.races import a_few_at_once
+from memory_store.storage.redis.sessions import Deleted
 from memory_store.storage.stores import Stores
 
 TAKEOVER = 3_000_000
@@ -26,56 +29,75 @@ _EVERYTHING = [(0, 2**62)]
 async def finish_erasure(stores: Stores, key: str) -> None:
     await rebuild(stores, key)
     doc = await stores.sessions.get(key)
+    if doc.former_owners and not doc.id:  # for its places in the queues
+        await discard_deleted(stores, [doc])
     erased = ranges.merge(doc.unpurged)
-    await purge_earlier_generations(stores, doc)
     while found := await stores.messages.having("kind", doc, erased):
         await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp(key))
     rewound = [
         part for span in erased for part in ranges.subtract(span, ranges.within(doc.deleted_ranges, *span))
     ]
     while found := await stores.messages.having("idempotency_hash", doc, rewound):
-        await stores.live.free(
-            key, sorted({idempotency_hash for _, idempotency_hash in found if idempotency_hash})
-        )
+        await stores.live.free({key: {idempotency_hash for _, idempotency_hash in found if idempotency_hash}})
         await stores.messages.forget_keys(doc, [name for name, _ in found])
     if erased:
         infos = await stores.segments.infos([key])
         await stores.segments.remove([info for info in infos if is_stale(info, doc.generation, doc.erased)])
         await stores.work.wake("index", [key])
     if erased and doc.owner_ref:
-        await _forget_sources(stores, doc.owner_ref, key, erased)
-    for namespace, owner in doc.former_owners:
-        await stores.refused.remove("session", key)
-        if owner:
-            await _forget_sources(stores, UserRef(namespace, owner), key, _EVERYTHING)
-            # Its forks had left the reading of their shared messages to it.
-            for fork in await stores.sessions.forks_of(UserRef(namespace, owner).key, key):
-                await stores.sessions.unread(fork, 0)
-                await stores.work.wake("profile", [fork])
-    for scope in doc.former_scopes:
-        await _forget_sources(stores, UserRef(*scope), key, _EVERYTHING)
-    purged = erased or doc.former_owners or doc.former_scopes
-    # A newer erasure has a newer version, and its own caller clears the journal for both.
-    done: Changes = {"unpurged": [], "former_owners": [], "former_scopes": None}
-    if purged or (doc.chore_at or now()) < now():
-        again = now() + SECOND_LOOK if purged else None
-        await stores.sessions.mark(key, {"version": doc.version}, {**done, "chore_at": again})
+        await _forget_sources(stores, doc.owner_ref, {key}, erased)
+    await purge_deleted(stores, [doc])
 
 
-async def purge_earlier_generations(stores: Stores, doc: SessionDoc) -> None:
-    if doc.generation:
-        await stores.segments.remove_earlier_generations(doc.key, doc.generation)
-    while doc.generation and (found := await stores.messages.of_earlier_generations(doc)):
-        await stores.live.free(
-            doc.key, sorted({idempotency_hash for _, idempotency_hash in found if idempotency_hash})
-        )
-        await stores.messages.remove(doc, [name for name, _ in found])
+async def discard_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
+    """Take deleted sessions out of Redis. One that has been used again since is rebuilt instead."""
+    for key in await stores.live.discard([Deleted(doc.key, doc.generation, doc.deleted) for doc in docs]):
+        await rebuild(stores, key)
 
 
-async def _forget_sources(stores: Stores, user: UserRef, key: str, erased: Sequence[ranges.Range]) -> None:
+async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
+    """Remove what is left of the sessions' earlier generations, and clear their journals."""
+    await purge_earlier_generations(stores, *docs)
+    scopes: defaultdict[UserRef, set[str]] = defaultdict(set)
+    owners: defaultdict[str, set[str]] = defaultdict(set)
+    for doc in docs:
+        for user in (UserRef(*each) for each in doc.former_owners if each[1]):
+            scopes[user].add(doc.key)
+            owners[user.key].add(doc.key)
+        for scope in doc.former_scopes:
+            scopes[UserRef(*scope)].add(doc.key)
+    await stores.refused.remove("session", [doc.key for doc in docs if doc.former_owners])
+    await a_few_at_once(scopes, lambda user: _forget_sources(stores, user, scopes[user], _EVERYTHING))
+    # Their forks had left the reading of their shared messages to them.
+    for fork in await stores.sessions.forks_of(owners):
+        await stores.sessions.unread(fork, 0)
+        await stores.work.wake("profile", [fork])
+    purged = [doc for doc in docs if doc.unpurged or doc.former_owners or doc.former_scopes]
+    await stores.sessions.clear_journals(purged, now() + SECOND_LOOK)
+    keys = {doc.key for doc in purged}
+    looked_again = [doc for doc in docs if doc.key not in keys and (doc.chore_at or now()) < now()]
+    await stores.sessions.clear_journals(looked_again, None)
+
+
+async def purge_earlier_generations(stores: Stores, *docs: SessionDoc) -> None:
+    generations = {doc.key: doc.generation for doc in docs if doc.generation}
+    if generations:
+        await stores.segments.remove_earlier_generations(generations)
+    while generations and (found := await stores.messages.of_earlier_generations(generations)):
+        hashes: defaultdict[str, set[str]] = defaultdict(set)
+        for each in found:
+            if each.idempotency_hash:
+                hashes[each.session].add(each.idempotency_hash)
+        await stores.live.free(hashes)
+        await stores.messages.remove(found)
+
+
+async def _forget_sources(
+    stores: Stores, user: UserRef, keys: set[str], erased: Sequence[ranges.Range]
+) -> None:
     def decide(doc: UserDoc) -> Changes:
         record = doc.notes()
-        drawn = forget.drawn_from(record, lambda name: sibling_key(user.namespace, name) == key, erased)
+        drawn = forget.drawn_from(record, lambda name: sibling_key(user.namespace, name) in keys, erased)
         unread = dict(doc.unread)
         for source in (source for note in drawn for source in note.sources):
             session = sibling_key(user.namespace, source.session_id)

@@ -7,6 +7,7 @@ corrects a store that came back older. It reads both stores and commits to Redis
 from memory_store import ranges
 from memory_store.messages.stored import microseconds
 from memory_store.names import UserRef
+from memory_store.policy import stored_policy
 from memory_store.session.phases import Phase, is_ready, phase_of
 from memory_store.session.prebuild import prebuild
 from memory_store.session.reconcile import Reconciled, activity, identity, reconcile
@@ -15,6 +16,7 @@ from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import current_copies, showing
 from memory_store.storage import versions
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import EMPTY_TTL, Pending, Rebuild
@@ -133,6 +135,7 @@ async def _write_to_mongo(
         await stores.messages.remove_tombstones(doc, found.appended_again)
 
     changes: dict[str, object] = {}
+    uncounted: dict[tuple[str, int], int] = {}
     if found.owner and (newest_notes or doc.copies is None):
         owner = UserRef(state.namespace, found.owner, found.agent)
         changes |= showing(doc, await current_copies(stores, owner, doc))
@@ -145,9 +148,15 @@ async def _write_to_mongo(
         active = max(int(state.last_append), doc.active, 1)
         changes |= activity(doc, found.policy, found.encoding, active, active)
         changes |= {"last_seq": found.archived, "active": active}
+        if found.archived > doc.last_seq and lost[0] > lost[1]:  # in the place of that writer's `advance`
+            uncounted[state.namespace, active // DAY] = found.archived - doc.last_seq
+            if stored_policy(found.policy).user_memory != "read_write":
+                changes["profiled"] = found.archived
     if not changes and found.agent == doc.agent:
         return doc
-    return await stores.sessions.save(doc, changes | identity(state, doc, found.owner, found.agent))
+    if saved := await stores.sessions.save(doc, changes | identity(state, doc, found.owner, found.agent)):
+        await stores.usage.add_messages(uncounted)
+    return saved
 
 
 async def _write_to_redis(

@@ -7,6 +7,7 @@ from memory_store.storage.mongo.messages import Messages
 from memory_store.storage.mongo.refused import Refused
 from memory_store.storage.mongo.segments import Segments
 from memory_store.storage.mongo.sessions import Sessions as StoredSessions
+from memory_store.storage.mongo.usage import Usage
 from memory_store.storage.mongo.users import Users
 from memory_store.storage.redis import connection as redis_connection
 from memory_store.storage.redis.sessions import Sessions as LiveSessions
@@ -25,6 +26,7 @@ class Stores:
         self.segments = Segments(self.mongo)
         self.users = Users(self.mongo)
         self.refused = Refused(self.mongo)
+        self.usage = Usage(self.mongo)
 
     async def close(self) -> None:
         """Close the connections that were made from URLs."""

@@ -37,6 +37,7 @@ USER = RecordKind("a user in MongoDB", 1)
 MESSAGE = RecordKind("a message in MongoDB", 2)
 REFUSED = RecordKind("a refused message in MongoDB", 1)
 SEGMENT = RecordKind("a search index in MongoDB", 1)
+USAGE = RecordKind("a day's usage in MongoDB", 1)
 
 _FIRST_POLICY_FIELDS = frozenset(
     "strategy max_tokens reserve compress_at max_rounds max_messages keep_rounds summary_tokens "  # noqa: SIM905

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from memory_store.names import user_ref
-from memory_store.session.erase import finish_user_erasure
+from memory_store.session.offboard import finish_user_erasure
 from memory_store.storage.stores import Stores
 from tests.support.chat import transcript, user
 

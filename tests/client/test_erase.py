@@ -208,7 +208,7 @@ async def test_repeating_delete_user_finishes_a_session_that_it_left_halfway(
         raise Unavailable("Redis is unavailable")
 
     with monkeypatch.context() as patch:
-        patch.setattr("memory_store.session.erase.finish_erasure", redis_is_away)
+        patch.setattr("memory_store.session.offboard.discard_deleted", redis_is_away)
         with pytest.raises(Unavailable):
             await memory.delete_user("u")
     await memory.delete_user("u")

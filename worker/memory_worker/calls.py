@@ -5,9 +5,10 @@ descriptions (`Args:`) and the errors that only it raises (`Raises:`). Nothing h
 """
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, make_dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache
 from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
 
@@ -100,9 +101,16 @@ def _require_text(value: object) -> object:
     return value
 
 
+def _require_day(value: object) -> date:
+    if not isinstance(value, str) or not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
+        raise ValueError("expected a day such as 2026-03-01")
+    return date.fromisoformat(value)
+
+
 # Only these types are validated here. Any other value goes to the client as it came, and is checked there.
 _VALIDATED: dict[Any, Any] = {
     bool: bool,
+    date: Annotated[date, BeforeValidator(_require_day)],
     datetime: Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_require_text)],
     memory_store.Policy: Policy,
 }

@@ -1,12 +1,12 @@
 """Talking to MongoDB: journaled writes, a timeout on every call, and one error for all faults.
 
-To change to PyMongo's own async client, make it here, and await `close` here and `aggregate` in messages.py.
+To change to PyMongo's own async client, make it here, and await `close` here and each `aggregate`.
 """
 
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
@@ -71,6 +71,20 @@ def known_fields(document: Document, fields: Iterable[str]) -> Document:
     return {
         field: document[name] for field in fields if (name := _STORED_NAMES.get(field, field)) in document
     }
+
+
+def by_counter(counters: Mapping[str, int]) -> dict[int, list[str]]:
+    """The keys that have each value. Few values differ, so a query needs few clauses for many sessions."""
+    groups: dict[int, list[str]] = {}
+    for key, value in counters.items():
+        groups.setdefault(value, []).append(key)
+    return groups
+
+
+def before_generations(generations: Mapping[str, int]) -> Document:
+    """A query for what these sessions stored before they reached these generations."""
+    groups = by_counter(generations).items()
+    return {"$or": [{"session": {"$in": keys}, "life": {"$lt": value}} for value, keys in groups]}
 
 
 def now() -> int:

@@ -6,7 +6,7 @@ restored Redis from storing it again.
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Literal, NamedTuple
@@ -22,6 +22,7 @@ from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     Connection,
     Document,
+    before_generations,
     guarded,
     known_fields,
     stored_name,
@@ -37,6 +38,14 @@ class Place(NamedTuple):
     seq: int
     erased: int
     """Stamp of the erasure, once the text is gone; else 0."""
+
+
+class Leftover(NamedTuple):
+    """A message that an erasure has yet to remove."""
+
+    name: str
+    session: str
+    idempotency_hash: str | None
 
 
 class Messages:
@@ -137,9 +146,8 @@ class Messages:
         """Some messages of the ranges that still have their text, or a key: `_id` and idempotency hash."""
         if not spans:
             return []
-        return await self._with_hashes(
-            _of(doc) | {"$or": _among(spans), stored_name(field): {"$exists": True}}
-        )
+        query = _of(doc) | {"$or": _among(spans), stored_name(field): {"$exists": True}}
+        return [(each.name, each.idempotency_hash) for each in await self._leftovers(query)]
 
     @guarded
     async def deleted_with_keys(self, doc: SessionDoc) -> list[str]:
@@ -151,13 +159,13 @@ class Messages:
         return [document["_id"].removeprefix(_prefix(doc)) for document in found]
 
     @guarded
-    async def of_earlier_generations(self, doc: SessionDoc) -> list[tuple[str, str | None]]:
-        """The same, for messages from before the session was last deleted."""
-        return await self._with_hashes({"session": doc.key, "life": {"$lt": doc.generation}})
+    async def of_earlier_generations(self, generations: Mapping[str, int]) -> list[Leftover]:
+        """Some messages from before these sessions were last deleted."""
+        return await self._leftovers(before_generations(generations))
 
-    async def _with_hashes(self, query: Document) -> list[tuple[str, str | None]]:
-        found = await self._collection.find(query, ["once"], limit=_CHUNK).to_list(None)
-        return [(document["_id"], document.get("once")) for document in found]
+    async def _leftovers(self, query: Document) -> list[Leftover]:
+        cursor = self._collection.find(query, ["session", "once"], limit=_CHUNK, batch_size=_CHUNK + 1)
+        return [Leftover(d["_id"], d["session"], d.get("once")) for d in await cursor.to_list(None)]
 
     @guarded
     async def tombstone(self, doc: SessionDoc, names: Sequence[str], stamp: int) -> None:
@@ -174,8 +182,9 @@ class Messages:
         await self._collection.update_many(query, {"$unset": {"once": ""}})
 
     @guarded
-    async def remove(self, doc: SessionDoc, names: Sequence[str]) -> None:
-        await self._collection.delete_many({"_id": {"$in": list(names)}, "session": doc.key})
+    async def remove(self, found: Sequence[Leftover]) -> None:
+        names, sessions = [each.name for each in found], list({each.session for each in found})
+        await self._collection.delete_many({"_id": {"$in": names}, "session": {"$in": sessions}})
 
     @guarded
     async def remove_tombstones(self, doc: SessionDoc, ids: Sequence[str]) -> None:

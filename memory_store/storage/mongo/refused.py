@@ -44,6 +44,7 @@ class Refused:
         return [(d["session_id"], StoredMessage(seq=0, **{name: d[name] for name in _FIELDS})) for d in found]
 
     @guarded
-    async def remove(self, field: str, key: str) -> None:
-        """Remove those of a "session" or of a "user"."""
-        await self._collection.delete_many({field: key})
+    async def remove(self, field: str, keys: Sequence[str]) -> None:
+        """Remove those of each "session" or of each "user"."""
+        if keys:
+            await self._collection.delete_many({field: {"$in": list(keys)}})

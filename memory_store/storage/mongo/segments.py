@@ -4,14 +4,21 @@ Content is only ever written into a document that exists already. So once an era
 segment, or the empty document reserved for it, no running job can bring the text back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pymongo import IndexModel, WriteConcern
 
 from memory_store import ranges
 from memory_store.storage import versions
-from memory_store.storage.mongo.connection import Connection, Document, guarded, known_fields, stored_name
+from memory_store.storage.mongo.connection import (
+    Connection,
+    Document,
+    before_generations,
+    guarded,
+    known_fields,
+    stored_name,
+)
 
 ANALYSIS = 2
 """The version of how messages become passages and terms. Segments that record none have version 1."""
@@ -124,8 +131,8 @@ class Segments:
             await self._collection.delete_many(_these(infos))
 
     @guarded
-    async def remove_earlier_generations(self, session: str, generation: int) -> None:
-        await self._collection.delete_many({"session": session, "life": {"$lt": generation}})
+    async def remove_earlier_generations(self, generations: Mapping[str, int]) -> None:
+        await self._collection.delete_many(before_generations(generations))
 
     @guarded
     async def outdated(self, model: str, limit: int) -> list[str]:

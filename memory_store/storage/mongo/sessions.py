@@ -1,6 +1,6 @@
 """The `sessions` collection: a document for each session, with its long-term record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
@@ -10,12 +10,20 @@ from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     Connection,
     Document,
+    by_counter,
     guarded,
     now,
     stored_name,
 )
 from memory_store.storage.mongo.documents import SessionDoc
-from memory_store.storage.mongo.versioned import TOUCH, Changes, VersionedCollection, assign
+from memory_store.storage.mongo.versioned import (
+    TOUCH,
+    Changes,
+    VersionedCollection,
+    assign,
+    compare_and_set,
+    counter,
+)
 
 PROGRESS = ("revision", "generation", "last_seq")
 """What tells whether Redis is up to date with a document."""
@@ -61,6 +69,7 @@ class Sessions(VersionedCollection[SessionDoc]):
         indexes = (
             IndexModel([("namespace", 1), *newest_first]),
             IndexModel([("user", 1), *newest_first], partialFilterExpression={"user": {"$exists": True}}),
+            IndexModel([("namespace", 1), ("owner", 1)], partialFilterExpression={"owner": {"$gt": ""}}),
             IndexModel([("changed", 1), ("_id", 1)]),
             IndexModel("chore_at", sparse=True),
             IndexModel("expires", sparse=True),
@@ -75,7 +84,7 @@ class Sessions(VersionedCollection[SessionDoc]):
 
     @guarded
     async def advance(self, advances: Sequence[Advance]) -> set[str]:
-        """Record archived messages. Returns the keys of sessions that were deleted meanwhile."""
+        """Record archived messages. Returns the keys of sessions that another has deleted or advanced."""
         # Inserting new documents, and dating them all in one update, takes a third of the time of upserts.
         new = [advance for advance in advances if not advance.doc.stored]
         taken = await self._collisions([InsertOne(_first_document(advance)) for advance in new])
@@ -99,12 +108,12 @@ class Sessions(VersionedCollection[SessionDoc]):
     @guarded
     async def mark(self, key: str, expect: Mapping[str, int], values: Changes) -> bool:
         """Set a worker's own bookkeeping, such as `indexed`, if counters are as expected. No new revision."""
-        query = {stored_name(name): _counter(value) for name, value in expect.items()}
+        query = {stored_name(name): counter(value) for name, value in expect.items()}
         return bool((await self._collection.update_one({"_id": key, **query}, assign(values))).matched_count)
 
     @guarded
     async def add_usage(self, doc: SessionDoc, counts: Mapping[str, int]) -> None:
-        query = {"_id": doc.key, "life": _counter(doc.generation)}
+        query = {"_id": doc.key, "life": counter(doc.generation)}
         await self._collection.update_one(query, {"$inc": {f"usage.{k}": v for k, v in counts.items()}})
 
     @guarded
@@ -141,23 +150,66 @@ class Sessions(VersionedCollection[SessionDoc]):
         )
 
     @guarded
+    async def owners(self, namespace: str, after: str, count: int) -> list[str]:
+        return await self._distinct("owner", namespace, after, count)
+
+    @guarded
+    async def activity_of(self, users: Sequence[str]) -> dict[str, tuple[int, int]]:
+        """By user's key: how many sessions a listing has of them, and when one was last active."""
+        latest = {"$max": {"$max": ["$active", "$created"]}}
+        pipeline: list[Document] = [
+            {"$match": {"user": {"$in": list(users)}, "created": {"$gt": 0}}},
+            {"$group": {"_id": "$user", "sessions": {"$sum": 1}, "active": latest}},
+        ]
+        found = await self._collection.aggregate(pipeline).to_list(None)
+        return {total["_id"]: (total["sessions"], total["active"]) for total in found}
+
+    @guarded
     async def keys_of_user(self, user: str, agent: str) -> list[str]:
         """With an agent, only its sessions."""
         return await self._keys({"user": user} | _of_agent(agent))
 
     @guarded
-    async def forks_of(self, user: str, key: str) -> list[str]:
-        """Keys of the user's sessions that descend from this one."""
-        return await self._keys({"user": user, "lineage": {"$elemMatch": {"0": key}}})
+    async def forks_of(self, sources: Mapping[str, Collection[str]]) -> list[str]:
+        """Keys of the sessions that descend from these, which are given by their user's key."""
+        keys = [key for some in sources.values() for key in some]
+        query = {"user": {"$in": list(sources)}, "lineage": {"$elemMatch": {"0": {"$in": keys}}}}
+        return await self._keys(query) if keys else []
 
     @guarded
     async def mark_pending_delete(self, user: str, agent: str) -> None:
         await self._collection.update_many({"user": user} | _of_agent(agent), {"$set": {"doomed": True}})
 
     @guarded
+    async def pending_deletes(self, user: str) -> list[str]:
+        return await self._keys({"user": user, "doomed": True})
+
+    @guarded
+    async def for_deleting(self, keys: Sequence[str]) -> list[SessionDoc]:
+        """Each document less its text. A damaged one is salvaged, but one of a newer release is refused."""
+        text = dict.fromkeys(("record", "history", "pins"), False)
+        cursor = self._collection.find({"_id": {"$in": list(keys)}}, text, batch_size=len(keys) + 1)
+        return [self._salvaged(found["_id"], found) for found in await cursor.to_list(None)]
+
+    @guarded
+    async def save_all(self, changed: Sequence[tuple[SessionDoc, Changes]]) -> None:
+        """`save` stored documents in one call. Read them again to learn which had changed meanwhile."""
+        writes = [UpdateOne(*compare_and_set(doc, changes)) for doc, changes in changed]
+        await self._collection.bulk_write(writes, ordered=False)
+
+    @guarded
+    async def clear_journals(self, docs: Sequence[SessionDoc], chore_at: int | None) -> None:
+        """A newer erasure has a newer version, and its own caller clears the journal for both."""
+        groups = by_counter({doc.key: doc.version for doc in docs}).items()
+        if seen := [{"_id": {"$in": keys}, "version": counter(version)} for version, keys in groups]:
+            done: Changes = {"unpurged": [], "former_owners": [], "former_scopes": None, "chore_at": chore_at}
+            await self._collection.update_many({"$or": seen}, assign(done))
+
+    @guarded
     async def half_deleted(self, namespace: str, owner: str) -> list[str]:
-        """Keys of the owner's sessions whose deletion is journaled, and not yet finished."""
-        return await self._keys({"chore_at": {"$gt": 0}, "former_owners": [namespace, owner]})
+        """Keys of a namespace's or an owner's sessions whose deletion is journaled, and not yet finished."""
+        whose = [namespace, owner] if owner else {"$elemMatch": {"0": namespace}}
+        return await self._keys({"chore_at": {"$gt": 0}, "former_owners": whose})
 
     @guarded
     async def expired(self, limit: int) -> list[str]:
@@ -170,7 +222,7 @@ def _first_document(advance: Advance) -> Document:
 
 
 def _upsert(advance: Advance) -> UpdateOne:
-    """A deleted session has another generation: then this collides with its `_id`."""
+    """If the session has another generation or last seq by now, this collides with its `_id`."""
     doc, last_seq, active, changes = advance
     update = {
         "$max": {"last_seq": last_seq, "active": active},
@@ -178,13 +230,9 @@ def _upsert(advance: Advance) -> UpdateOne:
         **TOUCH,
         "$setOnInsert": {name: value for name, value in _NEW.items() if name not in changes},
     }
-    return UpdateOne({"_id": doc.key, "life": _counter(doc.generation)}, update, upsert=True)
+    seen = {"_id": doc.key, "life": counter(doc.generation), "last_seq": counter(doc.last_seq)}
+    return UpdateOne(seen, update, upsert=True)
 
 
 def _of_agent(agent: str) -> Document:
     return {"agent": agent} if agent else {}
-
-
-def _counter(value: int) -> object:
-    """A query for a counter, which is missing until it first rises."""
-    return value or {"$in": [0, None]}

@@ -9,7 +9,7 @@ from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from memory_store.storage.mongo.connection import Collection, Document, guarded, now, stored_name
-from memory_store.storage.mongo.documents import Versioned
+from memory_store.storage.mongo.documents import SessionDoc, Versioned
 from memory_store.storage.races import Race
 
 Doc = TypeVar("Doc", bound=Versioned)
@@ -18,6 +18,7 @@ Changes = Mapping[str, Any]
 
 _RISING = ("last_seq", "active")
 """Fields that archiving raises without a new revision."""
+_INDEX_PAGE = 1000
 TOUCH: Document = {"$currentDate": {"changed": True}}
 
 
@@ -33,26 +34,19 @@ class VersionedCollection(Generic[Doc]):
         `salvage` reads what it can of a damaged document, for deleting it.
         """
         found = await self._collection.find_one({"_id": key}, None if history else {"history": False})
-        if salvage and found and isinstance(found.get("format"), int):
+        return self._salvaged(key, found) if salvage else self._kind.read(key, found)
+
+    def _salvaged(self, key: str, found: Document | None) -> Doc:
+        if found and isinstance(found.get("format"), int):
             self._kind.kind.check(found["format"])
-        return self._kind.read(key, found, salvage=salvage)
+        return self._kind.read(key, found, salvage=True)
 
     @guarded
     async def save(self, seen: Doc, changes: Changes) -> Doc | None:
-        """Apply the changes and return the result, or None if the revision is no longer the one seen."""
-        rising = {name: changes[name] for name in _RISING if changes.get(name)}
-        others = {name: value for name, value in changes.items() if name not in rising}
-        update = {
-            **assign(others if seen.stored else {"format": 1} | others),
-            "$inc": {"revision": 1},
-            **TOUCH,
-        }
+        """Apply the changes and return the result, or None if the document is no longer the one seen."""
         try:
             saved = await self._collection.find_one_and_update(
-                {"_id": seen.key, "revision": seen.revision},
-                update | ({"$max": rising} if rising else {}),
-                upsert=not seen.stored,
-                return_document=ReturnDocument.AFTER,
+                *compare_and_set(seen, changes), upsert=not seen.stored, return_document=ReturnDocument.AFTER
             )
         except DuplicateKeyError:
             return None
@@ -75,6 +69,10 @@ class VersionedCollection(Generic[Doc]):
             await race.lost()
 
     @guarded
+    async def of_namespace(self, namespace: str, limit: int) -> list[str]:
+        return await self._keys({"namespace": namespace}, limit)
+
+    @guarded
     async def with_chores(self, limit: int) -> list[str]:
         return await self._keys({"chore_at": {"$lte": now()}}, limit)
 
@@ -82,6 +80,19 @@ class VersionedCollection(Generic[Doc]):
         return [
             found["_id"] for found in await self._collection.find(query, ["_id"]).limit(limit).to_list(None)
         ]
+
+    async def _distinct(self, field: str, namespace: str, after: str, count: int) -> list[str]:
+        """The next values of a field in a namespace, in order. It reads only an index on the two."""
+        values: dict[str, None] = {}
+        while len(values) < count:
+            query = {"namespace": namespace, field: {"$gt": after}}
+            cursor = self._collection.find(query, {field: True, "_id": False}, sort=[(field, 1)])
+            found = await cursor.limit(_INDEX_PAGE).batch_size(_INDEX_PAGE).to_list(None)
+            values |= dict.fromkeys(document[field] for document in found)
+            if len(found) < _INDEX_PAGE:
+                break
+            after = found[-1][field]
+        return list(values)[:count]
 
     async def _read(
         self, query: Document, fields: Sequence[str], *, salvage: bool = True, **options: Any
@@ -105,6 +116,22 @@ class VersionedCollection(Generic[Doc]):
         return [self._kind.read(d["_id"], d, salvage=True) for d in found], found[-1][
             "changed"
         ] if found else moment
+
+
+def compare_and_set(seen: Versioned, changes: Changes) -> tuple[Document, Document]:
+    """The query and the update that apply the changes, unless the document has changed since it was seen."""
+    rising = {name: changes[name] for name in _RISING if changes.get(name)}
+    others = {name: value for name, value in changes.items() if name not in rising}
+    query: Document = {"_id": seen.key, "revision": seen.revision}
+    if "last_seq" in rising and isinstance(seen, SessionDoc):
+        query["last_seq"] = counter(seen.last_seq)  # whoever raises it counts those messages as used
+    update = {**assign(others if seen.stored else {"format": 1} | others), "$inc": {"revision": 1}, **TOUCH}
+    return query, update | ({"$max": rising} if rising else {})
+
+
+def counter(value: int) -> object:
+    """A query for a counter, which is missing until it first rises."""
+    return value or {"$in": [0, None]}
 
 
 def assign(changes: Changes) -> Document:

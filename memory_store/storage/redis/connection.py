@@ -17,6 +17,7 @@ from redis.asyncio import Redis
 from redis.asyncio.cluster import RedisCluster
 
 from memory_store.errors import BacklogFull, Damaged, InvalidInput, Unavailable
+from memory_store.storage.races import a_few_at_once
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.clients import connect
 from memory_store.storage.redis.servers import Argument, Cluster, Command, Server, Single
@@ -33,7 +34,6 @@ _LOST = (
     exceptions.ReadOnlyError,  # it is the old primary: a new connection finds the new one
 )
 _DAMAGE = re.compile(r"WRONGTYPE|DAMAGED: (.*?) script:")
-_SHARDS_AT_ONCE = 8
 _T = TypeVar("_T")
 
 Client = Redis | RedisCluster
@@ -176,19 +176,5 @@ class Connection:
 
 
 async def ask_each(shards: Collection[Shard], call: Callable[[Shard], Awaitable[_T]]) -> dict[Shard, _T]:
-    """A few at a time, since each needs a connection. After an error no more begin, and the others end."""
-    if len(shards) == 1:
-        return {shard: await call(shard) for shard in shards}
-    waiting, answers, errors = iter(shards), {}, list[Exception]()
-
-    async def ask() -> None:
-        try:
-            while not errors and (shard := next(waiting, None)):
-                answers[shard] = await call(shard)
-        except Exception as error:
-            errors.append(error)
-
-    await asyncio.gather(*(ask() for _ in range(min(len(shards), _SHARDS_AT_ONCE))))
-    if errors:
-        raise errors[0]
-    return answers
+    """A few at a time, since each needs a connection."""
+    return await a_few_at_once(shards, call)

@@ -18,6 +18,7 @@ EMPTY_TTL = 600.0
 _SLOW_BYTES_A_SECOND = 8 << 20
 _BULK_TIMEOUT = TIMEOUT + MAX_PENDING_BYTES / _SLOW_BYTES_A_SECOND
 _ARCHIVING = (*keys.BACKLOG_KEYS, *keys.queue("archive"))
+_QUEUES = [name for queue in keys.QUEUES for name in (*keys.queue(queue), keys.waiting(queue))]
 
 # A full Redis refuses only new messages: archiving and erasing are what make room.
 _APPEND = Script("append", uses=("recover", "deleted"), runs_when_full=False)
@@ -108,6 +109,22 @@ class Pending(NamedTuple):
     bytes: int
 
 
+class Stamps(NamedTuple):
+    """Of a session, at the start of an erasure."""
+
+    now: int
+    """It parts earlier appends from later ones."""
+    last_append: int
+
+
+class Deleted(NamedTuple):
+    """A session, with the generation and the stamp that its deletion gave it."""
+
+    key: str
+    generation: int = 0
+    deleted: int = 0
+
+
 class Sessions:
     """A damaged state reads as a missing one, so that the caller goes on to rebuild the session."""
 
@@ -168,15 +185,33 @@ class Sessions:
         args = {"key": key, "expect": expect, "set": stored_fields(**changes)}
         await self._redis.shard(key).run(_AMEND, _with_backlog(key), args)
 
-    async def begin_erasure(self, key: str, seconds: int) -> tuple[int, int]:
-        """Returns a stamp that parts earlier appends from later ones, and the stamp of the last append."""
-        args = {"duration": seconds * 1000}
-        now, last = await self._redis.shard(key).run(_BEGIN_ERASURE, keys.session(key), args)
-        return int(now), int(last)
+    async def begin_erasure(self, session_keys: Sequence[str], seconds: int) -> dict[str, Stamps]:
+        stamps: dict[str, Stamps] = {}
 
-    async def discard(self, key: str) -> None:
-        """Remove the session without reading it, unarchived appends included."""
-        await self._redis.shard(key).run(_DISCARD, _with_backlog(key), {"key": key}, timeout=_BULK_TIMEOUT)
+        async def begin(shard: Shard, some: list[str]) -> None:
+            names = [name for key in some for name in keys.session(key)]
+            found = await shard.run(
+                _BEGIN_ERASURE, names, {"sessions": len(some), "duration": seconds * 1000}
+            )
+            stamps.update((key, Stamps(*map(int, pair))) for key, pair in zip(some, found, strict=True))
+
+        await self._redis.by_shard(session_keys, begin)
+        return stamps
+
+    async def discard(self, sessions: Sequence[Deleted], *, damaged: bool = False) -> list[str]:
+        """Remove them without reading them, unarchived appends and queued work included.
+
+        Returns the keys of those that stay, having been used again. None that is `damaged` does.
+        """
+        asked = {each.key: each._asdict() | {"deleted": f"{each.deleted:016d}"} for each in sessions}
+
+        async def drop(shard: Shard, some: list[str]) -> list[bytes]:
+            names = [*keys.BACKLOG_KEYS, *_QUEUES, *(name for key in some for name in keys.session(key))]
+            args = {"sessions": [asked[key] for key in some], "queues": len(keys.QUEUES), "damaged": damaged}
+            kept: list[bytes] = await shard.run(_DISCARD, names, args, timeout=_BULK_TIMEOUT)
+            return kept
+
+        return [key.decode() for kept in await self._redis.by_shard(asked, drop) for key in kept]
 
     async def stamp(self, key: str) -> int:
         """The time by the clock that stamps this session's appends."""
@@ -248,11 +283,15 @@ class Sessions:
         raw = await shard.run(_REBUILD, names, plan, header, lines, *batches, timeout=timeout)
         return parse_state(raw) if raw else None
 
-    async def free(self, key: str, hashes: Sequence[str]) -> None:
-        """Forget idempotency keys."""
-        for start in range(0, len(hashes), 1000):
-            names = [keys.idempotency(key, each) for each in hashes[start : start + 1000]]
-            await self._redis.shard(key).call("DEL", names)
+    async def free(self, hashes: Mapping[str, Iterable[str]]) -> None:
+        """Forget idempotency keys, given by session."""
+
+        async def remove(shard: Shard, some: list[str]) -> None:
+            names = [keys.idempotency(key, each) for key in some for each in hashes[key]]
+            for start in range(0, len(names), 1000):
+                await shard.call("DEL", names[start : start + 1000])
+
+        await self._redis.by_shard(hashes, remove)
 
 
 def _with_backlog(key: str) -> list[str]:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from dataclasses import fields
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from http import HTTPStatus
 from typing import Any, Literal
 
@@ -132,7 +132,7 @@ def reply(value: object) -> Response:
 def _plain(value: Any) -> object:
     if isinstance(value, BaseModel):
         return {name: getattr(value, name) for name in type(value).model_fields}  # no unknown fields
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()

@@ -113,6 +113,8 @@ async def _ask(
     finally:
         if task.usage:
             await stores.sessions.add_usage(doc, task.usage)
+        if task.usage["llm_calls"]:
+            await stores.usage.add_today(doc.namespace, task.usage)
     forgotten: set[str] = set()
     if forgets := [each for each in proposed if isinstance(each, Forget)]:
         forgetting = Forgetting(forgets, task)

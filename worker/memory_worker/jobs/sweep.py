@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime, timedelta
 
 from memory_store.errors import Unavailable
-from memory_store.session.erase import delete_session, finish_user_erasure
+from memory_store.session.erase import delete_session
 from memory_store.session.fork import finish_fork
+from memory_store.session.offboard import finish_user_erasure
 from memory_store.session.phases import phase_of
 from memory_store.session.purge import finish_erasure
 from memory_store.storage.mongo.documents import SessionDoc

@@ -1,13 +1,49 @@
--- Remove a damaged session that is being deleted, and take its appends out of the backlog.
-local session, backlog = take_session(), take_backlog()
-local state, messages, bytes = read_state(session.state), 0, 0
-for _, raw in ipairs(redis.pcall('LRANGE', session.pending, 0, -1)) do
-  local _, count, _, hash = read_batch(raw)
-  messages, bytes = messages + (count or 1), bytes + #raw
-  -- The name of an idempotency key is known only here: see `idempotency` in keys.py.
-  if type(hash) == 'string' then redis.call('DEL', (string.gsub(session.state, 'state$', 'once:' .. hash))) end
+-- Remove deleted sessions without reading them, with their places in the backlog and in every queue.
+-- Returns those that stay: they were used again after the stamp `deleted`, or are of a newer format.
+local backlog, queues, kept = take_backlog(), {}, {}
+for index = 1, args.queues do queues[index] = {take_queue(), take_key()} end
+
+local function dequeue(key, state)
+  for _, pair in ipairs(queues) do
+    local queue, lines = unpack(pair)
+    local at = tonumber(redis.call('ZSCORE', queue.due, key) or 0) - IN_LINE
+    -- An entry that this misses is dropped at its turn: see claim.lua.
+    if at >= 0 then redis.call('ZREM', lines, listing_prefix(tostring(state and state.namespace)) .. stamp(at) .. key) end
+    redis.call('ZREM', queue.due, key)
+    redis.call('SREM', queue.woken, key)
+    redis.call('HDEL', queue.claims, key)
+    redis.call('HDEL', queue.failures, key)
+  end
 end
-if state then messages, bytes = state.last - state.archived, state.bytes end
-if messages > 0 then count_backlog(backlog, -messages, -bytes) end
-unlist(backlog, args.key)
-for _, key in pairs(session) do redis.call('DEL', key) end
+
+local function discard(key, session, state)
+  local messages, bytes = 0, 0
+  for _, raw in ipairs(redis.pcall('LRANGE', session.pending, 0, -1)) do
+    local _, count, _, hash = read_batch(raw)
+    messages, bytes = messages + (count or 1), bytes + #raw
+    -- The name of an idempotency key is known only here: see `idempotency` in keys.py.
+    if type(hash) == 'string' then redis.call('DEL', (string.gsub(session.state, 'state$', 'once:' .. hash))) end
+  end
+  if state then
+    messages, bytes, state.oldest = state.last - state.archived, state.bytes, ''
+    update_listing(backlog, key, state, '')
+  elseif redis.call('EXISTS', session.state, session.pending) > 0 then
+    unlist(backlog, key)
+  end
+  if messages > 0 then count_backlog(backlog, -messages, -bytes) end
+  for _, name in pairs(session) do redis.call('DEL', name) end
+end
+
+for _, gone in ipairs(args.sessions) do
+  local session = take_session()
+  local state = read_state(session.state)
+  local stays = state and not args.damaged
+    and (state.format > NEWEST_FORMAT or state.life >= gone.generation or state.active > gone.deleted)
+  if stays then
+    kept[#kept + 1] = gone.key
+  else
+    dequeue(gone.key, state)
+    discard(gone.key, session, state)
+  end
+end
+return kept
