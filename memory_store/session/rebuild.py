@@ -30,21 +30,24 @@ SESSION_TTL = 86_400.0
 
 async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
     """Rebuild a session that a caller wants, whether or not Redis holds it."""
-    key, race = caller.ref.key, Race()
-    while True:
-        seen = await stores.live.ensure_state(
-            caller.ref, caller.default_policy.encoding, caller.user, caller.agent
-        )
-        state = await _attempt(stores, key, seen, caller, repair=False, wake=True)
-        if state is None:
-            # A rebuild that won the race began with the same state, and so is no older than this call.
-            other = await stores.live.state(key)
-            state = (
-                other if other and other.cached_at == seen.cached_at and other.build > seen.build else None
+    key = caller.ref.key
+    with Race(stores, "rebuild", key) as race:
+        while True:
+            seen = await stores.live.ensure_state(
+                caller.ref, caller.default_policy.encoding, caller.user, caller.agent
             )
-        if state and is_ready(state, caller.user, caller.agent):
-            return state
-        await race.lost()
+            state = await _attempt(stores, key, seen, caller, repair=False, wake=True)
+            if state is None:
+                # A rebuild that won the race began with the same state, and so is no older than this call.
+                other = await stores.live.state(key)
+                state = (
+                    other
+                    if other and other.cached_at == seen.cached_at and other.build > seen.build
+                    else None
+                )
+            if state and is_ready(state, caller.user, caller.agent):
+                return state
+            await race.lost()
 
 
 async def rebuild(
@@ -54,26 +57,26 @@ async def rebuild(
 
     It takes up its owner's newest notes if it showed none yet, or with `newest_notes`.
     """
-    race = Race()
     first = seen = await stores.live.state(key)
     wanted: SessionDoc | None = None
-    while seen and first:
-        # Of many callers at once, one rebuilds for all.
-        if wanted and not seen.same_build(first) and _shows(seen, wanted):
-            if wake and seen.last:
-                await stores.work.wake("archive", [key])
-            return seen
-        if state := await _attempt(
-            stores, key, seen, None, repair=repair, wake=wake, newest_notes=newest_notes
-        ):
-            return state
-        await race.lost()
-        if not (wanted or repair):
-            doc = await stores.sessions.get(key)
-            user = doc.owner_ref if newest_notes else None
-            if not user or await current_copies(stores, user, doc) == doc.copies:
-                wanted = doc
-        seen = await stores.live.state(key)
+    with Race(stores, "rebuild", key) as race:
+        while seen and first:
+            # Of many callers at once, one rebuilds for all.
+            if wanted and not seen.same_build(first) and _shows(seen, wanted):
+                if wake and seen.last:
+                    await stores.work.wake("archive", [key])
+                return seen
+            if state := await _attempt(
+                stores, key, seen, None, repair=repair, wake=wake, newest_notes=newest_notes
+            ):
+                return state
+            await race.lost()
+            if not (wanted or repair):
+                doc = await stores.sessions.get(key)
+                user = doc.owner_ref if newest_notes else None
+                if not user or await current_copies(stores, user, doc) == doc.copies:
+                    wanted = doc
+            seen = await stores.live.state(key)
     return None
 
 

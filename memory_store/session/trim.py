@@ -1,7 +1,6 @@
 """Keeping the window in Redis near the budget's size, so that a read costs the same whatever the backlog."""
 
 import asyncio
-from weakref import WeakValueDictionary
 
 from memory_store.context.bulk import MAX_WINDOW_BYTES, within_bytes
 from memory_store.context.select import trim
@@ -9,18 +8,18 @@ from memory_store.context.window import Window
 from memory_store.policy import stored_policy
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
+from memory_store.storage.races import turn_at
 from memory_store.storage.redis.state import SessionState, trim_point
 from memory_store.storage.stores import Stores
 
 FULL_WINDOW_BYTES = 3 * MAX_WINDOW_BYTES
 """An append that would take the window past this waits for a trim."""
 _INLINE_BYTES = 65_536
-_turns: WeakValueDictionary[tuple[Stores, str], asyncio.Lock] = WeakValueDictionary()
 
 
 async def trim_window(stores: Stores, key: str, size: int = 0) -> bool:
     """False if the window is damaged. Trims of one session take turns, or a burst would fetch it for each."""
-    turn = _turns.setdefault((stores, key), asyncio.Lock())
+    turn = turn_at(stores, "trim", key)
     if turn.locked():
         async with turn:
             state = await stores.live.state(key)

@@ -59,14 +59,14 @@ class VersionedCollection(Generic[Doc]):
 
         A `heavy` decision is made in a thread.
         """
-        race = Race()
-        while True:
-            seen = await self.get(key, history=True, salvage=salvage)
-            changes = await asyncio.to_thread(decide, seen) if heavy else decide(seen)
-            saved = seen if changes is None else await self.save(seen, changes)
-            if saved is not None:
-                return saved
-            await race.lost()
+        with Race(self, key) as race:
+            while True:
+                seen = await self.get(key, history=True, salvage=salvage)
+                changes = await asyncio.to_thread(decide, seen) if heavy else decide(seen)
+                saved = seen if changes is None else await self.save(seen, changes)
+                if saved is not None:
+                    return saved
+                await race.lost()
 
     @guarded
     async def of_namespace(self, namespace: str, limit: int) -> list[str]:
