@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from memory_store.errors import InvalidInput
+from memory_store.large_json import is_small
 
 MAX_MESSAGE_BYTES = 8 << 20
 
@@ -14,7 +15,11 @@ MAX_APPEND_BYTES = 32 << 20
 
 MAX_APPEND_MESSAGES = 1000
 
+MAX_APPEND_STRUCTURE = 500_000
+"""Lists, objects and fields."""
+
 MAX_METADATA_BYTES = 64 << 10
+
 MAX_DEPTH = 64
 
 MAX_ID_LENGTH = 256
@@ -54,22 +59,49 @@ def check_redact(redact: object) -> Callable[[str], str]:
     return checked
 
 
-def plain(value: object, place: str, depth: int = 1) -> Any:
+def quoted(value: object) -> str:
+    """The start of a value, for an error's message."""
+    value = value[:40] if isinstance(value, str) else value
+    return ascii(value)[:40] if is_small(value) else type(value).__name__
+
+
+def plain(value: object, place: str) -> Any:
     """A copy of the value in JSON's types. An SDK object gives the fields that were set on it."""
-    if value is None or isinstance(value, str | bool):
+    return _plain(value, [place])
+
+
+def _plain(value: object, path: list[Any]) -> Any:
+    """`path` is the place, then the keys and indexes that lead to the value."""
+    if value is None or isinstance(value, (str, bool)):
         return value
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         if value.bit_length() > 14_000 if isinstance(value, int) else not math.isfinite(value):
-            raise InvalidInput(f"{place}: JSON can't hold this number")
+            raise InvalidInput(f"{_place(path)}: JSON can't hold this number")
         return value
-    if depth > MAX_DEPTH:
-        raise InvalidInput(f"{place[:80]}…: nested more than {MAX_DEPTH} deep")
+    if len(path) > MAX_DEPTH:
+        raise InvalidInput(f"{_place(path)[:80]}…: nested more than {MAX_DEPTH} deep")
     if isinstance(value, BaseModel):
         value = value.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
-    if isinstance(value, Mapping):
+    if isinstance(value, (list, tuple)):
+        path.append(0)
+        copy: Any = []
+        for index, item in enumerate(value):
+            path[-1] = index
+            copy.append(_plain(item, path))
+    elif isinstance(value, Mapping):
         if not all(isinstance(key, str) for key in value):
-            raise InvalidInput(f"{place}: keys must be strings")
-        return {k: plain(v, f"{place}.{ascii(k[:40])[1:-1]}", depth + 1) for k, v in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item, f"{place}[{index}]", depth + 1) for index, item in enumerate(value)]
-    raise InvalidInput(f"{place}: {type(value).__name__} is not a JSON value")
+            raise InvalidInput(f"{_place(path)}: keys must be strings")
+        path.append("")
+        copy = {}
+        for key, item in value.items():
+            path[-1] = key
+            copy[key] = _plain(item, path)
+    else:
+        raise InvalidInput(f"{_place(path)}: {type(value).__name__} is not a JSON value")
+    path.pop()
+    return copy
+
+
+def _place(path: list[Any]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{ascii(step[:40])[1:-1]}" for step in path[1:])
+    return f"{path[0]}{''.join(steps)}"

@@ -4,6 +4,7 @@ Each public coroutine of `Memory` is also a call of the HTTP API, which `memory_
 its signature and docstring. A new one needs only a line in `SyncMemory`.
 """
 
+import asyncio
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
@@ -18,6 +19,7 @@ from memory_store.context.result import Context
 from memory_store.context.target import Target, check_instructions, check_target
 from memory_store.errors import BudgetTooSmall, InvalidInput
 from memory_store.formats import FormatName
+from memory_store.large_json import SMALL
 from memory_store.messages.stored import Entry
 from memory_store.names import UserRef, session_ref, user_ref
 from memory_store.notes.record import Note
@@ -162,7 +164,8 @@ class Memory:
             check_id(idempotency_key, "idempotency_key")
         if if_version is not None:
             check_number(if_version, "if_version", 0, 2**53)
-        given = append.check_append(messages, at, importance, metadata, self._redact)
+        check = partial(append.check_append, messages, at, importance, metadata, self._redact)
+        given = check() if append.is_small(messages, metadata) else await asyncio.to_thread(check)
         basis = self._reader.requests.basis(caller.ref.key, given.messages, bool(self._redact))
         return await append.append(
             self._stores, caller, self._policy_text, self._limits, given, idempotency_key, if_version, basis
@@ -355,9 +358,8 @@ class Memory:
         agent_id: Agent = None,
     ) -> Annotated[str, ReplyField("name")]:
         """Have every context carry this text word for word. The same name replaces. Returns the name."""
-        return await edit.pin(
-            self._stores, self._caller(session_id, user_id, agent_id), self._redacted(text), name
-        )
+        text = await self._redacted_if_within(text, edit.MAX_PIN_BYTES)
+        return await edit.pin(self._stores, self._caller(session_id, user_id, agent_id), text, name)
 
     async def unpin(
         self, session_id: Id, name: Id, *, user_id: Owner = None, agent_id: Agent = None
@@ -407,9 +409,8 @@ class Memory:
         section: Literal["goals", "done", "open"] = "goals",
     ) -> Note:
         """Add a note to a session's record, or with only `user_id` to a user's. It is never condensed."""
-        return await edit.add_note(
-            self._stores, self._record(session_id, user_id, agent_id), self._redacted(text), section
-        )
+        text = await self._redacted_if_within(text, edit.MAX_NOTE_LENGTH)
+        return await edit.add_note(self._stores, self._record(session_id, user_id, agent_id), text, section)
 
     async def remove_note(
         self,
@@ -505,6 +506,12 @@ class Memory:
 
     def _redacted(self, text: str) -> str:
         return self._redact(text) if self._redact and isinstance(text, str) else text
+
+    async def _redacted_if_within(self, text: str, limit: int) -> str:
+        """A text over the limit is about to be refused."""
+        if not (self._redact and isinstance(text, str)) or len(text) > limit:
+            return text
+        return self._redact(text) if len(text) <= SMALL else await asyncio.to_thread(self._redact, text)
 
 
 def _stored_id(value: str | None, name: str) -> str:

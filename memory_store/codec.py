@@ -1,12 +1,12 @@
 """JSON text that holds any Python string and integer, and the hashes that name things in the stores."""
 
-import json
 from datetime import datetime
 from hashlib import blake2b
 from typing import Any
 
 import orjson
 
+from memory_store import large_json
 from memory_store.errors import Damaged
 
 
@@ -15,13 +15,13 @@ def dumps(value: object) -> str:
     try:
         return orjson.dumps(value).decode()
     except TypeError:  # half of a surrogate pair, or an integer past 64 bits
-        return json.dumps(value, separators=(",", ":"), default=datetime.isoformat)
+        return large_json.write(value, separators=(",", ":"), default=datetime.isoformat)
 
 
 def loads(text: str | None) -> Any:
     """The inverse of `dumps`; a missing value stays missing."""
     try:
-        return None if text is None else json.loads(text)
+        return None if text is None else large_json.parse(text)
     except (ValueError, TypeError):
         raise Damaged("a stored value is damaged: it is not JSON") from None
 

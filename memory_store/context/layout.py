@@ -40,6 +40,8 @@ class View:
     """The session's highest seq, or None while seqs aren't final."""
     version: int
     basis: Basis = _NO_BASIS
+    size: int = 0
+    """Bytes of the window in Redis."""
 
 
 _CHAT = Target()

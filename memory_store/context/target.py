@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from memory_store.checks import plain
+from memory_store.checks import plain, quoted
 from memory_store.codec import printable
 from memory_store.context.system_message import Instructions
 from memory_store.context.thinking import RequestLog
@@ -28,7 +28,7 @@ class Target(NamedTuple):
 
 def check_target(given: object, tools: object, session: str, log: RequestLog, varies: bool) -> Target:
     if given not in FORMATS:
-        raise InvalidInput(f"format must be one of {', '.join(FORMATS)}, not {ascii(given)[:40]}")
+        raise InvalidInput(f"format must be one of {', '.join(FORMATS)}, not {quoted(given)}")
     name: Any = given
     if tools is not None and not isinstance(tools, list | tuple):
         raise InvalidInput(f"tools must be a list of tool definitions, not {type(tools).__name__}")

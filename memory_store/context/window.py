@@ -1,6 +1,5 @@
 """The window: a session's newest messages, sendable and counted, and the text that Redis holds it as."""
 
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 
+from memory_store import large_json
 from memory_store.codec import dumps
 from memory_store.formats import ASSISTANT, SYSTEM, USER, Message, content_text, sendable
 from memory_store.formats.content import (
@@ -32,6 +32,10 @@ OPENING = "i"
 
 COPY = "d"
 """Kind of a later copy of those. It keeps its seq, and has no text and no cost."""
+
+LARGE_WINDOW = 1 << 20
+"""Bytes from which a window is worked on in a thread."""
+_COMMAS_AT_ONCE = 300_000
 
 # The white space that ends a line holds its message's traits, a character for each bit. JSON ignores it,
 # and so does the first release, whose own lines have none.
@@ -94,6 +98,11 @@ def encode_line(cost: int, mark: str, message: Message) -> bytes:
         return b',%d,"%s",%s\t%s' % (cost, mark.encode(), dumps(message).encode(), end)
 
 
+def _parse(array: bytes) -> Any:
+    is_dense = len(array) > LARGE_WINDOW and array.count(b",") > _COMMAS_AT_ONCE
+    return large_json.parse(array.decode()) if is_dense or b"\t" in array else orjson.loads(array)
+
+
 @dataclass(slots=True)
 class Window:
     """Columns, not rows, so that the usual read does no work per message in Python."""
@@ -110,7 +119,7 @@ class Window:
 
     @classmethod
     def decode(cls, raw: bytes, cut: int, encoding: str) -> Self:
-        flat: list[Any] = (json.loads if b"\t" in raw else orjson.loads)(b"".join((b"[0", raw, b"]")))
+        flat: list[Any] = _parse(b"".join((b"[0", raw, b"]")))
         window = cls(flat[1::4], flat[2::4], "".join(flat[3::4]), flat[4::4], cut)
         traits = ALL
         for end in set(map(_end_of, BytesIO(raw))):  # this finds lines twice as fast as `split` does

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from memory_store.checks import quoted
 from memory_store.codec import printable
 from memory_store.errors import InvalidInput
 from memory_store.formats.blocks import (
@@ -39,7 +40,7 @@ def check(message: Message, place: str) -> None:
     """Also passes Anthropic's messages, and those Responses items that have a role and content."""
     role = message.get("role")
     if role not in ROLES:
-        raise InvalidInput(f"{place}.role: expected one of {', '.join(ROLES)}, got {ascii(role)[:40]}")
+        raise InvalidInput(f"{place}.role: expected one of {', '.join(ROLES)}, got {quoted(role)}")
     _check_content(message.get("content"), role, f"{place}.content")
     for field in ("name", "refusal"):
         if message.get(field) is not None:
@@ -71,7 +72,7 @@ def check_text_parts(parts: list[Any], place: str) -> list[Message]:
     _check_content(parts, "system", place)
     for index, part in enumerate(parts):
         if part["type"] != "text":
-            raise InvalidInput(f"{place}[{index}].type: expected text, got {ascii(part['type'])[:40]}")
+            raise InvalidInput(f"{place}[{index}].type: expected text, got {quoted(part['type'])}")
     return [_present(part) | {"text": printable(part["text"])} for part in parts if part["text"]]
 
 

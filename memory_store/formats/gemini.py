@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from memory_store.checks import quoted
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
 from memory_store.formats.content import Message, Role
@@ -65,7 +66,7 @@ def response_of(part: Message) -> Any:
 def check(content: Message, place: str) -> None:
     role = content.get("role") or "user"
     if role not in _ROLES:
-        raise InvalidInput(f"{place}.role: expected user or model beside parts, got {ascii(role)[:40]}")
+        raise InvalidInput(f"{place}.role: expected user or model beside parts, got {quoted(role)}")
     parts = content.get("parts")
     if parts is not None or role != "model":
         expect(parts, list, f"{place}.parts", "a list of parts")

@@ -6,6 +6,7 @@ from typing import Any
 
 from memory_store.checks import check_number, check_text, plain
 from memory_store.errors import InvalidInput
+from memory_store.large_json import AT_ONCE
 from memory_store.search.passages import EXPAND_TOOL, SEARCH_TOOL
 from memory_store.search.searcher import check_query
 from memory_store.search.tool_scope import FORGET_TOOL, LIST_TOOL, REMEMBER_TOOL, ToolScope
@@ -118,7 +119,7 @@ class MemoryTools:
 
 def _parsed(arguments: object) -> dict[str, Any]:
     try:
-        arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+        arguments = json.loads(arguments[:AT_ONCE] or "{}") if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):
         arguments = None
     if not isinstance(arguments, Mapping):

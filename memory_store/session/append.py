@@ -1,7 +1,6 @@
 """Appending: check, count and serialize in the client, then one script in Redis."""
 
 import asyncio
-import json
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from memory_store import checks
+from memory_store import checks, large_json
 from memory_store.codec import dumps, hash_id
 from memory_store.context.bulk import MAX_WINDOW_BYTES
 from memory_store.context.thinking import Basis
@@ -35,6 +34,7 @@ from memory_store.formats import (
     sendable,
 )
 from memory_store.formats.message import mark_of
+from memory_store.large_json import SMALL
 from memory_store.messages.cost import cost_of
 from memory_store.messages.stored import microseconds, moment
 from memory_store.session.rebuild import rebuild_for
@@ -48,8 +48,6 @@ from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
 _PAUSE = PAUSE // timedelta(microseconds=1)
-_INLINE_BYTES = 16_384
-"""Up to this size, counting tokens is quicker than handing it to a thread."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,16 +82,14 @@ def check_append(
         raise InvalidInput(
             f"an append takes 1 to {checks.MAX_APPEND_MESSAGES:,} messages, not {len(messages):,}"
         )
+    _check_extent(messages)
     checked, texts, total = [], [], 0
     for index, given in enumerate(messages):
         message = given if is_simple(given) else check_message(given, f"messages[{index}]")
         message = rewritten(message, redact) if redact else message
         text = dumps(message)
         size = len(text) if text.isascii() else len(text.encode())
-        if size > checks.MAX_MESSAGE_BYTES:
-            raise InvalidInput(f"messages[{index}]: {size:,} bytes is over the limit of 8 MiB a message")
-        if (total := total + size) > checks.MAX_APPEND_BYTES:
-            raise InvalidInput(f"messages[{index}]: this takes the append over its limit of 32 MiB")
+        _check_size(index, size, total := total + size)
         checked.append(message)
         texts.append(text)
     if at is not None and not (
@@ -110,11 +106,47 @@ def check_append(
     if metadata is not None:
         if not isinstance(metadata, Mapping):
             raise InvalidInput(f"metadata must be a dict, not {type(metadata).__name__}")
-        fields = checks.plain(metadata, "metadata")
-        notes = dumps(rewritten_data(fields, redact) if redact else fields)
-        if len(notes.encode()) > checks.MAX_METADATA_BYTES:
+        if large_json.is_small(metadata, checks.MAX_METADATA_BYTES):
+            fields = checks.plain(metadata, "metadata")
+            notes = dumps(rewritten_data(fields, redact) if redact else fields)
+        if notes is None or len(notes.encode()) > checks.MAX_METADATA_BYTES:
             raise InvalidInput("metadata is over its limit of 64 KiB")
     return Checked(checked, texts, total, at, notes, float(min(importance, 1e300)))
+
+
+def _check_extent(messages: Sequence[Any]) -> None:
+    """Refuse what is sure to be too large, before any time goes into copying it."""
+    total = structure = 0
+    for index, message in enumerate(messages):
+        if not is_simple(message):
+            extent = large_json.measure(
+                message, checks.MAX_MESSAGE_BYTES, most_structure=checks.MAX_APPEND_STRUCTURE
+            )
+            _check_size(index, extent.size, total := total + extent.size, " or more")
+            if (structure := structure + extent.structure) > checks.MAX_APPEND_STRUCTURE:
+                raise InvalidInput(
+                    f"messages[{index}]: this takes the append over its limit of "
+                    f"{checks.MAX_APPEND_STRUCTURE:,} lists, objects and fields"
+                )
+
+
+def _check_size(index: int, size: int, total: int, or_more: str = "") -> None:
+    if size > checks.MAX_MESSAGE_BYTES:
+        raise InvalidInput(f"messages[{index}]: {size:,} bytes{or_more} is over the limit of 8 MiB a message")
+    if total > checks.MAX_APPEND_BYTES:
+        raise InvalidInput(f"messages[{index}]: this takes the append over its limit of 32 MiB")
+
+
+def is_small(messages: object, metadata: object) -> bool:
+    """Whether checking the append is quicker than handing it to a thread."""
+    if type(messages) is not list or len(messages) > checks.MAX_APPEND_MESSAGES or metadata is not None:
+        return large_json.is_small((messages, metadata))
+    size = 0
+    for message in messages:
+        size += len(message["content"]) if is_simple(message) else large_json.measure(message, SMALL).size
+        if size > SMALL:
+            return False
+    return True
 
 
 async def append(
@@ -130,7 +162,12 @@ async def append(
     ref = caller.ref
     rules = caller.default_policy
     nonce = os.urandom(12).hex()
-    name = nonce if key is None else keyed_name(ref.key, key, given.messages)
+    if key is None:
+        name = nonce
+    elif given.size <= SMALL:
+        name = keyed_name(ref.key, key, given.messages)
+    else:
+        name = await asyncio.to_thread(keyed_name, ref.key, key, given.messages)
     idempotency_hash = None if key is None else hash_id(key)
     encoding: str = rules.encoding
     at = given.at.isoformat() if given.at else None
@@ -142,10 +179,10 @@ async def append(
         batch.version = versions.for_messages(given.messages)
         if caller.agent:
             batch.named["agent"] = caller.agent
-        if given.size <= _INLINE_BYTES:
-            lines, tokens, rounds = _count(given, batch, resumed, deleted)
+        if given.size <= SMALL:
+            body, lines, tokens, rounds = _count(given, batch, resumed, deleted)
         else:
-            lines, tokens, rounds = await asyncio.to_thread(_count, given, batch, resumed, deleted)
+            body, lines, tokens, rounds = await asyncio.to_thread(_count, given, batch, resumed, deleted)
         request = AppendRequest(
             key=ref.key,
             namespace=ref.namespace,
@@ -174,7 +211,7 @@ async def append(
             from_transcript=basis.from_transcript,
             sifted=bool(deleted),
         )
-        verdict = await stores.live.append(request, idempotency_hash, batch.body(), lines)
+        verdict = await stores.live.append(request, idempotency_hash, body, lines)
         if verdict in ("stored", "trim", "duplicate"):
             if verdict == "trim":
                 # The append is stored. The next one trims instead, or a read rebuilds a damaged window.
@@ -201,13 +238,13 @@ async def append(
 
 def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
     """Ids follow from the key, so that MongoDB still knows a repeat after Redis has forgotten the key."""
-    return hash_id(session_key, key, json.dumps(messages, sort_keys=True))[:24]
+    return hash_id(session_key, key, large_json.write(messages, sort_keys=True))[:24]
 
 
 def _count(
     given: Checked, batch: Batch, resumed: tuple[datetime, timedelta] | None, deleted: set[int]
-) -> tuple[list[bytes], int, int]:
-    """Fill the batch, but for the `deleted` indexes. Returns its window lines, its tokens and its rounds.
+) -> tuple[bytes, list[bytes], int, int]:
+    """Fill the batch, but for the `deleted` indexes. Returns its body, window lines, tokens and rounds.
 
     `resumed` is the time of the append and the pause ahead of it, if a line is to be marked with them.
     """
@@ -224,7 +261,7 @@ def _count(
         lines.append(encode_line(cost, mark, sent))
         tokens += cost
         rounds += mark == USER
-    return lines, tokens, rounds
+    return batch.body(), lines, tokens, rounds
 
 
 async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:

@@ -9,8 +9,9 @@ from memory_store.context.layout import Layout, View, lay_out
 from memory_store.context.system_message import Instructions, RenderedNotes
 from memory_store.context.target import Target
 from memory_store.context.thinking import Basis, RequestLog
-from memory_store.context.window import Window
+from memory_store.context.window import LARGE_WINDOW, Window
 from memory_store.errors import Damaged, Unavailable, Unreadable
+from memory_store.large_json import is_small
 from memory_store.session.phases import is_ready
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller, policy_for
@@ -23,6 +24,7 @@ _PATIENCE = 1.5
 """Seconds that a read waits while MongoDB answers nobody."""
 _PATIENCE_IN_A_BURST = 10.0
 _REBUILDS_AT_ONCE = 32
+_LONG_TEXT = 65_536
 _NO_HEADER = ContextHeader()
 
 
@@ -115,11 +117,14 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
     await load_tokenizer(encoding)
     try:
         parsed = ContextHeader.decode(header, encoding) if header else _NO_HEADER
-        lines = Window.decode(window, state.cut, encoding)
+        if len(window) <= LARGE_WINDOW:
+            lines = Window.decode(window, state.cut, encoding)
+        else:
+            lines = await asyncio.to_thread(Window.decode, window, state.cut, encoding)
     except (ValueError, TypeError, LookupError, AttributeError):
         return None
     last, basis = state.last if state.verified else None, Basis(state.requests, state.from_transcript)
-    return View(policy, encoding, parsed, lines, last, state.version, basis)
+    return View(policy, encoding, parsed, lines, last, state.version, basis, len(window))
 
 
 def _is_whole(state: SessionState, header: bytes | None, window: bytes) -> bool:
@@ -131,9 +136,16 @@ async def fill(
     view: View, budget: int, instructions: Instructions | None, target: Target, aside: int = 0
 ) -> Layout:
     """`lay_out`, in a thread when it may have long text to count or shorten."""
-    tools = count_again(target.tools, view.encoding) if target.tools else 0
-    if len(instructions or "") > 65_536 or (
-        sum(view.window.costs) > budget and max(view.window.costs) > 4000
+
+    def counted() -> Layout:
+        tools = count_again(target.tools, view.encoding) if target.tools else 0
+        return lay_out(view, budget, instructions, tools, aside, target)
+
+    if (
+        view.size > LARGE_WINDOW
+        or len(target.tools) > 4 * _LONG_TEXT
+        or (instructions and not is_small(instructions, _LONG_TEXT))
+        or (sum(view.window.costs) > budget and max(view.window.costs) > 4000)
     ):
-        return await asyncio.to_thread(lay_out, view, budget, instructions, tools, aside, target)
-    return lay_out(view, budget, instructions, tools, aside, target)
+        return await asyncio.to_thread(counted)
+    return counted()

@@ -132,3 +132,15 @@ async def test_a_fault_tells_neither_the_caller_nor_the_log_what_it_quoted(api, 
     assert [(line["event"], line["route"]) for line in logs] == [("request_failed", "/v1/pins")]
     assert "KeyError" in logs[0]["cause"]
     assert "private" not in response.text + repr(logs)
+
+
+async def test_millions_of_values_are_refused_with_the_limit_that_they_pass(api):
+    hello = b'{"session_id":"s","messages":[{"role":"user","content":"hi","unknown":[%s0]}]}'
+    for body, limit in (
+        (hello % (b"1," * 8_000_000), "8 MiB"),
+        (hello % (b"[]," * 8_000_000), "500,000 lists"),
+        (b'{"session_id":"s","policy":{"keep_tools":[%s0]}}' % (b"1," * 200_000), "100,000 JSON values"),
+    ):
+        response = await api.post("/v1/append", content=body, headers=JSON)
+        assert refusal(response) == (422, "invalid_input")
+        assert limit in response.text

@@ -4,6 +4,7 @@ An erased message leaves a tombstone with its id and seq and no text. That keeps
 restored Redis from storing it again.
 """
 
+import asyncio
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,7 @@ from memory_store.storage.mongo.documents import SessionDoc
 _CONTENT = ("kind", "tokens", "json", "received", "at", "metadata", "importance", "idempotency_hash")
 _CHUNK = 5000
 _SHORT_RANGE = 100
+_INLINE_BYTES = 1 << 20
 
 
 class Place(NamedTuple):
@@ -57,7 +59,12 @@ class Messages:
     async def insert(self, sessions: Sequence[tuple[SessionDoc, Sequence[StoredMessage]]]) -> set[str]:
         """Store rows in order. A session stops at a taken id or seq, and its key is returned."""
         await self._connection.prepare()
-        documents = [_document(doc, row) for doc, rows in sessions for row in rows]
+
+        def written() -> list[Document]:
+            return [_document(doc, row) for doc, rows in sessions for row in rows]
+
+        size = sum(len(row.json) for _, rows in sessions for row in rows)
+        documents = written() if size <= _INLINE_BYTES else await asyncio.to_thread(written)
         if not documents or (index := await self._insert(documents)) is None:
             return set()
         # After a crash or a lost reply every session collides, so from here on each goes by itself:

@@ -130,7 +130,7 @@ def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options
         memory = service.tenants[namespace]
         given = call.arguments(await read_json(request, service.max_body))
         result = await (run(memory, given, request) if run else getattr(memory, call.name)(**given))
-        return reply(call.to_reply(result))
+        return await reply(call.to_reply(result))
 
     body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, annotation=call.request)
     endpoint.__signature__ = inspect.Signature([body])  # type: ignore[attr-defined]

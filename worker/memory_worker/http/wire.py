@@ -1,7 +1,6 @@
 """Bodies of requests, replies and errors. Any string and any integer comes back as it was given."""
 
 import asyncio
-import json
 from dataclasses import fields
 from datetime import date, timedelta
 from http import HTTPStatus
@@ -13,6 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 import memory_store
+from memory_store import large_json
+from memory_store.checks import MAX_APPEND_STRUCTURE
 from memory_store.codec import dumps, printable
 
 _CODES = {
@@ -49,6 +50,7 @@ _HEADERS = {
     503: {"Retry-After": "1"},
 }
 BODY_SECONDS = 60.0
+_OTHER_VALUES = 100_000
 
 
 class Error(BaseModel, use_attribute_docstrings=True):
@@ -111,9 +113,28 @@ async def read_json(request: Request, limit: int) -> Any:
         raise Refusal("body_timeout", f"the body did not arrive within {BODY_SECONDS:g} s") from None
     try:
         # Not orjson: it refuses half of a surrogate pair, and rounds integers past 64 bits.
-        return json.loads(body.decode())
+        if len(body) <= large_json.AT_ONCE:
+            return large_json.parse(body.decode())
+        return await asyncio.to_thread(_parse_large, body)
     except (ValueError, RecursionError) as error:
         raise Refusal("malformed", f"the body is not JSON in UTF-8: {error}") from None
+
+
+def _parse_large(body: bytearray) -> Any:
+    """With limits on what would hold up the event loop later, or the garbage collector at any time."""
+    most, total = MAX_APPEND_STRUCTURE + _OTHER_VALUES, 0
+
+    def opened(structure: int) -> None:
+        nonlocal total
+        if (total := total + structure) > most:
+            cause = f"the body is over the limit of {MAX_APPEND_STRUCTURE:,} lists, objects and fields"
+            raise Refusal("invalid_input", cause)
+
+    parsed = large_json.parse(body.decode(), opened)
+    others = parsed | {"messages": None} if isinstance(parsed, dict) else None
+    if large_json.measure(others, most_values=_OTHER_VALUES).values > _OTHER_VALUES:
+        raise Refusal("invalid_input", f"beside `messages`, a body may hold {_OTHER_VALUES:,} JSON values")
+    return parsed
 
 
 def _check_size(size: int, limit: int) -> None:
@@ -121,11 +142,14 @@ def _check_size(size: int, limit: int) -> None:
         raise Refusal("body_too_large", f"the body is over the limit of {limit:,} bytes")
 
 
-def reply(value: object) -> Response:
+async def reply(value: object) -> Response:
     try:
         body = orjson.dumps(value, default=_plain)
     except TypeError:  # half of a surrogate pair, or an integer past 64 bits
-        body = json.dumps(value, separators=(",", ":"), default=_plain).encode()
+        text = await asyncio.to_thread(
+            large_json.write_in_steps, value, separators=(",", ":"), default=_plain
+        )
+        body = text.encode()
     return Response(body, media_type="application/json")
 
 
