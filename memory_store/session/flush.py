@@ -27,8 +27,7 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
         pause = 0.001
         while await busy():
             if time.monotonic() >= deadline:
-                failure = await stores.work.last_failure(key)
-                cause = f"The last error: {failure.cause}" if failure else "Is a worker running?"
+                cause = await _why_late(stores, key)
                 raise FlushTimeout(f"the session was not {stage} within {timeout:g} s. {cause}")
             await asyncio.sleep(pause)
             pause = min(pause * 1.3, 0.05)
@@ -62,6 +61,14 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
             await stores.work.wake("profile", [key])
             await wait("profiled", unprofiled)
         await catch_up(stores, key)
+
+
+async def _why_late(stores: Stores, key: str) -> str:
+    if failure := await stores.work.last_failure(key):
+        return f"The last error: {failure.cause}"
+    if await stores.work.has_worker():
+        return "The workers are still busy, and report no error for it: allow more time."
+    return "Is a worker running?"
 
 
 def _is_claimed(state: SessionState, caller: Caller) -> bool:

@@ -9,6 +9,8 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Connection, Script
 from memory_store.storage.redis.keys import Queue
 
+SILENCE = 10.0
+"""Seconds without a heartbeat after which a worker counts as dead."""
 _WAKE, _MAKE_DUE_NOW = Script("wake"), Script("make_due_now")
 
 
@@ -37,6 +39,11 @@ class Work:
         names = [name for queue in queues for name in keys.queue(queue)]
         args = {"queues": len(queues), "key": session}
         return bool(await self._redis.shard(session).run(_MAKE_DUE_NOW, names, args))
+
+    async def has_worker(self) -> bool:
+        seconds, _ = await self._redis.home.call("TIME", ())
+        since = (int(seconds) - SILENCE) * 1000
+        return bool(await self._redis.home.call("ZCOUNT", [keys.WORKERS], since, "+inf"))
 
     async def failure(self, queue: Queue, session: str) -> Failure | None:
         raw = await self._redis.shard(session).call("HGET", [keys.queue(queue).failures], session)

@@ -8,10 +8,8 @@ import orjson
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Connection, Script, Shard, ask_each
 from memory_store.storage.redis.keys import Queue
-from memory_store.storage.redis.work import Failure
+from memory_store.storage.redis.work import SILENCE, Failure
 
-SILENCE = 10.0
-"""Seconds without a heartbeat after which a worker counts as dead."""
 _SAMPLE = 100
 _HEARTBEAT, _QUEUE_STATS, _PERIODIC_LOCK = (
     Script(name, package="memory_worker.jobs") for name in ("heartbeat", "queue_stats", "periodic_lock")
