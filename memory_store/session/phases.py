@@ -23,7 +23,7 @@ class Phase(Enum):
     UNVERIFIED = auto()
     """Redis took it for new, but MongoDB has it. Its owner and the seqs of its appends are provisional."""
     CURRENT = auto()
-    """Redis has all that MongoDB has, and perhaps appends that follow it."""
+    """Redis has all that it must show of MongoDB, and perhaps appends that follow it."""
     BEHIND = auto()
     """MongoDB has a revision or messages that Redis doesn't know of."""
     AHEAD = auto()
@@ -51,7 +51,7 @@ def phase_of(state: SessionState | None, doc: SessionDoc) -> Phase:
         return Phase.UNVERIFIED if int(state.cached_at) > doc.deleted else Phase.DELETED
     if state.generation != doc.generation:
         return Phase.DELETED
-    if state.revision < doc.revision or state.archived < doc.last_seq:
+    if state.revision < doc.shown_revision or state.archived < doc.last_seq:
         return Phase.BEHIND
     if state.revision > doc.revision or state.archived > doc.last_seq:
         return Phase.AHEAD

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import attrgetter
@@ -41,6 +41,19 @@ class Transcript:
     doc: SessionDoc
     archived: int
     pending: Sequence[StoredMessage] = ()
+    _lacking: dict[str, ranges.Range] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._lacking = {
+            sought: (first, last)
+            for generation, sought, first, last in self.doc.searched
+            if generation == self.doc.generation
+        }
+
+    @property
+    def searched(self) -> list[list[object]]:
+        """The document's field of that name, with what `newest` has learned since."""
+        return [[self.doc.generation, sought, *span] for sought, span in self._lacking.items()]
 
     @property
     def last(self) -> int:
@@ -75,6 +88,24 @@ class Transcript:
             first, last = (first, rows[-1].seq - 1) if reverse else (rows[-1].seq + 1, last)
         for row in () if reverse else unarchived:
             yield row
+
+    async def newest(
+        self, last: int, *, kind: str | None = None, containing: str = "", page: int = 1
+    ) -> AsyncIterator[StoredMessage]:
+        """Like a scan backwards, for messages that may be far back: it skips what was searched before."""
+        sought = f"{kind or ''}:{containing}"
+        start, end = self._lacking.get(sought, (1, 0))
+        final = 0 if self.doc.copying else min(last, self.archived)
+        for first, upto in ((end + 1, last), (1, min(start - 1, last))):
+            async for row in self.scan(
+                first, upto, reverse=True, kind=kind, containing=containing, page=page
+            ):
+                if final > max(end, row.seq):
+                    self._lacking[sought] = (row.seq + 1, final)
+                final = 0
+                yield row
+        if final > end:
+            self._lacking[sought] = (1, final)
 
     async def opening(self) -> list[StoredMessage]:
         """The system messages that open the session."""
@@ -127,7 +158,7 @@ class Transcript:
             total += results * (row.kind == CALL) + row.tokens * (row.json not in instructions)
             results = 0
         if cut and (not rows or rows[-1].kind != USER):
-            async for row in self.scan(1, cut, reverse=True, kind=USER, page=1):
+            async for row in self.newest(cut, kind=USER):
                 rows.append(await recounted(row, encoding))
                 break
         rows = sorted({row.seq: row for row in (*kept, *rows)}.values(), key=attrgetter("seq"))
@@ -204,9 +235,7 @@ class Transcript:
         rows: list[StoredMessage] = []
         results = set()
         for tool in tools:
-            async for call in self.scan(
-                1, self.last, reverse=True, containing=f'"name":{dumps(tool)}', page=4
-            ):
+            async for call in self.newest(self.last, containing=f'"name":{dumps(tool)}', page=4):
                 if call.kind != CALL:
                     continue
                 near = {row.seq: row async for row in self.scan(max(call.seq - _STEP, 1), call.seq + _STEP)}

@@ -111,6 +111,10 @@ class SessionDoc(Versioned):
     """Set by `flush`: messages up to this seq are read for the owner's notes without waiting for idleness."""
     indexed: int = 0
     """The last seq in the search index."""
+    unshown: list[int] = field(default_factory=list)
+    """Two revisions. From one to the other there are only steps of a compaction, which Redis may skip."""
+    searched: list[list[Any]] = field(default_factory=list)
+    """What `Transcript.newest` need not read again: a generation, what was sought, and a range without it."""
     usage: dict[str, int] = field(default_factory=dict)
     """Counters of summarizer calls and tokens."""
     rejected: dict[str, int] = field(default_factory=dict)
@@ -137,6 +141,11 @@ class SessionDoc(Versioned):
     @property
     def ref(self) -> Ref:
         return Ref(self.key, self.namespace, self.id)
+
+    @property
+    def shown_revision(self) -> int:
+        """The oldest revision that Redis may show."""
+        return self.unshown[0] if self.unshown[1:] == [self.revision] else self.revision
 
     @property
     def owner_ref(self) -> UserRef | None:

@@ -25,7 +25,7 @@ from memory_store.storage.mongo.versioned import (
     counter,
 )
 
-PROGRESS = ("revision", "generation", "last_seq")
+PROGRESS = ("revision", "unshown", "generation", "last_seq")
 """What tells whether Redis is up to date with a document."""
 _FOR_ARCHIVING = (
     *PROGRESS,

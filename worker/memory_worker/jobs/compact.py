@@ -2,14 +2,15 @@
 
 import asyncio
 
-from memory_store.context.budget import memory_cap
+from memory_store.context.budget import Load, memory_cap
 from memory_store.context.pairing import paired
 from memory_store.formats import ASSISTANT, RESULT
 from memory_store.messages.shorten import STUB_ABOVE
 from memory_store.notes.forget import without_provisional
 from memory_store.notes.record import Record
 from memory_store.redact import REDACTED
-from memory_store.session.prebuild import Prebuilt, prebuild
+from memory_store.session.phases import phase_of
+from memory_store.session.prebuild import prebuild
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import current_copies, showing
@@ -31,6 +32,8 @@ _LEAST_RECORD = 600
 """Tokens of notes that a record keeps, even where a context shows fewer."""
 _PROSE_SHARE = 0.65
 """What the summarizer is asked to stay within, so that exact values have the rest."""
+_SHOWN_EVERY = 0.25
+"""The share of the budget that a compaction folds between rebuilds, each of which reads the whole window."""
 
 
 async def compact_session(services: Services, key: str) -> Outcome:
@@ -39,6 +42,8 @@ async def compact_session(services: Services, key: str) -> Outcome:
     more = False
     if doc.last_seq and doc.current_policy.strategy != "window":
         more = await _compact(services, doc)
+    if more and not phase_of(await stores.live.state(key), await stores.sessions.get(key)).needs_rebuild:
+        return AGAIN
     # Also with nothing folded: it corrects the estimate that woke this job, and ends a run that died here.
     await rebuild(stores, key, wake=False)
     return AGAIN if more else DONE
@@ -50,12 +55,13 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     encoding = doc.encoding or policy.encoding
     await load_tokenizer(encoding)
     transcript = Transcript(stores, doc, doc.last_seq)
-    built = await prebuild(transcript, policy, encoding)
-    planned = await _plan(transcript, record, built, encoding) if built.load.due(policy) else Plan()
+    unshown = doc.revision - doc.shown_revision
+    state = await stores.live.state(doc.key) if unshown else None
+    planned, load = (Plan(), state.load) if state else await _plan(transcript, record, encoding)
     goal = max(planned.through, record.goal, record.through + bool(record.offset))
     if goal == record.through and planned.stubbed <= record.stubbed:
         return False
-    cap = memory_cap(policy, built.load.room(policy))
+    cap = memory_cap(policy, load.room(policy))
     notes = summarized(record.notes)
     last_reply = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
     earlier = next(iter(read(last_reply)), None)
@@ -74,7 +80,9 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     values = [value for value in values if value.note and value.note.topic != REDACTED]
     changes = end_outdated(summary.changes, values, record.notes)
     seen = {note.id for note in notes} - summary.forgotten
-    copies = await current_copies(stores, doc.owner_ref, doc) if doc.owner_ref else None
+    folded = (unshown + 1) * services.summarizer.batch_tokens
+    shows = batch.through >= goal or folded >= policy.max_tokens * _SHOWN_EVERY
+    copies = await current_copies(stores, doc.owner_ref, doc) if doc.owner_ref and shows else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
     def decide(now: SessionDoc) -> Changes | None:
@@ -84,6 +92,8 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
         if changed or not seen <= {note.id for note in fresh.notes}:
             return None
         saved = record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps))
+        saved["unshown"] = None if shows else [now.shown_revision, now.revision + 1]
+        saved["searched"] = transcript.searched or None
         return saved if copies is None else {**saved, **showing(now, copies)}
 
     saved = await stores.sessions.edit(doc.key, decide, heavy=True)
@@ -93,16 +103,20 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     reached = saved.notes()
     return (
         reached.through < goal
+        or state is not None  # this step made no plan, so stubs may be left to make
         or reached.stubbed < stubbed
         or reached.step == record.step
         or saved.version != doc.version
     )
 
 
-async def _plan(transcript: Transcript, record: Record, built: Prebuilt, encoding: str) -> Plan:
+async def _plan(transcript: Transcript, record: Record, encoding: str) -> tuple[Plan, Load]:
     policy = transcript.doc.current_policy
+    built = await prebuild(transcript, policy, encoding)
+    if not built.load.due(policy):
+        return Plan(), built.load
     lean = await transcript.window(record.through, transcript.last, policy, encoding)
-    return plan(built.window.split()[1], paired(lean.split()[1], encoding), built.load, policy)
+    return plan(built.window.split()[1], paired(lean.split()[1], encoding), built.load, policy), built.load
 
 
 async def _results(transcript: Transcript, first: int, last: int) -> list[MessageText]:

@@ -25,6 +25,8 @@ from memory_worker.summarizers.forget_requests import requests_in
 from memory_worker.summarizers.forgotten import reaches, without_subjects
 
 TRIES = 3
+_QUESTION_REACH = 200
+"""How many messages back the assistant's question is looked for."""
 Batch = TypeVar("Batch")
 Job = Literal["compact", "profile"]
 
@@ -55,7 +57,10 @@ async def readable(
     """The messages less what is forgotten, and less a secret that was asked for in the batch before."""
     if messages and messages[0].role == "user":
         transcript = Transcript(stores, doc, doc.last_seq)
-        async for row in transcript.scan(1, messages[0].seq - 1, reverse=True, kind=ASSISTANT, page=1):
+        last = messages[0].seq - 1
+        async for row in transcript.scan(
+            max(last - _QUESTION_REACH, 1), last, reverse=True, kind=ASSISTANT, page=1
+        ):
             messages = await asyncio.to_thread(
                 redact_answers, messages, *await asyncio.to_thread(read, [row])
             )
