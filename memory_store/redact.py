@@ -37,7 +37,7 @@ _LABELS = {
     r"|(?:security|verification|one.time|2fa|door|alarm)[ _-]code"
     r"|(?:pin|cvv|安全|验证|驗證)[码碼]|背面[后後]?三位数?|暗証番号",
     "key": r"(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key|secret|token"
-    r"|key(?= is [\w-]{20})|密[钥鑰]|[秘私][钥鑰]|令牌",
+    r"|key(?= is [\w-]{20})|(?<=my )pass(?= is)|密[钥鑰]|[秘私][钥鑰]|令牌",
     "id": r"(?:ssn|social[ _]security|social[ _]insurance|national[ _-]?(?:id|insurance|identity)|passport"
     r"|(?:id|identity)[ _]?card|driver['’]?s?[ _]licen[cs]e|tax[ _]?id|aadhaar|nric|hkid|cpf|dni|itin"
     r"|(?:ni|nhs|sin|medicare)(?= number))"
@@ -50,8 +50,8 @@ _LABEL = re.compile(
 )
 _PAGING = re.compile(r"(?:page|next|continuation|cursor|sync|[eb]os|pad)[ _-]?$", _FLAGS)
 _LINK = re.compile(
-    r"(?:(?: (?:for|to|on|of|at|from|I use|I set)(?: [^\s,;:=]{1,40}){1,5}?| \([^()\n]{1,30}\)"
-    r"|, [a-z ]{1,30},)??"
+    r"(?:(?: (?:for|to|on|of|at|from|I use|I set)(?: [^\s,;:=]{1,40}){1,5}?| \([^()\n]{1,30}\))??"
+    r"(?:, [a-z' ]{1,40},)??"
     r"(?P<verb>(?:,? it)?(?:['’]s| (?:is|was|(?:should|will|would) be|é|es|est|ist))"
     r"(?: (?:now|still|just|actually))?(?: (?:set|changed|reset) to)?| (?:to|as|from))(?![a-z])[:：,]?"
     rf"|(?:(?![号號单單名话話箱])[{HAN}，, ]){{0,6}}?(?P<han>[是为為成叫は은는])了?[:：]?"

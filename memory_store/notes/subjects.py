@@ -51,10 +51,10 @@ _THEMES = {
     "age": (r"years? old|(?:i'?m|i am|turned) \d\d\b|my birthday|was born|how old", r".岁|生日|出生|多大"),
     "home": (
         (
-            r"(?:live|living|based|i'?m|i am|we're) in|moved|moving to|relocat\w+|address|you live|you based"
+            r"(?:live|living|based|i'?m|i am|we're) in|moved|moving to|settled in|relocat\w+|address|you live|you based"
             r"|new (?:flat|apartment|house|home|place)"
         ),
-        "住在|我住|搬[到去来回家]|定居|(?:[我你您]的?|家|新|收[货件]|把)地址|地址.{0,2}[改换变]|住哪|我家在|现在在|坐标",
+        "住在|我住|搬[到去来回家]|定居|安顿|落户|(?:[我你您]的?|家|新|收[货件]|把)地址|地址.{0,2}[改换变]|住哪|我家在|现在在|坐标",
     ),
     "origin": (
         r"(?:i'?m|i am|originally|are you) from|grew up|hometown|native language",
@@ -64,7 +64,7 @@ _THEMES = {
         (
             r"work(?:s|ing)? (?:at|for|as|in)|(?:my|a|new) job|employer|laid off|fired|the sack|sacked"
             r"|let (?:me )?go"
-            r"|redundant|resigned"
+            r"|redundant|resigned|my notice"
             r"|retired|promoted|unemployed|hired|profession|for a living|what do you do|(?:i'?m"
             r"|i am) (?:now )?an?"
             r"(?! (?:bit|little|lot|big|huge|fan)\b)"
@@ -96,7 +96,7 @@ _CHANGE = re.compile(
     r"\b(?:no longer|any ?more|no more|stopped|quit|left|lost|sold|(?:gave|broke|split) up|died|dead|ended"
     r"|(?:passed|gave|ran) away|moved|switched|changed (?:my|to|jobs)|former|used to|laid off|fired|divorced"
     r"|dropped out|called off|funeral|turn(?:s|ed) out|(?:is|are|was|were|'s|'re) (?:off|over|gone)"
-    r"|for good)\b"
+    r"|for good|s?he passed|put (?:\w+ )?to sleep)\b"
     "|[换搬戒死卖丢辞离分走拆停退][掉成到去家职婚]?[了的]|不.{1,2}了|去世|过世|分手|裁员|不再|取消了|误诊"
 )
 _SIGN_OF_CHANGE = re.compile(
@@ -135,6 +135,8 @@ class Subject(NamedTuple):
             return False
         if (shared & self.names or later.head in shared) and (later.change or brief):
             return True
+        if later.change and len(self.terms) <= _FEW:
+            return True
         if later.change:
             return len(shared) * 2 >= min(len(self.terms), len(later.terms))
         return len(shared) * 2 >= len(self.terms)
@@ -153,9 +155,13 @@ def themes_in(text: str) -> set[str]:
     return _themes(comparable(text))
 
 
+def says_changed(text: str) -> bool:
+    """Whether it says outright that something has ended or changed."""
+    return bool(_CHANGE.search(comparable(text)))
+
+
 def is_news(text: str) -> bool:
-    """Whether it is brief, and says outright that something has ended or changed."""
-    return len(terms_in(text)) <= _BRIEF and bool(_CHANGE.search(comparable(text)))
+    return len(terms_in(text)) <= _BRIEF and says_changed(text)
 
 
 def is_comment(text: str) -> bool:

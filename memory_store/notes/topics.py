@@ -21,7 +21,7 @@ _TOPICS = {
     "coffee": "coffee espresso latte caffeine decaf 咖啡",
     "study": "student study studying college university uni school degree phd thesis graduate graduated "
     "graduation dropped 学生 大学 读研 读博 研究生 毕业 退学 休学 上学",
-    "medicine": "medication meds medicine pill tablet dose dosage prescription mg 药 剂量",
+    "medicine": "medication meds medicine pill tablet dose dosage prescription mg doctor 药 剂量 医生",
     "money": "budget salary income earn raise 预算 工资 月薪 年薪 收入 加薪 降薪",
     "language": "english french german spanish portuguese italian dutch russian chinese mandarin cantonese "
     "japanese korean arabic hindi 中文 英文 英语 日文 日语 法语 德语 韩语 繁体 简体 粤语 普通话",
@@ -32,7 +32,7 @@ _TOPICS = {
     "work": "job company boss career business shop freelance freelancing startup "
     "公司 老板 单位 不干 被优化 开店 创业",
     "partner": "relationship ex 对象 恋爱 前任 复合",
-    "diet": "eat eating diet fish steak chicken beef pork bacon dairy 肉 荤 鱼",
+    "diet": "eat eating diet fish steak chicken beef pork bacon burger dairy 肉 荤 鱼",
 }
 OF_REPLIES = frozenset({"language", "length", "units"})
 """The topics of standing orders."""

@@ -40,7 +40,7 @@ _QUANTITIES = (
     rf"{_NUMBER}(?:[-~]{_NUMBER})? ?(?:{_UNIT}|{_HAN_UNIT})",
     r"\d{1,4}(?:\.\d{1,4})? ?[万亿个件张位人台份次间年号楼层秒]",
     rf"(?:{_HAN_NUMBER}{{2,8}}|[两三四五六七八九十])(?:{_HAN_UNIT})|{_HAN_NUMBER}{{1,4}}[千万亿](?!不|别)",
-    r"\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,6})?(?!\w)|\d{1,12}\.\d{1,12}(?!\w|\.\d)",
+    r"(?:\d{1,3}-)?\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,6})?(?!\w)|\d{1,12}\.\d{1,12}(?!\w|\.\d)",
 )
 _VALUE = re.compile(
     rf"(?:(?<!\w)|(?!\w))(?:(?P<address>{'|'.join(_ADDRESSES)})|(?P<date>{DATE})"
@@ -51,7 +51,7 @@ _VALUE = re.compile(
 _CODE = re.compile(r"(?!\d+(?:st|nd|rd|th|s|-[a-z-]+)$|(?:19|20)\d\d$)(?=.*\d)(?:#.{2,}|.{4,})")
 _CAPITALS = re.compile(r"[A-Z]{5,12}|[A-Z]{2,}(?:-[A-Z]{2,})+")
 _SYMBOL = re.compile(r"[A-Za-z]+(?:_[A-Za-z]+)+|[\w-]{2,}(?:\.[a-z][\w-]+)+")
-_CLAUSE_END = re.compile(r"[，；。！？]|[,;] (?!\d{4}\b)| [-–—|] | (?:and|but) (?=(?:I|my)\b)")
+_CLAUSE_END = re.compile(r"[，；。！？]|[,;] (?!\d{4}\b|which )| [-–—|] | (?:and|but) (?=(?:I|my)\b)")
 _MARKUP = re.compile(r"\*\*|^(?:[-*•]|#+|\d{1,2}[.)]) ")
 _AROUND = 90
 """Characters of a long clause that are kept on either side of a quantity."""

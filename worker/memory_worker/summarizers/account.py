@@ -65,6 +65,7 @@ _ONLY_READS = re.compile(
 _FAILED = re.compile(
     r'\W*(?:error|fail|exception|错误|失败)|.*"(?:error": ?[^nf ]|success": ?false)', re.IGNORECASE
 )
+_OFFERS = cue("offers")
 _TROUBLE, _COURTESY, _FORGET, _CONFIRMS = map(cue, ("trouble", "courtesy", "forget", "confirms"))
 
 
@@ -86,7 +87,8 @@ def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 
         if said.role == "user":
             mine = turns[-1].scene.is_owner(said.name, owner)
             found = list(_of_user(turn)) if mine else []
-            asked_at = said.seq
+            if not (asked_at and _fills_in(turn, found)):
+                asked_at = said.seq
             if mine and any(_FORGET.search(bare(sentence)) for sentence in turn.own):
                 lines, found, afresh = [], [], True
         elif said.role == "assistant":
@@ -99,6 +101,15 @@ def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 
             source = Source(session_id=session_id, first=first, last=line.last or 0)
             lines.append(line.model_copy(update={"sources": (source,)}))
     return News(session_id, lines, afresh)
+
+
+def _fills_in(turn: Turn, lines: Sequence[Note]) -> bool:
+    """Whether it only gives a detail that the assistant asked for, so that the request before it stands."""
+    question = bare(turn.prompt.text[-200:]).rstrip() if turn.prompt else ""
+    reply = turn.said.text[:_BRIEF]
+    if not question.endswith(("?", "？")) or _OFFERS.search(question) or is_idle(reply):
+        return False
+    return not any(line.topic == f"{ACCOUNT}asked" for line in lines)
 
 
 def with_news(record: Record, news: News, unwanted: Collection[str] = ()) -> Record:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from memory_store.notes.subjects import (
@@ -9,6 +10,7 @@ from memory_store.notes.subjects import (
     is_comment,
     is_news,
     is_of_life,
+    says_changed,
     subject_of,
     tells_of_change,
     terms_in,
@@ -34,12 +36,15 @@ _BARE = 60
 """Characters up to which a reply may mean nothing without its question."""
 _JOINED = 180
 """Characters of two sentences that make one note."""
+_FEW_SENTENCES = 4
+"""A message with more is prose, in which a sentence with no "I" is not about its speaker."""
 _DETAILS = {"name", "home", "phone", "email"}
 """What users ask to have changed, and so state anew."""
 _SECRET = re.compile(r"(?:^|[,，]| and )(?:(?! and )[^,，]){0,80}\[redacted\]\W*?(?=$|[,，]| and )")
 _INTRODUCES = re.compile(r"(?:I'm|I’m|I am|This is) [A-Z]|我是")
 _SPECIFIC = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|\d+|《")
 _PLEASE = re.compile(r"\bplease\b|请|回[答复]")
+_JOINT = re.compile(r"[,，;]| (?=(?:and|but|so|since|because) I\b)")
 _CODE = re.compile(r"[{}=\\]|\[\"|\w\(|;$")
 
 _SELF, _OTHER, _CONTINUES, _FILLER, _CHATTER = map(cue, ("self", "other", "continues", "filler", "chatter"))
@@ -49,7 +54,7 @@ _ORDER, _HEALTH, _TASTE, _FAMILY, _EVENT = map(cue, ("order", "health", "taste",
 _EDITS, _OFFERS, _REQUESTS, _PERSONAL = map(cue, ("edits", "offers", "requests", "personal"))
 _EXPLAINS, _THIRD, _REVOKES = map(cue, ("explains", "third person", "revokes"))
 _BODY, _CHOICE, _EVERY_TIME, _SUBJECT = map(cue, ("body", "choice", "every time", "own subject"))
-_LASTING, _PASSING, _SUMS = map(cue, ("lasting", "passing", "sums"))
+_LASTING, _PASSING, _SUMS, _WOULD = map(cue, ("lasting", "passing", "sums", "would"))
 
 
 class Reading(NamedTuple):
@@ -78,6 +83,8 @@ def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[
     for sentence in spoken:
         if not (reading := _read(sentence, known)):
             continue
+        if _is_aimed_elsewhere(reading, prompt, len(spoken), known):
+            reading = Reading(sentence, request=reading.request)
         if found and _continues(found[-1], reading):
             before = found.pop()
             text = f"{before.statement}{'' if is_chinese(sentence) else ' '}{sentence}"
@@ -90,6 +97,18 @@ def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[
     sums = any(_SUMS.search(comparable(reading.request)) for reading in found)
     given = sums or bool(prompt and _REQUESTS.search(comparable(prompt.text[-400:])))
     return [each._replace(weight=PASSING) if _passes(each, given, known) else each for each in found]
+
+
+def _is_aimed_elsewhere(
+    reading: Reading, prompt: MessageText | None, length: int, known: Sequence[Known]
+) -> bool:
+    """Whether a statement with no "I" calls the listener by name, or is one of the many of some prose."""
+    plain = bare(reading.statement)
+    if not plain or reading.weight >= FAMILY or _SELF.search(plain) or _EVENT.match(plain):
+        return False
+    if prompt and prompt.name and re.search(rf"\b{re.escape(prompt.name)}\b", reading.statement):
+        return True
+    return length > _FEW_SENTENCES and not _follows(reading.statement, known)
 
 
 def _passes(reading: Reading, given: bool, known: Sequence[Known]) -> bool:
@@ -124,7 +143,18 @@ def _leaves_out_self(text: str, plain: str) -> bool:
 
 
 def is_idle(text: str) -> bool:
-    """Whether it is politeness, or about the conversation or the listener."""
+    """Whether all of it is politeness, or about the conversation or the listener."""
+    # "That said, I don't own a car" tells something in the end.
+    later = (text[joint.end() :] for joint in islice(_JOINT.finditer(text), 4))
+    return _opens_idly(text) and not any(
+        _SELF.search(bare(rest))
+        and len(terms_in(rest)) > (not _SELF.match(bare(rest)))
+        and not (_opens_idly(rest) or _WANTS.search(bare(rest)) or _PASSING.search(bare(rest)))
+        for rest in later
+    )
+
+
+def _opens_idly(text: str) -> bool:
     plain = bare(text)
     of_listener = _OTHER.search(plain) and not (_SELF.match(plain) and specifics(text) > 1)
     return not terms_in(text) or bool(_CHATTER.search(plain) or of_listener)
@@ -144,24 +174,19 @@ def bare(text: str) -> str:
 def _read(sentence: str, known: Sequence[Known]) -> Reading | None:
     plain = bare(sentence)
     told, request = _split(sentence)
-    directs = len(plain) < 2 * _BARE and not _SELF.match(plain) and (request or _PLEASE.search(plain))
-    orders = (_ORDER.search(plain) or (directs and _EVERY_TIME.search(plain))) and (
-        # Of questions, only "Could you always ...?" gives an order.
-        not _is_question(sentence) or re.match("(?:can|could|would) you|[请能]", plain)
-    )
     if _UNREAL.search(plain):
         return None
     if ELIDED in sentence or _CODE.search(told):
         return Reading(sentence, request=request)
-    if orders or (_REVOKES.search(plain) and any(n.weight >= ORDER for n in _followed(sentence, known))):
+    if _gives_order(sentence, request, known):
         return Reading(sentence, sentence, ORDER)
     if request and _EDITS.search(plain) and themes_in(sentence) & _DETAILS:
         return Reading(sentence, sentence, IDENTITY)
-    if not told and not _is_question(sentence) and (told := _reason_in(sentence, known)):
+    if not told and (told := _reason_in(sentence, known)):
         return Reading(sentence, sentence, _weight(told), request)
     told = _SECRET.sub("", told).lstrip(",， ")
     plain, weight = bare(told), _weight(told)
-    if _CONDITION.search(plain) and not _HEALTH.search(plain):
+    if _CONDITION.search(plain) and not _holds_anyway(told, request):
         return Reading(sentence, request=sentence) if request else None
     if not plain or plain.endswith((":", "：")):
         return Reading(sentence, request=request and sentence)
@@ -172,25 +197,54 @@ def _read(sentence: str, known: Sequence[Known]) -> Reading | None:
     ):
         return _without_wish(sentence, told)
     if weight < FAMILY and is_comment(told) and not (specifics(told) or _LASTING.search(plain)):
-        return Reading(sentence, request=request and sentence)
-    if (is_of_self(told) and (weight >= FAMILY or not is_idle(told))) or _follows(told, known):
+        kept = tells_of_change(told) and _follows(told, known)
+        kept = kept or (_opens_idly(told) and not is_idle(told))
+    else:
+        kept = (is_of_self(told) and (weight >= FAMILY or not is_idle(told))) or _follows(told, known)
+    if kept:
         return Reading(sentence, told, weight, request)
     return Reading(sentence, request=request and sentence)
 
 
-def _reason_in(command: str, known: Sequence[Known]) -> str:
-    """What a command tells in passing: "Find a hike that suits my asthma", "Make it 90, the rent went up"."""
-    for start, plain in _clauses(command):
+def _gives_order(sentence: str, request: str, known: Sequence[Known]) -> bool:
+    """Whether it tells the assistant what to do on every occasion, or takes that back."""
+    plain = bare(sentence)
+    if _REVOKES.search(plain) and any(note.weight >= ORDER for note in _followed(sentence, known)):
+        return True
+    if _is_question(sentence) and not re.match("(?:can|could|would) you|[请能]", plain):
+        return False
+    if _ORDER.search(plain):
+        return True
+    if len(plain) >= 2 * _BARE or _SELF.match(plain) or not _EVERY_TIME.search(plain):
+        return False
+    return bool(request or _PLEASE.search(plain)) or any(_COMMANDS.match(c) for _, c in _clauses(sentence))
+
+
+def _holds_anyway(conditional: str, request: str) -> bool:
+    """ "If it helps, I'm deaf" and "If I fly, I take the aisle" do. "If I fly, I would ..." doesn't."""
+    outcome = "".join(plain for _, plain in list(_clauses(conditional))[1:])
+    if _HEALTH.search(bare(conditional)) and (outcome or not request):
+        return True
+    return bool(_SELF.match(outcome)) and not _WOULD.search(outcome)
+
+
+def _reason_in(request: str, known: Sequence[Known]) -> str:
+    """What a request tells in passing: "Find a hike for my asthma", "How do I cope now that Max died?"."""
+    if says_changed(request):
+        terms = terms_in(request)
+        if any(terms & note.subject.names for note in known if note.weight >= FAMILY):
+            return request
+    for start, plain in () if _is_question(request) else _clauses(request):
         if re.search(r"\bmy\b|我的", plain) and _HEALTH.search(plain):
-            return command[start:]
-        if start and tells_of_change(plain) and _follows(command[start:], known):
-            return command[start:]
+            return request[start:]
+        if start and tells_of_change(plain) and _follows(request[start:], known):
+            return request[start:]
     return ""
 
 
 def _without_wish(sentence: str, told: str) -> Reading:
     """ "I'm a nurse, and I need a poem" tells one thing that lasts, and so may the reason for a wish."""
-    starts = [0, *(end.end() for end in re.finditer(r"[,，;]| (?=(?:and|but|so|since|because) I)", told))]
+    starts = [0, *(end.end() for end in _JOINT.finditer(told))]
     wish = next(
         (a for a, b in zip(starts, [*starts[1:], None], strict=True) if _WANTS.search(bare(told[a:b]))), 0
     )
@@ -228,7 +282,8 @@ def _split(sentence: str) -> tuple[str, str]:
         return _trimmed(sentence[:cut]), sentence[cut:]
     for start, plain in clauses[1:]:  # "What can I cook, since I'm vegan?"
         reason = re.sub("^(?:since|because|as|given that|for someone like|因为) ?", "", plain)
-        if start > max(asking, default=0) and _SELF.match(reason) and _weight(reason) >= FAMILY:
+        tells = _SELF.match(reason) and (_weight(reason) >= FAMILY or not (question or is_idle(reason)))
+        if tells and start > max(asking, default=0):
             return sentence[start:].rstrip("?？"), _trimmed(sentence[:start])
     return "", sentence
 
@@ -246,14 +301,16 @@ def _is_question(sentence: str) -> bool:
 
 
 def _trimmed(clauses: str) -> str:
-    return clauses.rstrip(",;，-–— ")
+    return re.sub(r" (?:and|but|so)$", "", clauses.rstrip(",;，-–— ")).rstrip(",;，-–— ")
 
 
 def _weight(text: str) -> float:
     plain, terms = bare(text), len(terms_in(text))
     plain_weight = PLAIN + specifics(text) / 5 + min(terms, 4) / 20
-    if _HEALTH.search(plain):
-        return HEALTH if terms <= 2 * _SHORT else IDENTITY
+    if _HEALTH.search(plain) and terms <= 2 * _SHORT:
+        return HEALTH
+    if _HEALTH.search(plain) and not _PASSING.search(plain):
+        return IDENTITY
     tiers = [plain_weight]
     if is_news(text) and not _PASSING.search(plain):
         tiers.append(NEWS)
@@ -281,15 +338,15 @@ def _followed(text: str, known: Sequence[Known]) -> list[Known]:
     subject = subject_of(text)
     if len(subject.terms) > _SHORT * (1 + subject.change):
         return []
-    themes = subject.themes if subject.change or not _THIRD.search(bare(text)) else set()
-    same = [note for note in known if note.subject.themes & themes]
+    of_another = _THIRD.search(bare(text)) and not subject.change
+    same = [] if of_another else [note for note in known if note.subject.themes & subject.themes]
     taken_up = [note for note in known if note.subject.is_taken_up_by(subject)]
     return same + [
         note
         for note in taken_up
         if subject.change
         or subject.terms & note.subject.names
-        or (subject.head in note.subject.terms and len(taken_up) <= _RARE)
+        or (subject.head in note.subject.terms and len(taken_up) <= _RARE and not of_another)
     ]
 
 

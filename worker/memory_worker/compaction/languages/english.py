@@ -83,9 +83,10 @@ CUES = {
     # Someone's words follow, with no quotation marks.
     "reports": (
         (
-            rf"^(?!i )(?!.*\byou\b).{{1,60}}? (?:{_SAID}|goes|asked)(?: me| us)?(?: this)?(?:,"
+            rf"^(?!i |that (?:being )?said)(?!.*\byou\b).{{1,60}}? (?:{_SAID}|goes|asked)(?: me| us)?(?: this)?(?:,"
             r"| [-–—]+) (?=(?:i|my|we)\b)"
         ),
+        r"^(?:an? \w+(?: \w+)?|someone) (?:says|writes|asks|tells you),? (?=(?:i|my)\b)",
         r"\b(?:(?:he|she|they) (?:wrote|writes|posted|texted)|it reads) (?=(?:i|my)\b)|\bways? to say ",
         r"\b(?:(?:narrator|protagonist|character|hero|heroine|villain) [\w ]{1,20}?) (?=(?:i|my)\b)",
         (
@@ -108,6 +109,7 @@ CUES = {
             rf"\b(?:{_SAID}|got|received|found) (?:me )?(?:this"
             rf"|the following)(?: (?:{_TEXTS}))?(?: from .*)?\W*$"
         ),
+        rf"\b(?:{_TEXTS})s? (?:is |are )?(?:below|follows?|attached)\W*$",
         rf"^(?:here(?:'s| is)|this is|below is) (?:what .{{1,30}}(?:{_SAID})|.{{0,30}}\b(?:{_TEXTS})\b)",
     ),
     "points": (r"\b(?:this|these|that|it|above|following|below)\b",),
@@ -116,6 +118,7 @@ CUES = {
     ),
     "wording": (
         r"\b(?:mean|means|sound|sounds|say|says|read|tone|wording|grammar|formal|shorter|following|below)\b",
+        rf"^is this an? (?:\w+ ){{0,2}}(?:{_TEXTS}|opener|intro\w*|caption|headline|line|answer|reply)\b",
     ),
     # Ahead of a colon, it announces the speaker's own words.
     "aside": (
@@ -150,6 +153,8 @@ CUES = {
         r"^right,? and i\b|\bin (?:another|a past|my next) life\b",
     ),
     "condition": (r"^if\b",),
+    # What follows from a condition has not happened.
+    "would": (r"\b(?:would|will|could|might|can|should|may)\b|'(?:d|ll)\b",),
     "play": (
         r"\bi(?:'ll| will|'m going to) (?:pretend|act as)\b|\bact as .{1,40}\bi(?:'ll| will) (?:be|play)\b",
         (
@@ -206,7 +211,7 @@ CUES = {
     ),
     "opens a question": (
         (
-            r"(?:(?:what|how|where|which|why|who)(?! i )|is|are|am|do|does|did|should|shall|may|(?:got )?any"
+            r"(?:(?:what|how|where|which|why|who)(?! i )|is|are|am|do|does|did|should|shall|may|(?:got )?any(?!.*\.$)"
             r"|was|has)\b"
         ),
     ),
@@ -234,7 +239,7 @@ CUES = {
             r"|year|day"
             r"|summer|winter|spring|fall|autumn)|always|usually|often|never|daily|weekly|years?"
             r"|for a living|only"
-            r"|exclusively|whenever|wherever|my own|quit|give up|height|weigh|tall|(?:in|on) (?:jan|feb|mar"
+            r"|exclusively|i use|whenever|wherever|my own|quit|give up|height|weigh|tall|(?:in|on) (?:jan|feb|mar"
             r"|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*)\b"
         ),
     ),
@@ -251,7 +256,8 @@ CUES = {
             r"\b(?:tried|did|ran|take|pick|choose|chose) (?:that|this|it|both)\b|\b(?:above|below|pasted)\b"
             r"|\bwhich file\b"
         ),
-        r"^i'?m (?:seeing|getting) an? ",
+        r"^i'?m (?:seeing|getting) an? |^i(?:'m| am) (?:writing|drafting) an? (?:e-?mail|message|letter)",
+        r"^i have some\b",
         r"^(?:i|we)(?:'ll| will)\b(?! (?:be|turn|graduate|retire|move|have|not)\b)|^let'?s\b",
         (
             r"\b(?:be right back|brb|in (?:a|\w+) (?:sec|second|minute)s?|(?<!when )i'?m (?:so )?(?:bored"
@@ -273,7 +279,11 @@ CUES = {
         ),
         (
             r"^(?:(?:if|when) i (?:ask|say|seem|sound|mention|send|paste|write|make|forget|start|get)"
-            r"|(?:whenever|each time|any time) (?:you|i))\b[^,]*, (?!i\b|it\b|the\b|my\b|what|how|there)"
+            r"|when you|(?:whenever|(?:each|any|every) time) (?:you|i))\b[^,]*, (?!i\b|it\b|the\b|my\b|what|how|there)"
+        ),
+        (
+            r"^(?!i |we )(?:\w+ ){1,3}(?:should|must) (?:always|never) be (?:in|given|shown|written)\b"
+            r"|^i(?: want| need|'d like) (?:all|every) (?:\w+ ){0,2}(?:answer|repl|response|example|snippet)"
         ),
         (
             r"^i (?:don't|do not|never) want you to\b|\bif you (?:didn't|wouldn't|stopped|never|always)\b"
@@ -282,7 +292,7 @@ CUES = {
         (
             r"(?:^|[,:] |\bplease |\byou (?:to |should |must )?|\b(?:sure|remember) to )(?:always|never"
             r"|(?:don't|do not) ever) (?!mind|been|happy|here|good|great|glad|nice|too|an? |the |so |there"
-            r"|in "
+            r"|(?:in|up|down|on|at) |\w+ never"
             r"|know|give up|had|thought|seen|heard|\w+(?:[^e]ed|ing|s)\b)"
         ),
         (
@@ -347,12 +357,13 @@ CUES = {
             r"\b(?:my|an?|bad|weak) (?:heart(?= [a-z])(?! (?:is|and|to|goes|with|of|in|out|like|for)\b)"
             r"|blood|liver|lungs?|stomach"
             r"|bowels?|spine|joints?|eyesight|hearing|sodium|tablets|pills|therapist|psychiatrist"
-            r"|\w{4,}(?<!bi)ologist)\b"
+            r"|\w{4,}(?<!bi)ologist|bypass|stent)\b"
         ),
+        r"\b(?:hospitali[sz]ed|(?:in|to) (?:the )?(?:hospital|er|emergency room)|can't breathe|faint)\b",
     ),
     "every time": (
         (
-            r"\b(?:always|(?:every|each) time|in (?:the )?future|at all times|by default"
+            r"\b(?:always|(?:every|each) time|in (?:the )?future|at all times|by default|whenever you"
             r"|from now)\b(?! (?:i|it|the)\b)"
         ),
     ),
@@ -378,6 +389,7 @@ CUES = {
     ),
     # About the speaker even with no "I".
     "event": (
+        r"^(?:finally|recently) \w{3,}ed\b",
         r"^(?:just |finally )?\w{3,}ed\b.{0,40}\b(?:yesterday|today|ago|(?:last|this) (?:week|month|year))",
         (
             r"^(?:(?:just|finally|recently) )?(?:moved|relocated|got|quit|started|lost|allergic|turned \d"
@@ -406,21 +418,21 @@ CUES = {
     # About the conversation, or mere politeness.
     "chatter": (
         (
-            r"^(?:i'?m|i am) (?:\w+ ){0,2}(?:sorry|glad|sure|wondering|confused|stuck|fine|good(?! \w)"
+            r"^(?:i'?m|i am) (?:\w+ ){0,2}(?:sorry|glad|sure|wondering|confused|stuck|fine(?! with (?!th|it))|good(?! \w)"
             r"|ready|curious"
             r"|happy (?:to"
             r"|for))"
         ),
         (
             r"^i(?:'ll| will| can| do| don't| didn't| really| totally| just| also)* (?:see\W*$"
-            r"|know(?! how to)(?= (?:it|that|this|what|how|why|you|i|if|the|about)\b|\W*$|,)|understand"
-            r"|agree|mean"
-            r"|meant|guess|bet|hope|appreciate|asked|said|wonder|apologi[sz]e|confirm|wait|try(?= (?:it"
+            r"|(?:know|understand)(?! how to)(?= (?:it|that|this|what|how|why|your?|i|if|the|about|now)\b"
+            r"|\W*$|,)|agree|mean"
+            r"|meant|guess|bet|hope(?! to (?!hear|see))|appreciate|asked|said|wonder|apologi[sz]e|confirm|wait|try(?= (?:it"
             r"|that|this|again)\b|\W*$)|check|let|get (?:it|the))\b"
         ),
         (
             r"^(?:thanks?|wow|that(?! reminds)|this(?! is my \w+ (?:day|week|month|year))"
-            r"|here(?!'s my \w+:)|sounds|glad|what a)\b|\b(?:love|like) (?:it|that|this|how"
+            r"|here(?!'s my \w+:)|sounds|glad|what a|my (?:bad|mistake|apologies))\b|\b(?:love|like) (?:it|that|this|how"
             r"|the way)\b"
         ),
     ),
@@ -437,7 +449,7 @@ CUES = {
     "personal": (
         (
             r"\bwho am i \w+ing\b|\bshould i (?:use|call)\b|\b(?:(?:do|are|have|did) you|(?:what|who)(?:'s"
-            r"| is| are) your)\b|^(?:got )?any |^\w+(?: \w+)? or \w+(?: \w+)?\?"
+            r"| is| are) your)\b|^(?:got )?any |^\w+(?: \w+)? or \w+(?: \w+)?[?,]"
         ),
     ),
     "requests": (r"\b(?:tell me|provide|give me|let me know|enter|share) your\b",),
