@@ -39,9 +39,10 @@ _LABELS = {
     "key": r"(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key|secret|token"
     r"|key(?= is [\w-]{20})|(?<=my )pass(?= is)|密[钥鑰]|[秘私][钥鑰]|令牌",
     "id": r"(?:ssn|social[ _]security|social[ _]insurance|national[ _-]?(?:id|insurance|identity)|passport"
-    r"|(?:id|identity)[ _]?card|driver['’]?s?[ _]licen[cs]e|tax[ _]?id|aadhaar|nric|hkid|cpf|dni|itin"
+    r"|(?:id|identity)[ _]?card|driver['’]?s?[ _]licen[cs]e|tax[ _]?id|aadhaar|nric|hkid|cpf|dni|itin|nino"
     r"|(?:ni|nhs|sin|medicare)(?= number))"
-    r"(?:[ _]?(?:number|num|no\.?|#))?|(?:身[份分][证證]|[护護]照|社保卡?)(?:字?[号號][码碼]?)?|マイナンバー",
+    r"(?:[ _]?(?:number|num|no\.?|#))?"
+    r"|(?:身[份分][证證]|居留[证證]|[证證]件|[护護]照|社保卡?)(?:字?[号號][码碼]?)?|マイナンバー",
 }
 _ANY_LABEL = "|".join(f"(?P<{kind}>{words})" for kind, words in _LABELS.items())
 _LABEL = re.compile(
@@ -72,6 +73,12 @@ _NEW_ONE = re.compile(rf" to ({_TOKEN}{{4,200}})")
 _BACKWARDS = re.compile(
     rf"({_TOKEN}{{4,100}})\"? ?(?:(?:is|as) (?:my|the|our) (?:[\w-]+ )?|就?是我的?\S{{0,4}})$"
 )
+_STRONG = re.compile(
+    r"(?<![!-~])(?=[!-~]{0,40}[A-Za-z])(?=[!-~]{0,40}\d)(?=[!-~]{1,40}[!#$%^&*])[\w!#$%^&*]{7,40}+(?![!-~]\w)",
+    re.ASCII,
+)
+"""Letters, digits and a sign. Near the word "password", that is one, however the sentence goes."""
+_NEAR = 80
 _CODE = re.compile(
     r"[A-Za-z_.][\w.]*+(?:\(|\[(?:['\w]|$))|[a-z_]+(?:\.[a-zA-Z_]+)+$|\$[{(]|\$[A-Z_]+$|[<{\[]|%[s(]|[*x.•]+$|https?:"
     r"|[A-Z]+(?:_[A-Z]+)+$|(?i:your|[a-z_-]*(?:password|secret|token|key)[a-z_-]*$)|\d{1,3}(?:[-+]|$)"
@@ -225,6 +232,9 @@ def _labelled(text: str) -> Iterator[_Span]:
         link = _LINK.match(text, label.end())
         if label.start() < done or not link or _PAGING.search(before[-15:]):
             continue
+        if kind == "password" and re.search(r"(?i)(?:\b(?:my|our) |我)[^.。\n]{0,20}$", before):
+            near = _STRONG.finditer(text, max(label.start() - _NEAR, 0), label.end() + _NEAR)
+            yield from (found.span() for found in near if found.end() < label.end() + _NEAR)
         if not link[0] and label[0].isascii() and re.search("[A-Za-z0-9+/]$", before):
             continue  # letters amid encoded data
         verb = (link["verb"] or "").strip().lower()

@@ -24,10 +24,14 @@ def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
 
 
 def _depends_on(note: Note, erased: Sequence[ranges.Range]) -> bool:
-    """The message before a note's own counts too: its question may have given the note its meaning."""
+    """The message before a note's own counts too, as its question may have given the note its meaning.
+
+    A sentence that was picked word for word has that question in its range, if it needs it.
+    """
     if note.depends_on:
         return any(ranges.touch(erased, first, last) for first, last in note.depends_on)
-    return bool(note.first and note.last and ranges.touch(erased, note.first - 1, note.last))
+    before = note.origin not in ("extractive", "fallback")
+    return bool(note.first and note.last and ranges.touch(erased, note.first - before, note.last))
 
 
 def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) -> Record:

@@ -51,7 +51,8 @@ _THEMES = {
     "age": (r"years? old|(?:i'?m|i am|turned) \d\d\b|my birthday|was born|how old", r".岁|生日|出生|多大"),
     "home": (
         (
-            r"(?:live|living|based|i'?m|i am|we're) in|moved|moving to|settled in|relocat\w+|address|you live|you based"
+            r"(?:live|living|based|i'?m|i am|we're) in|moved|moving to|settled in|relocat\w+"
+            r"|address|you live|you based"
             r"|new (?:flat|apartment|house|home|place)"
         ),
         "住在|我住|搬[到去来回家]|定居|安顿|落户|(?:[我你您]的?|家|新|收[货件]|把)地址|地址.{0,2}[改换变]|住哪|我家在|现在在|坐标",
@@ -98,12 +99,13 @@ _CHANGE = re.compile(
     r"|dropped out|called off|funeral|turn(?:s|ed) out|(?:is|are|was|were|'s|'re) (?:off|over|gone)"
     r"|for good|s?he passed|put (?:\w+ )?to sleep)\b"
     "|[换搬戒死卖丢辞离分走拆停退][掉成到去家职婚]?[了的]|不.{1,2}了|去世|过世|分手|裁员|不再|取消了|误诊"
+    "|毕业了"
 )
 _SIGN_OF_CHANGE = re.compile(
     r"\b(?:now|again|actually|instead|stop|switch|change|update|back to|is out|broke|from here on"
     r"|\w{2,}[^e\W]ed|went|got|gave|ran|fell|took|became|began|bought|found|put)\b"
     r"|(?:\bnot|n't|\bnever) (?!sure|know|wait|believe|only)"
-    "|不(?![错过知了太小少])|没(?!错)|现在|[改换搬]|(?<![为除])了(?!解)"
+    "|不(?![错过知了太小少])|没(?!错)|现在|还是|[改换搬]|(?<![为除])了(?!解)"
 )
 """A negation, a past tense, or the 了 of a new state. Only in a short sentence is that a sign."""
 _COMMENT = re.compile(r"\W*(?:\w+, )?(?:(?:but|and|so) )?(?:it|that|this|those|these|they|their)\b")

@@ -17,10 +17,10 @@ _TOPICS = {
     "cat": "cat kitten kitty tabby pet 猫 宠物 英短",
     "car": "car drive driving truck van suv vehicle motorbike motorcycle 车 辆",
     "smoking": "smoke smoker smoking cigarette cigar vape vaping nicotine tobacco 烟 菸",
-    "alcohol": "alcohol drinking drinker beer wine whisky whiskey booze sober teetotal 酒",
+    "alcohol": "alcohol drink drinking drinker beer wine whisky whiskey booze sober teetotal 酒",
     "coffee": "coffee espresso latte caffeine decaf 咖啡",
     "study": "student study studying college university uni school degree phd thesis graduate graduated "
-    "graduation dropped 学生 大学 读研 读博 研究生 毕业 退学 休学 上学",
+    "graduation dropped 学生 在读 大学 读研 读博 研究生 毕业 退学 休学 上学",
     "medicine": "medication meds medicine pill tablet dose dosage prescription mg doctor 药 剂量 医生",
     "money": "budget salary income earn raise 预算 工资 月薪 年薪 收入 加薪 降薪",
     "language": "english french german spanish portuguese italian dutch russian chinese mandarin cantonese "

@@ -5,7 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from tests.notes.helpers import DAY, reply, say, texts, with_llm
+from memory_store.notes.record import Record
+from memory_worker.compaction.voice import Scene, turns_of
+from memory_worker.summarizers.account import news_in, with_news
+from tests.notes.helpers import DAY, reply, said, say, texts, with_llm
 from tests.support.chat import assistant, result, user
 from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
@@ -29,6 +32,21 @@ async def visit(memory, session_id, messages, **options):
 
 async def opening(memory, session_id):
     return (await memory.context(session_id, user_id="u")).summary or ""
+
+
+@pytest.mark.parametrize(
+    "chat",
+    [
+        ["the heating's out again", "An engineer is coming between 8 and 12."],
+        ["I was double billed in March", "Which card?", "the Visa", "Finance will reverse one charge."],
+        ["我要投诉你们的快递员", "非常抱歉，我记录下来了，主管今天会给您打电话。"],
+    ],
+)
+def test_a_brief_session_keeps_its_cause_and_its_outcome(chat):
+    messages = [said(text, ("assistant", "user")[seq % 2], seq) for seq, text in enumerate(chat, 1)]
+    first, last = with_news(Record(), news_in(turns_of(messages, Scene()), "a", "u")).account
+    assert first.text.endswith(chat[0])
+    assert last.text.endswith(chat[-1])
 
 
 @pytest.mark.parametrize("by_llm", [False, True])

@@ -139,6 +139,19 @@ async def test_regenerating_a_reply_keeps_the_llms_notes_and_other_erasures_rebu
         assert await texts(memory, user_id="u", history=True) == ["two"]
 
 
+async def test_an_erasure_leaves_the_llms_notes_from_other_messages_of_its_batch(memory, start_worker):
+    cited = {"Keeps zebras": 1, "Paints murals": 3, "Paints murals of zebras": 3, "Is a zookeeper": 3}
+    changes = [{"op": "add", "text": text, "first": seq, "last": seq} for text, seq in cited.items()]
+    with ScriptedLLM(lambda body: reply(*changes * ("I keep" in asked(body)))) as llm:
+        await start_worker(**with_llm(llm))
+        said = [user("I keep zebras."), assistant("Oh."), user("I'm painting a mural.")]
+        ids = (await say(memory, said, "a", "profiled", user_id="u")).ids
+        assert await texts(memory, user_id="u") == list(cited)
+        await memory.delete_messages("a", ids[:1])
+        assert await texts(memory, user_id="u", history=True) == ["Paints murals"]
+        assert "Paints murals" in await summary(memory, "b")
+
+
 @pytest.mark.parametrize("erase", ["delete_messages", "delete", "delete_user"])
 async def test_a_job_in_flight_brings_nothing_back(memory, start_worker, raw_redis, raw_mongo, erase):
     running, go_on = threading.Event(), threading.Event()

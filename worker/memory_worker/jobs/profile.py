@@ -17,7 +17,6 @@ from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fie
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.tokens import load_tokenizer
 from memory_worker.compaction.merge import Change, merge
-from memory_worker.compaction.message_text import MessageText
 from memory_worker.jobs.base import AGAIN, DONE, Services
 from memory_worker.jobs.leases import Outcome
 from memory_worker.jobs.profile_batch import ENCODING, ProfileBatch, next_profile_batch, stored_scene
@@ -85,7 +84,7 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
 
     summary = await summarize(services, doc, "profile", take)
     batch = summary.batch
-    changes = [_sourced(change, doc, batch.shown) for change in summary.changes]
+    changes = [_sourced(change, doc) for change in summary.changes]
     news = await asyncio.to_thread(news_in, batch.turns, loads(doc.id), loads(doc.owner), batch.asked_at)
     news = news._replace(
         lines=[n for n in news.lines if not any(each.covers(n) for each in summary.subjects)]
@@ -122,13 +121,14 @@ def _of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple
     )
 
 
-def _sourced(change: Change, doc: SessionDoc, shown: list[MessageText]) -> Change:
-    """An LLM's note may rest on any message that it saw, whichever it cites."""
+def _sourced(change: Change, doc: SessionDoc) -> Change:
     if not (note := change.note):
         return change
-    first, last = (shown[0].seq, shown[-1].seq) if note.origin == "llm" else (note.first or 0, note.last or 0)
-    source = Source(session_id=loads(doc.id), first=first, last=last)
-    return change._replace(note=note.model_copy(update={"sources": (*note.sources, source)}))
+    spans = note.depends_on or [(note.first or 0, note.last or 0)]
+    sources = [Source(session_id=loads(doc.id), first=first, last=last) for first, last in spans]
+    return change._replace(
+        note=note.model_copy(update={"sources": (*note.sources, *sources), "depends_on": ()})
+    )
 
 
 def _stepped(record: Record, changes: list[Change], news: News) -> Record:

@@ -136,6 +136,7 @@ def _with_other_notes(task: Task, session: Record, shared: Record, session_id: s
     if asked:
         beside = summarized((shared if task.scope == "session" else session).notes)
         ended = summarized([*session.history, *shared.history])
+        ended += [note for note in session.notes if note.topic == PROVISIONAL]
         return replace(task, added=added, beside=beside, values=values, ended=ended)
     if task.scope == "user":
         return replace(task, added=[note for note in shared.notes if note.origin == "person"])

@@ -56,6 +56,8 @@ _KINDS = {
 _SESSIONS = 3
 _LONGEST = 220
 _BRIEF = 500
+_OPENING = 3
+"""Messages. In these, one telling word may be all that says what the session is for."""
 _MOST_SENTENCES = 40
 _ONLY_READS = re.compile(
     r"(?:^|[_.-])(?:get|list|search|find|look_?up|read|fetch|query|check|view|show|calculate|think|expand)"
@@ -65,7 +67,7 @@ _ONLY_READS = re.compile(
 _FAILED = re.compile(
     r'\W*(?:error|fail|exception|错误|失败)|.*"(?:error": ?[^nf ]|success": ?false)', re.IGNORECASE
 )
-_OFFERS = cue("offers")
+_OFFERS, _ADVICE = map(cue, ("offers", "advice"))
 _TROUBLE, _COURTESY, _FORGET, _CONFIRMS = map(cue, ("trouble", "courtesy", "forget", "confirms"))
 
 
@@ -119,10 +121,13 @@ def with_news(record: Record, news: News, unwanted: Collection[str] = ()) -> Rec
     others = [line for line in wanted if line.session_id != news.session_id]
     own = [line for line in wanted if line.session_id == news.session_id and not news.afresh]
     noted = {speaker_and_words(wording(note))[1] for note in record.notes}
+    answered = {line.first for line in news.lines if line.topic == f"{ACCOUNT}answered"}
     fresh = [
         line
         for line in news.lines
-        if line.topic != f"{ACCOUNT}said" or speaker_and_words(wording(line))[1] not in noted
+        if line.topic != f"{ACCOUNT}said"
+        or line.last in answered
+        or speaker_and_words(wording(line))[1] not in noted
     ]
     fresh = [line for line in fresh if not record.bars(line)]
     lines = [*others, *_chosen([*own, *fresh])]
@@ -168,6 +173,7 @@ def _chosen(lines: Sequence[Note]) -> list[Note]:
 def _of_user(turn: Turn) -> Iterator[Note]:
     """Facts about the user are left to their notes, where they are corrected and removed."""
     said, asked, told, rest = turn.said, [], [], []
+    least = 1 if said.seq <= _OPENING else 2
     for reading in readings(turn.own[:_MOST_SENTENCES], turn.prompt, ()):
         text = reading.request if reading.weight >= TASTE else reading.text
         plain = bare(text)
@@ -176,11 +182,11 @@ def _of_user(turn: Turn) -> Iterator[Note]:
             continue
         if leaves_open(text, "user"):
             yield _line("open", said, text)
-        elif (reading.request and terms > 1) or _TROUBLE.search(plain):
+        elif (reading.request and terms >= least) or _TROUBLE.search(plain):
             asked.append(text)
         else:
             rest.append(text)
-            if terms > 1 and not (reading.statement and reading.weight >= FAMILY) and not is_idle(text):
+            if terms >= least and not (reading.statement and reading.weight >= FAMILY) and not is_idle(text):
                 told.append(text)
     if asked:
         yield _line("asked", said, " ".join(asked[:2]))
@@ -202,13 +208,22 @@ def _of_reply(turn: Turn, asked_at: int) -> Iterator[Note]:
     rest = [each for each in prose if each not in (*done, *waiting) and each[-1] not in ":：?？"]
     # However it is worded, a brief reply with an identifier or a date hands over something to go by.
     told = [each for each in rest if len(turn.said.text) <= _BRIEF and _has_reference(each)]
-    answer = [each for each in prose[:3] if each in rest and not _COURTESY.search(bare(each))]
+    answer = [each for each in prose[:3] if each in rest and not _is_only_courtesy(each)]
     answer = [] if done or waiting or told else [each for each in answer if len(terms_in(each)) > 1][:1]
     for kind, found in (("done", done), ("open", waiting), ("answered", answer), ("told", told)):
         if found:
             # It may repeat what the user said, so it is an echo of any note from that message.
             line = _line(kind, turn.said, " ".join(found[:2]).rstrip(":："))
             yield line.model_copy(update={"first": asked_at or line.first})
+
+
+def _is_only_courtesy(sentence: str) -> bool:
+    """ "I'm sorry, an engineer is on the way" is more, and "If you need more, just ask" is not."""
+    plain = bare(sentence)
+    if not _COURTESY.search(plain):
+        return False
+    rest = "".join(re.split("[,，]", plain, maxsplit=1)[1:])
+    return bool(_ADVICE.search(plain) or _COURTESY.search(rest)) or len(terms_in(rest)) <= 2
 
 
 def _has_reference(sentence: str) -> bool:

@@ -1,8 +1,9 @@
-"""Which messages an LLM's note on a session may rest on, so that an erasure of others can leave it."""
+"""Which messages an LLM's note may rest on, so that an erasure of others can leave it."""
 
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from memory_store import ranges
 from memory_store.notes.key_terms import key_terms
@@ -21,18 +22,28 @@ class Dependencies:
     def of(
         self, text: str, cited: Sequence[MessageText], replaced: Sequence[Note]
     ) -> tuple[ranges.Range, ...]:
-        """The messages that it cites, if they have all of its words.
+        """The messages that it cites, and those that have a word of it which the cited ones lack.
 
-        Otherwise it may rest on any of the batch, and on the notes that have a word which the batch lacks.
+        With a word that no message has, it may rest on any of the batch, and on the notes with that word.
+        What a user's note takes from other notes is traced by their sources instead.
         """
-        first, last = self._task.messages[0].seq, self._task.messages[-1].seq
-        spans = [(max(cited[0].seq - 1, first), cited[-1].seq)]
-        lenders = list(replaced)
-        if foreign := _words(text).difference(*(self._said[said.seq] for said in cited)):
+        messages = self._task.messages
+        first, last = messages[0].seq, messages[-1].seq
+        own = set[str]().union(*(self._said[said.seq] for said in cited))
+        foreign = _words(text) - own
+        used = {said.seq for said in cited} | {seq for seq, words in self._said.items() if foreign & words}
+        spans = [(seq, seq) for seq in used] + [(cited[0].seq, cited[-1].seq)]
+        # A question and its answer only mean something together.
+        for asked, answer in pairwise(messages):
+            if (answer.seq in used and answer.role != asked.role) or (
+                asked.seq in used and asked.role != "user"
+            ):
+                spans.append((asked.seq, answer.seq))
+        foreign = foreign.difference(*self._said.values())
+        lenders = [*replaced, *(note for note, words in self._noted if foreign & words)]
+        if any(not key_terms(word) & own for word in foreign):
             spans.append((first, last))
-            foreign = foreign.difference(*self._said.values())
-            lenders += [note for note, words in self._noted if foreign & words]
-        for note in lenders:
+        for note in lenders if self._task.scope == "session" else ():
             # An LLM's note from an older release may rest on all that came before it.
             start = 1 if note.origin == "llm" else (note.first or 1) - 1
             spans += note.depends_on or [(start, note.last or last)]

@@ -208,7 +208,7 @@ def _change(
         first=min([cited[0].seq, *(t.first for t in targets if t.first and task.scope == "session")]),
         last=cited[-1].seq,
         sources=tuple(dict.fromkeys(source for each in (*targets, *lenders) for source in each.sources)),
-        depends_on=dependencies.of(text, cited, replaced) if task.scope == "session" else (),
+        depends_on=dependencies.of(text, cited, replaced),
         origin="llm",
         weight=weight,
     )

@@ -44,7 +44,7 @@ _SECRET = re.compile(r"(?:^|[,，]| and )(?:(?! and )[^,，]){0,80}\[redacted\]\
 _INTRODUCES = re.compile(r"(?:I'm|I’m|I am|This is) [A-Z]|我是")
 _SPECIFIC = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|\d+|《")
 _PLEASE = re.compile(r"\bplease\b|请|回[答复]")
-_JOINT = re.compile(r"[,，;]| (?=(?:and|but|so|since|because) I\b)")
+_JOINT = re.compile(r"[,，;]| (?=(?:and|but|so|since|because|though|say) I\b)")
 _CODE = re.compile(r"[{}=\\]|\[\"|\w\(|;$")
 
 _SELF, _OTHER, _CONTINUES, _FILLER, _CHATTER = map(cue, ("self", "other", "continues", "filler", "chatter"))
@@ -54,6 +54,7 @@ _ORDER, _HEALTH, _TASTE, _FAMILY, _EVENT = map(cue, ("order", "health", "taste",
 _EDITS, _OFFERS, _REQUESTS, _PERSONAL = map(cue, ("edits", "offers", "requests", "personal"))
 _EXPLAINS, _THIRD, _REVOKES = map(cue, ("explains", "third person", "revokes"))
 _BODY, _CHOICE, _EVERY_TIME, _SUBJECT = map(cue, ("body", "choice", "every time", "own subject"))
+_POINTS = cue("points at the talk")
 _LASTING, _PASSING, _SUMS, _WOULD = map(cue, ("lasting", "passing", "sums", "would"))
 
 
@@ -116,7 +117,8 @@ def _passes(reading: Reading, given: bool, known: Sequence[Known]) -> bool:
     plain = bare(reading.statement)
     if not plain or reading.weight >= FAMILY or reading.answers or _LASTING.search(plain):
         return False
-    if not (_PASSING.search(plain) or _CHOICE.search(plain) or (given and re.search(r"\d", plain))):
+    points = _POINTS.search(plain) and len(terms_in(plain)) <= 2 and not is_of_life(plain)
+    if not (points or _PASSING.search(plain) or _CHOICE.search(plain) or (given and re.search(r"\d", plain))):
         return False
     return not (tells_of_change(plain) and _followed(reading.statement, known))
 
@@ -282,7 +284,9 @@ def _split(sentence: str) -> tuple[str, str]:
         return _trimmed(sentence[:cut]), sentence[cut:]
     for start, plain in clauses[1:]:  # "What can I cook, since I'm vegan?"
         reason = re.sub("^(?:since|because|as|given that|for someone like|因为) ?", "", plain)
-        tells = _SELF.match(reason) and (_weight(reason) >= FAMILY or not (question or is_idle(reason)))
+        tells = _SELF.match(reason) and (
+            _weight(reason) >= FAMILY or (len(terms_in(reason)) > 1 and not (question or is_idle(reason)))
+        )
         if tells and start > max(asking, default=0):
             return sentence[start:].rstrip("?？"), _trimmed(sentence[:start])
     return "", sentence
@@ -346,6 +350,7 @@ def _followed(text: str, known: Sequence[Known]) -> list[Known]:
         for note in taken_up
         if subject.change
         or subject.terms & note.subject.names
+        or (note.weight >= HEALTH and not of_another)
         or (subject.head in note.subject.terms and len(taken_up) <= _RARE and not of_another)
     ]
 

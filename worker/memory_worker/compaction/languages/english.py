@@ -4,12 +4,14 @@ _POLITE = r"(?:(?:please|pls|kindly|just|now|(?:can|could|would|will) (?:you|u)|
 _TEXTS = (
     "text|message|e-?mail|letter|essay|paragraph|passage|sentence|post|tweet|review|story|poem|lyrics|song"
     "|script|dialogue|transcript|article|excerpt|quote|draft|bio|resume|cv|chapter|speech|comment|novel|diary"
+    "|homework|joke"
 )
 _SAID = "said|says|wrote|writes|sent|texted|posted|replied|e-?mailed|messaged|told me|reads|forwarded"
 _PLAY = r"role[- ]?play(?:ing)?|rp"
 _NO_VERB = (
     "in|on|at|for|to|of|with|without|from|by|as|since|after|before|during|when|whenever|while|because|if|all"
     "|both|and|but|so|like|over|about|i|we|he|she|it|they|its|is|was|am|im|not|such|what|half|once|despite"
+    "|off|out"
     "|although|though|until|today|yesterday|sometimes|lost|got|had|left|sold|quit|bought|took|met|went|love"
     r"|\w+(?:ing|ed|ly)"
 )
@@ -44,7 +46,7 @@ CUES = {
     "filler": (
         (
             r"(?:\W*(?:however|yep|yup|hi|hello|hey|there(?=[,!])|well|oh|ok|okay|yes|yeah|no(?=,)|sure|so"
-            r"|and|but|also|then"
+            r"|and|but|also|then|though"
             r"|(?:just )?so you know|actually|btw|by the way|fyi|anyway|sorry|alright|great(?=[,!])"
             r"|hmm)\b)+\W*"
         ),
@@ -83,7 +85,8 @@ CUES = {
     # Someone's words follow, with no quotation marks.
     "reports": (
         (
-            rf"^(?!i |that (?:being )?said)(?!.*\byou\b).{{1,60}}? (?:{_SAID}|goes|asked)(?: me| us)?(?: this)?(?:,"
+            rf"^(?!i |that (?:being )?said)(?!.*\byou\b).{{1,60}}? (?:{_SAID}|goes|asked)(?: me"
+            r"| us)?(?: this)?(?:,"
             r"| [-–—]+) (?=(?:i|my|we)\b)"
         ),
         r"^(?:an? \w+(?: \w+)?|someone) (?:says|writes|asks|tells you),? (?=(?:i|my)\b)",
@@ -143,7 +146,10 @@ CUES = {
     # All that follows is supposed.
     "supposes": (
         r"(?:let's |just )?(?:suppose|supposing|imagine|assume|assuming|hypothetically)\b|what if\b",
-        r"(?:let's say|say (?:that )?i|for the sake of argument|in (?:my|the|this) (?:story|novel|dream))\b",
+        (
+            r"(?:let's say|say (?:that )?i|for the sake of argument|in (?:my|the|this) (?:story|novel"
+            r"|dream|scenario))\b"
+        ),
     ),
     # The sentence is contrary to fact.
     "unreal": (
@@ -211,13 +217,15 @@ CUES = {
     ),
     "opens a question": (
         (
-            r"(?:(?:what|how|where|which|why|who)(?! i )|is|are|am|do|does|did|should|shall|may|(?:got )?any(?!.*\.$)"
+            r"(?:(?:what|how|where|which|why|who)(?! i )|is|are|am|do|does|did|should|shall|may"
+            r"|(?:got )?any(?!.*\.$)"
             r"|was|has)\b"
         ),
     ),
     "commands": (
         rf"(?!(?:{_NO_VERB}) )[a-z]+ (?:me|my|us|our|this|these|that|the|an?|it|some|\d+)\b",
         r"(?:let'?s|write|list|explain|create|generate|make|find|suggest|recommend|describe|act|use|don't)\b",
+        r"remember to\b",
     ),
     "tag": (r"(?:(?:am|do|did|have|was|is|are|isn|aren|don|didn|wasn)(?:'t)? \w+|right|correct|no)\W*$",),
     # A request in the form of a statement.
@@ -225,7 +233,8 @@ CUES = {
         (
             r"\b(?:i|we)(?:'d| would| will|'ll)? (?:\w+ )?(?:(?<=d )like|want|need)(?:ed)? (?:you|help|an?"
             r"|the"
-            r"|some|this|it|more|to (?:know|ask|check|see|book|cancel|change|order|return|make|create|write"
+            r"|some|this|it|more|\d+|to (?:know|ask|check|see|book|cancel|change|order|return|make"
+            r"|create|write"
             r"|add"
             r"|update|find|get|use|pay|convert|calculate|send|keep|modify|remove|upgrade|confirm|proceed))\b"
         ),
@@ -239,7 +248,8 @@ CUES = {
             r"|year|day"
             r"|summer|winter|spring|fall|autumn)|always|usually|often|never|daily|weekly|years?"
             r"|for a living|only"
-            r"|exclusively|i use|whenever|wherever|my own|quit|give up|height|weigh|tall|(?:in|on) (?:jan|feb|mar"
+            r"|exclusively|i use|whenever|wherever|my own|quit|give up|height|weigh|tall|(?:in"
+            r"|on) (?:jan|feb|mar"
             r"|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*)\b"
         ),
     ),
@@ -250,10 +260,11 @@ CUES = {
             r"|command|query"
             r"|file|folder|spreadsheet|column|array|list of|variable|dataset|database|screenshot|option"
             r"|question"
-            r"|step|output|button|link)\b"
+            r"|step|output|button|link|image|attachment|tests|result)\b"
         ),
         (
-            r"\b(?:tried|did|ran|take|pick|choose|chose) (?:that|this|it|both)\b|\b(?:above|below|pasted)\b"
+            r"\b(?:tried|did|ran|take|pick|choose|chose) (?:that|this|it|both)\b|\b(?:above|below"
+            r"|pasted|attached|uploaded)\b"
             r"|\bwhich file\b"
         ),
         r"^i'?m (?:seeing|getting) an? |^i(?:'m| am) (?:writing|drafting) an? (?:e-?mail|message|letter)",
@@ -264,6 +275,8 @@ CUES = {
             r"|hungry|back))\b"
         ),
     ),
+    # In a short remark, it stands for something that was just said.
+    "points at the talk": (r"^i\b.*\b(?:it|that|this)\b(?! (?:is|was|i)\b|'s)",),
     # Among what the assistant offered.
     "choice": (r"\bthe (?:(?:first|second|third|last|other) (?:version|draft|option|idea)|\w+ one)\b",),
     "sums": (r"\b(?:how (?:many|much)|calculate|compute|solve|convert|work out)\b",),
@@ -279,7 +292,8 @@ CUES = {
         ),
         (
             r"^(?:(?:if|when) i (?:ask|say|seem|sound|mention|send|paste|write|make|forget|start|get)"
-            r"|when you|(?:whenever|(?:each|any|every) time) (?:you|i))\b[^,]*, (?!i\b|it\b|the\b|my\b|what|how|there)"
+            r"|when you|(?:whenever|(?:each|any|every) time) (?:you|i))\b[^,]*, (?!i\b|it\b|the\b"
+            r"|my\b|what|how|there)"
         ),
         (
             r"^(?!i |we )(?:\w+ ){1,3}(?:should|must) (?:always|never) be (?:in|given|shown|written)\b"
@@ -291,7 +305,8 @@ CUES = {
         ),
         (
             r"(?:^|[,:] |\bplease |\byou (?:to |should |must )?|\b(?:sure|remember) to )(?:always|never"
-            r"|(?:don't|do not) ever) (?!mind|been|happy|here|good|great|glad|nice|too|an? |the |so |there"
+            r"|(?:don't|do not|only) ever) (?!mind|been|happy|here|good|great|glad|nice|too|an? "
+            r"|the |so |there"
             r"|(?:in|up|down|on|at) |\w+ never"
             r"|know|give up|had|thought|seen|heard|\w+(?:[^e]ed|ing|s)\b)"
         ),
@@ -313,6 +328,7 @@ CUES = {
             r"|repl|resp))"
         ),
         r"^(?:please )?(?:remember|keep in mind|don't forget|note|forget)(?: that| this)?[:,]? (?:i|my)\b",
+        r"^(?:please )?forget (?:everything|all|what|about)\b.*\b(?:i|my|me)\b",
     ),
     "health": (
         r"allerg|intoleran|anaphyla|diabet|asthma|co?eliac|pregnan|miscarr|epilep|seizure|wheelchair|diagnos",
@@ -364,6 +380,7 @@ CUES = {
     "every time": (
         (
             r"\b(?:always|(?:every|each) time|in (?:the )?future|at all times|by default|whenever you"
+            r"|as a rule|(?:all|any) future|ever(?=\W*$)"
             r"|from now)\b(?! (?:i|it|the)\b)"
         ),
     ),
@@ -418,7 +435,8 @@ CUES = {
     # About the conversation, or mere politeness.
     "chatter": (
         (
-            r"^(?:i'?m|i am) (?:\w+ ){0,2}(?:sorry|glad|sure|wondering|confused|stuck|fine(?! with (?!th|it))|good(?! \w)"
+            r"^(?:i'?m|i am) (?:\w+ ){0,2}(?:sorry|glad|sure|wondering|confused|stuck"
+            r"|fine(?! with (?!th|it))|good(?! \w)"
             r"|ready|curious"
             r"|happy (?:to"
             r"|for))"
@@ -426,13 +444,15 @@ CUES = {
         (
             r"^i(?:'ll| will| can| do| don't| didn't| really| totally| just| also)* (?:see\W*$"
             r"|(?:know|understand)(?! how to)(?= (?:it|that|this|what|how|why|your?|i|if|the|about|now)\b"
-            r"|\W*$|,)|agree|mean"
-            r"|meant|guess|bet|hope(?! to (?!hear|see))|appreciate|asked|said|wonder|apologi[sz]e|confirm|wait|try(?= (?:it"
-            r"|that|this|again)\b|\W*$)|check|let|get (?:it|the))\b"
+            r"|\W*$|,)|agree(?! with my)|mean"
+            r"|meant|guess|bet|hope(?! to (?!hear|see))|appreciate|asked|said|wonder|apologi[sz]e"
+            r"|confirm|wait(?! \w+s\b)|try(?= (?:it"
+            r"|that|this|again)\b|\W*$)|check|let|get (?:it|the (?:idea|point|same|error|following)))\b"
         ),
         (
             r"^(?:thanks?|wow|that(?! reminds)|this(?! is my \w+ (?:day|week|month|year))"
-            r"|here(?!'s my \w+:)|sounds|glad|what a|my (?:bad|mistake|apologies))\b|\b(?:love|like) (?:it|that|this|how"
+            r"|here(?!'s my \w+:)|sounds|glad|what a|my (?:bad|mistake|apologies))\b|\b(?:love"
+            r"|like) (?:it|that|this|how"
             r"|the way)\b"
         ),
     ),
