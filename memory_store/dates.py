@@ -46,6 +46,10 @@ _HAN_COUNT = rf"(?P<count>\d{{1,3}}|{_HAN_NUMBER}{{1,3}}|几) ?个?"
 _HAN_WEEK = "(?:周|星期|礼拜)"
 _HAN_UNIT = f"(?P<unit>天|{_HAN_WEEK}|月|年)"
 _UNITS = {"天": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
+_HAN_WEEKDAY = "(?P<weekday>一(?![起直共些定])|[二三四五六日天])"
+_LAST = "(?<![马晚早网路加])上"
+"""As "last", and not as the end of another word."""
+_NOT_NEXT = "(?<!(?<!一)下)(?<![下每]个)(?<!每)"
 _NAMED_DAY = r"(?P<weekday>mon|tues|wednes|thurs|fri|satur|sun)day"
 
 _A_TIME = (
@@ -177,13 +181,13 @@ _RELATIVE: tuple[tuple[str, _Rule], ...] = (
     ("大前天", _back(3, "day")),
     (r"\bday before yesterday\b|(?<![以之从目提])前[天晚]", _back(2, "day")),
     (r"\byesterday\b|\blast night\b|昨[天日晚]", _back(1, "day")),
-    (r"\b(?:last|past|over the) weekend\b|上个?周末", _weekend),
+    (rf"\b(?:last|past|over the) weekend\b|{_LAST}个?周末", _weekend),
     (rf"\b(?:last|on) {_NAMED_DAY}\b", _weekday),
-    (rf"(?P<week>上上?|这|本)?个?{_HAN_WEEK}(?P<weekday>一(?![起直共些定])|[二三四五六日天])", _weekday),
+    (rf"(?:(?P<week>{_LAST}上?|这|本)个?|{_NOT_NEXT}){_HAN_WEEK}{_HAN_WEEKDAY}", _weekday),
     (rf"\b{_UNIT} before last\b", _back(2)),
     (rf"上上个?(?P<unit>{_HAN_WEEK}|月)", _back(2)),
     (r"\b(?:last|previous) (?P<unit>week|month|year)\b", _back(1)),
-    (rf"上一?个?(?P<unit>{_HAN_WEEK}|月)", _back(1)),
+    (rf"{_LAST}一?个?(?P<unit>{_HAN_WEEK}|月)", _back(1)),
     ("(?<![以之从目提])前年", _back(2, "year")),
     ("去年", _back(1, "year")),
     (r"\bthis (?P<unit>week|month|year)\b", _back(0)),

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memory_store.search.segment import (
+    NAMES_A_THING,
     PASSAGE,
     ROLE_BITS,
     ROLES,
@@ -24,6 +26,8 @@ Indexes = NDArray[np.intp]
 
 SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
 """Length and shift of the runs of passages that are scored as documents. Shifted runs overlap the others."""
+_CELL = 3
+"""Passages in a cell. No longer run starts within a cell, so the scores of runs are kept once for each."""
 K1, B = 0.9, 0.75
 
 _MOST_POSTINGS = 20_000
@@ -31,9 +35,20 @@ _MOST_POSTINGS = 20_000
 _LANGUAGE_TERMS = dict(zip(LANGUAGES, hashes(map(language_term, LANGUAGES)), strict=True))
 _CHEAP, _COST = 60, 0.2
 """Tokens up to which a passage counts in full, and the power by which a longer one counts less."""
+_TELLS_CHANGE, _NAMES_A_THING = 0.15, 0.3
+"""Each adds so much of a passage's score again."""
 _CENTRING = np.float32(0.75)
 _LOW = np.uint64(0xFFFFFFFF)
 _HIGH = np.uint64(32)
+
+
+class Matches(NamedTuple):
+    own: Floats
+    """BM25 of each passage."""
+    rare: Floats
+    """The same with the rarest terms far ahead: they are the ones that name a subject."""
+    runs: Floats
+    """For each of the other `SPANS`, BM25 of the run that each cell is in."""
 
 
 class Corpus:
@@ -70,8 +85,10 @@ class Corpus:
         """Whether it, or the passage on either side of it, is part of a long message."""
         self._roles = (traits & ROLE_BITS).astype(np.intp)
         self._brevity = _brevity(self._roles, self.tokens, self.openings)
-        self.cheapness = (np.maximum(self.tokens / _CHEAP, 1) ** -_COST).astype(np.float32)
-        """From 0 to 1. Of two equal matches, the shorter leaves room for more."""
+        self._brevities: dict[float, Floats] = {}
+        worth = (1 + _TELLS_CHANGE * self.tells_change) * (1 + _NAMES_A_THING * (traits & NAMES_A_THING > 0))
+        self.worth = (worth * np.maximum(self.tokens / _CHEAP, 1) ** -_COST).astype(np.float32)
+        """A factor for any query. Of two equal matches, the shorter leaves room for more."""
 
         sizes = [len(segment.passages) for segment in segments]
         segment = np.repeat(np.arange(len(segments)), sizes)
@@ -91,10 +108,13 @@ class Corpus:
         starts = np.array([(place == 0) | ((place + shift) % length == 0) for length, shift in SPANS])
         self._documents = (np.cumsum(starts) - 1).reshape(len(SPANS), size)
         """For each of `SPANS`, the document that each passage is in."""
+        opens_cell = place % _CELL == 0
+        self.cell = np.cumsum(opens_cell) - 1
+        self._runs = self._documents[1:].compress(opens_cell, axis=1)
         self._counts = starts.sum(axis=1).tolist()
         lengths = np.bincount(self._documents.ravel(), np.tile(table["terms"], len(SPANS)))
         means = max(len(postings), 1) / np.maximum(self._counts, 1)
-        self._lengths = (lengths / np.repeat(means, self._counts)).astype(np.float32)
+        self._damping = (K1 * (1 - B + B * lengths / np.repeat(means, self._counts))).astype(np.float32)
 
         self._rarity: Floats | None = None
         sums = [segment.vectors.sum(axis=0) for segment in segments if segment.vectors is not None]
@@ -113,14 +133,11 @@ class Corpus:
     def line(self, index: int) -> str:
         return self.lines(np.array([index]))[0].decode()
 
-    def bm25(self, terms: Mapping[int, float], without: range = range(0)) -> Floats:
-        """For each of `SPANS`, the score of the document that each passage is in.
-
-        Terms have weights. Their occurrences in the passages `without` don't count.
-        """
+    def bm25(self, terms: Mapping[int, float], without: range = range(0)) -> Matches:
+        """Terms have weights. Their occurrences in the passages `without` don't count."""
         found, boosts = self._rarest(terms, without)
         if not found:
-            return np.zeros(self._documents.shape, np.float32)
+            return Matches(*(np.zeros(n, np.float32) for n in (self.size, self.size, self._runs.shape)))
         documents = self._documents.take(np.concatenate(found), axis=1).ravel()
         # Where each term starts, in each of the spans; then the end.
         firsts = list(accumulate([len(each) for each in found] * len(SPANS), initial=0))
@@ -135,11 +152,12 @@ class Corpus:
             boost * math.log(1 + (total - spread + 0.5) / (spread + 0.5))
             for spread, (total, boost) in zip(spreads, product(self._counts, boosts), strict=True)
         ]
-        weights = np.array(idf).repeat(spreads)
-        weights *= frequency / (frequency + K1 * (1 - B + B * self._lengths[document]))
-        scores = np.bincount(document, weights, len(self._lengths)).astype(np.float32)
-        by_passage: Floats = scores.take(self._documents)
-        return by_passage
+        idfs = np.array(idf).repeat(spreads)
+        weights = idfs * (frequency / (frequency + self._damping.take(document)))
+        scores = np.bincount(document, weights, len(self._damping)).astype(np.float32)
+        single = slice(sum(spreads[: len(found)]))
+        rare = np.bincount(document[single], weights[single] * idfs[single] ** 2, self.size)
+        return Matches(scores[: self.size], rare.astype(np.float32), scores.take(self._runs))
 
     def occurrences(self, term: int) -> Indexes:
         """The passage of each."""
@@ -148,8 +166,9 @@ class Corpus:
 
     def brevity(self, power: float) -> Floats:
         """For each passage, from 0 to 1: the user's mean message length over that of its role, to a power."""
-        by_passage: Floats = (self._brevity**power).take(self._roles)
-        return by_passage
+        if power not in self._brevities:
+            self._brevities[power] = (self._brevity**power).take(self._roles)
+        return self._brevities[power]
 
     def has(self, term: int, without: range) -> bool:
         """Whether it occurs outside these passages."""

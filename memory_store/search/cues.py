@@ -22,12 +22,17 @@ _ASKS = re.compile("[?？]")
 _REQUESTS = re.compile(
     rf"[?？]|{_QUESTION_WORD}|[吗呢]|记得|告诉我|总结|回顾|[查找]"
     r"|\b(?:remind|remember|recall|recap|summari[sz]e|list|find|show|tell me|give me|look up)\b"
+    r"|\b(?:recommend|suggest)\b|推荐[一个几些]"
     r"|^(?:do|does|did|is|are|was|were|have i|has|am|can|could|should)\b"
 )
 _ABOUT_ONESELF = re.compile(
     r"\b(?:wh(?:at|en|ere|ich|o|y)|how)\b[\w ']{0,30}?\b(?:(?:do|did|am|was|were|have|had) (?:i|we)|my|our)\b"
     r"|^(?:do|did|am|was|have) i\b(?! (?:make|need|say|tell))"
     rf"|[我咱][{HAN}]{{0,12}}?(?:什么|啥|哪|谁|多少|几)"
+)
+_ASKS_FOR_A_FACT = re.compile(
+    r"\b(?:wh(?:en|ere|ich|o|ose|y)|what(?!['’]s| an? )|how (?:many|much|long|old|far|often|do|to))\b"
+    "|什么|哪|谁|多少|几|多[久大]|怎么(?!样)|如何"
 )
 _ASKS_TIME = re.compile(
     r"\b(?:when|how long|wh(?:at|ich) (?:year|month|date|day))\b|什么时候|哪天|多久|いつ|언제"
@@ -42,6 +47,8 @@ _TELLS_CHANGE = re.compile(
     r"|postponed|(?:in|de)creased|raised|reduced|extended|correction)\b"
     r"|现在|不再|[改换搬变][成到为了]|更[新正改]|新的"
 )
+_NAMES_A_THING = re.compile(r"[a-z] [A-Z][a-z]|[\"“《]")
+_GREETING = re.compile(r"\b(?:hey|hi|hello|thanks|wow|yeah) \w+", re.IGNORECASE)
 _FILLER = re.compile(
     r"\b(?:wh(?:at|ich) (?:kind|type|sort)s? of"
     r"|(?:i|we|you) (?:mention(?:ed)?|say|said|tell|told|discuss(?:ed)?))\b",
@@ -58,6 +65,11 @@ def tells_change(text: str) -> bool:
     return bool(_TELLS_CHANGE.search(text.lower()))
 
 
+def names_a_thing(text: str) -> bool:
+    """Whether it has a proper noun or a title. The name of whoever is greeted doesn't count."""
+    return bool(_NAMES_A_THING.search(_GREETING.sub("", text)))
+
+
 def requests(query: str) -> bool:
     """Whether it wants an answer, with or without a question mark."""
     return bool(_REQUESTS.search(query.lower()))
@@ -66,6 +78,11 @@ def requests(query: str) -> bool:
 def asks_about_oneself(query: str) -> bool:
     """As in "What do I like?", which needs memory though each of its words could be small talk."""
     return bool(_ABOUT_ONESELF.search(query.lower()))
+
+
+def asks_for_a_fact(query: str) -> bool:
+    """As in "Where is it?", and not in "What's new?", "Are you a bot?" or "Tell me a joke"."""
+    return bool(_ASKS_FOR_A_FACT.search(query.lower()))
 
 
 def asks_time(query: str) -> bool:

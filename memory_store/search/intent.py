@@ -11,7 +11,7 @@ from memory_store.search.terms import is_identifier
 
 Kind = Literal["small talk", "pleasantry", "remark", "keywords", "statement", "question"]
 """Small talk has no subject. A pleasantry is sociable, and has a few words that may be one. A remark is any
-other short sentence. Keywords are a few words that form no sentence.
+other short sentence. Keywords are a few words that form no sentence, or a short and vague request.
 """
 
 _SUBJECTS_OF_A_REMARK, _SUBJECTS_OF_A_PLEASANTRY = 2, 3
@@ -24,11 +24,12 @@ _HOW_ARE_YOU = re.compile(
 )
 _TO_THE_ASSISTANT = re.compile(r"\byour?\b|[你您]")
 _NEEDS_MEMORY = re.compile(
-    r"\b(?:my|our|about|did|please|i (?:need|want)|you (?:mentioned|said|told|recommended|suggested))\b"
-    r"|我们?的|关于|帮我|我[想要]|你(?:说过|提到|推荐|建议)"
+    r"\b(?:my|our|about|please|i (?:need|want)|you (?:mentioned|said|told|recommended|suggested))\b"
+    r"|(?!^did you )\bdid\b|\b(?:remember|recall|remind)\b|记得"
+    r"|我们?的|关于|帮我|(?<!让)我[想要]|你(?:说过|提到|推荐|建议)"
 )
 _PARTICULAR = re.compile(r"\b(?i:the|his|her|their|again|still)\b|\w [A-Z][a-z]|[这那][个家件本次]|[又还《]")
-_BARE_QUESTION = re.compile(r"\w+(?: \w+)?\?")
+_BARE_QUESTION, _ONE_WORD = re.compile(r"\w+ \w+\?"), re.compile(r"[^\W吗]+[?？]")
 
 
 class Intent(NamedTuple):
@@ -76,18 +77,22 @@ def _kind(query: str, found: list[str]) -> Kind:
     if cues.requests(query):
         if is_short and is_casual and _HOW_ARE_YOU.search(query):
             return "pleasantry"
-        is_vague = len(found) == 1 and (len(found[0]) == 1 or _TO_THE_ASSISTANT.search(query))
-        if _NEEDS_MEMORY.search(query):
-            return "question"
-        return (
-            "remark"
-            if is_vague
-            else "keywords"
-            if _BARE_QUESTION.fullmatch(query) and " " in query
-            else "question"
-        )
+        return _kind_of_request(query, found)
     if is_casual and len(found) <= _SUBJECTS_OF_A_PLEASANTRY:
         return "pleasantry"
     if not (_SENTENCE.search(query) or is_sociable(query)):
         return "keywords" if is_short and not _NEEDS_MEMORY.search(query) else "question"
     return "remark" if is_short else "statement"
+
+
+def _kind_of_request(query: str, found: list[str]) -> Kind:
+    """A short one counts as a question only if it wants a fact, or speaks of a particular thing."""
+    if _NEEDS_MEMORY.search(query):
+        return "question"
+    to_the_assistant = bool(_TO_THE_ASSISTANT.search(query))
+    if len(found) == 1 and len(found[0]) == 1:
+        return "keywords" if cues.asks_for_a_fact(query) and not to_the_assistant else "remark"
+    if len(found) > 1 + to_the_assistant:
+        return "keywords" if _BARE_QUESTION.fullmatch(query) else "question"
+    is_pointed = _PARTICULAR.search(query) or (cues.asks_for_a_fact(query) and not to_the_assistant)
+    return "question" if is_pointed or _ONE_WORD.fullmatch(query) else "keywords"

@@ -1,8 +1,9 @@
 """How much each passage bears on a query.
 
 In a conversation the answer seldom repeats the question's words: it follows the message that does, or
-stands in a stretch on the same subject. So a passage scores for itself, its neighbours and its stretch.
-docs/recall.md says on which data the weights were tuned.
+stands in a stretch on the same subject, which is named once and is "it" from then on. So a passage scores
+for itself, its neighbours, its stretch, and what was named ahead of it.
+docs/benchmarks.md says on which data the weights were tuned.
 """
 
 from collections.abc import Iterator
@@ -12,19 +13,21 @@ from typing import NamedTuple
 import numpy as np
 
 from memory_store.search import cues, periods, speakers
-from memory_store.search.corpus import Corpus
+from memory_store.search.corpus import Corpus, Matches
 from memory_store.search.intent import Intent, intent_of
 from memory_store.search.quotes import best
 from memory_store.search.segment import Floats
 from memory_store.search.terms import hashes, is_identifier, prefixes, terms_of
 
-_SHARPNESS = 1.25
-"""A power of the match, which sets a full one further apart from a partial one."""
 # Shares of a passage's match that go to itself and to the next one: a question hands more on to its reply.
 _KEPT_BY_QUESTION = 0.6
 _NEXT, _NEXT_TO_QUESTION = 0.3, 0.6
 _NEXT_BUT_ONE, _PREVIOUS = 0.25, 0.15
-_NEAR, _WIDE = 0.3, 0.3
+_NEAR, _WIDE = 0.3, 0.1
+_TRAIL = (0.5 * 0.93 ** np.arange(32)).astype(np.float32)
+"""Shares that go from a passage that names the subject to itself and to those after it."""
+_TRAILS, _NAMING = 32, 0.4
+"""So many passages leave a trail, if they have this share of the best match on rare terms."""
 _OPENING = 0.3
 """Share of a long message's best match that goes to its first passage, which says what it is about."""
 _PROMPT = 0.6
@@ -42,8 +45,9 @@ Long answers repeat a subject's words in passage after passage, and would crowd 
 """
 # Each of these adds so much of a passage's score again.
 _NAMED_SPEAKER, _NAMED_DATE = np.float32(1.8), np.float32(2)
-_TELLS_TIME, _TELLS_TIME_IF_ASKED, _TELLS_CHANGE = np.float32(0.15), np.float32(1.2), np.float32(0.15)
-_DATE_ALONE = np.float32(0.17)
+_TELLS_TIME, _TELLS_TIME_IF_ASKED = np.float32(0.15), np.float32(1.2)
+_SPEAKER_ALONE, _DATE_ALONE = np.float32(0.08), np.float32(0.17)
+"""What a passage scores just for having the speaker or the date that is named."""
 _IDENTIFIER = 3.0
 _RARE = 10
 """Passages with an identifier that occurs no more often than this come first, whatever else matches."""
@@ -75,21 +79,22 @@ def rank(
     # A speaker's name mostly occurs where the other one greets them, so it picks the speaker instead.
     named = [term for term in terms if term in corpus.names and speakers.is_meant(corpus, term, text)]
     names = {*named, *hashes(prefixes(by_term[term] for term in named))}
-    levels = corpus.bm25(
+    matches = corpus.bm25(
         {term: weight for term, weight in terms.items() if term not in names} or terms, shown
     )
-    own, near, wide = (_scaled(each) for each in (levels[0], levels[1] + levels[2], levels[3] + levels[4]))
-    matched = own.nonzero()
-    own[matched] **= _SHARPNESS
+    own = _scaled(matches.own)
+    own *= np.sqrt(np.sqrt(own))  # the power 1.25 sets a full match further apart from a partial one
     if vector is not None:
         cosines = corpus.similarity(vector)
         cosines[skipped] = np.nan
         own += _standing_out(cosines)
 
-    total = _with_neighbours(corpus, own, near, wide)
+    total = _with_neighbours(corpus, own, matches)
     lift = 1 + (_TELLS_TIME_IF_ASKED if cues.asks_time(text) else _TELLS_TIME) * corpus.tells_time
     if named:
-        lift *= 1 + _NAMED_SPEAKER * (corpus.speakers == named[0])
+        theirs = corpus.speakers == named[0]
+        lift *= 1 + _NAMED_SPEAKER * theirs
+        total += _SPEAKER_ALONE * (theirs & ~corpus.small_talk) * own.any()
     if intent.when:
         inside = periods.passages_in(corpus, intent.when, now or datetime.now(UTC))
         inside[skipped] = False
@@ -102,7 +107,7 @@ def rank(
             own += _DATE_ALONE / 10 * inside * ~corpus.small_talk
     power, exempt = _BY_SOURCE[cues.source_sought(intent.query)]
     brevity = corpus.brevity(power)
-    total *= lift * brevity * corpus.cheapness * (1 + _TELLS_CHANGE * corpus.tells_change)
+    total *= lift * brevity * corpus.worth
     total[skipped] = 0
 
     top = total.max(initial=0)
@@ -115,20 +120,33 @@ def rank(
     return Scores(own, total)
 
 
-def _with_neighbours(corpus: Corpus, own: Floats, near: Floats, wide: Floats) -> Floats:
+def _with_neighbours(corpus: Corpus, own: Floats, matches: Matches) -> Floats:
     follows, asked = corpus.follows, own * corpus.asks
     total: Floats = own - (1 - _KEPT_BY_QUESTION) * asked
     total[1:] += (_NEXT * own + (_NEXT_TO_QUESTION - _NEXT) * asked)[:-1] * follows[1:]
     total[2:] += _NEXT_BUT_ONE * own[:-2] * follows[2:] * follows[1:-1]
     total[:-1] += _PREVIOUS * own[1:] * follows[1:]
-    total += _NEAR * near + _WIDE * wide
-    total *= 1 + wide
+    near, wide = _scaled(matches.runs[0] + matches.runs[1]), _scaled(matches.runs[2] + matches.runs[3])
+    total += (_NEAR * near + _WIDE * wide).take(corpus.cell)
+    total += _trails(corpus, matches.rare)
+    total *= (1 + wide).take(corpus.cell)
     if len(openings := corpus.openings) < corpus.size:
         total -= corpus.beside_long * np.float32(1 - _AMID_LONG) * (total - own)
         of_long = np.maximum.reduceat(own, openings) * corpus.is_part[openings]
         total[openings] += _OPENING * of_long
         total[openings[:-1]] += _PROMPT * of_long[1:] * corpus.follows[openings[1:]]
     return total
+
+
+def _trails(corpus: Corpus, rare: Floats) -> Floats:
+    """For each passage, the most that reaches it from one that names the subject."""
+    trails = np.zeros(corpus.size, np.float32)
+    if len(starts := best(rare, _TRAILS, _NAMING)):
+        reached = starts[:, None] + np.arange(len(_TRAIL))
+        within = reached < corpus.bounds[corpus.session[starts] + 1, None]
+        shares = (rare[starts, None] / rare[starts[0]]) ** 3 * _TRAIL
+        np.maximum.at(trails, reached[within], shares[within])
+    return trails
 
 
 def _promote(corpus: Corpus, total: Floats, matches: Floats, brevity: Floats, exempt: int) -> None:

@@ -13,7 +13,7 @@ from memory_store.dates import tells_time
 from memory_store.errors import Damaged
 from memory_store.formats import RESULT, SYSTEM
 from memory_store.messages.stored import StoredMessage
-from memory_store.search.cues import asks, tells_change
+from memory_store.search.cues import asks, names_a_thing, tells_change
 from memory_store.search.passages import line, searchable, speaker_of, split
 from memory_store.search.small_talk import subjects
 from memory_store.search.spellings import folded
@@ -45,7 +45,7 @@ PASSAGE = np.dtype(
 
 # A passage's traits are one byte: the index of its role, and these flags.
 ROLES = ("", "user", "assistant", "tool", "system")
-ROLE_BITS, TELLS_CHANGE, SMALL_TALK = 7, 8, 16
+ROLE_BITS, TELLS_CHANGE, SMALL_TALK, NAMES_A_THING = 7, 8, 16, 32
 _LONGEST_SMALL_TALK = 200
 _LABEL = re.compile(rb"#\d+ (user|assistant|tool|system|)")
 
@@ -198,7 +198,8 @@ def pack(vectors: Floats) -> bytes:
 
 def _traits(role: str, text: str) -> int:
     is_small_talk = len(text) <= _LONGEST_SMALL_TALK and not subjects(folded(text))
-    return ROLES.index(role) | TELLS_CHANGE * tells_change(text) | SMALL_TALK * is_small_talk
+    flags = TELLS_CHANGE * tells_change(text) | NAMES_A_THING * names_a_thing(text)
+    return ROLES.index(role) | SMALL_TALK * is_small_talk | flags
 
 
 def _roles(passages: Table, lines: bytes) -> bytes:

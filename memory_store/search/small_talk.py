@@ -49,12 +49,14 @@ _HAN_PADDING = """
     吃饭 吃 意思 回复 解释 贴心 嘞 正 办 挺好 晚
 """
 _PLEASANTRIES = frozenset(stem((_COURTESIES + _PADDING).split()))
-# "Good job" is small talk, but "job" alone and "my job" are not.
+# "Good job" is small talk, but "job" alone, "my job" and "the job" are not.
 _NOUNS = (
     "(?:job|work|sleep|bed|head|idea|deal|problem|course|dream|plan|answer|advice|tip|safe|care|weekend|buddy"
     "|mate|point|friend)s?"
 )
-_AS_A_SUBJECT = re.compile(rf"\b(?:my|our) (?!friend\W*$)({_NOUNS})\b|^({_NOUNS})\W*$")
+_AS_A_SUBJECT = re.compile(
+    rf"\b(?:my|our|the|his|her|their|(?:was|were) your) (?!friend\W*$)({_NOUNS})\b|^({_NOUNS})\W*$"
+)
 _HAN_PLEASANTRY = re.compile(
     "|".join(sorted((_HAN_COURTESIES + _HAN_PADDING).split(), key=len, reverse=True))
 )

@@ -1,7 +1,7 @@
 """Whether a query matches well enough to be worth a context's room. Scores can't tell: they are relative."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Literal
 
 from memory_store.search.corpus import Corpus
@@ -9,6 +9,7 @@ from memory_store.search.intent import Intent
 from memory_store.search.quotes import words_of
 from memory_store.search.segment import Floats
 from memory_store.search.terms import hashes, terms_of
+from memory_store.storage.mongo.segments import ANALYSIS
 
 Strength = Literal["none", "weak", "fair", "strong"]
 
@@ -28,11 +29,19 @@ def strength(corpus: Corpus, intent: Intent, own: Floats, shown: range, *, by_me
         """Single characters of Chinese occur nearly everywhere."""
         return [term for term in terms_of(word, corpus.languages) if len(term) > 1 or term == word]
 
+    def is_known(word: str) -> bool:
+        return any(corpus.has(term, shown) for term in hashes(terms(word)))
+
     if intent.kind == "question":
         if by_meaning or intent.when or not (subjects := subjects[:_SUBJECTS_READ]):
             return "strong"
-        known = (any(corpus.has(term, shown) for term in hashes(terms(word))) for word in subjects)
-        return "strong" if _at_least(len(subjects) // 3 + 1, known) else "weak"
+        return "strong" if _at_least(len(subjects) // 3 + 1, map(is_known, subjects)) else "weak"
+    # Chinese subjects are cut blindly, so a word may lie across two of them.
+    across = (one + other for one, other in pairwise(subjects) if not one.isascii())
+    # Subjects are folded, and a segment that awaits renewal has its words only as they were written.
+    as_written = (intent.query for segment in corpus.segments if segment.info.analysis < ANALYSIS)
+    if not (by_meaning or any(map(is_known, chain(subjects, across, islice(as_written, 1))))):
+        return "none"
     best = set(terms_of(words_of(corpus.line(int(own.argmax())))))
     shares_two = _at_least(2, (not best.isdisjoint(terms(word)) for word in subjects))
     if intent.kind == "keywords":  # an idiom has their form too, so they never fill the room

@@ -10,8 +10,6 @@ from collections.abc import Collection, Iterable
 from operator import add
 from zlib import crc32
 
-from bm25s.stopwords import STOPWORDS_EN_PLUS
-
 from memory_store.search.spellings import folded, respelled, unmarked
 from memory_store.search.stems import language_term, languages_of, stem
 
@@ -29,7 +27,18 @@ _JOINT = re.compile("[-_.@]")
 _IDENTIFIER = re.compile(r"(?!(?:19|20)\d\d$|\d\d(?:st|nd|rd|th)$).*[\d_@]")  # not a year or an ordinal
 _ACCENT = re.compile("[\u0300-\u036f]")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
-STOP_WORDS = frozenset([*STOPWORDS_EN_PLUS, "could", "might", "would", "many", "much"])
+# NLTK's list, and five more. Stored segments depend on it, so it must not change with a library's release.
+_STOP_WORDS = """
+    a about above after again against ain all am an and any are aren as at be because been before being
+    below between both but by can could couldn d did didn do does doesn doing don down during each few for
+    from further had hadn has hasn have haven having he her here hers herself him himself his how i if in
+    into is isn it its itself just ll m ma many me might mightn more most much mustn my myself needn no nor
+    not now o of off on once only or other our ours ourselves out over own re s same shan she should shouldn
+    so some such t than that the their theirs them themselves then there these they this those through to
+    too under until up ve very was wasn we were weren what when where which while who whom why will with won
+    would wouldn y you your yours yourself yourselves
+"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 # Questions use the plain verb ("What did she buy?") and answers its past, which no stemmer connects.
 _PLAIN = dict(
     re.findall(

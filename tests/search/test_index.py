@@ -223,7 +223,7 @@ def test_a_plain_context_loads_no_search_library(urls):
     program = """
 import asyncio, sys, memory_store
 asyncio.run(memory_store.Memory(*sys.argv[1:]).context("s"))
-print({"numpy", "bm25s", "Stemmer", "openai", "onnxruntime"} & set(sys.modules))
+print({"numpy", "Stemmer", "openai", "onnxruntime"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program, *urls], text=True) == "set()\n"
 

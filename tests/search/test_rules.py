@@ -21,6 +21,7 @@ def test_scores_over_several_segments_equal_those_of_one_bm25s_index():
     messages = [user(m["content"][: 9 + 7 * index % 60]) for index, m in enumerate(chatter(30))]
     joined = corpus.Corpus([[segment(messages[:25]), segment(messages[25:], 26)]])
     query = terms_of("rain stone lamp")
+    matches = joined.bm25(dict.fromkeys(hashes(query), 1))
     for level, (length, shift) in enumerate(corpus.SPANS):
         documents = {}
         for index, message in enumerate(messages):
@@ -28,7 +29,7 @@ def test_scores_over_several_segments_equal_those_of_one_bm25s_index():
         engine = bm25s.BM25(k1=corpus.K1, b=corpus.B)
         engine.index(list(documents.values()), show_progress=False)
         expected = [engine.get_scores(query)[(index + shift) // length] for index in range(len(messages))]
-        assert joined.bm25(dict.fromkeys(hashes(query), 1))[level] == pytest.approx(expected, rel=1e-4)
+        assert [matches.own, *matches.runs[:, joined.cell]][level] == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_score_reaches_the_reply_but_not_the_next_session():
@@ -38,6 +39,15 @@ def test_a_score_reaches_the_reply_but_not_the_next_session():
         corpus.Corpus([[segment(asked)], [segment([assistant("In the shed.")])]]), "kayak", None
     ).total
     assert same[-1] > same[-3] > same[0] == apart[-1] == 0
+
+
+def test_what_follows_the_naming_of_a_subject_outranks_what_precedes_it():
+    for place in range(40, 64):  # wherever the runs happen to start
+        messages = chatter(60)
+        messages[place] = user("Tell me about the kayak.")
+        messages[place - 8] = messages[place + 8] = assistant("It weighs little.")
+        total = rank(corpus.Corpus([[segment(messages)]]), "What does the kayak weigh?", None).total
+        assert total[place + 8] > total[place - 8]
 
 
 def test_an_identifier_outranks_a_stretch_that_has_the_other_words():
