@@ -27,10 +27,11 @@ yeah year years yes yesterday yet you your
 """
 _VAGUE_WORDS = """
 appreciate appreciated better best big bit change changed changes difference everyone everything excited
-exciting experience feeling feels felt forward grateful hope hoping idea impact important incredible inspired
-inspiring journey keep keeping keeps kept life lots lovely makes making matter matters mean meaningful means
-moment moments positive positivity progress remind reminded reminds rewarding said say someone special stuff
-talk talked talking support thankful proud thinking thought together totally vibes ways whole worth
+exciting experience feeling feels felt forward gotta grateful hope hoping idea impact important incredible
+inspired inspiring journey keep keeping keeps kept life lots lovely makes making matter matters mean
+meaningful means moment moments positive positivity progress remind reminded reminds rewarding said say
+someone special stuff talk talked talking support thankful proud thinking thought together totally vibes wanna
+ways whatever whole worth
 """
 """They fill friendly talk, and tell nothing of what it is about."""
 _EMPTY = frozenset((_EMPTY_WORDS + _VAGUE_WORDS).split())
@@ -71,7 +72,7 @@ _THEMES = {
             r"(?! (?:bit|little|lot|big|huge|fan)\b)"
         ),
         (
-            "工作|做什么的|上班|任职|职业|裁员|[辞离入升]职|失业|退休|跳槽|[转改]行|开除|解雇|我是一?[名位个]"
+            "工作|做什么的|上班|任职|职业|裁员|[辞离入升]职|报到|失业|退休|跳槽|[转改]行|开除|解雇|我是一?[名位个]"
             "|(?:(?:我|现在)是|[当做]).{0,8}(?:[师员生士]|经理)(?!的)|哪一?行"
         ),
     ),
@@ -79,7 +80,8 @@ _THEMES = {
         (
             r"(?:boy|girl)friend|wife|husband|fianc\w+|spouse|my (?:partner|ex)|married|engaged|wedding"
             r"|divorc\w+"
-            r"|bro(?:ke|ken) up|split up|dumped|widow\w*|dating|(?:i'?m|i am) single|separated|s?he left me"
+            r"|bro(?:ke|ken) up|split up|dumped|been together|widow\w*|dating|(?:i'?m|i am) single"
+            r"|separated|s?he left me"
         ),
         "[男女]朋?友|老[公婆]|妻子|丈夫|[结离订]婚|^离了|分手|单身",
     ),
@@ -94,6 +96,7 @@ _THEMES = {
 """Subjects on which two statements may share no word: "I work at Acme" and "I was laid off"."""
 _THEME = {name: re.compile(rf"\b(?:{latin})\b|{han}") for name, (latin, han) in _THEMES.items()}
 _CHANGE = re.compile(
+    r"(?<!won't )(?<!never )"
     r"\b(?:no longer|any ?more|no more|stopped|quit|left|lost|sold|(?:gave|broke|split) up|died|dead|ended"
     r"|(?:passed|gave|ran) away|moved|switched|changed (?:my|to|jobs)|former|used to|laid off|fired|divorced"
     r"|dropped out|called off|funeral|turn(?:s|ed) out|(?:is|are|was|were|'s|'re) (?:off|over|gone)"
@@ -132,6 +135,8 @@ class Subject(NamedTuple):
         """Whether it has half of this one's words. Fewer will do if it is brief, or tells of a change."""
         shared, brief = self.terms & later.terms, len(later.terms) <= _FEW + 1
         if later.change and self.topics & later.topics and len(later.terms) <= _BRIEF + 2:
+            return True
+        if brief and self.themes & later.topics:
             return True
         if not shared:
             return False

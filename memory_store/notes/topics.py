@@ -31,7 +31,7 @@ _TOPICS = {
     "home": "home house flat apartment rent renting landlord city town 人在 房子 租 城市",
     "work": "job company boss career business shop freelance freelancing startup "
     "公司 老板 单位 不干 被优化 开店 创业",
-    "partner": "relationship ex 对象 恋爱 前任 复合",
+    "partner": "relationship ex 脱单 对象 恋爱 前任 复合",
     "diet": "eat eating diet fish steak chicken beef pork bacon burger dairy 肉 荤 鱼",
 }
 OF_REPLIES = frozenset({"language", "length", "units"})

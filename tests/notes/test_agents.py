@@ -43,6 +43,11 @@ def test_source_code_gives_no_values(source):
     assert values("tool", as_json) == "path: src/io.py write: path=src/io.py".replace("write: ", "tool: ")
 
 
+def test_a_formula_gives_no_values():
+    text = r"For ticket KX-40217, \(s = 20(20-15)\), so \[ A = \sqrt{3600} \] and $$2c_1 = 1152$$"
+    assert values("assistant", text) == "ticket: KX-40217"
+
+
 @pytest.mark.parametrize(
     "text",
     [

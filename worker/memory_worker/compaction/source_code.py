@@ -1,4 +1,4 @@
-"""Telling source code from prose, data and logs. Its names and numbers are no values to remember."""
+"""Telling source code and formulas from prose, data and logs. Their names and numbers are no values."""
 
 import re
 from itertools import groupby
@@ -8,13 +8,18 @@ _FENCED = re.compile(
     r"|cpp|c\+\+|cs|csharp|c#|php|ruby|rb|scala|lua|sql|html|css|vue|diff)[ \t]*$.*?(?:^[ \t]*\1|\Z)",
     re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
+_FORMULA = re.compile(
+    r"\\\((?:(?!\\[()]).){1,400}+\\\)|\\\[(?:(?!\\[\[\]]).){1,800}+\\\]|\$\$[^$]{1,800}+\$\$", re.DOTALL
+)
+"""LaTeX, in which "20-15" is a difference."""
 _MARGIN = re.compile(r"\s{0,8}\d{1,6}(?:\t|[:|→] ?)|[+-](?![+-])")
 """A line number, or a diff's sign."""
 _STATEMENT = re.compile(
     r"\s*(?:(?:async |export |pub |default )*(?:def|class|function|func|fn|impl|struct|interface|enum) [\w(]"
     r".*[:{(]\s*$|(?:import|package|use|using) [\w.{*(\"]\S*(?:.* (?:from|as) \S+)?\s*$|from [\w.]+ import "
     r"|#include|(?:const|let|var|public|private|protected|static) .*[=({;]|@\w[\w.]*(?:\(.*)?$"
-    r"|(?:if|elif|else|for|while|with|try|except|catch|switch)\b.*[:{]\s*$|(?:return|raise|throw|yield|await)\b"
+    r"|(?:if|elif|else|for|while|with|try|except|catch|switch)\b.*[:{]\s*$|(?:return|raise|throw"
+    r"|yield|await)\b"
     r"|[\w.\[\]]+(?:: [\w\[\], |]+)? (?:[-+*/|:]?=) \S|[\w.]+\(.*\);?\s*$|.*[\w)\]\"'];\s*$"
     r"|.*\) ?(?:=> ?)?\{\s*$)",
     re.ASCII,
@@ -25,6 +30,7 @@ _LONGEST_LINE = 300
 
 
 def without_source(text: str) -> str:
+    text = _FORMULA.sub("…", text)
     if "\n" not in text:
         return text
     kept: list[str] = []

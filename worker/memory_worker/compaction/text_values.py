@@ -117,7 +117,8 @@ def _kind_of_match(group: str, word: str, before: str, sentence: str) -> Kind | 
         return "identifier"
     if group == "code":
         return "identifier" if "/" in word or names_a_value(before) else "symbol"
-    odd = _SYMBOL.fullmatch(word) or (_CAPITALS.fullmatch(word) and not sentence.isupper())
+    shouted = sentence.isupper() or (word.endswith(("ING", "LLY")) and not names_a_value(before))
+    odd = _SYMBOL.fullmatch(word) or (_CAPITALS.fullmatch(word) and not shouted)
     if (odd or any(map(str.isdigit, word))) and names_a_value(before):
         return "identifier"
     return "symbol" if odd else None

@@ -160,7 +160,8 @@ def _chosen(lines: Sequence[Note]) -> list[Note]:
             by_kind["answered"] = []
         if kind == "said" and by_kind["said"]:
             continue
-        if kind != "answered" or line.first in (each.last for each in by_kind["asked"] or by_kind["said"]):
+        causes = [*(by_kind["asked"] or by_kind["said"]), *by_kind["open"]]
+        if kind != "answered" or line.first in (each.last for each in causes):
             by_kind[kind].append(line)
     # The first request says what the session was for.
     chosen = by_kind["asked"][: -_KINDS["asked"].most][:1]

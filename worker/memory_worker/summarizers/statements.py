@@ -88,7 +88,7 @@ def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[
             reading = Reading(sentence, request=reading.request)
         if found and _continues(found[-1], reading):
             before = found.pop()
-            text = f"{before.statement}{'' if is_chinese(sentence) else ' '}{sentence}"
+            text = f"{before.text}{'' if is_chinese(sentence) else ' '}{sentence}"
             reading = Reading(text, text, max(before.weight, _weight(sentence)))
         found.append(reading)
     # In "Sure! It's Priya", the first sentence is not the answer.
@@ -239,6 +239,8 @@ def _reason_in(request: str, known: Sequence[Known]) -> str:
     for start, plain in () if _is_question(request) else _clauses(request):
         if re.search(r"\bmy\b|我的", plain) and _HEALTH.search(plain):
             return request[start:]
+        if _HEALTH.search(plain) and any(note.weight == HEALTH for note in _followed(plain, known)):
+            return request[start:]
         if start and tells_of_change(plain) and _follows(request[start:], known):
             return request[start:]
     return ""
@@ -272,7 +274,7 @@ def _split(sentence: str) -> tuple[str, str]:
         start
         for number, (start, plain) in enumerate(clauses)
         if _ASKS.match(plain)
-        or ((question or not number) and _OPENS.match(plain))
+        or ((question or not (number or sentence.endswith("."))) and _OPENS.match(plain))
         or (not number and _COMMANDS.match(plain) and not _EVENT.match(plain))
     ]
     if not clauses or not (asking or question):
@@ -358,8 +360,11 @@ def _followed(text: str, known: Sequence[Known]) -> list[Known]:
 def _continues(before: Reading, reading: Reading) -> bool:
     """Whether it only makes sense after the other, like "She has asthma" or "I prefer tea instead"."""
     plain = bare(reading.text)
-    if before.statement != before.text or reading.request or ELIDED in plain or "[redacted]" in plain:
+    if reading.request or any(mark in before.text + plain for mark in (ELIDED, "[redacted]")):
         return False
+    if before.statement != before.text:  # "What can my son eat? He has asthma."
+        of_kin = _FAMILY.search(bare(before.text)) or "partner" in themes_in(before.text)
+        return bool(of_kin and _THIRD.match(plain)) and len(before.text + plain) < _JOINED
     if before.weight >= FAMILY and _TASTE.search(bare(before.text)) and _EXPLAINS.search(plain):
         return len(before.text + plain) < 2 * _JOINED and not themes_in(plain)
     telling = _HEALTH.search(plain) or specifics(reading.text) or tells_of_change(plain)
@@ -379,7 +384,8 @@ def _answer(reading: Reading, prompt: MessageText) -> Reading | None:
     asked = [each for each in last if _is_question(each) or _REQUESTS.search(comparable(each))]
     question = " ".join(asked)
     plain = comparable(question)
-    if not asked or _OFFERS.search(plain) or len(question) > 3 * _BARE or _CHATTER.search(bare(reply)):
+    polite = _CHATTER.search(bare(reply)) or re.match(r"\W*sorry to", comparable(reply))
+    if not asked or _OFFERS.search(plain) or len(question) > 3 * _BARE or polite:
         return None
     if reading.statement and len(terms_in(reply)) > 3:  # it can stand alone
         return None

@@ -2,7 +2,7 @@
 
 _POLITE = r"(?:(?:please|pls|kindly|just|now|(?:can|could|would|will) (?:you|u)|help me|i need you to) )*"
 _TEXTS = (
-    "text|message|e-?mail|letter|essay|paragraph|passage|sentence|post|tweet|review|story|poem|lyrics|song"
+    "text|message|e-?mail|letter|essay|paragraph|passage|sentence|post|tweet|review|story|poem|lyrics?|song"
     "|script|dialogue|transcript|article|excerpt|quote|draft|bio|resume|cv|chapter|speech|comment|novel|diary"
     "|homework|joke"
 )
@@ -121,6 +121,7 @@ CUES = {
     ),
     "wording": (
         r"\b(?:mean|means|sound|sounds|say|says|read|tone|wording|grammar|formal|shorter|following|below)\b",
+        r"\bthis (?:lyric|quote|sentence|phrase|line)\b",
         rf"^is this an? (?:\w+ ){{0,2}}(?:{_TEXTS}|opener|intro\w*|caption|headline|line|answer|reply)\b",
     ),
     # Ahead of a colon, it announces the speaker's own words.
@@ -156,6 +157,7 @@ CUES = {
         r"^(?:were|had) i\b",
         r"\bif (?:only )?(?:i|we) (?:were|was|had|could|won|got|\w+ed)\b|\bwhat if\b|\bhypothetical",
         r"\bi wish i (?:was|were|had|\w+ed)\b|\bi (?:dreamt|dreamed) (?:that )?i\b|\bjust kidding\b",
+        r"\b(?:jk|only joking)\W*$",
         r"^right,? and i\b|\bin (?:another|a past|my next) life\b",
     ),
     "condition": (r"^if\b",),
@@ -218,7 +220,7 @@ CUES = {
     "opens a question": (
         (
             r"(?:(?:what|how|where|which|why|who)(?! i )|is|are|am|do|does|did|should|shall|may"
-            r"|(?:got )?any(?!.*\.$)"
+            r"|(?:got )?any"
             r"|was|has)\b"
         ),
     ),
@@ -248,7 +250,7 @@ CUES = {
             r"|year|day"
             r"|summer|winter|spring|fall|autumn)|always|usually|often|never|daily|weekly|years?"
             r"|for a living|only"
-            r"|exclusively|i use|whenever|wherever|my own|quit|give up|height|weigh|tall|(?:in"
+            r"|exclusively|i use|whenever|wherever|my own|quit|give up|height|weight?|career|tall|(?:in"
             r"|on) (?:jan|feb|mar"
             r"|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*)\b"
         ),
@@ -301,10 +303,12 @@ CUES = {
         ),
         (
             r"^i (?:don't|do not|never) want you to\b|\bif you (?:didn't|wouldn't|stopped|never|always)\b"
+            r"|\bi(?:'d| would)? (?:prefer(?: that| it if)?|(?:like|hate|prefer) it when) you\b"
             r"|\bi'd rather you\b|\bin (?:everything|all) you\b"
         ),
         (
-            r"(?:^|[,:] |\bplease |\byou (?:to |should |must )?|\b(?:sure|remember) to )(?:always|never"
+            r"(?:^|[,:] |\bplease |\byou (?:to|should|must) |\b(?:can|could|would) you |\b(?:sure"
+            r"|remember) to )(?:always|never"
             r"|(?:don't|do not|only) ever) (?!mind|been|happy|here|good|great|glad|nice|too|an? "
             r"|the |so |there"
             r"|(?:in|up|down|on|at) |\w+ never"
