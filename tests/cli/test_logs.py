@@ -140,6 +140,8 @@ def test_a_wrappers_user_owns_its_conversations():
         ([ASK | {"ts": 1682942400}], "give --field at=ts"),
         ([ASK | {"date": "01/05/2023"}], "'date' is '01/05/2023', which can't be read"),
         ([ASK | {"at": "2023-05-02"}, REPLY | {"at": "2023-05-01"}], "the times run backward"),
+        ([ASK | {"at": f"2023-05-0{day}"} for day in (2, 1, 3)], "message 2: the times run backward"),
+        ([ASK | {"userId": "Anonymous"}], "all sessions of the user 'Anonymous' will share"),
         ([ASK, REPLY | {"parentId": 1}, REPLY | {"parentId": 1}], "the same 'parentId'"),
         ([ASK | {"id": 1}, REPLY | {"id": 1}, ASK | {"id": 2}], "give --field session_id=id"),
         ([ASK | {"response": "Soon."}], "'response' looks like a reply"),
@@ -165,6 +167,11 @@ def test_csv_with_an_unknown_name_for_its_sessions_is_not_taken_as_one():
     with pytest.raises(BadFile, match="line 3: 'ticket' looks like session_id, and has several values"):
         read(table)
     assert [each[:2] for each in read(table, "session_id=user_id")[0]] == [("ann", "ann"), ("ben", "ben")]
+
+
+def test_ids_that_a_spreadsheet_rounded_do_not_merge_users():
+    with pytest.raises(BadFile, match=r"line 2: 'user_id' is 1\.23457E\+17, an id that"):
+        read("user_id,role,text\n1.23457E+17,user,Hi\n1.23457E+17,user,Hello\n")
 
 
 def test_an_unclear_date_in_csv_needs_its_form():
@@ -210,3 +217,10 @@ def test_a_log_is_never_in_memory_whole(tmp_path, name):
         assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("cut", [1, 3])
+def test_a_line_that_was_cut_short_is_reported_without_reading_on(cut):
+    data = (f"{json.dumps(ASK)[:-cut]}\n" + lines(*[ASK] * 5000)).encode() + b"\xff"
+    with pytest.raises(BadFile, match="not valid JSON"):
+        parse_conversations(data)

@@ -213,6 +213,19 @@ def zipped(**files):
     return data.getvalue()
 
 
+def test_vercels_model_messages_send_no_part_that_providers_lack():
+    image, thought = {"type": "image", "image": "https://example.com/a.png"}, text("Hm.", "reasoning")
+    chat = [user([text(ASK), image]), assistant([thought, text(ANSWER)])]
+    (found,) = parse_conversations(lines(chat).encode())
+    assert messages(found) == [user(f"{ASK}\n\n[attachment]"), assistant(ANSWER)]
+    assert [entry.metadata["other_parts"] for entry in found.entries] == [[image], [thought]]
+
+
+def test_the_text_of_an_unknown_part_is_kept():
+    (found,) = parse_conversations(lines([{"role": "user", "parts": [text(ASK, "Text")]}]).encode())
+    assert messages(found) == [user(ASK)]
+
+
 def test_chatgpt_gives_the_branch_that_was_kept_in_the_trees_order():
     reading = Reading()
     (found,) = parse_conversations(zipped(user={}, conversations=[CHATGPT]), reading)

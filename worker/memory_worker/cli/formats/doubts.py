@@ -1,19 +1,23 @@
 """Remarks on a conversation that can be stored as it was read, but may not be what its file meant."""
 
+from datetime import timedelta
 from itertools import pairwise
 
 from memory_worker.cli.formats.fields import Reading, fold
 from memory_worker.cli.formats.model import FileEntry
 
+_CLOCK_SKEW = timedelta(seconds=10)
 _PARENTS = ("parent", "parentid", "parentuuid", "parentmessageid", "parentmessageuuid")
 _REPLIES = ("response", "reply", "answer", "completion", "botresponse", "airesponse")
 
 
 def remark_on(entries: list[FileEntry], reading: Reading) -> None:
-    times = [entry.at for entry in entries if entry.at]
-    if times and times[0] > times[-1] and all(one >= other for one, other in pairwise(times)):
-        text = "the times run backward. Messages are stored in the file's order, so put the oldest first"
-        reading.remark("order", entries[0].place, text)
+    times = [(entry.at, entry.place) for entry in entries if entry.at]
+    for (earlier, _), (at, place) in pairwise(times):
+        # A reply is often dated a moment before its question, by another clock.
+        if at < earlier - _CLOCK_SKEW or (at < earlier and times[-1][0] < times[0][0]):
+            text = "the times run backward. Messages are stored in the file's order, so put the oldest first"
+            reading.remark("order", place, text)
     roles = [entry.message.get("role") for entry in entries]
     if "assistant" not in roles and "model" not in roles and ("user", "system") in pairwise(roles):
         text = "only 'system' answers the user; if those are replies, give --role system=assistant"

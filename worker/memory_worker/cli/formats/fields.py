@@ -133,7 +133,7 @@ class Reading:
                     unused[path] = str(item)
         for path, value in unused.items():
             if f"unused {path}" not in self.remarks and (what != "at" or parse_time(value)):
-                text = f"{path!r} looks like {what}, and is not used as that"
+                text = f"{path!r} looks like {'a date' if what == 'at' else what}, and is not used as that"
                 self.remark(f"unused {path}", place, f"{text}; to use it, give --field {what}={path}")
         return unused
 

@@ -11,6 +11,8 @@ from memory_worker.cli.formats.messages import Line, to_entries
 from memory_worker.cli.formats.model import BadFile, Conversation
 from memory_worker.cli.formats.spool import Spool
 
+_NOBODY = ("anonymous", "anon", "guest", "unknown", "null", "none", "undefined", "n/a", "-", "-1")
+
 
 def conversations_of(place: str, lines: Spool[Line] | list[Line], reading: Reading) -> Iterator[Conversation]:
     """One conversation, unless the messages name their sessions."""
@@ -81,6 +83,9 @@ def owner_of(lines: list[Line], reading: Reading, *, strict: bool = True) -> str
             reading.remark("owners", place, f"{cause}; all of it goes to {reading.owner or owner!r}")
         owner = owner or user
     if not reading.owner:
+        if owner and owner.strip().casefold() in _NOBODY:
+            text = f"all sessions of the user {owner!r} will share one memory"
+            reading.remark("nobody", lines[0].place, f"{text}; if that stands for no user, leave it empty")
         for place, row, _ in lines:
             reading.remark_unused(place, row, "user_id", owner)
     return owner

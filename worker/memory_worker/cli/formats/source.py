@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -22,6 +22,10 @@ _BLANK = re.compile(r"\s*")
 _IN_ZIP = re.compile(r"(.*/)?conversations(-\d+)?\.json")
 _TITLE_LINES = 10
 _BINARY = {b"\x1f\x8b": "gzip, which must be unpacked first", b"PAR1": "Parquet", b"SQLite f": "SQLite"}
+
+
+class _Unfinished(BadFile):
+    """The text ends inside a value."""
 
 
 def values_in(source: str | os.PathLike[str] | IO[bytes], reading: Reading) -> Iterator[Placed]:
@@ -91,7 +95,11 @@ def _json_lines(lines: Iterator[str]) -> Iterator[Placed]:
         try:
             value = json.loads(line)
         except (ValueError, RecursionError):
-            yield from _json_values("".join(chain([line], lines)), number)
+            # A faulty line shows within the next few, so the rest of a large log is not read for it.
+            head = [line, *islice(lines, 3)]
+            with suppress(_Unfinished):
+                list(_json_values("".join(head), number))
+            yield from _json_values("".join(chain(head, lines)), number)
             return
         yield f"line {number}", value
 
@@ -107,7 +115,7 @@ def _json_values(text: str, first: int) -> Iterator[Placed]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             if error.pos >= len(text.rstrip()):
-                raise BadFile(f"line {line}", "the file ends inside the JSON that starts here") from error
+                raise _Unfinished(f"line {line}", "the file ends inside the JSON that starts here") from error
             # A line that was cut short is only noticed on the next one.
             found = first + error.lineno - 1
             origin = f", in the value that starts on line {line}" if found != line else ""

@@ -1,6 +1,5 @@
 """A list on disk, so that a file can be checked whole without being held in memory."""
 
-import os
 import pickle
 import tempfile
 import weakref
@@ -26,7 +25,7 @@ class Spool(Generic[T]):
         return len(self._offsets)
 
     def __getitem__(self, index: int) -> T:
-        self._file.seek(self._offsets[index], os.SEEK_SET)
+        self._file.seek(self._offsets[index])
         item: T = pickle.load(self._file)
         return item
 

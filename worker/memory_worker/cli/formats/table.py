@@ -11,6 +11,8 @@ from memory_worker.cli.formats.model import READABLE, BadFile, Placed, unpack
 _JSON_COLUMNS = ("toolcalls", "functioncall", "metadata", "messages", "conversation", "conversations")
 _WHOLE_NUMBER = re.compile(r"^(\d+)\.0$")
 """As pandas writes the ids of a column with gaps."""
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+"""As a spreadsheet saves a long number. Different users' ids then come out the same."""
 _NULLS = ("", "NULL", "null", "\\N", "NaN", "nan", "None")
 """As databases write them. An owner named "NULL" would join all anonymous users' memory."""
 
@@ -41,6 +43,9 @@ def rows_of(head: list[str], rest: Iterator[str], reading: Reading) -> Iterator[
                 }
                 for key in (*reading.keys(row, "session_id"), *reading.keys(row, "user_id")):
                     row[key] = _WHOLE_NUMBER.sub(r"\1", str(row[key]))
+                    if _ROUNDED.fullmatch(row[key]):
+                        cause = f"{key!r} is {row[key]}, an id that a spreadsheet has rounded"
+                        raise BadFile(place, f"{cause}; export the column again as text")
                 yield place, row
             place = f"line {skipped + 2 + rows.line_num}"
     except csv.Error as error:

@@ -10,11 +10,21 @@ def parts_of(row: Row) -> list[Any] | None:
     parts, content = row.get("parts"), row.get("content")
     if isinstance(parts, list) and any(isinstance(part, dict) and "type" in part for part in parts):
         return parts
-    if isinstance(content, list) and any(isinstance(part, dict) and "toolCallId" in part for part in content):
+    if isinstance(content, list) and any(map(_is_the_sdks, content)):
         return content
     if calls := row.get("toolInvocations"):
         return [{"type": "text", "text": content}, *calls]
     return None
+
+
+def _is_the_sdks(part: object) -> bool:
+    """A part of a model message that no provider has in this shape."""
+    match part:
+        case {"toolCallId": _} | {"type": "image", "image": _} | {"type": "reasoning", "text": _}:
+            return True
+        case {"type": "file", "data": _}:
+            return "mediaType" in part or "mimeType" in part
+    return False
 
 
 def plain(row: Row, parts: list[Any]) -> list[Row]:
@@ -34,7 +44,7 @@ def _step(own: Row, parts: list[Row]) -> list[Row]:
     texts, calls, results, others = [], [], [], []
     for part in parts:
         kind = part.get("type", "")
-        if kind == "text":
+        if kind == "text" or ("text" in part and kind != "reasoning"):
             texts.append(part["text"])
         elif call_id := part.get("toolCallId"):
             if kind != "tool-result":

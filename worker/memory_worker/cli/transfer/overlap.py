@@ -27,8 +27,7 @@ class Overlap:
     def __init__(self, session_key: str, entries: Sequence[FileEntry]) -> None:
         self._session_key = session_key
         self._entries = entries
-        texts = [_text(entry.message) for entry in entries]
-        self._sizes, self._digests = list(map(len, texts)), list(map(hash_id, texts))
+        self._digests = [hash_id(_text(entry.message)) for entry in entries]
         self.held = 0
         """How many of the file's leading messages the session has, or has had."""
         self.in_step = True
@@ -82,11 +81,11 @@ class Overlap:
         """Each append's index range. Only the file decides it, so concurrent runs send the same keys."""
         start = size = 0
         for index, entry in enumerate(self._entries):
-            size += self._sizes[index]
+            size += (own := len(_text(entry.message)))
             is_full = index - start == _APPEND_MESSAGES or size > _APPEND_CHARACTERS
             if index > start and (is_full or _details(entry) != _details(self._entries[start])):
                 yield start, index
-                start, size = index, self._sizes[index]
+                start, size = index, own
         if self._entries:
             yield start, len(self._entries)
 
