@@ -206,14 +206,15 @@ async def test_a_dry_run_shows_sessions_owners_and_dates_without_the_stores(lone
 
 
 @pytest.mark.parametrize("name", ["log.jsonl", "log.csv"])
-def test_a_log_is_never_in_memory_whole(tmp_path, name):
-    rows = [{"thread_id": str(number % 100), "role": "user", "content": "x" * 8000} for number in range(1000)]
+@pytest.mark.parametrize("sessions", [1, 100])
+def test_a_log_is_never_in_memory_whole(tmp_path, name, sessions):
+    rows = [{"thread_id": str(n % sessions), "role": "user", "content": "x" * 8000} for n in range(1000)]
     table = "".join(",".join(row) + "\n" for row in (rows[0], *(row.values() for row in rows)))
     file = tmp_path / name
     file.write_text(table if name.endswith("csv") else lines(*rows))
     tracemalloc.start()
     try:
-        assert len(read_file(file, None, None, None)) == 100
+        assert len(read_file(file, None, None, None)) == sessions
         assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
     finally:
         tracemalloc.stop()
@@ -224,3 +225,10 @@ def test_a_line_that_was_cut_short_is_reported_without_reading_on(cut):
     data = (f"{json.dumps(ASK)[:-cut]}\n" + lines(*[ASK] * 5000)).encode() + b"\xff"
     with pytest.raises(BadFile, match="not valid JSON"):
         parse_conversations(data)
+
+
+async def test_a_session_that_stays_on_disk_is_stored_once(cli, memory, monkeypatch):
+    monkeypatch.setattr("memory_worker.cli.formats.logs._LONG_SESSION_BYTES", 0)
+    log = [each | {"thread_id": name, "at": NOON.isoformat()} for each in CHAT for name in "ab"]
+    assert [await cli.imports(*log[:2]), await cli.imports(*log), await cli.imports(*log)] == [2, 2, 0]
+    assert [(each.message, each.at) for each in await entries(memory, "b")] == [(ASK, NOON), (REPLY, NOON)]

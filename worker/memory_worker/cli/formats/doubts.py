@@ -1,5 +1,6 @@
 """Remarks on a conversation that can be stored as it was read, but may not be what its file meant."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import pairwise
 
@@ -11,13 +12,14 @@ _PARENTS = ("parent", "parentid", "parentuuid", "parentmessageid", "parentmessag
 _REPLIES = ("response", "reply", "answer", "completion", "botresponse", "airesponse")
 
 
-def remark_on(entries: list[FileEntry], reading: Reading) -> None:
-    times = [(entry.at, entry.place) for entry in entries if entry.at]
-    for (earlier, _), (at, place) in pairwise(times):
+def remark_on(entries: Sequence[FileEntry], reading: Reading) -> None:
+    times = [(entry.at, index) for index, entry in enumerate(entries) if entry.at]
+    for (earlier, _), (at, index) in pairwise(times):
         # A reply is often dated a moment before its question, by another clock.
         if at < earlier - _CLOCK_SKEW or (at < earlier and times[-1][0] < times[0][0]):
             text = "the times run backward. Messages are stored in the file's order, so put the oldest first"
-            reading.remark("order", place, text)
+            reading.remark("order", entries[index].place, text)
+            break
     roles = [entry.message.get("role") for entry in entries]
     if "assistant" not in roles and "model" not in roles and ("user", "system") in pairwise(roles):
         text = "only 'system' answers the user; if those are replies, give --role system=assistant"

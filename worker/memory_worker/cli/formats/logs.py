@@ -9,19 +9,22 @@ from memory_worker.cli.formats.fields import Reading, fold, identifier
 from memory_worker.cli.formats.first_release import SESSION_KEYS
 from memory_worker.cli.formats.messages import Line, to_entries
 from memory_worker.cli.formats.model import BadFile, Conversation
-from memory_worker.cli.formats.spool import Spool
+from memory_worker.cli.formats.spool import Spool, View
 
+_LONG_SESSION_BYTES = 4 << 20
+"""The messages of a longer session stay on disk."""
 _NOBODY = ("anonymous", "anon", "guest", "unknown", "null", "none", "undefined", "n/a", "-", "-1")
 
 
-def conversations_of(place: str, lines: Spool[Line] | list[Line], reading: Reading) -> Iterator[Conversation]:
+def conversations_of(place: str, lines: Sequence[Line], reading: Reading) -> Iterator[Conversation]:
     """One conversation, unless the messages name their sessions."""
     sessions, was_known = sessions_of(lines, reading)
     for part, (name, indexes) in enumerate((sessions or {"": range(len(lines))}).items()):
-        group = [lines[index] for index in indexes]
+        is_long = isinstance(lines, Spool) and lines.bytes_at(indexes) > _LONG_SESSION_BYTES
+        group = View(lines.__getitem__, indexes) if is_long else [lines[index] for index in indexes]
         _check_is_one_session(group, name, reading)
         yield Conversation(
-            entries=to_entries(group, reading),
+            entries=(Spool if is_long else list)(to_entries(group, reading)),
             place=group[0].place if name else place or "conversation 1",
             id=name or None,
             user_id=owner_of(group, reading),
@@ -30,7 +33,7 @@ def conversations_of(place: str, lines: Spool[Line] | list[Line], reading: Readi
         )
 
 
-def _check_is_one_session(lines: list[Line], name: str, reading: Reading) -> None:
+def _check_is_one_session(lines: Sequence[Line], name: str, reading: Reading) -> None:
     first: dict[str, str] = {}
     for place, row, _ in lines:
         for path, value in reading.remark_unused(place, row, "session_id", name).items():
@@ -69,7 +72,7 @@ def sessions_of(lines: Iterable[Line], reading: Reading) -> tuple[dict[str, Sequ
     return {}, False
 
 
-def owner_of(lines: list[Line], reading: Reading, *, strict: bool = True) -> str | None:
+def owner_of(lines: Sequence[Line], reading: Reading, *, strict: bool = True) -> str | None:
     """The one user whom the rows name. Unless `strict`, the first."""
     owner = None
     for place, row, _ in lines:

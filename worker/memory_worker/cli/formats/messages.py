@@ -1,7 +1,7 @@
 """Parting each row of a conversation into the message, its time, and the log's own fields."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -60,16 +60,17 @@ def to_line(place: str, value: Any, reading: Reading) -> Line:
     return Line(place, row, value)
 
 
-def to_entries(lines: list[Line], reading: Reading) -> list[FileEntry]:
-    turns: list[FileEntry] = []
-    for place, row, given in lines:
-        with _faults(place):
-            parts = vercel.parts_of(row)
-            turns += [_entry(place, each, reading) for each in (vercel.plain(row, parts) if parts else [row])]
-        turns[-1].former = first_release.entry(given)
-    entries = sharegpt.to_entries(turns)
-    _pair_calls(entries)
-    return entries
+def to_entries(lines: Iterable[Line], reading: Reading) -> Iterator[FileEntry]:
+    return _with_call_ids(sharegpt.to_entries(turn for line in lines for turn in _turns(line, reading)))
+
+
+def _turns(line: Line, reading: Reading) -> list[FileEntry]:
+    place, row, given = line
+    with _faults(place):
+        parts = vercel.parts_of(row)
+        turns = [_entry(place, each, reading) for each in (vercel.plain(row, parts) if parts else [row])]
+    turns[-1].former = first_release.entry(given)
+    return turns
 
 
 @contextmanager
@@ -198,11 +199,12 @@ def _chat_message(place: str, own: Row, reading: Reading) -> Row:
     return message
 
 
-def _pair_calls(entries: list[FileEntry]) -> None:
+def _with_call_ids(entries: Iterable[FileEntry]) -> Iterator[FileEntry]:
     """Calls without ids, as OpenAI's older ones and Ollama's, get them by position, and results in order."""
     waiting: list[str] = []
     for number, entry in enumerate(entries, 1):
         if "parts" in entry.message or "role" not in entry.message:
+            yield entry
             continue
         message = entry.message = dict(entry.message)
         if isinstance(message.get("function_call"), dict) and not message.get("tool_calls"):
@@ -219,6 +221,7 @@ def _pair_calls(entries: list[FileEntry]) -> None:
             waiting = [each for each in waiting if each != call_id]
         elif message["role"] == "user":
             waiting = []
+        yield entry
 
 
 def _whole(call: Row, spare_id: str) -> Row:

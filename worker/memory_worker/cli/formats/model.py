@@ -1,6 +1,7 @@
 """Conversations as files hold them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -54,7 +55,7 @@ class Conversation:
     With a `user_id` but no `id` and no entries, it stands for that user, and holds their notes.
     """
 
-    entries: list[FileEntry]
+    entries: Sequence[FileEntry]
     place: str = ""
     id: str | None = None
     user_id: str | None = None

@@ -46,7 +46,8 @@ def conversations_in(source: str | os.PathLike[str] | IO[bytes], reading: Readin
     for conversation in _Layout(reading).read(values_in(source, reading)):
         if not conversation.is_export:
             doubts.remark_on(conversation.entries, reading)
-            surroundings.finish(conversation.entries, reading)
+            keep = Spool if isinstance(conversation.entries, Spool) else list
+            conversation.entries = keep(surroundings.finished(conversation.entries, reading))
         yield conversation
     if conversation is None:
         raise BadFile("", "holds no messages")
@@ -161,10 +162,8 @@ class _Layout:
             reading.remark_unused(line.place, line.row, "session_id", conversation.id)
         has_owner = identifier(place, value, reading.keys(value, "user_id"))
         conversation.user_id = logs.owner_of([whole, *lines], reading, strict=not has_owner)
-        conversation.entries = to_entries(lines, reading)
-        surroundings.add(
-            place, {k: item for k, item in value.items() if k != key}, conversation.entries, reading
-        )
+        entries = conversation.entries = list(to_entries(lines, reading))
+        surroundings.add(place, {k: item for k, item in value.items() if k != key}, entries, reading)
         yield conversation
 
 

@@ -1,6 +1,8 @@
 """Turning ShareGPT turns, {"from": ..., "value": ...}, into OpenAI chat messages."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, pairwise
 from typing import Any
 
 from memory_worker.cli.formats.fields import Reading
@@ -19,40 +21,34 @@ _ROLES = {speaker: role for role, speakers in _SPEAKERS.items() for speaker in s
 _OPENAI_FIELDS = ("name", "tool_calls", "tool_call_id")
 
 
-def to_entries(turns: list[FileEntry]) -> list[FileEntry]:
+def to_entries(turns: Iterable[FileEntry]) -> Iterator[FileEntry]:
     """Convert the turns of one conversation. A provider's message stays as it is.
 
     ShareGPT has no call ids. They are made from positions, so a file always gives the same messages.
     """
-    entries: list[FileEntry] = []
+    held: list[FileEntry] = []
     unanswered: list[str] = []
-    roles = [_role(turn.place, turn.message) if _is_turn(turn.message) else None for turn in turns]
-    for index, (turn, role) in enumerate(zip(turns, roles, strict=True)):
+    marked = ((turn, _role(turn.place, turn.message) if _is_turn(turn.message) else None) for turn in turns)
+    end = (FileEntry(message={}), None)
+    for index, ((turn, role), (_, next_role)) in enumerate(pairwise(chain(marked, [end]))):
         entry = turn if role is None else _entry(turn, role, index)
         calls = entry.message.get("tool_calls")
-
         if role == "tool":
-            is_last = roles[index + 1 : index + 2] != ["tool"]
-            entries += _results(entry, unanswered, index, is_last=is_last)
-            continue
-        if (
-            role == _CALL
-            and calls
-            and entries
-            and roles[index - 1] == _CALL
-            and _can_join(entries[-1], entry)
-        ):
+            held += _results(entry, unanswered, index, is_last=next_role != "tool")
+        elif calls and held and _can_join(held[-1], entry):
             # Calls with no result between them are parallel, which OpenAI writes as one message.
-            entries[-1].message["tool_calls"] += calls
+            held[-1].message["tool_calls"] += calls
             unanswered += _ids(calls)
-            continue
-        if calls or role == "user":
-            unanswered = _ids(calls)
-        entries.append(entry)
-    for entry in entries:
-        if entry.former and _is_turn(entry.former.message):
-            entry.former = replace(entry, at=entry.former.at, former=None)
-    return entries
+        else:
+            if calls or role == "user":
+                unanswered = _ids(calls)
+            held.append(entry)
+        if not role == next_role == _CALL:
+            for each in held:
+                if each.former and _is_turn(each.former.message):
+                    each.former = replace(each, at=each.former.at, former=None)
+                yield each
+            held = []
 
 
 def as_turn(row: Row, reading: Reading) -> Row | None:

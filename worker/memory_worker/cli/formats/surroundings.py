@@ -1,5 +1,6 @@
 """What a conversation holds beside its messages: instructions, a date, tools and other fields."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from memory_store.checks import MAX_METADATA_BYTES
@@ -42,7 +43,7 @@ def add(place: str, fields: Row, entries: list[FileEntry], reading: Reading) -> 
         first.metadata = {"conversation": own, **(first.metadata or {})}
 
 
-def finish(entries: list[FileEntry], reading: Reading) -> None:
+def finished(entries: Sequence[FileEntry], reading: Reading) -> Iterator[FileEntry]:
     """Date the undated by their neighbours, and fit the metadata into its limit."""
     at = next((entry.at for entry in entries if entry.at), None)
     for entry in entries:
@@ -52,6 +53,7 @@ def finish(entries: list[FileEntry], reading: Reading) -> None:
             text = f"{key!r} is left out where it takes the metadata over 64 KiB"
             reading.remark(f"large {key}", entry.place, text)
             entry.metadata = {name: item for name, item in own.items() if name != key}
+        yield entry
 
 
 def _holds_messages(value: object, reading: Reading, depth: int = 3) -> bool:

@@ -22,8 +22,8 @@ def _is_the_sdks(part: object) -> bool:
     match part:
         case {"toolCallId": _} | {"type": "image", "image": _} | {"type": "reasoning", "text": _}:
             return True
-        case {"type": "file", "data": _}:
-            return "mediaType" in part or "mimeType" in part
+        case {"type": "file", "data": _, **rest}:
+            return "mediaType" in rest or "mimeType" in rest
     return False
 
 

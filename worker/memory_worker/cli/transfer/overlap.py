@@ -16,6 +16,7 @@ from memory_store import Entry
 from memory_store.codec import hash_id
 from memory_store.service import first_message_id
 from memory_worker.cli.formats import FileEntry
+from memory_worker.cli.formats.spool import View
 
 _APPEND_MESSAGES = 200
 _APPEND_CHARACTERS = 256 << 10
@@ -79,11 +80,12 @@ class Overlap:
 
     def _spans(self) -> Iterator[tuple[int, int]]:
         """Each append's index range. Only the file decides it, so concurrent runs send the same keys."""
-        start = size = 0
+        start, size, last = 0, 0, None
         for index, entry in enumerate(self._entries):
             size += (own := len(_text(entry.message)))
             is_full = index - start == _APPEND_MESSAGES or size > _APPEND_CHARACTERS
-            if index > start and (is_full or _details(entry) != _details(self._entries[start])):
+            before, last = last, _details(entry)
+            if index > start and (is_full or last != before):
                 yield start, index
                 start, size = index, own
         if self._entries:
@@ -95,8 +97,10 @@ class Overlap:
     @cached_property
     def _former(self) -> "tuple[Overlap, list[int]] | None":
         """The same for the messages as the first release stored them, and our index for each of those."""
-        formers = {index: entry.former for index, entry in enumerate(self._entries) if entry.former}
-        return (Overlap(self._session_key, list(formers.values())), list(formers)) if formers else None
+        entries = self._entries
+        indexes = [index for index, entry in enumerate(entries) if entry.former]
+        formers = View(lambda index: entries[index].former or entries[index], indexes)
+        return (Overlap(self._session_key, formers), indexes) if indexes else None
 
     @cached_property
     def _chain(self) -> list[str]:
