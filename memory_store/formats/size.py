@@ -26,7 +26,7 @@ from memory_store.formats.parts import (
     without,
     words,
 )
-from memory_store.tokens import count
+from memory_store.tokens import count, count_again
 
 FRAMING = 4
 """Tokens around each message, its role included, and around each tool call and result."""
@@ -132,7 +132,7 @@ def media_price(media: Media) -> int:
 
 def _json_cost(fields: Message, encoding: str) -> int:
     shown = fields and _without_opaque({name: value for name, value in fields.items() if value is not None})
-    return count(large_json.write(shown, ensure_ascii=False), encoding) if shown else 0
+    return count_again(large_json.write(shown, ensure_ascii=False), encoding) if shown else 0
 
 
 def _without_opaque(value: Any) -> Any:
