@@ -59,9 +59,10 @@ async def run(options: argparse.Namespace, python: Path | None) -> str:
         if options.only in (None, "formats"):
             await rig.empty()
             tables.append(report.formats(await calls.measure_formats(rig)))
-        if options.only in (None, "workers"):
+        if options.only in (None, "workers", "archiving"):
             progress("Workers ...")
             tables.append(report.archiving({n * 2: await workers.archive_rates(rig, n) for n in (1, 10, 25)}))
+        if options.only in (None, "workers"):
             tables.append(report.table(("Measure", "Result"), [row async for row in worker_rows(rig)]))
     return "\n\n".join(tables) + "\n"
 
@@ -72,7 +73,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' environment")
     parser.add_argument(
         "--only",
-        choices=["requests", "calls", "cluster", "formats", "workers"],
+        choices=["requests", "calls", "cluster", "formats", "workers", "archiving"],
         help="only requests has peers",
     )
     parser.add_argument("--quick", action="store_true", help="a tenth of the samples")

@@ -1,5 +1,6 @@
 """A message with its place in a session."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -12,7 +13,7 @@ from memory_store.messages.cost import cost_of
 from memory_store.tokens import count_again
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_OTHER_FORMATS = ('"type":"tool_', '"type":"message"')
+_OTHER_FORMAT = re.compile('"type":"(tool_|message")')
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,7 @@ class StoredMessage:
         if not self.mark:
             self.mark = self.kind
             # The first release took Anthropic's tool turns and Responses messages for plain chat messages.
-            if self.kind in (USER, ASSISTANT) and any(map(self.json.__contains__, _OTHER_FORMATS)):
+            if '"type":"' in self.json and self.kind in (USER, ASSISTANT) and _OTHER_FORMAT.search(self.json):
                 self.mark = mark_of(self.message)
             self.kind = self.mark.translate(KIND_OF_MARK)
 

@@ -20,7 +20,7 @@ from memory_store.storage.redis.sessions import Pending
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
-_BYTES_AT_ONCE = 4 << 20
+_BYTES_AT_ONCE = 8 << 20
 _SESSIONS_AT_ONCE = 250
 
 

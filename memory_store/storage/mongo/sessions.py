@@ -1,5 +1,6 @@
 """The `sessions` collection: a document for each session, with its long-term record."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from memory_store.storage.mongo.connection import (
 )
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.versioned import (
+    DATE_LAG,
     TOUCH,
     Changes,
     VersionedCollection,
@@ -75,6 +77,7 @@ class Sessions(VersionedCollection[SessionDoc]):
             IndexModel("expires", sparse=True),
         )
         super().__init__(connection.collection("sessions", *indexes), SessionDoc)
+        self._connection = connection
 
     @guarded
     async def for_archiving(self, keys: Sequence[str]) -> dict[str, SessionDoc]:
@@ -85,12 +88,16 @@ class Sessions(VersionedCollection[SessionDoc]):
     @guarded
     async def advance(self, advances: Sequence[Advance]) -> set[str]:
         """Record archived messages. Returns the keys of sessions that another has deleted or advanced."""
-        # Inserting new documents, and dating them all in one update, takes a third of the time of upserts.
+        # Inserting new documents takes a fraction of the time of upserts, but an insert can't date them.
         new = [advance for advance in advances if not advance.doc.stored]
-        taken = await self._collisions([InsertOne(_first_document(advance)) for advance in new])
+        started = time.monotonic()
+        dated = {"changed": await self._connection.clock()} if new else {}
+        taken = await self._collisions([InsertOne(_first_document(advance) | dated) for advance in new])
         made = {advance.doc.key for index, advance in enumerate(new) if index not in taken}
         others = [advance for advance in advances if advance.doc.key not in made]
-        dating = [UpdateMany({"_id": {"$in": list(made)}}, TOUCH)] if made else []
+        # After a slow insert, the sweep may have passed that date before the documents were there.
+        is_late = time.monotonic() - started > DATE_LAG.total_seconds() / 3
+        dating = [UpdateMany({"_id": {"$in": list(made)}}, TOUCH)] if made and is_late else []
         return {others[index].doc.key for index in await self._collisions([*map(_upsert, others), *dating])}
 
     async def _collisions(self, writes: Sequence[InsertOne[Document] | UpdateOne | UpdateMany]) -> set[int]:

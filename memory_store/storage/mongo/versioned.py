@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from pymongo import ReturnDocument
@@ -20,6 +20,8 @@ _RISING = ("last_seq", "active")
 """Fields that archiving raises without a new revision."""
 _INDEX_PAGE = 1000
 TOUCH: Document = {"$currentDate": {"changed": True}}
+DATE_LAG = timedelta(seconds=3)
+"""How long after the time that it carries a write may become visible."""
 
 
 class VersionedCollection(Generic[Doc]):

@@ -305,14 +305,8 @@ def _state_in(raw: bytes | None, skipped: type[Unreadable] = Damaged) -> Session
         return None
 
 
-def _acknowledgement(pending: Pending) -> Mapping[str, object]:
-    state = pending.state
-    return {
-        "key": pending.key,
-        "expect": stored_fields(
-            cached_at=state.cached_at, numbering=state.numbering, archived=state.archived
-        ),
-        "batches": len(pending.batches),
-        "messages": sum(len(batch.messages) for batch in pending.batches),
-        "bytes": pending.bytes,
-    }
+def _acknowledgement(pending: Pending) -> tuple[object, ...]:
+    """In the order in which acknowledge.lua unpacks it."""
+    key, state, batches, size = pending
+    messages = sum([len(batch.messages) for batch in batches])
+    return key, state.cached_at, state.numbering, state.archived, str(len(batches)), messages, size

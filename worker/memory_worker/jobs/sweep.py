@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Awaitable
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from memory_store.errors import Unavailable
 from memory_store.session.erase import delete_session
@@ -12,14 +12,13 @@ from memory_store.session.phases import phase_of
 from memory_store.session.purge import finish_erasure
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import PROGRESS
+from memory_store.storage.mongo.versioned import DATE_LAG
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Script, Shard, ask_each
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import is_outage, log
 from memory_worker.logs import cause_of
 
-_OVERLAP = timedelta(seconds=3)
-"""A write can become visible a little after the time that it carries."""
 _PAGE = 1000
 _CHORES = 200
 _ADVANCE_SWEEP = Script("advance_sweep", package="memory_worker.jobs")
@@ -39,7 +38,7 @@ async def catch_up(stores: Stores) -> None:
         async for live in _live_sessions(shard):
             await stores.work.wake("archive", live)
     if marks:
-        moment, after = min(now, *map(datetime.fromisoformat, marks.values())) - _OVERLAP, ""
+        moment, after = min(now, *map(datetime.fromisoformat, marks.values())) - DATE_LAG, ""
         while True:
             docs, moment = await stores.sessions.changed_since(moment, after, PROGRESS, _PAGE)
             await stores.work.wake("archive", await _behind(stores, docs))

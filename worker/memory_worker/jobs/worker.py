@@ -22,7 +22,7 @@ from memory_worker.jobs.registry import PERIODIC_JOBS, SESSION_JOBS, TICK, delay
 from memory_worker.jobs.runner import Runner
 from memory_worker.logs import cause_of
 
-_ARCHIVE_BATCH = 250
+_ARCHIVE_BATCH = 500
 _LAST_STEP = 2.0
 """Seconds for each step of a shutdown. If Redis doesn't answer in time, the leases run out instead."""
 

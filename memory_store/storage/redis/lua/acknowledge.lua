@@ -1,19 +1,22 @@
 -- Drop appends that MongoDB has journaled. A session with none left begins to expire, in `args.ttl` milliseconds.
+-- The caller has just checked the states that these appends were read with.
 local backlog = take_backlog()
-local now, done, messages, bytes = milliseconds(), {}, 0, 0
-for index, archived in ipairs(args.sessions) do
+local now, done, all_messages, all_bytes = milliseconds(), {}, 0, 0
+local long_ago = string.format('%d', now - 120000)
+for index, asked in ipairs(args.sessions) do
+  local key, born, numbering, archived, batches, messages, bytes = unpack(asked)
   local session = take_session()
-  local state = read_state(session.state)
+  local state = decode_state(session.state)
   done[index] = 0
-  if matches(state, archived.expect) then
-    redis.pcall('ZREMRANGEBYSCORE', session.recent, 0, now - 120000)
-    redis.call('LTRIM', session.pending, archived.batches, -1)
-    state.archived, state.bytes = state.archived + archived.messages, state.bytes - archived.bytes
-    state.oldest, state.checked = oldest_stamp(session), state.checked or archived.messages > 0
-    update_listing(backlog, archived.key, state, '')
+  if state and state.born == born and state.numbering == numbering and state.archived == archived then
+    redis.pcall('ZREMRANGEBYSCORE', session.recent, '0', long_ago)
+    redis.call('LTRIM', session.pending, batches, '-1')
+    state.archived, state.bytes = archived + messages, state.bytes - bytes
+    state.oldest, state.checked = oldest_stamp(session), state.checked or messages > 0
+    update_listing(backlog, key, state, '')
     save(session, state, state.oldest == '' and now + args.ttl)
-    done[index], messages, bytes = 1, messages + archived.messages, bytes + archived.bytes
+    done[index], all_messages, all_bytes = 1, all_messages + messages, all_bytes + bytes
   end
 end
-if messages > 0 then count_backlog(backlog, -messages, -bytes) end
+if all_messages > 0 then count_backlog(backlog, -all_messages, -all_bytes) end
 return done

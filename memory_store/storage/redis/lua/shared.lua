@@ -58,11 +58,17 @@ local NEWEST_FORMAT = 2
 
 local blank_state
 
--- The state and its JSON, or nil if it is missing or damaged. One of a newer format is returned unchecked.
-local function read_state(key)
+-- The state and its JSON, with no check of its fields.
+local function decode_state(key)
   local raw = redis.pcall('GET', key)
   local parsed, state = pcall(cjson.decode, raw)
-  if not parsed or type(state) ~= 'table' or type(state.format) ~= 'number' then return nil end
+  if parsed and type(state) == 'table' and type(state.format) == 'number' then return state, raw end
+end
+
+-- The state and its JSON, or nil if it is missing or damaged. One of a newer format is returned unchecked.
+local function read_state(key)
+  local state, raw = decode_state(key)
+  if not state then return nil end
   blank_state = blank_state or new_state('', '', '', '')
   if state.format <= NEWEST_FORMAT then
     for name, value in pairs(blank_state) do
@@ -89,16 +95,22 @@ local function matches(state, expected)
   return true
 end
 
+local EXPIRE_WITH_STATE = {'header', 'window', 'recent'}
+
 -- Write the state, and give all of the session's keys one time to expire: `at`, or never.
 local function save(session, state, at)
   local was_expiring = state.expiring
   state.expiring = at and true or false
   local raw = cjson.encode(state)
-  redis.call('SET', session.state, raw)
   if at then
-    for _, part in ipairs({'state', 'header', 'window', 'recent'}) do redis.call('PEXPIREAT', session[part], at) end
-  elseif was_expiring then
-    for _, part in ipairs({'header', 'window', 'recent'}) do redis.call('PERSIST', session[part]) end
+    at = string.format('%d', at) -- once: Redis is slow to turn a Lua number into text
+    redis.call('SET', session.state, raw, 'PXAT', at)
+    for _, part in ipairs(EXPIRE_WITH_STATE) do redis.call('PEXPIREAT', session[part], at) end
+  else
+    redis.call('SET', session.state, raw)
+    if was_expiring then
+      for _, part in ipairs(EXPIRE_WITH_STATE) do redis.call('PERSIST', session[part]) end
+    end
   end
   return raw
 end
@@ -110,7 +122,7 @@ local function save_keeping_expiry(session, state)
 end
 
 local function oldest_stamp(session)
-  return string.sub(redis.call('LINDEX', session.pending, 0) or '', 1, 16)
+  return string.sub(redis.call('LINDEX', session.pending, '0') or '', 1, 16)
 end
 
 local function count_backlog(backlog, messages, bytes)
@@ -118,10 +130,17 @@ local function count_backlog(backlog, messages, bytes)
   if redis.call('HINCRBY', backlog.totals, 'messages', messages) <= 0 then redis.call('DEL', backlog.totals) end
 end
 
+local hashes = {}
+
+local function short_hash(text)
+  hashes[text] = hashes[text] or string.sub(redis.sha1hex(text), 1, 20)
+  return hashes[text]
+end
+
 -- Sessions with unarchived appends are listed in order of namespace and owner, so that a caller's own are
 -- one range of the list.
 local function listing_prefix(namespace, owner)
-  return string.sub(redis.sha1hex(namespace), 1, 20) .. (owner and string.sub(redis.sha1hex(owner), 1, 20) or '')
+  return short_hash(namespace) .. (owner and short_hash(owner) or '')
 end
 
 -- Bring the session's entry in that list up to date with its state.

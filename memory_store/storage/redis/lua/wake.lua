@@ -1,3 +1,3 @@
 -- Make sessions due in `args.delay` milliseconds.
-local queue, at = take_queue(), milliseconds() + args.delay
+local queue, at = take_queue(), string.format('%d', milliseconds() + args.delay)
 for _, key in ipairs(args.sessions) do wake(queue, key, at) end

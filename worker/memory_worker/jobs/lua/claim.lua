@@ -2,7 +2,7 @@
 -- queue, the sessions taken, each after its namespace's hash; and whether more are due than were looked at.
 local backlog, archive, now = take_backlog(), take_queue(), milliseconds()
 local LINED_AT_ONCE, HASH, TIME = 500, 20, 16
-local more = 0
+local more, lease_end = 0, string.format('%d', now + args.lease)
 
 local function due_now(queue, count, ...)
   return redis.call('ZRANGEBYSCORE', queue.due, '-inf', now, 'LIMIT', 0, count, ...)
@@ -10,7 +10,7 @@ end
 
 -- Returns whether the session was woken during an earlier claim, or that claim was never ended.
 local function lease(queue, key)
-  redis.call('ZADD', queue.due, now + args.lease, key)
+  redis.call('ZADD', queue.due, lease_end, key)
   local abandoned = redis.call('HSET', queue.claims, key, args.token) == 0
   return redis.call('SREM', queue.woken, key) == 1 or abandoned
 end
