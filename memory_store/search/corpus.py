@@ -28,12 +28,12 @@ SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
 """Length and shift of the runs of passages that are scored as documents. Shifted runs overlap the others."""
 _CELL = 3
 """Passages in a cell. No longer run starts within a cell, so the scores of runs are kept once for each."""
-K1, B = 0.9, 0.75
+K1, B = 1.2, 0.75
 
 _MOST_POSTINGS = 20_000
 """A query reads its rarest term, then others up to this many. That bounds its time in a long history."""
 _LANGUAGE_TERMS = dict(zip(LANGUAGES, hashes(map(language_term, LANGUAGES)), strict=True))
-_CHEAP, _COST = 60, 0.2
+_CHEAP, _COST = 60, 0.25
 """Tokens up to which a passage counts in full, and the power by which a longer one counts less."""
 _TELLS_CHANGE, _NAMES_A_THING = 0.15, 0.3
 """Each adds so much of a passage's score again."""

@@ -15,7 +15,7 @@ _QUESTION_WORD = (
 )
 _TELLING = (
     r"\b(?:talk(?:ed|ing)?|sa(?:y|id|ying)|t(?:ell|old)|discuss\w*|mention\w*|chat\w*|sp(?:eak|oke)|ask(?:ed)?"
-    r"|conversations?|happen(?:ed)?|topics?|recap|summar\w+|remind|remember|recall)\b"
+    r"|conversations?|happen(?:ed)?|topics?|recap|summar\w+|remind|remember|recall|earlier)\b"
     r"|聊天?|说|讲|谈论?|讨论|提[到过]|告诉|问|发生|话题|内容|总结|回顾|记得|提醒"
 )
 _ASKS = re.compile("[?？]")
@@ -23,7 +23,7 @@ _REQUESTS = re.compile(
     rf"[?？]|{_QUESTION_WORD}|[吗呢]|记得|告诉我|总结|回顾|[查找]"
     r"|\b(?:remind|remember|recall|recap|summari[sz]e|list|find|show|tell me|give me|look up)\b"
     r"|\b(?:recommend|suggest)\b|推荐[一个几些]"
-    r"|^(?:do|does|did|is|are|was|were|have i|has|am|can|could|should)\b"
+    r"|^(?:do|does|did|is|are|was|were|have i|has|am|can|could|should|any|anything)\b"
 )
 _ABOUT_ONESELF = re.compile(
     r"\b(?:wh(?:at|en|ere|ich|o|y)|how)\b[\w ']{0,30}?\b(?:(?:do|did|am|was|were|have|had) (?:i|we)|my|our)\b"
@@ -45,8 +45,14 @@ _FIRST_PERSON = re.compile(r"\b(?:i|my)\b|我")
 _TELLS_CHANGE = re.compile(
     r"\b(?:now|no longer|any ?more|instead|actually|new|updated?|changed?|moved|switched|rescheduled"
     r"|postponed|(?:in|de)creased|raised|reduced|extended|correction)\b"
-    r"|现在|不再|[改换搬变][成到为了]|更[新正改]|新的"
+    rf"|现在|不再|[改换搬变][成到为了]|[改换搬][{HAN}]{{1,2}}了|更[新正改]|新的"
 )
+_CHANGED_BY = {
+    re.compile(r"\b(?:live|living|based|address)\b"): "moved relocated",
+    re.compile(r"\b(?:work (?:at|for)|where\b.{1,20}\bwork|employer)\b"): "job joined quit",
+    re.compile("住在|住哪|[住地]址"): "搬到 搬家",
+    re.compile("哪.{0,4}(?:工作|上班)"): "跳槽 入职 辞职",
+}
 _NAMES_A_THING = re.compile(r"[a-z] [A-Z][a-z]|[\"“《]")
 _GREETING = re.compile(r"\b(?:hey|hi|hello|thanks|wow|yeah) \w+", re.IGNORECASE)
 _FILLER = re.compile(
@@ -63,6 +69,11 @@ def asks(text: str) -> bool:
 
 def tells_change(text: str) -> bool:
     return bool(_TELLS_CHANGE.search(text.lower()))
+
+
+def words_of_change(query: str) -> str:
+    """For facts whose change is told in other words: "Where do I live?" is answered by "We moved"."""
+    return " ".join(words for fact, words in _CHANGED_BY.items() if fact.search(query.lower()))
 
 
 def names_a_thing(text: str) -> bool:

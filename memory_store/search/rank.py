@@ -22,7 +22,7 @@ from memory_store.search.terms import hashes, is_identifier, prefixes, terms_of
 # Shares of a passage's match that go to itself and to the next one: a question hands more on to its reply.
 _KEPT_BY_QUESTION = 0.6
 _NEXT, _NEXT_TO_QUESTION = 0.3, 0.6
-_NEXT_BUT_ONE, _PREVIOUS = 0.25, 0.15
+_NEXT_BUT_ONE, _PREVIOUS = 0.25, 0.25
 _NEAR, _WIDE = 0.3, 0.1
 _TRAIL = (0.5 * 0.93 ** np.arange(32)).astype(np.float32)
 """Shares that go from a passage that names the subject to itself and to those after it."""
@@ -30,7 +30,7 @@ _TRAILS, _NAMING = 32, 0.4
 """So many passages leave a trail, if they have this share of the best match on rare terms."""
 _OPENING = 0.3
 """Share of a long message's best match that goes to its first passage, which says what it is about."""
-_PROMPT = 0.6
+_PROMPT = 0.7
 """And to the message before it: a long answer has many of the words that its question lacks."""
 _AMID_LONG = 0.1
 """What is left of all the shares from neighbours and stretches beside a long message, which stands alone."""
@@ -46,9 +46,10 @@ Long answers repeat a subject's words in passage after passage, and would crowd 
 # Each of these adds so much of a passage's score again.
 _NAMED_SPEAKER, _NAMED_DATE = np.float32(1.8), np.float32(2)
 _TELLS_TIME, _TELLS_TIME_IF_ASKED = np.float32(0.15), np.float32(1.2)
-_SPEAKER_ALONE, _DATE_ALONE = np.float32(0.08), np.float32(0.17)
+_SPEAKER_ALONE, _DATE_ALONE = np.float32(0.3), np.float32(0.17)
 """What a passage scores just for having the speaker or the date that is named."""
-_IDENTIFIER = 3.0
+_IDENTIFIER, _IMPLIED = 3.0, 0.6
+"""Weights of an identifier, and of a word that the query only implies."""
 _RARE = 10
 """Passages with an identifier that occurs no more often than this come first, whatever else matches."""
 _CROWD, _STANDING_OUT = 10, 1.15
@@ -76,8 +77,10 @@ def rank(
     words = terms_of(text, corpus.languages)
     by_term = dict(zip(hashes(words), words, strict=True))
     terms = {term: _IDENTIFIER if is_identifier(word) else 1.0 for term, word in by_term.items()}
+    if implied := cues.words_of_change(text):
+        terms = dict.fromkeys(hashes(terms_of(implied, ())), _IMPLIED) | terms
     # A speaker's name mostly occurs where the other one greets them, so it picks the speaker instead.
-    named = [term for term in terms if term in corpus.names and speakers.is_meant(corpus, term, text)]
+    named = [term for term in by_term if term in corpus.names and speakers.is_meant(corpus, term, text)]
     names = {*named, *hashes(prefixes(by_term[term] for term in named))}
     matches = corpus.bm25(
         {term: weight for term, weight in terms.items() if term not in names} or terms, shown

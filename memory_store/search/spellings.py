@@ -12,7 +12,7 @@ _TO_ASCII = re.compile(r"[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f]|(?![0-9])\d|[
 _VOWEL_MARKS = re.compile("[\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u00ad]")  # Hebrew, Arabic
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z])(?=[A-Za-z]*?(?:[a-z][A-Z]|[A-Z]{2}[a-z]{2}))[A-Za-z]{4,80}+")
-_COMPOUND = re.compile(r"(?<![\w.-])[A-Za-z\d]{1,30}+(?:[-_./][A-Za-z\d]{1,30}+){1,8}+", re.ASCII)
+_COMPOUND = re.compile(r"(?<![\w.-])[A-Za-z\d]{1,30}+(?:[-_./:][A-Za-z\d]{1,30}+){1,8}+", re.ASCII)
 _CODE_PART = r"(?:(?=[A-Za-z]{0,12}\d)[A-Za-z\d]{1,30}+|[A-Z]{2,4}+(?![a-z]))"
 _SPACED_CODE = re.compile(rf"\b{_CODE_PART}(?:[ -]{_CODE_PART}){{1,8}}+", re.ASCII)
 _LETTERS_AND_DIGITS = re.compile(r"\b([A-Za-z]{2,12}+)(\d{3,20}+)\b", re.ASCII)

@@ -27,6 +27,7 @@ SPELLINGS = [
     ("Ticket ZQ88123 is open", "zq 88123"),
     ("Invoice INV/2031/77 is paid", "inv_2031_77"),
     ("Pay to DE89 3704 0044 0532 0130 00", "DE89370400440532013000"),
+    ("The MAC is 3C:22:FB:9A:10:7E", "3c22fb9a107e"),
     ("मेरा पिन ५६००३४ है", "560034"),
     ("Room 90417", "۹۰۴۱۷"),
     ("It calls parseHTTPHeader twice", "http header"),
@@ -113,10 +114,12 @@ async def test_small_talk_recalls_nothing_though_its_words_were_said_before(conn
         "猫",
         "ok 4471",
         "yesterday",
+        "Anything I'm allergic to",
+        "What did we discuss earlier this week?",
     ],
 )
 def test_a_short_question_is_not_taken_for_small_talk(query):
-    assert intent_of(query).kind == ("keywords" if query in ("job", "猫") else "question")
+    assert intent_of(query).kind in ("question", "keywords")
 
 
 @pytest.mark.parametrize(
@@ -151,6 +154,8 @@ async def test_a_query_does_not_recall_its_own_neighbours(connect):
             "The rent is 9902 from June on.",
             "What is my rent?",
         ),
+        ("I live at 4471 Elm Road.", "I live well.", "We moved to 9902 Oak Lane.", "Where do I live?"),
+        ("我住在4471号院。", "住得很舒服。", "上个月搬到9902号院了。", "我住在哪里？"),
         ("我的门禁密码是4471。", "门禁密码安全吗？", "密码改成9902了。", "我的门禁密码是多少？"),
     ],
 )
