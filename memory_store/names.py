@@ -3,6 +3,7 @@
 Callers' ids may hold any character, so keys are hashes of them, and the ids are stored as JSON text.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from memory_store.codec import dumps, hash_id
@@ -38,6 +39,7 @@ class UserRef(NamedTuple):
         return [self.shared, self] if self.agent else [self]
 
 
+@lru_cache(maxsize=1024)
 def session_ref(namespace: str, session_id: str) -> Ref:
     stored_namespace, stored_id = dumps(namespace), dumps(session_id)
     return Ref(hash_id("session", stored_namespace, stored_id), stored_namespace, stored_id)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from memory_store import ranges
@@ -153,7 +154,10 @@ def _request(layout: Layout, recalled: Recalled | None) -> tuple[dict[str, Any],
         return {}, messages
     system = split_system(layout.head)[0]
     if name == "gemini":
-        return {"config": {"system_instruction": content_text(system)}} if system else {}, messages
+        if not system:
+            return {}, messages
+        text = system["content"] if type(system["content"]) is str else content_text(system)
+        return {"config": {"system_instruction": text}}, messages
     built = anthropic_request(
         system, messages, layout.target.tool_marks, bool(converted and converted.is_usual)
     )
@@ -185,5 +189,9 @@ def _with_valid_thinking(
         _recalled_at(layout) if recalled else 0,
         is_transcript,
     )
-    since = (target.log or RequestLog()).first_valid(request, view.basis, is_final)
-    return without_thinking(messages, next(thinking_from(window, since), None)) if since else messages
+    stale = (target.log or RequestLog()).stale_lines(request, view.basis, is_final)
+    if not stale:
+        return messages
+    kept = takewhile(lambda found: found[0] < stale.start, thinking_from(window, 0)) if stale.start else ()
+    valid_again = next(thinking_from(window, stale.stop), (0, None))[1]
+    return without_thinking(messages, [block for _, block in kept], valid_again)

@@ -9,6 +9,7 @@ the reply. Any client then sends the thinking for as long as its own request sta
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 from zlib import crc32
 
@@ -19,15 +20,14 @@ from memory_store.formats import Message
 from memory_store.formats.anthropic_request import signature_of, thinking_in
 
 _REMEMBERED = 20_000
-_AMBIGUOUS = -1
-"""In place of a fingerprint: requests that differ were handed out, and a reply may be to any of them."""
+_NONE = range(0)
 
 
 class Basis(NamedTuple):
     """What is known of the requests that thinking was made behind. Redis has it in a session's state."""
 
     requests: str = ""
-    """Behind the newest thinking, as JSON: for each form, the first three fields of a `_Sent`."""
+    """Behind the newest thinking, as JSON: for each form, a `_Known`."""
     from_transcript: int = 0
     """How many messages' thinking was made behind the whole transcript and nothing else."""
 
@@ -56,14 +56,18 @@ class Request(NamedTuple):
             return crc32(ascii(parts).encode())
 
 
-_Sent = tuple[int, int, int, int]
-"""A request: its count of lines, its fingerprint, the first line to keep its thinking, and its last seq."""
+_Known = tuple[int, int, int, int]
+"""A request: its count of lines, its fingerprint, and the start and stop of its stale lines."""
 
 
 @dataclass(slots=True)
 class _Session:
-    sent: dict[str, _Sent] = field(default_factory=dict)
-    """The last request in each form."""
+    sent: dict[str, tuple[int, _Known | None]] = field(default_factory=dict)
+    """In each form, the last request and the seq that it ended on.
+
+    If requests that differ ended there, a reply may be to any of them. The one behind earlier thinking then
+    stands in, which vouches for that and not for the reply.
+    """
     is_altered: bool = False
     """A request was more or less than the transcript."""
     from_transcript: set[int] = field(default_factory=set)
@@ -95,59 +99,71 @@ class RequestLog:
         if not thoughts:
             return Basis()
         session = self._session(key)
-        requests = orjson.dumps({form: sent[:3] for form, sent in session.sent.items()}).decode()
+        requests = orjson.dumps({form: known for form, (_, known) in session.sent.items()}).decode()
         if session.is_altered or is_rewritten:
             return Basis(requests)
         session.from_transcript.update(hash(signature_of(block)) for block in thoughts)
         return Basis(requests, len(thoughts))
 
-    def first_valid(self, request: Request, basis: Basis, is_final: bool = True) -> int:
-        """The line ahead of which thinking must be left out of the request, which is then remembered.
+    def stale_lines(self, request: Request, basis: Basis, is_final: bool = True) -> range:
+        """The lines whose thinking must be left out of the request, which is then remembered.
 
-        It is 0 if nothing must. Without `is_final`, the request will have changed by the time that its
-        reply is sent back.
+        Without `is_final`, the request will have changed by the time that its reply is sent back.
         """
         window, session = request.window, self._session(request.session)
         end = len(window.seqs)
-        is_transcript = request.is_transcript and window.marks == window.marks.lower()
-        since = 0
-        if window.may_have_thinking and next(thinking_from(window, 0), None):
-            known = _known_from(request, basis)
-            if known is None:
-                known = 0 if is_transcript and _follows_transcript(window, basis, session) else end
-            since = known
-        sent = (end, request.fingerprint(end), since, window.seqs[-1] if end else 0)
+        stale, earlier = _NONE, None
+        if window.may_have_thinking:
+            earlier = _earlier(request, basis)
+            stale = _stale_after(earlier, window) if earlier else _stale_now(request, basis, session)
+        last = window.seqs[-1] if end else 0
+        sent = (last, (end, request.fingerprint(end), stale.start, stale.stop))
         before = session.sent.get(request.form, sent)
-        if not is_final or (before[3] == sent[3] and before != sent):
-            sent = (end, _AMBIGUOUS, since, sent[3])
-        session.sent[request.form] = sent
-        if since or not (is_transcript and is_final):
+        is_sole = is_final and (before[0] != last or before == sent)
+        session.sent[request.form] = sent if is_sole else (last, earlier)
+        if stale or not (request.is_transcript and is_final) or window.marks != window.marks.lower():
             session.is_altered = True
-        return since
+        return stale
 
 
-def thinking_from(window: Window, start: int) -> Iterator[Message]:
-    """The first block of thinking in each message that has one, from a line on."""
-    for message in window.messages[start:]:
-        if found := thinking_in(message):
-            yield found[0]
+def thinking_from(window: Window, start: int) -> Iterator[tuple[int, Message]]:
+    """Each line that has thinking, from one on, and its first block."""
+    for index, message in enumerate(window.messages[start:], start):
+        if message.get("role") == "assistant" and (found := thinking_in(message)):
+            yield index, found[0]
 
 
-def _known_from(request: Request, basis: Basis) -> int | None:
-    """If the request goes on from the one behind the newest thinking, the line from which that kept any."""
+def _earlier(request: Request, basis: Basis) -> _Known | None:
+    """The request behind the newest thinking that has a known one, if this request goes on from it."""
     try:
-        end, fingerprint, since = map(int, orjson.loads(basis.requests)[request.form])
+        end, fingerprint, start, stop = map(int, orjson.loads(basis.requests)[request.form])
     except (ValueError, LookupError, TypeError):
         return None
+    goes_on = end < len(request.window.seqs) and fingerprint == request.fingerprint(end)
+    return (end, fingerprint, start, stop) if goes_on else None
+
+
+def _stale_after(earlier: _Known, window: Window) -> range:
+    """What was stale in the earlier request, and any thinking that came later than its reply."""
+    end, _, start, stop = earlier
+    if later := next(thinking_from(window, end + 1), None):
+        return range(start if start < stop else later[0], len(window.seqs))
+    return range(start, stop)
+
+
+def _stale_now(request: Request, basis: Basis, session: _Session) -> range:
+    """From the first thinking that isn't known to follow the transcript, as it stands in this request."""
     window = request.window
-    is_newest = end < len(window.seqs) and not next(thinking_from(window, end + 1), None)
-    return since if is_newest and fingerprint == request.fingerprint(end) else None
-
-
-def _follows_transcript(window: Window, basis: Basis, session: _Session) -> bool:
-    if window.seqs != sorted(window.seqs):  # a late result has moved, or one is missing
-        return False
+    end = len(window.seqs)
+    if not request.is_transcript:
+        return range(end) if next(thinking_from(window, 0), None) else _NONE
     thoughts = list(thinking_from(window, 0))
-    return len(thoughts) == basis.from_transcript or all(
-        hash(signature_of(block)) in session.from_transcript for block in thoughts
-    )
+    shortened = next((index for index, mark in enumerate(window.marks) if mark.isupper()), end)
+    highest = list(accumulate(window.seqs, max))  # above a line's own if a late result has moved ahead of it
+    for index, block in thoughts:
+        is_known = (
+            len(thoughts) == basis.from_transcript or hash(signature_of(block)) in session.from_transcript
+        )
+        if not is_known or index > shortened or highest[index] > window.seqs[index]:
+            return range(index, end)
+    return _NONE

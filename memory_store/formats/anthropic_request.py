@@ -198,16 +198,28 @@ def signature_of(block: Message) -> str:
     return signature if type(signature) is str else ""
 
 
-def without_thinking(messages: list[Message], first_valid: Message | None = None) -> list[Message]:
-    """The messages without their thinking, up to the one that holds this very block."""
-    kept = []
+def without_thinking(
+    messages: list[Message], spared: Sequence[Message] = (), until: Message | None = None
+) -> list[Message]:
+    """The messages without their thinking, up to one block. A block stands for its whole message."""
+    kept, valid = [], set(map(id, spared))
     for index, message in enumerate(messages):
-        if message.get("role") != "assistant" or not (stale := thinking_in(message)):
+        if message.get("role") != "assistant":
             kept.append(message)
-        elif first_valid is not None and id(first_valid) in map(id, stale):
+        elif (
+            not valid  # the usual reply, without a call of Python: one thought, then text or a call
+            and type(content := message.get("content")) is list
+            and len(content) == len(message) == 2
+            and (thought := content[0]) is not until
+            and thought["type"] == "thinking"
+            and thought.get("signature")
+            and content[1]["type"] not in THINKING
+        ):
+            kept.append({"role": "assistant", "content": [content[1]]})
+        elif not (stale := thinking_in(message)) or not valid.isdisjoint(map(id, stale)):
+            kept.append(message)
+        elif until is not None and id(until) in map(id, stale):
             return kept + messages[index:]
-        elif len(message) == 2 and (content := message.get("content")) and content[:-1] == stale:
-            kept.append({"role": "assistant", "content": content[-1:]})
         elif rest := _without(message, stale):
             kept.append(rest)
     return kept

@@ -53,6 +53,7 @@ _PROVIDERS: dict[str, _Provider] = {
     "gemini": _Provider(gemini.takes, gemini.write, 0),
 }
 FORMATS = tuple(_PROVIDERS)
+_SHORT_ID = min(chat.LONGEST_ID, responses.LONGEST_ID, anthropic.LONGEST_ID)
 
 
 @dataclass(slots=True)
@@ -136,6 +137,7 @@ class _Writer:
         self.provider = _PROVIDERS[name]._replace(takes=lambda _: False) if rewrite else _PROVIDERS[name]
         self.done = Converted()
         self._ids: set[str] = set()
+        self._write_usual = usual.STEP_WRITERS[name]
 
     def steps(self, messages: list[Message], kinds: str) -> None:
         at = 0
@@ -145,7 +147,7 @@ class _Writer:
                 self.singles(messages[at:start])
             results = kinds.find(RESULT, start, end)
             lines, replies = messages[start:end], (end if results < 0 else results) - start
-            if not self._usual_step(lines, replies):
+            if not ((found := usual.read_step(lines, replies, self.name)) and self._usual_step(*found)):
                 self._step(lines, replies)
             at = end
         self.singles(messages[at:])
@@ -165,27 +167,32 @@ class _Writer:
         else:
             self.done.messages += self._write([read(message)])
 
-    def _usual_step(self, messages: list[Message], replies: int) -> bool:
-        """Write the step the quick way, if it has one of the shapes for that."""
+    def _usual_step(self, text: str, given: list[usual.Call], reasoning: list[Message]) -> bool:
+        """Write a step the quick way, unless it says nothing."""
         name, done = self.name, self.done
-        if not (step := usual.read_step(messages, replies, name)):
-            return False
-        text, given, reasoning = step
         if text.isspace() or not (text or given):
             return False
         calls: list[usual.Call] = []
+        ids, as_text = self._ids, self.provider.with_ids is not None
         for call_id, tool, arguments, found in given:
             if name == "gemini":
                 done.extra_tokens += FRAMING + count_again(tool, self.encoding)
+            elif (
+                len(call_id) <= _SHORT_ID
+                and call_id.isascii()
+                and call_id.isidentifier()
+                and call_id not in ids
+            ):
+                ids.add(call_id)
             else:
                 call_id = self._sent_id(call_id)  # noqa: PLW2901
-            if self.provider.with_ids:
-                calls.append(
-                    (call_id, tool, arguments if type(arguments) is str else dumps(arguments), found)
-                )
-            else:
-                calls.append((call_id, tool, self._as_object(arguments), found))
-        self._add_reply(usual.STEP_WRITERS[name](text, calls))
+            if (type(arguments) is str) != as_text:
+                arguments = dumps(arguments) if as_text else self._as_object(arguments)  # noqa: PLW2901
+            calls.append((call_id, tool, arguments, found))
+        if name == "gemini":
+            self._add_reply(self._write_usual(text, calls))
+        else:
+            done.messages += self._write_usual(text, calls)
         done.left_out += reasoning
         return True
 

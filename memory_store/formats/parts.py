@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import orjson
+
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
 from memory_store.formats.content import Message, Role
@@ -217,8 +219,19 @@ def clone(value: Any) -> Any:
     return [clone(item) for item in value] if type(value) is list else value
 
 
+_SHORT_JSON = 500
+_LONG_NUMBER = re.compile(r"[0-9]{19}")
+
+
 def parse_arguments(text: str) -> dict[str, Any] | None:
     """None unless the text is a JSON object that can be sent again. No text means no arguments."""
+    # orjson is quicker, but reads an integer past 64 bits as a float, and nests deeper than Python can.
+    if len(text) < _SHORT_JSON and not _LONG_NUMBER.search(text):
+        try:
+            if type(value := orjson.loads(text)) is dict:
+                return value
+        except ValueError:
+            pass
     try:
         value = _STRICT_NUMBERS.decode(text.strip() or "{}")
         if "\\u" in text:

@@ -32,7 +32,8 @@ TRAIT_OF = {"openai": CHAT, "responses": RESPONSES, "anthropic": ANTHROPIC, "gem
 _PLAIN_TEXT = CHAT | RESPONSES | ANTHROPIC | NO_THINKING
 _BLOCK_MARKS = USER + ASSISTANT + BLOCK_CALL + OTHER_RESULT
 _ITEM_MARKS = USER + ASSISTANT + SYSTEM + REPLY_ITEMS + OTHER_RESULT
-_BLOCK_STEP = BLOCK_CALL + OTHER_RESULT
+_CHAT_PAIR, _ITEM_PAIR, _BLOCK_PAIR = CALL + RESULT, CALL_ITEM + OTHER_RESULT, BLOCK_CALL + OTHER_RESULT
+_SINGLE_STEPS = {pair: re.compile(pair) for pair in (_CHAT_PAIR, _ITEM_PAIR, _BLOCK_PAIR)}
 _CHAT_STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
 _ITEM_STEP = re.compile(f"{CALL_ITEM}[{REPLY_ITEMS}]*{OTHER_RESULT}*|{OTHER_RESULT}")
 _DANGLING = re.compile(f"{OTHER_ITEM}(?![{REPLY_ITEMS}])")
@@ -85,32 +86,43 @@ def with_steps_checked(traits: int, marks: str, messages: list[Message]) -> int:
 
 
 def _chat(marks: str, messages: list[Message]) -> bool:
+    if steps := _single_steps(_CHAT_PAIR, marks):
+        ids = {
+            call
+            for i in steps
+            if len(calls := messages[i]["tool_calls"]) == 1
+            and (call := calls[0]["id"]) == messages[i + 1]["tool_call_id"]
+            and 0 < len(call) <= chat.LONGEST_ID
+        }
+        if len(ids) == len(steps):
+            return True
     return chat.steps_are_sendable(messages, map(re.Match.span, _CHAT_STEP.finditer(marks)))
 
 
+def _single_steps(step: str, marks: str) -> list[int] | None:
+    """Where the calls are, if each message of calls is followed by one of results and none else is."""
+    if not marks.count(step) == marks.count(step[0]) == marks.count(step[1]):
+        return None
+    return list(map(re.Match.start, _SINGLE_STEPS[step].finditer(marks)))
+
+
 def _items(marks: str, items: list[Message]) -> bool:
+    if (steps := _single_steps(_ITEM_PAIR, marks)) is not None:
+        return len({call for i in steps if (call := items[i]["call_id"]) == items[i + 1]["call_id"]}) == len(
+            steps
+        )
     ids = []
     for start, end in map(re.Match.span, _ITEM_STEP.finditer(marks)):
-        if end - start == 2 and marks[start + 1] == OTHER_RESULT:
-            calls, results = [items[start]["call_id"]], [items[start + 1]["call_id"]]
-        else:
-            calls = [items[i]["call_id"] for i in range(start, end) if marks[i] == CALL_ITEM]
-            results = [items[i]["call_id"] for i in range(start, end) if marks[i] == OTHER_RESULT]
+        calls = [items[i]["call_id"] for i in range(start, end) if marks[i] == CALL_ITEM]
+        results = [items[i]["call_id"] for i in range(start, end) if marks[i] == OTHER_RESULT]
         if calls != results:
             return False
         ids += calls
     return len(set(ids)) == len(ids)
 
 
-def _block_steps(marks: str) -> list[int] | None:
-    """Where the calls are, if each message of calls is followed by one of results and none else is."""
-    if not marks.count(_BLOCK_STEP) == marks.count(BLOCK_CALL) == marks.count(OTHER_RESULT):
-        return None
-    return list(map(re.Match.start, re.finditer(BLOCK_CALL, marks)))
-
-
 def _blocks(marks: str, messages: list[Message]) -> bool:
-    if (steps := _block_steps(marks)) is None:
+    if (steps := _single_steps(_BLOCK_PAIR, marks)) is None:
         return False
     calls = [(i, b["id"]) for i in steps for b in messages[i]["content"] if b["type"] == "tool_use"]
     results = [
@@ -120,10 +132,17 @@ def _blocks(marks: str, messages: list[Message]) -> bool:
 
 
 def _contents(marks: str, contents: list[Message]) -> bool:
-    if (steps := _block_steps(marks)) is None:
+    if (steps := _single_steps(_BLOCK_PAIR, marks)) is None:
         return False
-    call_of, response_of = gemini.call_of, gemini.response_of
-    calls = [(i, body["name"]) for i in steps for p in contents[i]["parts"] if (body := call_of(p))]
+    calls = [
+        (i, body["name"])
+        for i in steps
+        for part in contents[i]["parts"]
+        if (body := part.get("functionCall") or part.get("function_call"))
+    ]
     return calls == [
-        (i, body["name"]) for i in steps for p in contents[i + 1]["parts"] if (body := response_of(p))
+        (i, body["name"])
+        for i in steps
+        for part in contents[i + 1]["parts"]
+        if (body := part.get("functionResponse") or part.get("function_response"))
     ]
