@@ -1,4 +1,4 @@
-"""Replay tau-bench runs under each strategy, and check every context and every transcript."""
+"""Replay recorded requests in each format and tau-bench runs under each strategy, and check the contexts."""
 
 import argparse
 import asyncio
@@ -11,6 +11,8 @@ from typing import Any
 
 from memory_store import Memory, Policy
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
+from tests.formats.rules import assert_accepted
+from tests.formats.talk import FORMATS
 from tests.support.chat import assert_sendable, least_tokens, seqs, transcript
 
 COLUMNS = ("runs", "contexts", "over budget", "broken tool pairs", "coverage wrong", "history differs")
@@ -56,12 +58,45 @@ async def run(runs: list[list[dict[str, Any]]], redis_url: str, mongo_url: str) 
     return sound
 
 
+def _as_sent(message: dict[str, Any]) -> dict[str, Any]:
+    """Without two empty fields of a chat response, which other providers' chat endpoints refuse."""
+    return {name: value for name, value in message.items() if value or name not in ("refusal", "annotations")}
+
+
+async def round_trips(folder: Path, redis_url: str, mongo_url: str) -> bool:
+    """Each request is read in its own format, and in the other three against their providers' rules."""
+    print("| Format | Requests | Changed | Conversions that break a rule |\n" + "|---" * 4 + "|")
+    sound = True
+    async with Memory(redis_url, mongo_url, policy=Policy(max_tokens=100_000)) as memory:
+        for name in FORMATS:
+            requests = json.loads((folder / f"{name}.json").read_bytes())
+            changed, broken = [], []
+            for case, messages in requests.items():
+                await memory.append(f"{name} {case}", messages)
+                for other in FORMATS:
+                    context = await memory.context(f"{name} {case}", format=other)
+                    if other == name:
+                        changed += [case] * (context.messages != list(map(_as_sent, messages)))
+                        continue
+                    try:
+                        assert_accepted(other, context.request)
+                    except (AssertionError, LookupError, ValueError):
+                        broken.append(f"{case} as {other}")
+            print(f"| {name} | {len(requests)} | {', '.join(changed) or 0} | {', '.join(broken) or 0} |")
+            sound &= not (changed or broken)
+    print(flush=True)
+    return sound
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.replay", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder that holds tau-bench/*.json")
-    files = sorted((parser.parse_args().data / "tau-bench").glob("*.json"))
-    if not files:
-        parser.error("no tau-bench/*.json in that folder")
+    parser.add_argument(
+        "--data", type=Path, required=True, help="a folder with requests/, tau-bench/ or both"
+    )
+    data = parser.parse_args().data
+    files, requests = sorted((data / "tau-bench").glob("*.json")), data / "requests"
+    if not (files or requests.is_dir()):
+        parser.error("no requests/ and no tau-bench/*.json in that folder")
     runs = [each["traj"] for file in files for each in json.loads(file.read_bytes())]
     with (
         exit_on_signals(),
@@ -70,7 +105,9 @@ def main() -> None:
         MongoServer(Path(folder, "mongo")) as mongo,
         WorkerProcess(redis.url, mongo.url, isolated_in=Path(folder)),
     ):
-        raise SystemExit(not asyncio.run(run(runs, redis.url, mongo.url)))
+        unchanged = not requests.is_dir() or asyncio.run(round_trips(requests, redis.url, mongo.url))
+        sound = not runs or asyncio.run(run(runs, redis.url, mongo.url))
+    raise SystemExit(not (unchanged and sound))
 
 
 main()
