@@ -315,11 +315,17 @@ class Memory:
         agent_id: Id | None = None,
         cursor: Cursor = None,
         limit: PageSize = 100,
+        order: Literal["created", "active"] = "created",
     ) -> Page[SessionInfo]:
-        """A page of the namespace's sessions, the newest first. `user_id` and `agent_id` narrow it."""
+        """A page of the namespace's sessions, the newest first. `user_id` and `agent_id` narrow it.
+
+        Args:
+            order: "active" lists them by their last append. One that is appended to while you page moves
+                ahead of the cursor.
+        """
         user = None if user_id is None else self._user(user_id)
         return await browse.sessions(
-            self._stores, dumps(self._namespace), user, _stored_id(agent_id, "agent_id"), cursor, limit
+            self._stores, dumps(self._namespace), user, _stored_id(agent_id, "agent_id"), order, cursor, limit
         )
 
     async def users(self, *, cursor: Cursor = None, limit: PageSize = 100) -> Page[UserInfo]:

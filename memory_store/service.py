@@ -15,6 +15,7 @@ from memory_store.codec import dumps, loads
 from memory_store.context.system_message import STORED as SYSTEM_PIN
 from memory_store.errors import InvalidInput
 from memory_store.formats import ROLES, content_of
+from memory_store.inspector import Inspector
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Record
 from memory_store.policy import Policy, policy_text, stored_policy
@@ -23,12 +24,14 @@ from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller, parties_of
 from memory_store.session.transcript import Transcript
+from memory_store.session.user_notes import records_of
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
 
 __all__ = [
     "ROLES",
     "SYSTEM_PIN",
+    "Inspector",
     "Record",
     "ServiceMemory",
     "StoredSession",
@@ -65,6 +68,10 @@ class ServiceMemory(Memory):
     def stores(self) -> Stores:
         """To hand to the workers' own code, for health checks and metrics."""
         return self._stores
+
+    @property
+    def inspector(self) -> Inspector:
+        return Inspector(self._stores, self._reader, self._searcher, self._namespace)
 
     def with_policy(self, policy: Policy | None) -> Self:
         """A client whose appends bring this policy, on the same connections."""
@@ -105,9 +112,7 @@ class ServiceMemory(Memory):
 
     async def user_records(self, user_id: str) -> dict[str | None, Record]:
         """The user's shared record, under None, and that of each agent."""
-        users, key = self._stores.users, self._user(user_id).key
-        docs = [await users.get(each, history=True) for each in (key, *await users.of_agents(key))]
-        return {loads(doc.agent or None): doc.notes() for doc in docs if doc.key == key or doc.agent}
+        return await records_of(self._stores, self._user(user_id))
 
     async def keep_removed(
         self,

@@ -1,8 +1,11 @@
 """Plain text: its script, its sentences, and keeping it inside our tags."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+
+from memory_store.codec import printable
 
 HAN = "\u3400-\u9fff"
 
@@ -67,6 +70,14 @@ def clip(text: str, length: int) -> str:
     while end and text[end].isascii() and text[end - 1].isascii() and not text[end].isspace():
         end -= 1
     return text[: end or length].rstrip() + "…"
+
+
+_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
+
+
+def unescaped(text: str) -> str:
+    """JSON with the letters that it spells as escapes written out."""
+    return _ESCAPES.sub(lambda found: printable(json.loads(f'"{found[1]}"')) if found[1] else found[0], text)
 
 
 _FENCES = "memory|recalled|notes|messages?"

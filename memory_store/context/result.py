@@ -21,6 +21,9 @@ from memory_store.formats.chat import split_system
 from memory_store.formats.convert import convert, user_message
 from memory_store.formats.message import mark_of
 
+RECALLED = -1
+"""In the place of a seq."""
+
 _LIST_NAMES = {"openai": "messages", "responses": "input", "anthropic": "messages", "gemini": "contents"}
 
 
@@ -139,6 +142,15 @@ class Context:
         omitted = ranges.subtract((1, view.last), [*taken, *folded])
         recalled = ranges.of(self._recalled.seqs if self._recalled else ())
         return Coverage(verbatim, shortened, summarized, omitted, recalled)
+
+
+def lines_of(context: Context) -> tuple[Layout, list[Line]]:
+    """The layout, and what follows its head: the window, with any recalled messages as a `RECALLED` line."""
+    layout, recalled = context._layout, context._recalled
+    lines = layout.window.lines()
+    if recalled:
+        lines.insert(_recalled_at(layout), Line(RECALLED, recalled.tokens, USER, recalled.message))
+    return layout, lines
 
 
 def _request(layout: Layout, recalled: Recalled | None) -> tuple[dict[str, Any], list[Message]]:

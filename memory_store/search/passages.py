@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from memory_store.formats import Content
 from memory_store.text import escape_tags
@@ -17,6 +18,10 @@ _BREAKS = [
     re.compile(f".*(?:{end})", re.DOTALL) for end in (r"\n|[.!?}],? |[。！？]", r"[,;，；、]", r"[^\w\\.@-]")
 ]
 _LIKE_A_LABEL = re.compile(r"(?<=[\n\r\u2028\u2029])(?=#\d+ [^\n]{1,80}: |\[\d{4}-\d\d-\d\d[],])")
+_QUOTED = re.compile(
+    r"^(?:\[\d{4}-\d\d-\d\d(?:, session (\w+))?]$|#(\d+) [^\n]{1,80}?(?: \(part, at offset (\d+)\))?: )",
+    re.MULTILINE,
+)
 
 
 def searchable(content: Content) -> str:
@@ -66,3 +71,23 @@ def heading(day: str, session: str = "") -> str:
 def handle(session_key: str) -> str:
     """What a model calls another session of the same user. It never sees the caller's ids."""
     return session_key[:8]
+
+
+class Quoted(NamedTuple):
+    session: str
+    """A handle, or nothing for the present session."""
+    seq: int
+    offset: int | None
+    text: str
+
+
+def quoted_in(recalled: str) -> Iterator[Quoted]:
+    """The passages of a recalled block, read back from its headings and lines."""
+    body, session = recalled.removesuffix(CLOSE), ""
+    labels = list(_QUOTED.finditer(body))
+    for label, end in zip(labels, [*(each.start() for each in labels[1:]), len(body)], strict=False):
+        other, seq, offset = label.groups()
+        if seq:
+            yield Quoted(session, int(seq), int(offset) if offset else None, body[label.end() : end - 1])
+        else:
+            session = other or ""

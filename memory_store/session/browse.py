@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, get_args
 
 from memory_store import ranges
 from memory_store.checks import MAX_APPEND_BYTES, check_number
@@ -21,6 +21,8 @@ from memory_store.session.archive import drain_all
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.sessions import Order
 from memory_store.storage.stores import Stores
 
 MAX_PAGE = 10_000
@@ -125,29 +127,41 @@ async def _entries(rows: list[StoredMessage], size: int) -> list[Entry]:
 
 
 async def sessions(
-    stores: Stores, namespace: str, user: UserRef | None, agent: str, cursor: str | None, limit: int
+    stores: Stores,
+    namespace: str,
+    user: UserRef | None,
+    agent: str,
+    order: Order,
+    cursor: str | None,
+    limit: int,
 ) -> Page[SessionInfo]:
     check_number(limit, "limit", 1, MAX_PAGE)
+    if order not in get_args(Order):
+        raise InvalidInput('order must be "created" or "active"')
+    prefix = "" if order == "created" else "a"  # so that one order's cursor is refused by the other
     before = None
     if cursor is None:
         # An unreadable session is listed as far as MongoDB has it.
         await drain_all(stores, await stores.live.unarchived(namespace, user.id if user else ""))
     else:
-        created, key = _cursor(cursor, r"([0-9]{1,17})-([0-9a-f]{32})")
-        before = (int(created), key)
-    docs = await stores.sessions.page(namespace, user.key if user else None, agent, before, limit + 1)
-    items = [
-        SessionInfo(
-            loads(doc.id),
-            loads(doc.owner or None),
-            moment(doc.created),
-            moment(doc.active or doc.created),
-            sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erased)),
-            loads(doc.agent or None),
-        )
-        for doc in docs[:limit]
-    ]
-    return Page(items, f"{docs[limit - 1].created}-{docs[limit - 1].key}" if len(docs) > limit else None)
+        stamp, key = _cursor(cursor, prefix + r"([0-9]{1,17})-([0-9a-f]{32})")
+        before = (int(stamp), key)
+    docs = await stores.sessions.page(namespace, user.key if user else None, agent, order, before, limit + 1)
+    items = [session_info(doc) for doc in docs[:limit]]
+    if len(docs) <= limit:
+        return Page(items, None)
+    return Page(items, f"{prefix}{getattr(docs[limit - 1], order)}-{docs[limit - 1].key}")
+
+
+def session_info(doc: SessionDoc) -> SessionInfo:
+    return SessionInfo(
+        loads(doc.id),
+        loads(doc.owner or None),
+        moment(doc.created),
+        moment(doc.active or doc.created),
+        sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erased)),
+        loads(doc.agent or None),
+    )
 
 
 def _cursor(cursor: object, pattern: str) -> tuple[str, ...]:

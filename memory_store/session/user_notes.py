@@ -6,6 +6,7 @@ prefix changes anyway or is no longer cached: at a compaction, after a pause, an
 
 from functools import cache
 
+from memory_store.codec import loads
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes.record import Note, Record
 from memory_store.notes.subjects import from_elsewhere
@@ -21,6 +22,13 @@ async def visible_record(stores: Stores, user: UserRef, *, history: bool = False
         notes, ended = (*shared.notes, *record.notes), (*shared.history, *record.history)
         return Record(notes=notes, history=ended, removed=shared.removed | record.removed)
     return shared
+
+
+async def records_of(stores: Stores, user: UserRef) -> dict[str | None, Record]:
+    """The user's shared record, under None, and that of each agent."""
+    users, key = stores.users, user.shared.key
+    docs = [await users.get(each, history=True) for each in (key, *await users.of_agents(key))]
+    return {loads(doc.agent or None): doc.notes() for doc in docs if doc.key == key or doc.agent}
 
 
 async def current_copies(stores: Stores, user: UserRef, doc: SessionDoc) -> list[str]:

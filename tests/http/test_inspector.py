@@ -1,23 +1,32 @@
 """The inspector, in headless Chromium."""
 
+import json
+import re
 from urllib.parse import quote
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
 from memory_store import Policy
+from memory_worker.local import MongoServer
 from tests.http.helpers import KEYS, KEYS_SETTING, program
+from tests.notes.helpers import asked, reply, say, shown, with_llm
 from tests.support.chat import assistant, call, eventually, result, rounds, seqs, system, user, words
-from tests.support.llm import ScriptedLLM, unauthorized
+from tests.support.llm import ScriptedLLM, hang, unauthorized
 
-READS = {"sessions", "stats", "context", "history", "pins", "notes", "search"}
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=12_000)
 
 
 @pytest.fixture
-async def page():
-    """Fails the test if the page throws, breaks its CSP, calls another host or makes a call that writes."""
+def writes():
+    """The calls that the test expects to change something, in order."""
+    return []
+
+
+@pytest.fixture
+async def page(writes):
+    """Fails the test if the page throws, breaks its CSP, calls another host or writes when it shouldn't."""
     path = program("chromium", "chromium-browser", "google-chrome")
     faults, requests = [], []
     async with async_playwright() as playwright:
@@ -33,7 +42,7 @@ async def page():
         await browser.close()
     assert faults == []
     assert all(url.startswith(origin) for url in requests)
-    assert {url.partition("/v1/")[2] for url in requests} <= READS | {""}
+    assert [name for url in requests if (name := url.partition("/v1/")[2]) not in ("", "expand")] == writes
 
 
 @pytest.fixture
@@ -57,6 +66,11 @@ async def visit(page, api, session_id):
     await expect(page.locator(".session")).to_have_attribute("aria-busy", "false")
 
 
+async def enter(page, label, text):
+    await page.get_by_label(label, exact=True).fill(text)
+    await page.keyboard.press("Enter")
+
+
 async def test_the_page_forbids_everything_but_its_own_files(api):
     policy = (await api.get("/")).headers["content-security-policy"]
     assert {"default-src 'none'", "frame-ancestors 'none'", "script-src 'self'"} <= set(policy.split("; "))
@@ -75,37 +89,81 @@ async def test_it_shows_the_budget_and_what_became_of_each_message(page, api, fo
         width = (await page.locator(f".bar .{part}").bounding_box())["width"]
         assert width == pytest.approx(bar * tokens / 1200, abs=5)
 
-    for shown in (100, 128):
+    for count in (100, 128):
         await page.get_by_role("button", name="Earlier messages").click()
-        await expect(rows(page)).to_have_count(shown)
+        await expect(rows(page)).to_have_count(count)
     for mark in ("verbatim", "shortened", "summarized"):
         marked = await page.locator(f".scroll li:has(.mark.{mark}) .seq").all_inner_texts()
         assert list(map(int, marked)) == seqs(getattr(context.coverage, mark)) != []
 
-    await expect(rows(page).last).not_to_contain_text("needle")
-    await rows(page).last.get_by_text("As it is stored").click()
-    await rows(page).last.locator("details").get_by_role("button", name="Show all").click()
-    await expect(rows(page).last).to_contain_text("needle")
+    last = rows(page).last
+    await expect(last).to_contain_text(context.messages[-1]["content"][:200])
+    await expect(last).not_to_contain_text("needle")
+    await last.get_by_text("What was cut").click()
+    await last.locator(".cut").get_by_role("button", name="Show all").click()
+    await expect(last.locator(".cut")).to_contain_text("needle")
+
+
+async def test_what_is_sent_has_memory_in_view_and_rows_with_seqs(page, api, connect, worker):
+    memory = await connect(policy=Policy(max_tokens=3000, max_rounds=4, keep_rounds=2))
+    await say(
+        memory, [system(words(1800)), user("I am allergic to peanuts."), assistant("Noted."), *rounds(6)]
+    )
+    context = await memory.context("s")
+    await visit(page, api, "s")
     await page.get_by_role("tab", name="Sent to the model").click()
-    await expect(page.get_by_role("tabpanel").locator(".messages > li")).to_have_count(len(context.messages))
-    await expect(page.get_by_role("tabpanel")).to_contain_text(context.summary)
+    await page.reload()
+    pane = page.get_by_role("tabpanel")
+    await expect(pane.locator("li.memory")).to_contain_text(context.summary)
+    await expect(pane.locator("li.memory")).to_be_in_viewport(ratio=1)
+    await expect(pane.locator(".seq")).to_have_text([str(seq) for seq in seqs(context.coverage.verbatim)])
+    assert json.loads(await pane.locator(".request .text").text_content()) == context.request
+    await pane.locator(".seq").last.click()
+    await expect(page.locator(".source")).to_contain_text("answer 5")
 
 
-async def test_a_note_leads_to_its_messages_and_a_query_shows_what_it_recalls(page, api, folded):
+async def test_a_query_and_a_value_are_answered_and_the_place_is_kept(page, api, folded):
     await visit(page, api, "s")
     await expect(page.locator(".scroll")).not_to_contain_text("花生")
     await page.locator("aside .memory li", has_text="花生").first.get_by_role("link").first.click()
-    await expect(page.locator(".source", has_text="我对花生过敏，请记住。")).to_be_in_viewport()
+    allergy = page.locator(".source", has_text="我对花生过敏，请记住。")
+    await expect(allergy).to_be_in_viewport()
     await page.get_by_role("button", name="Later messages").click()
     await expect(rows(page)).to_have_count(101)
 
-    await page.get_by_label("Query").fill("harbour")
-    await page.get_by_role("button", name="Recall").click()
-    await expect(page.locator(".bar .recalled")).to_be_visible()
-    await page.locator("aside .recalled li", has_text="harbour").first.get_by_role("link").click()
-    await expect(page.locator(".source", has_text="harbour").locator(".mark.recalled")).to_be_in_viewport()
+    await page.keyboard.press("/")
+    await page.keyboard.type("harbour\n")
+    recalled = seqs((await folded.context("s", query="harbour")).coverage.recalled)
+    await expect(page.locator(".brought a")).to_have_text([f"#{seq}" for seq in recalled])
+    await expect(page.locator(".matches .mark")).to_have_text(["recalled"])
+    await page.locator(".matches a").click()
+    harbour = page.locator(".source", has_text="harbour").locator(".mark.recalled")
+    await expect(harbour).to_be_in_viewport()
+
+    await enter(page, "Id", "nobody")
+    await enter(page, "Go to seq", "70")
+    await expect(page.locator(".source .seq")).to_have_text("70")
+    for again in (page.get_by_role("button", name="Refresh").click, page.reload):
+        await again()
+        await expect(page.locator(".session")).to_have_attribute("aria-busy", "false")
+        await expect(page.locator(".source")).to_be_in_viewport()
+        await expect(page.get_by_label("Query")).to_have_value("harbour")
+        await expect(page.get_by_label("Id", exact=True)).to_have_value("nobody")
+    await page.go_back()
+    await expect(harbour).to_be_in_viewport()
+    await enter(page, "Go to seq", "999")
+    await expect(page.get_by_text("no message #999")).to_be_visible()
     await page.get_by_label("Query").fill("")
     await expect(page.locator(".recalled")).to_have_count(0)
+
+    await enter(page, "Value", "花生")
+    await expect(page.locator(".value h2")).to_have_text("Yes, it is in the context")
+    await expect(page.locator(".value .mark")).to_have_text(["in memory"])
+    await page.locator(".value a").click()
+    await expect(allergy).to_be_in_viewport()
+    await enter(page, "Value", "needle")
+    await expect(page.locator(".value h2")).to_have_text("No, it is not in the context")
+    await expect(page.locator(".value a")).to_have_text(["#128"])
 
 
 async def test_whatever_is_stored_stays_text(page, api, memory):
@@ -125,31 +183,145 @@ async def test_whatever_is_stored_stays_text(page, api, memory):
     await expect(rows(page).filter(has_text=MARKUP)).to_have_count(3)
     await expect(page.locator("aside li", has_text=MARKUP)).to_have_count(3)
     await expect(page.locator("header h1")).to_contain_text(f"{MARKUP}#&%␀")
+    await rows(page).first.get_by_role("button", name="JSON").click()
     await expect(rows(page).first).to_contain_text(str(10**30 + 1))
+    await enter(page, "Value", MARKUP)
+    await expect(page.locator(".value li")).to_have_count(6)
     await expect(page.locator("main img, main script, #sessions img")).to_have_count(0)
     assert await page.title() == "memory-store"
 
 
-async def test_it_shows_lag_and_the_last_error(page, api, connect, start_worker):
+async def test_it_follows_from_no_data_through_stalled_workers(page, api, connect, start_worker):
     memory = await connect(policy=Policy(max_tokens=600))
-    await visit(page, api, "s")
-    await expect(page.get_by_text("No sessions yet.")).to_be_visible()  # a listing would archive them
-    await memory.append("s", rounds(30))
-    await page.get_by_role("button", name="Refresh").click()
-    await expect(page.locator(".workers")).to_contain_text(
-        "No worker is running · 60 messages unarchived, lag"
+    await page.goto(api.url)
+    await expect(page.get_by_text("memory-store import")).to_be_visible()
+    names = [f"conversations-exported-from-the-old-helpdesk-{number:04}" for number in range(2)]
+    for name in names:
+        await memory.append(name, [user("Hello.")])
+    await expect(page.locator("#sessions strong")).to_have_text(names[::-1])
+    title = page.locator("#sessions strong").last
+    assert await title.evaluate("node => node.scrollWidth <= node.clientWidth")
+    await title.click()
+    await expect(rows(page)).to_have_count(1)
+
+    await memory.append(names[0], rounds(30))
+    states = page.locator(".states")
+    await expect(states).to_contain_text(
+        re.compile("No worker is running.*61 messages to archive.*summarized")
     )
-    await expect(page.locator(".marks .omitted")).to_be_visible()
+    await expect(page.locator("#sessions strong")).to_have_text(names)
+    await expect(rows(page).last).to_contain_text("answer 29")
+    await expect(rows(page).last).to_be_in_viewport()
+    await expect(rows(page).locator(".mark")).to_have_count(await rows(page).count())
+    assert (await memory.stats(names[0])).unarchived == 61
 
-    async def last_error():
-        return (await memory.stats("s")).last_error
-
-    with ScriptedLLM(default=unauthorized()) as llm:
-        worker = await start_worker(llm_model="model", llm_base_url=llm.url, llm_api_key="wrong")
-        cause = await eventually(last_error)
-        await page.get_by_role("button", name="Refresh").click()
-        await expect(page.get_by_role("alert")).to_contain_text(cause)
+    with ScriptedLLM(default=hang()) as llm:
+        worker = await start_worker(**with_llm(llm))
+        await eventually(lambda: llm.requests)
+        omitted = len(seqs((await memory.context(names[0])).coverage.omitted))
+        await expect(states).to_have_text(f"Waiting to be summarized, with {omitted} out of the context")
         await worker.stopped()
+        llm.default = unauthorized()
+        worker = await start_worker(**with_llm(llm))
+        await expect(page.get_by_role("alert")).to_contain_text("401")
+        await worker.stopped()
+
+
+async def test_it_recovers_when_mongodb_is_back(page, start_server, redis_server, raw_redis, tmp_path):
+    with MongoServer(tmp_path / "mongo") as mongo:
+        api = await start_server((redis_server.url, f"{mongo.url}?serverSelectionTimeoutMS=500"))
+        await api.call("append", session_id="s", messages=[user("Hello.")])
+        await visit(page, api, "s")
+        mongo.kill()
+        await expect(page.locator("#sessions").get_by_role("alert")).to_contain_text("MongoDB")
+        await expect(page.locator("main").get_by_role("alert")).to_contain_text("MongoDB")
+        await expect(page.locator(".bar .window")).to_be_visible()
+        mongo.start()
+        await expect(page.get_by_role("alert")).to_have_count(0)
+        await expect(page.locator("#sessions strong")).to_have_text(["s"])
+        await expect(rows(page)).to_have_count(1)
+
+
+async def test_calls_media_and_refusals_are_readable_in_every_format(page, api, memory):
+    city = json.dumps({"city": "北京"})
+    use = {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {}}
+    failed = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "timeout", "is_error": True}
+    file = {"type": "file", "file": {"filename": "lease.pdf", "file_data": "JVBERi0xLjQK"}}
+    video = {"fileData": {"mimeType": "video/mp4", "fileUri": "gs://clips/cat.mp4"}}
+    gemini_call = {"functionCall": {"name": "pay", "args": {"to": "李"}}}
+    expected = [
+        (user([file]), "user.*file · lease.pdf · application/pdf"),
+        (call("call_a", "call_b", arguments=city), "lookup.*call_a.*北京.*lookup.*call_b.*北京"),
+        (result("call_b", city), "tool.*result.*call_b.*北京"),
+        (assistant(None, refusal="I can't do that."), "refusal.*I can't do that"),
+        (
+            assistant([{"type": "thinking", "thinking": "", "signature": "x"}, use]),
+            "reasoning.*weather.*toolu_1",
+        ),
+        (user([failed]), "tool.*failed result.*toolu_1.*timeout"),
+        ({"type": "function_call", "call_id": "fc_1", "name": "map", "arguments": city}, "map.*fc_1.*北京"),
+        ({"type": "function_call_output", "call_id": "fc_1", "output": "north"}, "tool.*fc_1.*north"),
+        ({"role": "user", "parts": [video]}, "video · gs://clips/cat.mp4"),
+        ({"role": "model", "parts": [gemini_call]}, "assistant.*pay.*李"),
+    ]
+    await memory.append("s", [message for message, _ in expected])
+    await memory.add_note(f"Asked for {city}", session_id="s")
+    await visit(page, api, "s")
+    await expect(rows(page)).to_contain_text([re.compile(text) for _, text in expected])
+    await expect(page.locator("aside li")).to_contain_text("北京")
+    await page.get_by_role("tab", name="Sent to the model").click()
+    await expect(page.get_by_role("tabpanel")).to_contain_text("In the Gemini format.")
+
+
+async def test_an_operator_corrects_what_an_llm_noted_of_a_user(page, writes, api, memory, start_worker):
+    def note_the_city(body):
+        city = re.search(r"I live in (\w+)", asked(body).partition("<messages>")[2])
+        change = {"op": "add", "section": "goals", "first": shown(body)[0], "last": shown(body)[0]}
+        return reply(change | {"text": f"Lives in {city[1]}."}) if city else reply()
+
+    with ScriptedLLM(note_the_city) as llm:
+        await start_worker(**with_llm(llm))
+        await say(memory, [user("I live in Paris."), assistant("Nice.")], "a", "profiled", user_id="ana")
+        await say(memory, [user("I live in Oslo.")], "b", "profiled", user_id="ana", agent_id="coach")
+        await page.goto(api.url)
+        await enter(page, "Id", " ana ")
+        shared, coach = page.locator(".records .card").first, page.locator(".records .card").last
+        await expect(shared).to_contain_text(re.compile("Known to all agents.*Lives in Paris.*by the model"))
+        await expect(coach).to_contain_text(re.compile("agent coach.*Lives in Oslo"))
+        await expect(page.locator("main .rows strong")).to_have_text(["b", "a"])
+
+        dialog = page.get_by_role("dialog")
+        await coach.get_by_role("button", name="Add a note").click()
+        await dialog.get_by_label("Note").fill("Runs on Sundays.")
+        await dialog.get_by_role("button", name="Add").click()
+        await expect(coach).to_contain_text("Runs on Sundays.")
+        for answer in ("Cancel", "Remove"):
+            await coach.locator("li", has_text="Lives in Oslo").get_by_role("button", name="Remove").click()
+            await dialog.get_by_role("button", name=answer).click()
+        await expect(coach).not_to_contain_text("Lives in Oslo")
+        assert [note.text for note in await memory.notes(user_id="ana")] == ["Lives in Paris."]
+
+        await shared.locator("li", has_text="Lives in Paris").get_by_role("link").click()
+        await expect(page.locator("aside li", has_text="Lives in Paris")).to_contain_text("in the window")
+        await rows(page).first.get_by_role("button", name="Erase").click()
+        await dialog.get_by_role("button", name="Erase").click()
+        await expect(rows(page).locator(".seq")).to_have_text(["2"])
+        await expect(page.locator("aside")).not_to_contain_text("Paris")
+        notes = await memory.notes(user_id="ana", agent_id="coach")
+        assert [note.text for note in notes] == ["Runs on Sundays."]
+    writes += ["add_note", "remove_note", "delete_messages"]
+
+
+async def test_on_a_phone_the_query_has_room_and_its_answer_is_in_view(page, api, folded):
+    await page.set_viewport_size({"width": 375, "height": 740})
+    await visit(page, api, "s")
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_label("Query")).to_be_focused()
+    assert (await page.get_by_label("Query").bounding_box())["width"] > 280
+    await page.keyboard.type("harbour\n")
+    await expect(page.locator(".brought li").first).to_be_in_viewport()
+    assert await page.evaluate("document.documentElement.scrollWidth") == 375
 
 
 async def test_a_note_that_has_no_room_is_marked(page, api, memory):
@@ -178,22 +350,25 @@ async def test_it_asks_for_a_key_and_finds_sessions_in_that_namespace(page, star
         await memory.with_namespace("shop").append(f"order-{index}", [user("a")], user_id=f"u{index}")
     await memory.with_namespace("银行").append("loan", [user("b")])
     await page.goto(f"{api.url}/#session=order-1")
-    await page.get_by_label("Key", exact=True).fill("wrong")
-    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("dialog")).to_be_visible()
+    await page.keyboard.press("Escape")
+    await page.get_by_role("button", name="Enter a key").click()
+    await enter(page, "Key", "wrong")
     await expect(page.get_by_text("doesn't know that key")).to_be_visible()
-    await page.get_by_label("Key", exact=True).fill(KEYS["shop"])
-    await page.keyboard.press("Enter")
+    await enter(page, "Key", KEYS["shop"])
     await expect(rows(page)).to_have_count(1)
+    await expect(page.locator("#namespace")).to_have_text("shop")
     await page.reload()
     await page.get_by_role("button", name="More sessions").click()
     await expect(page.locator("#sessions a")).to_have_count(51)
 
-    await page.get_by_label("Id", exact=True).fill("loan")
-    await page.keyboard.press("Enter")
-    await expect(page.get_by_text("This session has no messages.")).to_be_visible()
-    await page.get_by_label("Find by").select_option("user")
-    await page.get_by_label("Id", exact=True).fill("u7")
-    await page.keyboard.press("Enter")
-    await expect(page.locator("#sessions strong")).to_have_text(["order-7"])
+    await enter(page, "Id", "loan")
+    await expect(page.get_by_text("No such session or user.")).to_be_visible()
+    for typed, opened in ((" order-2\t", "order-2"), ("DER-37", "order-37"), ("u4", "u4")):
+        await enter(page, "Id", typed)
+        await expect(page.locator("header h1")).to_have_text(opened)
+    await expect(page.locator("main .rows strong")).to_have_text(["order-4"])
+    await visit(page, api, "loan")
+    await expect(page.get_by_role("heading", name="No such session")).to_be_visible()
     await page.get_by_role("button", name="Forget the key").click()
     await expect(page.get_by_role("dialog")).to_be_visible()

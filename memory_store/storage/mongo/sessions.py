@@ -1,8 +1,9 @@
 """The `sessions` collection: a document for each session, with its long-term record."""
 
+import re
 import time
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
@@ -56,6 +57,10 @@ _FOR_LISTING = (
 )
 
 
+Order = Literal["created", "active"]
+"""The time by which sessions are listed."""
+
+
 class Advance(NamedTuple):
     """What archiving adds to a session's document."""
 
@@ -70,6 +75,7 @@ class Sessions(VersionedCollection[SessionDoc]):
         newest_first = [("created", -1), ("_id", -1)]
         indexes = (
             IndexModel([("namespace", 1), *newest_first]),
+            IndexModel([("namespace", 1), ("active", -1), ("_id", -1)]),
             IndexModel([("user", 1), *newest_first], partialFilterExpression={"user": {"$exists": True}}),
             IndexModel([("namespace", 1), ("owner", 1)], partialFilterExpression={"owner": {"$gt": ""}}),
             IndexModel([("changed", 1), ("_id", 1)]),
@@ -138,15 +144,33 @@ class Sessions(VersionedCollection[SessionDoc]):
 
     @guarded
     async def page(
-        self, namespace: str, user: str | None, agent: str, before: tuple[int, str] | None, limit: int
+        self,
+        namespace: str,
+        user: str | None,
+        agent: str,
+        order: Order,
+        before: tuple[int, str] | None,
+        limit: int,
+        containing: str = "",
     ) -> list[SessionDoc]:
-        """Sessions that have had a message or a pin, newest first, with the fields for a listing."""
+        """Sessions that have had a message or a pin, the latest first, with the fields for a listing.
+
+        `containing` must stand, in any case, in the JSON text of a session's id or of its owner's.
+        """
         query: Document = {"user": user} if user else {"namespace": namespace}
         query |= {"created": {"$gt": 0}} | _of_agent(agent)
-        if before:
-            query["created"]["$lte"] = before[0]
-            query["$or"] = [{"created": {"$lt": before[0]}}, {"_id": {"$lt": before[1]}}]
-        return await self._read(query, _FOR_LISTING, sort=[("created", -1), ("_id", -1)], limit=limit)
+        if before:  # a session with no append has no `active`, which sorts last and fails any comparison
+            query.setdefault(order, {})["$not"] = {"$gt": before[0]}
+            query["$nor"] = [{order: counter(before[0]), "_id": {"$gte": before[1]}}]
+        if containing:
+            pattern = {"$regex": re.escape(containing), "$options": "i"}
+            query["$or"] = [{"id": pattern}, {"owner": pattern}]
+        return await self._read(query, _FOR_LISTING, sort=[(order, -1), ("_id", -1)], limit=limit)
+
+    @guarded
+    async def listed(self, keys: Sequence[str]) -> list[SessionDoc]:
+        """Those of these sessions that have a document, with the fields for a listing."""
+        return await self._read({"_id": {"$in": list(keys)}}, _FOR_LISTING)
 
     @guarded
     async def of_user(self, user: str) -> list[SessionDoc]:

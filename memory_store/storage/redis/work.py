@@ -45,6 +45,10 @@ class Work:
         since = (int(seconds) - SILENCE) * 1000
         return bool(await self._redis.home.call("ZCOUNT", [keys.WORKERS], since, "+inf"))
 
+    async def is_queued(self, queue: Queue, session: str) -> bool:
+        """Whether the session's work waits for a worker, runs, or waits for another try."""
+        return await self._redis.shard(session).call("ZSCORE", [keys.queue(queue).due], session) is not None
+
     async def failure(self, queue: Queue, session: str) -> Failure | None:
         raw = await self._redis.shard(session).call("HGET", [keys.queue(queue).failures], session)
         return Failure(*orjson.loads(raw)) if raw else None

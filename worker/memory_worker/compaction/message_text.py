@@ -1,18 +1,14 @@
 """A message as summarizers read it, which is without its secrets."""
 
-import json
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from memory_store.codec import printable
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Note, Origin, Section, new_id
 from memory_store.redact import redact_answer, redact_secrets
-from memory_store.text import is_chinese
+from memory_store.text import is_chinese, unescaped
 
-_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 _CHINESE_ROLES = {"user": "用户", "assistant": "助手", "tool": "工具", "system": "系统"}
 
 
@@ -63,16 +59,11 @@ def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
         content = row.content
         tools |= {call.id: call.name for call in content.calls}
         name = content.speaker or next((tools[each] for each in content.result_ids if each in tools), "")
-        calls = tuple((call.name, redact_secrets(_unescaped(call.arguments))) for call in content.calls)
+        calls = tuple((call.name, redact_secrets(unescaped(call.arguments))) for call in content.calls)
         name = " ".join(name[:64].split())
-        text = redact_secrets(_unescaped(content.text) if content.role == "tool" else content.text)
+        text = redact_secrets(unescaped(content.text) if content.role == "tool" else content.text)
         found.append(MessageText(row.seq, content.role, name, row.said, text, calls, row.importance))
     return redact_answers(found)
-
-
-def _unescaped(text: str) -> str:
-    """JSON with the letters that it spells as escapes written out."""
-    return _ESCAPES.sub(lambda found: printable(json.loads(f'"{found[1]}"')) if found[1] else found[0], text)
 
 
 def redact_answers(messages: Sequence[MessageText], earlier: MessageText | None = None) -> list[MessageText]:

@@ -7,8 +7,6 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from importlib.metadata import version
-from importlib.resources import files
-from pathlib import PurePath
 from typing import Any
 
 import structlog
@@ -17,7 +15,6 @@ from fastapi import FastAPI, Request, Response
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_settings import Settings
@@ -25,6 +22,7 @@ from memory_store import Embedder, InvalidInput, Unavailable
 from memory_store.checks import check_number
 from memory_store.service import ServiceMemory
 from memory_worker.http.connection import ACCEPTED_AT_ONCE, KEEP_ALIVE, Connection
+from memory_worker.http.inspector_routes import inspector_routes
 from memory_worker.http.mcp_route import McpRoute
 from memory_worker.http.routes import call_routes, probes
 from memory_worker.http.service import Service
@@ -40,16 +38,6 @@ _DESCRIPTION = (
     "Conversation memory for LLM backends. Each call is a POST of its arguments as a JSON object. "
     "Every call on a session takes a `user_id`: the first one given owns the session."
 )
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_PAGE_HEADERS = {
-    # Trusted Types turn any use of innerHTML or a similar sink into an error.
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
-    ),
-    "Referrer-Policy": "no-referrer",
-}
 
 
 class _Server(uvicorn.Server):
@@ -143,12 +131,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.add_middleware(_Middleware, service=service)
     app.routes.append(McpRoute(service))
-    # The inspector's files hold no data, so they need no key.
-    for file in (files(__package__) / "inspector").iterdir():
-        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
-            path = "/" if file.name == "index.html" else f"/inspector/{file.name}"
-            page = Response(file.read_bytes(), headers=_PAGE_HEADERS, media_type=media_type)
-            app.routes.append(Route(path, page, methods=["GET"], include_in_schema=False))
+    app.routes.extend(inspector_routes())
 
     generate = app.openapi
 

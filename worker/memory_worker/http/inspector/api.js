@@ -1,12 +1,15 @@
 // Calls to the server. None on a session names a user: the first user named would become its owner.
 
 const KEY = "memory-store.key";
-const dialog = document.querySelector("dialog");
+const prompt = document.querySelector("#key-prompt");
 const forget = document.querySelector("#forget");
+const PAUSE = 2000;
+const followers = new Set();
+let locked = false;
 
-export async function call(name, body) {
+export async function call(path, body) {
   const key = sessionStorage.getItem(KEY);
-  const response = await fetch(`v1/${name}`, {
+  const response = await fetch(path, {
     method: "POST",
     headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) },
     body: JSON.stringify(body),
@@ -15,8 +18,8 @@ export async function call(name, body) {
     throw new Error("The server did not answer.");
   });
   if (response.status === 401) {
-    document.querySelector("#refused").hidden = !key;
-    if (!dialog.open) dialog.showModal();
+    if (key === sessionStorage.getItem(KEY)) lock(key);
+    throw new Error("This server needs a key.");
   }
   if (response.headers.get("Content-Type") !== "application/json") {
     throw new Error(`The server answered with status ${response.status}.`);
@@ -38,18 +41,51 @@ function keepDigits(_, value, parsed) {
   return rounded && parsed ? JSON.rawJSON(parsed.source) : value;
 }
 
-export function onKey(retry) {
-  forget.hidden = !sessionStorage.getItem(KEY);
-  forget.onclick = () => {
-    sessionStorage.removeItem(KEY);
-    location.reload();
-  };
-  document.querySelector("#key").onsubmit = (event) => {
-    event.preventDefault();
-    sessionStorage.setItem(KEY, event.target.key.value.trim());
-    event.target.reset();
-    forget.hidden = false;
-    dialog.close();
-    retry();
-  };
+/** Asks on each `refresh`, and again every few seconds until `stop`. Only the newest answer is shown. */
+export function follow(ask, show, showError) {
+  let turn = 0;
+  let timer;
+  async function refresh() {
+    clearTimeout(timer);
+    if (!followers.has(refresh)) return;
+    const [mine, began] = [++turn, performance.now()];
+    const [reply, error] = await ask().then((value) => [value], (cause) => [null, cause]);
+    if (mine !== turn) return;
+    // A slow server is asked less often.
+    const pause = Math.min(Math.max(PAUSE, 3 * (performance.now() - began)), 5 * PAUSE);
+    timer = setTimeout(() => locked || document.hidden || refresh(), pause);
+    if (error) showError(error);
+    else show(reply);
+  }
+  function stop() {
+    turn++;
+    followers.delete(refresh);
+  }
+  followers.add(refresh);
+  return { refresh, stop };
 }
+
+export const refreshAll = () => Promise.all([...followers].map((refresh) => refresh()));
+
+function lock(refusedKey) {
+  if (locked) return;
+  locked = document.body.classList.toggle("locked", true);
+  document.querySelector("#refused").hidden = !refusedKey;
+  prompt.showModal();
+}
+
+document.addEventListener("visibilitychange", () => locked || document.hidden || refreshAll());
+document.querySelector("#unlock button").onclick = () => prompt.showModal();
+prompt.querySelector("form").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.setItem(KEY, event.target.key.value.trim());
+  event.target.reset();
+  forget.hidden = locked = document.body.classList.toggle("locked", false);
+  prompt.close();
+  refreshAll();
+};
+forget.hidden = !sessionStorage.getItem(KEY);
+forget.onclick = () => {
+  sessionStorage.removeItem(KEY);
+  location.reload();
+};

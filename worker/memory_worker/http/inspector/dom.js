@@ -16,29 +16,36 @@ export function fill(node, ...children) {
 
 export const problem = (text) => el("p.problem", { role: "alert" }, text);
 
-/** A button that loads something, and shows the cause if that fails. */
-export function loader(label, load) {
-  const button = el("button.more", label);
-  button.onclick = async () => {
-    button.disabled = true;
-    await load().catch((error) => (button.textContent = `${error.message} Try again`));
-    button.disabled = false;
-  };
-  return button;
+const drawn = new WeakMap();
+
+/** A child for each item. One whose item is unchanged is left alone, with its focus, selection and open folds. */
+export function redraw(node, items, build) {
+  const [before, after] = [drawn.get(node) ?? new Map(), new Map()];
+  for (const item of items.filter(Boolean)) {
+    let key = JSON.stringify(item);
+    while (after.has(key)) key += "+";
+    after.set(key, before.get(key) ?? build(item));
+  }
+  for (const [key, child] of before) if (!after.has(key)) child.remove();
+  let next = node.firstChild;
+  for (const child of after.values()) {
+    if (child === next) next = next.nextSibling;
+    else node.insertBefore(child, next);
+  }
+  drawn.set(node, after);
+  return node;
 }
 
-/** The address of a session, or of a seq range in it. A URL can't hold half of a surrogate pair; JSON can. */
-export function address(id, first, last) {
-  const session = id.isWellFormed() ? { session: id } : { json: JSON.stringify(id) };
-  return `#${new URLSearchParams({ ...session, ...(first && { first, last }) })}`;
-}
+export const button = (selector, label, onclick) => el(selector, { type: "button", onclick }, label);
 
-export function readAddress() {
-  const found = new URLSearchParams(location.hash.slice(1));
-  const id = found.has("json") ? JSON.parse(found.get("json")) : found.get("session");
-  const [first, last] = ["first", "last"].map((name) => Number(found.get(name)));
-  return { id, span: first > 0 ? [first, Math.max(first, last)] : null };
-}
+export const folded = (label, ...body) => el("details", el("summary", label), body);
+
+export const card = (kind, title, count, ...body) =>
+  el(`section.card.${kind}`, el("h2", title, count !== null && el("span", number(count))), body);
+
+export const facts = (...items) => el("p.facts", items.filter(Boolean).map((item) => el("span", item)));
+
+export const notice = (title, ...body) => el("div.welcome", el("h1", title), body);
 
 /** An id, with its control characters made visible. */
 export const named = (id) =>
@@ -57,7 +64,7 @@ export function duration(seconds) {
 
 export function ago(at) {
   const seconds = (Date.now() - Date.parse(at)) / 1000;
-  return el("time", { dateTime: at, title: at }, seconds < 60 ? "just now" : `${duration(seconds)} ago`);
+  return seconds < 60 ? "just now" : `${duration(seconds)} ago`;
 }
 
 /** In the zone that it was said in, not the reader's. */
@@ -67,7 +74,7 @@ export const when = (at) => el("time", { dateTime: at, title: at }, at.slice(0, 
 export function clipped(text, limit = 600) {
   if (text.length <= limit * 1.25) return el("div.text", text);
   const start = text.slice(0, limit).replace(/[\ud800-\udbff]$/, "");
-  const open = el("button.link", { onclick: () => fill(node, text) }, "Show all");
+  const open = button("button.link", "Show all", () => fill(node, text));
   const node = el("div.text", `${start}… `, open);
   return node;
 }

@@ -1,67 +1,65 @@
-// Showing messages. Media is named and never loaded.
+// Showing messages, as the server describes them. Media is named and never loaded.
 
-import { clipped, el } from "./dom.js";
+import { link } from "./address.js";
+import { clipped, el, folded, named, number, redraw, seqs } from "./dom.js";
 
-const SHOWN = ["role", "content", "parts", "name", "tool_calls", "tool_call_id", "type"];
-const REASONING = ["thinking", "redacted_thinking", "reasoning"];
+const FORMATS = { openai: "OpenAI chat", responses: "OpenAI Responses", anthropic: "Anthropic", gemini: "Gemini" };
+const TOOL_KINDS = { call: "call", result: "result", error: "failed result" };
 
-const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? ""));
-const list = (value) => (Array.isArray(value) ? value : value == null ? [] : [{ text: asText(value) }]);
-const call = (name, given) => ({ code: `${name}(${asText(given ?? {})})` });
+/** What became of a message, or where something stands in the context. Each has a colour by its name. */
+export const MARKS = {
+  summarized: "Folded into notes. The model sees those instead.",
+  omitted: "Not in the context, and not folded into notes.",
+  shortened: "In the context, but cut. It is stored whole.",
+  verbatim: "In the context, word for word.",
+  recalled: "Brought back by the query.",
+};
+const PLACES = { pins: "in a pin", memory: "in memory", recalled: "recalled", window: "in the window" };
 
-/** A part or a Responses item of any format, as pieces: `text`, `code` or a `label`. */
-function pieces(part) {
-  const type = typeof part?.type === "string" ? part.type : "";
-  const asked = part?.functionCall ?? part?.function_call ?? part?.function ?? part?.custom;
-  const answer = part?.functionResponse ?? part?.function_response;
-  if (REASONING.includes(type) || part?.thought) return [{ label: "reasoning" }];
-  if (asked) return [call(asked.name, asked.args ?? asked.arguments ?? asked.input)];
-  if (["tool_use", "function_call", "custom_tool_call"].includes(type)) return [call(part.name, part.arguments ?? part.input)];
-  if (answer) return [{ code: asText(answer.response), answers: answer.id ?? "" }];
-  if (type === "tool_result" || ["function_call_output", "custom_tool_call_output"].includes(type)) {
-    const inner = list(part.content ?? part.output).flatMap(pieces);
-    return [{ answers: part.tool_use_id ?? part.call_id }, ...inner.map(({ text, ...rest }) => ({ code: text, ...rest }))];
-  }
-  if (typeof part?.text === "string") return [{ text: part.text }];
-  return [{ label: type || Object.keys(part ?? {}).find((name) => part[name] !== null) }];
-}
+export const mark = (kind, label = kind) => el(`span.mark.${kind}`, { title: MARKS[kind] ?? "" }, label);
+export const placeMark = (place, nowhere) => (place ? mark(place, PLACES[place]) : el("span.mark.omitted", nowhere));
 
-const isItem = (message) => !message.role && !message.parts;
+export const sourceLink = ({ session_id: session, first, last }, here) =>
+  link("a.seqs", { session, first, last }, session !== here && [named(session), " "], seqs(first, last));
 
-const piecesOf = (message) =>
-  isItem(message)
-    ? pieces(message)
-    : [...list(message.content ?? message.parts), ...(message.tool_calls ?? [])].flatMap(pieces);
-
-/** The ids of the calls that a message answers. */
-export const answered = (message) =>
-  [message.tool_call_id, ...piecesOf(message).map((piece) => piece.answers)].filter((id) => id !== undefined);
-
-export function role(message) {
-  if (answered(message).length || message.type?.endsWith?.("_output")) return "tool";
-  return isItem(message) || message.role === "model" ? "assistant" : (message.role ?? "user");
-}
-
-export const speaker = (message) =>
-  el("strong", role(message), message.role && typeof message.name === "string" && el("bdi", ` ${message.name}`));
+export const speaker = (message) => el("strong", message.role, message.speaker && el("bdi", ` ${message.speaker}`));
 
 export function content(message, limit) {
-  const others = Object.entries(message).filter(([name, value]) => !SHOWN.includes(name) && value !== null);
-  return el(
-    message.role === "tool" ? "div.code" : "div",
-    piecesOf(message).map(({ text, code, label }) =>
-      label ? el("span.media", label) : code ? el("div.code", clipped(code, limit)) : text && clipped(text, limit),
-    ),
-    others.length && folded("Other fields", Object.fromEntries(others)),
-  );
+  const piece = ({ kind, text, label, id }) => {
+    if (kind === "text") return clipped(text, limit);
+    if (kind in TOOL_KINDS) {
+      const heading = el("p.tool", TOOL_KINDS[kind], label && el("b", named(label)), id && named(id));
+      return el(`div.code.${kind}`, heading, text && clipped(text, limit));
+    }
+    return [el("span.media", named(label || kind)), text && clipped(text, limit)];
+  };
+  return el("div", message.pieces.map(piece), !message.pieces.length && el("span.media", "empty"));
 }
 
-export const folded = (label, value) =>
-  el("details", el("summary", label), el("div.code", clipped(JSON.stringify(value, null, 2))));
+/** The texts that the model doesn't get. */
+export function cutView(cut) {
+  const size = cut.reduce((sum, text) => sum + text.length, 0);
+  return cut.length && folded(`What was cut: ${number(size)} characters`, cut.map((text) => el("div.cut", clipped(text))));
+}
 
-export function contextView(context) {
-  if (!context.messages.length) return el("p.empty", "The context is empty.");
-  const row = (message, index) =>
-    el("li", el("span.seq", `${index + 1}`), el("div.about", speaker(message)), content(message, 6000));
-  return el("ol.messages", context.messages.map(row));
+/** The context, a row for each pin, for memory, and for each message. */
+export function sentPane(session) {
+  const [about, rows, request] = [el("div"), el("ol.messages"), el("div.request")];
+  const row = ({ place, message, seq, name, is_shortened: isShortened }) => {
+    const kind = isShortened ? "shortened" : place;
+    const labels = { pins: ["pin ", named(name)], memory: "memory", recalled: "recalled", shortened: "shortened" };
+    return el(
+      `li.${kind}`,
+      seq && link("a.seq", { session, first: seq, last: seq }, `${seq}`),
+      el("div.about", speaker(message), el("span.gap"), kind in labels && mark(kind, labels[kind])),
+      content(message, { pins: 240, window: 2000 }[place] ?? Infinity),
+    );
+  };
+  function show({ sent, format, request: json }) {
+    const remark = !sent ? "There is no context." : sent.length ? `In the ${FORMATS[format]} format.` : "The context is empty.";
+    redraw(about, [remark], (text) => el("p.legend.marks", text));
+    redraw(rows, sent ?? [], row);
+    redraw(request, [json], () => folded("The request as JSON", el("div.code", clipped(json, 20_000))));
+  }
+  return { node: el("div", about, rows, request), show };
 }

@@ -1,60 +1,82 @@
-// The cards beside the transcript: matches, pins and notes, with links to their messages.
+// Cards of pins and notes, with links to their messages.
 
-import { address, clipped, el, named, number, seqs } from "./dom.js";
-import { role } from "./message.js";
+import { confirmed } from "./confirm.js";
+import { button, card, clipped, el, folded, named, number } from "./dom.js";
+import { placeMark, sourceLink } from "./message.js";
 
-const SECTIONS = { goals: "Goals and preferences", done: "Done", open: "Open", quotes: "Quotes", values: "Values" };
+const ADDABLE = { goals: "Goals and preferences", done: "Done", open: "Open" };
+const SECTIONS = { ...ADDABLE, quotes: "Quotes", values: "Values", account: "The latest sessions" };
 const ORIGINS = {
   llm: "by the model",
   extractive: "extracted",
   fallback: "extracted, as the model refused",
   code: "copied exactly",
   person: "added by a person",
+  agent: "added by an agent",
 };
 
-const card = (kind, title, count, ...body) =>
-  el(`section.card.${kind}`, el("h2", title, el("span", number(count))), body);
-
-const link = ({ session_id: id, first, last }, here) =>
-  el("a.seqs", { href: address(id, first, last) }, id !== here && [named(id), " "], seqs(first, last));
-
-export function matchesCard(hits, here) {
-  const row = (hit) =>
-    el("li", clipped(hit.excerpt, 160), el("p.from", link({ ...hit, first: hit.seq, last: hit.seq }, here), role(hit.message)));
-  return card("recalled", "Matches", hits.length, hits.length ? el("ul", hits.map(row)) : el("p.empty", "Nothing matches."));
-}
-
 export function pinsCard(pins) {
-  const rows = Object.entries(pins).map(([name, text]) => el("li", clipped(text, 200), el("p.from", named(name))));
-  return rows.length && card("pins", "Pins", rows.length, el("ul", rows));
+  const row = ({ name, message }) => el("li", clipped(message.pieces[0].text, 200), el("p.from", named(name)));
+  return card("pins", "Pins", pins.length, el("ul", pins.map(row)));
 }
 
-const squeezed = (text) => text.replace(/\s+/g, "").replaceAll("&lt;", "<").replaceAll("＜", "<");
-
-export function notesCard(title, notes, here, context) {
-  // Memory holds a note's text, or only its value where several share a line.
-  const memory = context && squeezed(context.summary);
-  const shown = ({ section, text, topic }) => (section === "values" && topic && text.endsWith(topic) ? topic : text);
-  const leftOut = (note) => context && !memory.includes(squeezed(shown(note)));
-  const row = (note) => {
-    const own = note.first ? [{ ...note, session_id: here }] : [];
-    const sources = (note.sources.length ? note.sources : own).map((source) => link(source, here));
-    const ending = note.status !== "current" ? note.status : leftOut(note) && "not in the context";
-    const from = el("p.from", sources, ORIGINS[note.origin], ending && el("span.mark.omitted", ending));
-    return el("li", clipped(note.text, 300), from);
-  };
+/** `record` holds the arguments that name the notes' record in a call. `reach` says who sees a note added to it. */
+export function notesCard({ title, notes, record, here, remark, reach }) {
+  const row = (note) =>
+    el(
+      "li",
+      clipped(note.text, 300),
+      el(
+        "p.from",
+        note.sources.map((source) => sourceLink(source, here)),
+        el("time", { dateTime: note.at, title: note.at }, note.at.slice(0, 10)),
+        ORIGINS[note.origin],
+        note.status !== "current" && el("span.mark.omitted", note.status),
+        (note.place || (note.place === null && note.status === "current")) && placeMark(note.place, "not in the context"),
+        el("span.tools", button("button.link", "Remove", () => remove(note, record))),
+      ),
+    );
   const current = notes.filter((note) => note.status === "current");
   const ended = notes.filter((note) => note.status !== "current");
   const sections = Object.entries(SECTIONS).map(([section, heading]) => {
     const rows = current.filter((note) => note.section === section).map(row);
     return rows.length && [el("h3", heading), el("ul", rows)];
   });
-  return card(
+  const node = card(
     "memory",
     title,
     current.length,
+    remark && el("p.from", remark),
     sections,
-    !current.length && el("p.empty", "Notes appear when older rounds are folded."),
-    ended.length && el("details", el("summary", `${number(ended.length)} ended`), el("ul", ended.map(row))),
+    ended.length && folded(`${number(ended.length)} ended`, el("ul", ended.map(row))),
   );
+  if (reach) node.firstChild.append(button("button.link", "Add a note", () => add(record, reach)));
+  return node;
+}
+
+function remove(note, record) {
+  confirmed({
+    title: "Remove this note?",
+    body: [
+      el("blockquote", clipped(note.text, 300)),
+      el("p", "It leaves every context at once. The messages that it came from stay, and can still be recalled."),
+    ],
+    action: "Remove",
+    path: "v1/remove_note",
+    given: () => ({ ...record, note_id: note.id }),
+  });
+}
+
+function add(record, reach) {
+  const text = el("textarea", { ariaLabel: "Note", required: true, maxLength: 2000, rows: 4 });
+  const options = Object.entries(ADDABLE).map(([value, heading]) => el("option", { value }, heading));
+  const section = el("select", { ariaLabel: "Section" }, options);
+  confirmed({
+    title: "Add a note",
+    body: [text, section, el("p", reach)],
+    action: "Add",
+    destroys: false,
+    path: "v1/add_note",
+    given: () => ({ ...record, text: text.value, section: section.value }),
+  });
 }

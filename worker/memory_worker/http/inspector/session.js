@@ -1,155 +1,171 @@
-// One session: its state, its budget, and the box for a query.
+// One session. All that it shows comes from one snapshot, which is taken again when the session changes.
 
-import { call, hasWorkers } from "./api.js";
-import { counted, duration, el, fill, named, number, problem } from "./dom.js";
-import { contextView } from "./message.js";
-import { matchesCard, notesCard, pinsCard } from "./notes.js";
+import { address, change, link, open } from "./address.js";
+import { recallCard, valueCard } from "./answers.js";
+import { call, follow, hasWorkers } from "./api.js";
+import { budgetView } from "./budget.js";
+import { button, counted, duration, el, facts, named, notice, number, problem, redraw } from "./dom.js";
+import { sentPane } from "./message.js";
+import { notesCard, pinsCard } from "./notes.js";
 import { Transcript } from "./transcript.js";
 
-const PARTS = { pins: "Pins", memory: "Memory", recalled: "Recalled", window: "Window" };
+export function sessionPage(id) {
+  const [about, state, alerts, budget, side] = ["div", "div.states", "div", "div", "aside"].map((tag) => el(tag));
+  const transcript = new Transcript(id, reload);
+  const sent = sentPane(id);
+  const panes = tabbed(id, transcript.node, sent.node);
+  const questions = questionForms();
+  const head = el("header", el("div", el("h1", named(id)), about), state, button("button", "Refresh", reload));
+  const body = el("div.body", { hidden: true }, el("section.card.budget", budget, questions.node), el("div.columns", panes.node, side));
+  const missing = notice("No such session", el("p", link("a.link", { find: id.trim() }, "Look for ids that contain it")));
+  const node = el("div.session", head, alerts, body, Object.assign(missing, { hidden: true }));
+  const { refresh, stop } = follow(ask, show, showError);
+  let [seen, taken] = [null, null];
 
-export function openSession(id, firstSpan) {
-  const session = { session_id: id };
-  const [head, alerts, budget, sent, side] = ["header", "div", "div", "div", "aside"].map((tag) => el(tag));
-  const transcript = new Transcript(id);
-  const tabs = tabbed({ Transcript: transcript.node, "Sent to the model": sent });
-  const query = el("input", { type: "search", placeholder: "Try a query, to see what it recalls", ariaLabel: "Query" });
-  const scope = el(
-    "select",
-    { ariaLabel: "Recall from" },
-    el("option", { value: "session" }, "This session"),
-    el("option", { value: "user" }, "All of this user"),
-  );
-  const form = el("form.query", query, scope, el("button.primary", "Recall"));
-  const body = el("div", { hidden: true }, el("section.card.budget", budget, form), el("div.columns", tabs.node, side));
-  const node = el("div.session", head, alerts, body);
-  let turn = 0;
-
-  async function load(span) {
-    const mine = ++turn;
-    node.ariaBusy = true;
-    const text = query.value.trim() ? query.value : null;
-    const failures = [];
-    const attempt = (name, given) => call(name, given).catch((error) => void failures.push(error.message));
-    const stats = await attempt("stats", session);
-    const owner = stats?.user_id && { user_id: stats.user_id };
-    const [working, context, pins, notes, userNotes, hits] = await Promise.all([
-      hasWorkers(),
-      attempt("context", { ...session, ...(text && { query: text, recall_from: scope.value }) }),
-      stats && attempt("pins", session),
-      stats && attempt("notes", { ...session, history: true }),
-      owner && attempt("notes", owner),
-      text && attempt("search", { ...(scope.value === "user" ? owner : session), query: text, limit: 5 }),
-    ]);
-    if (mine !== turn) return;
-
-    const refresh = el("button", { onclick: () => load() }, "Refresh");
-    fill(head, el("div", el("h1", named(id)), stats && facts(stats)), stats && workers(stats, working), refresh);
-    fill(
-      alerts,
-      [...new Set(failures)].map(problem),
-      stats?.last_error && problem([el("strong", "Last error. "), stats.last_error]),
-      context?.degraded.length && problem(`The context may hold less than it should: ${context.degraded.join(", ")}`),
-    );
-    body.hidden = !stats && !context;
-    scope.hidden = !owner;
-    if (!body.hidden) {
-      fill(budget, budgetView(context, stats));
-      fill(sent, context && contextView(context));
-      fill(
-        side,
-        hits && matchesCard(hits.items, id),
-        pins && pinsCard(pins.pins),
-        notes && notesCard("Notes", notes.items, id, context),
-        userNotes?.items.length && notesCard("The user's notes", userNotes.items, id, context),
-      );
-      await transcript.open(context, span);
-    }
-    if (mine === turn) node.ariaBusy = false;
+  function ask() {
+    const { query, scope, value } = address();
+    const given = { session_id: id, query, recall_from: scope === "user" ? scope : "session", value, seen };
+    return Promise.all([call("inspector/session", { ...given, ...transcript.range }), hasWorkers()]);
   }
 
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    load();
-  };
-  query.oninput = () => query.value || load();
-  load(firstSpan);
-  return {
-    id,
-    node,
-    show(span) {
-      tabs.choose(transcript.node);
-      transcript.show(span);
-    },
-  };
-}
-
-function tabbed(panes) {
-  const tabs = Object.entries(panes).map(([label, pane]) => {
-    return { pane, button: el("button", { role: "tab", onclick: () => choose(pane) }, label) };
-  });
-  function choose(chosen) {
-    for (const { pane, button } of tabs) {
-      pane.hidden = pane !== chosen;
-      button.ariaSelected = pane === chosen;
-    }
+  function reload() {
+    [seen, node.ariaBusy] = [null, true];
+    refresh();
   }
-  for (const { pane } of tabs) pane.role = "tabpanel";
-  choose(tabs[0].pane);
-  const list = el("div.tabs", { role: "tablist" }, tabs.map((tab) => tab.button));
-  return { choose, node: el("section.card.panes", list, Object.values(panes)) };
+
+  function show([{ status, stamp, snapshot }, working]) {
+    [seen, taken, node.ariaBusy] = [stamp, status && (snapshot ?? taken), false];
+    [body.hidden, missing.hidden] = [!taken, Boolean(taken)];
+    redraw(state, taken ? states(status, working, taken) : [], stateLine);
+    redraw(alerts, taken ? problems(status, taken) : [], problem);
+    redraw(about, [taken?.stats], sessionFacts);
+    if (!snapshot) return;
+    questions.offerScope(Boolean(snapshot.stats?.user_id));
+    redraw(budget, [{ ...snapshot.budget, policy: snapshot.stats?.policy }], budgetView);
+    redraw(side, cards(id, snapshot), ([kind, data]) => CARDS[kind](data, id));
+    sent.show(snapshot);
+    transcript.show(snapshot);
+  }
+
+  function showError(error) {
+    [seen, node.ariaBusy] = [null, false];
+    redraw(state, [["failing", taken ? "Out of date" : "Not loaded"]], stateLine);
+    redraw(alerts, [error.message], problem);
+  }
+
+  function update() {
+    questions.update();
+    panes.update();
+    transcript.update();
+    reload();
+  }
+  return { node, update, stop };
 }
 
-function facts(stats) {
-  const items = [
-    stats.user_id && ["user ", named(stats.user_id)],
-    counted(stats.messages, "message"),
-    counted(stats.rounds, "round"),
-    `${counted(stats.tokens, "token")} in all`,
-    stats.llm_calls && counted(stats.llm_calls, "summarizer call"),
-  ];
-  return el("p.facts", items.filter(Boolean).map((item) => el("span", item)));
-}
+const CARDS = { value: valueCard, recall: recallCard, pins: pinsCard, notes: notesCard, userNotes: userNotesCard };
 
-function workers({ unarchived, lag, last_error: failing }, working) {
-  const trouble = working === false ? "No worker is running · " : failing && "A job is failing · ";
-  const backlog = unarchived ? `${counted(unarchived, "message")} unarchived, lag ${duration(lag)}` : "All archived";
-  return el(`p.workers.${trouble ? "failing" : unarchived ? "waiting" : "idle"}`, trouble, backlog);
-}
-
-/** Without a context, as when pins leave no room, the stats still show what takes it. */
-function budgetView(context, stats) {
-  const parts = (context ?? stats).tokens_by_part;
-  const limit = context?.budget ?? stats.policy.max_tokens;
-  const used = context?.tokens ?? stats.context_tokens;
-  const shown = Object.keys(PARTS).filter((part) => parts[part] || part !== "recalled");
-  const segments = shown.filter((part) => parts[part]).map((part) => {
-    const segment = el(`span.${part}`);
-    segment.style.width = `${(100 * parts[part]) / Math.max(limit, used)}%`;
-    return segment;
-  });
-  const key = (kind, label, tokens) => el(`li.${kind}`, `${label} `, el("b", number(tokens)));
+function cards(id, { value, recall, pins, notes, user_notes: userNotes, stats, unread_from: unread }) {
+  const remark = !notes.length && "Notes appear when older rounds are folded.";
+  const owner = stats?.user_id && { user_id: stats.user_id, agent_id: stats.agent_id };
   return [
-    el(
-      "div.total",
-      el("h2", el("b", number(used)), ` of ${number(limit)} tokens`),
-      stats && el("p", rule(stats.policy)),
-    ),
-    el("div.bar", { ariaHidden: true }, segments),
-    el("ul.legend", shown.map((part) => key(part, PARTS[part], parts[part])), key("free", "Free", Math.max(limit - used, 0))),
+    value && ["value", value],
+    recall && ["recall", recall],
+    pins.length && ["pins", pins],
+    stats && ["notes", { title: "Notes", notes, record: { session_id: id }, here: id, remark }],
+    owner && ["userNotes", { notes: userNotes, record: owner, unread }],
   ];
 }
 
-function rule(policy) {
-  const caps = [
-    policy.max_rounds && counted(policy.max_rounds, "round"),
-    policy.max_messages && counted(policy.max_messages, "message"),
+function userNotesCard({ notes, record, unread }, here) {
+  const remark = unread && `Messages from #${unread} on have not been read for these yet.`;
+  return notesCard({ title: "The user's notes", notes, record, here, remark });
+}
+
+function sessionFacts({ user_id: user, agent_id: agent, messages, rounds, tokens, llm_calls: calls }) {
+  return facts(
+    user && ["user ", link("a.link", { user }, named(user))],
+    agent && ["agent ", named(agent)],
+    counted(messages, "message"),
+    counted(rounds, "round"),
+    `${counted(tokens, "token")} in all`,
+    calls && counted(calls, "summarizer call"),
+  );
+}
+
+const stateLine = ([tone, text]) => el(`p.workers.${tone}`, text);
+
+function states({ unarchived, lag, summary_due: isDue, last_error: error }, working, { coverage, problems: failures }) {
+  const omitted = (coverage?.omitted ?? []).reduce((sum, [first, last]) => sum + last - first + 1, 0);
+  const lines = [
+    working === false && ["failing", "No worker is running"],
+    error && ["failing", "A job is failing"],
+    failures.length && ["failing", "Not all of it can be read"],
+    unarchived && ["waiting", `${counted(unarchived, "message")} to archive, lag ${duration(lag)}`],
+    isDue && ["waiting", `Waiting to be summarized${omitted ? `, with ${number(omitted)} out of the context` : ""}`],
   ].filter(Boolean);
-  if (policy.strategy === "window") {
-    return `Window: the newest messages that fit${caps.length ? `, up to ${caps.join(" or ")}` : ""}.`;
+  return lines.length ? lines : [["idle", "All archived, and no summary due"]];
+}
+
+const problems = ({ last_error: error }, { problems: failures, overflow, degraded }) => [
+  ...failures,
+  overflow,
+  error && `Last error: ${error}`,
+  degraded.length && `The context may hold less than it should: ${degraded.join(", ")}`,
+];
+
+function questionForms() {
+  const field = (label, placeholder) =>
+    el("input", { type: "search", ariaLabel: label, placeholder, enterKeyHint: "search", autocomplete: "off" });
+  const query = Object.assign(field("Query", "What would a query recall?  ( / )"), { ariaKeyShortcuts: "/" });
+  const value = field("Value", "Is a value in the context?");
+  const options = [el("option", { value: "" }, "This session"), el("option", { value: "user" }, "All of this user")];
+  const scope = el("select", { ariaLabel: "Recall from" }, options);
+  const form = (selector, input, fields, ...controls) => {
+    const node = el(selector, input, controls);
+    node.onsubmit = (event) => {
+      event.preventDefault();
+      change(fields());
+    };
+    input.oninput = () => input.value || node.requestSubmit();
+    return node;
+  };
+  const node = el(
+    "div.questions",
+    form("form.query", query, () => ({ query: query.value.trim(), scope: scope.value }), scope, el("button.primary", "Recall")),
+    form("form", value, () => ({ value: value.value.trim() }), el("button", "Check")),
+  );
+  scope.onchange = () => scope.form.requestSubmit();
+  let shown = {};
+  function update() {
+    const asked = address();
+    // What is typed into one field stays while another is submitted.
+    for (const [name, input] of Object.entries({ query, scope, value })) {
+      if (asked[name] !== shown[name]) input.value = asked[name] ?? "";
+    }
+    shown = asked;
   }
-  const trigger = [`${Math.round(policy.compress_at * 100)}% of the room`, ...caps].join(" or ");
-  return policy.strategy === "summary"
-    ? `Summary: past ${trigger}, the older half is folded into notes.`
-    : `Hybrid: past ${trigger}, older rounds are folded into notes, and up to ${policy.keep_rounds} stay.`;
+  return { node, update, offerScope: (isOffered) => (scope.hidden = !isOffered) };
+}
+
+function tabbed(session, transcript, sent) {
+  const tabs = [
+    { name: "", label: "Transcript", pane: transcript },
+    { name: "sent", label: "Sent to the model", pane: sent },
+  ].map(({ name, label, pane }) => {
+    pane.role = "tabpanel";
+    return { name, pane, tab: el("button", { role: "tab", onclick: () => change({ tab: name }) }, label) };
+  });
+  const seq = el("input", { type: "number", min: 1, required: true, ariaLabel: "Go to seq", placeholder: "Go to #" });
+  const jump = el("form.jump", seq);
+  jump.onsubmit = (event) => {
+    event.preventDefault();
+    open({ session, first: seq.valueAsNumber, last: seq.valueAsNumber });
+    jump.reset();
+  };
+  function update() {
+    const chosen = tabs.find(({ name }) => name === address().tab) ?? tabs[0];
+    for (const { pane, tab } of tabs) [pane.hidden, tab.ariaSelected] = [pane !== chosen.pane, pane === chosen.pane];
+  }
+  const bar = el("div.tabs", el("div", { role: "tablist" }, tabs.map(({ tab }) => tab)), jump);
+  return { update, node: el("section.card.panes", bar, transcript, sent) };
 }

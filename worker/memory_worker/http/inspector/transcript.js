@@ -1,114 +1,169 @@
 // The stored messages, each marked with what became of it in the context.
 
+import { address, record } from "./address.js";
 import { call } from "./api.js";
-import { el, fill, loader, number, problem, when } from "./dom.js";
-import { answered, content, folded, speaker } from "./message.js";
+import { confirmed } from "./confirm.js";
+import { button, clipped, el, fill, folded, number, problem, redraw, when } from "./dom.js";
+import { MARKS, content, cutView, mark, speaker } from "./message.js";
 
 const PAGE = 50;
-const MARKS = {
-  summarized: "Folded into notes. The model sees those instead.",
-  omitted: "Not in the context, and not folded into notes.",
-  shortened: "In the context, but cut. It is stored whole.",
-  verbatim: "In the context, word for word.",
-  recalled: "Brought back by the query.",
-};
+const MOST_KEPT = 500;
+const SCROLLING_PAUSE = 100;
 
 const within = (seq, [first, last]) => first <= seq && seq <= last;
+const asSeq = (text) => (/^[1-9]\d{0,14}$/.test(text) ? Number(text) : null);
+const seqOf = (row) => Number(row.dataset.seq);
 
 export class Transcript {
   #id;
-  #context;
-  #entries = [];
-  #earlier = false;
-  #later = false;
-  #span = null;
-  #turn = 0;
+  /** The address's place, until the transcript has been scrolled there. */
+  #goal = null;
+  #place = null;
+  /** "earlier" or "later", until more such messages are drawn. */
+  #growing = null;
+  #scrolling;
   #legend = el("ul.legend.marks");
-  #list = el("div.scroll");
-  node = el("div", this.#legend, this.#list);
+  #remark = el("div");
+  #rows = el("ol.messages");
+  #more;
+  #scroll = el("div.scroll");
+  node = el("div", this.#legend, this.#remark, this.#scroll);
 
-  constructor(id) {
+  /** `reload` asks the server for `range`, and draws it. */
+  constructor(id, reload) {
     this.#id = id;
+    const more = (side, label) =>
+      button("button.more", label, () => {
+        this.#growing = side;
+        reload();
+      });
+    this.#more = { earlier: more("earlier", "Earlier messages"), later: more("later", "Later messages") };
+    fill(this.#scroll, this.#more.earlier, this.#rows, this.#more.later).onscroll = () => {
+      clearTimeout(this.#scrolling);
+      this.#scrolling = setTimeout(() => this.#recordPlace(), SCROLLING_PAUSE);
+    };
   }
 
-  open(context, span) {
-    this.#context = context;
-    const keys = Object.keys(MARKS).map((mark) => {
-      const count = (context?.coverage?.[mark] ?? []).reduce((sum, [first, last]) => sum + last - first + 1, 0);
-      return count && el(`li.${mark}`, { title: MARKS[mark] }, el("b", number(count)), ` ${mark}`);
+  /** Heads for the place in the address, unless it is there already. */
+  update() {
+    const { tab, first, last, at } = address();
+    const place = JSON.stringify([tab, first, last, at]);
+    if (place !== this.#place || (first && !at)) this.#goal = { seq: asSeq(at ?? first), isJump: Boolean(first && !at) };
+    this.#place = place;
+  }
+
+  /** The messages to ask for: those around the goal; else those that are drawn, and new ones. */
+  get range() {
+    const rows = this.#rows.children;
+    const kept = Math.min(rows.length, MOST_KEPT);
+    if (this.#goal?.seq) return { around: this.#goal.seq, earlier: 5, later: PAGE };
+    if (this.#goal || !kept) return { earlier: PAGE };
+    if (this.#growing === "earlier") return { around: seqOf(rows[0]), earlier: PAGE, later: kept };
+    if (this.#growing === "later") return { around: seqOf(rows[rows.length - 1]) + 1, earlier: kept, later: PAGE };
+    if (this.#isAtEnd) return { earlier: Math.max(kept, PAGE) };
+    const top = this.#top;
+    const above = [...rows].indexOf(top);
+    const below = rows.length - above + (this.#more.later.hidden ? PAGE : 0);
+    return { around: seqOf(top), earlier: Math.min(above, MOST_KEPT), later: Math.min(below, MOST_KEPT) };
+  }
+
+  show({ entries, coverage, stats, has_earlier: hasEarlier, has_later: hasLater }) {
+    const counts = Object.keys(MARKS).map((kind) => {
+      const count = (coverage?.[kind] ?? []).reduce((sum, [first, last]) => sum + last - first + 1, 0);
+      return count && el(`li.${kind}`, { title: MARKS[kind] }, el("b", number(count)), ` ${kind}`);
     });
-    fill(this.#legend, keys);
-    return this.show(span);
+    fill(this.#legend, counts);
+
+    const follows = this.#isAtEnd && !this.#growing;
+    const top = this.#top;
+    const held = top && { seq: seqOf(top), offset: top.offsetTop - this.#scroll.scrollTop };
+    const marksOf = (seq) => Object.keys(MARKS).filter((kind) => coverage?.[kind].some((span) => within(seq, span)));
+    redraw(this.#rows, entries.map((entry) => ({ ...entry, marks: marksOf(entry.seq) })), (entry) => this.#row(entry));
+    [this.#more.earlier.hidden, this.#more.later.hidden, this.#growing] = [!hasEarlier, !hasLater, null];
+
+    const { first, last } = address();
+    const span = asSeq(first) && [asSeq(first), Math.max(asSeq(first), asSeq(last))];
+    for (const row of this.#rows.children) row.classList.toggle("source", Boolean(span) && within(seqOf(row), span));
+    const isPassed = span && (!hasEarlier || entries[0]?.seq < span[0]) && (!hasLater || entries.at(-1)?.seq > span[1]);
+    const remark = !stats
+      ? "The transcript can't be read now."
+      : !entries.length
+        ? "This session has no messages."
+        : isPassed && !this.#rows.querySelector(".source") && `This session has no message #${first}.`;
+    redraw(this.#remark, [remark], (text) => el("p.empty", text));
+
+    if (this.node.hidden || !stats) return;
+    if (this.#goal) this.#scrollTo(this.#goal.seq, this.#goal.isJump ? 72 : 0);
+    else if (follows) this.#scrollTo(null);
+    else if (held) this.#scrollTo(held.seq, held.offset);
+    if (this.#goal?.isJump) this.#scroll.scrollIntoView({ block: "nearest" });
+    this.#goal = null;
+    if (span) this.#recordPlace();
   }
 
-  /** Show the messages of a seq range, or else the newest. */
-  async show(span) {
-    const turn = ++this.#turn;
-    try {
-      const [before, after] = await Promise.all(
-        span ? [this.#page(span[0], true, 5), this.#page(span[0] - 1, false)] : [this.#page(null, true)],
-      );
-      if (turn !== this.#turn) return;
-      this.#entries = [...before.items.reverse(), ...(after?.items ?? [])];
-      [this.#earlier, this.#later, this.#span] = [before.next, after?.next, span];
-    } catch (error) {
-      if (turn === this.#turn) fill(this.#list, problem(error.message));
-      return;
-    }
-    this.#draw();
-    const source = this.#list.querySelector(".source");
-    this.#list.scrollTop = source ? source.offsetTop - 72 : this.#list.scrollHeight;
-    if (source) this.#list.scrollIntoView({ block: "nearest" });
+  get #isAtEnd() {
+    const { scrollTop, clientHeight, scrollHeight } = this.#scroll;
+    return this.#more.later.hidden && scrollTop + clientHeight >= scrollHeight - 4;
   }
 
-  /** This server's cursor is a seq, which lets a page begin anywhere. Other callers must not rely on that. */
-  #page(seq, newest_first, limit = PAGE) {
-    return call("history", { session_id: this.#id, cursor: seq === null ? null : `${seq}`, limit, newest_first });
+  /** The first row in view. */
+  get #top() {
+    return [...this.#rows.children].find((row) => row.offsetTop + row.offsetHeight > this.#scroll.scrollTop + 1);
   }
 
-  async #extend(back) {
-    const turn = this.#turn;
-    const page = await this.#page(this.#entries.at(back ? 0 : -1).seq, back);
-    if (turn !== this.#turn) return;
-    const { scrollTop, scrollHeight } = this.#list;
-    if (back) [this.#entries, this.#earlier] = [[...page.items.reverse(), ...this.#entries], page.next];
-    else [this.#entries, this.#later] = [[...this.#entries, ...page.items], page.next];
-    this.#draw();
-    this.#list.scrollTop = scrollTop + (back ? this.#list.scrollHeight - scrollHeight : 0);
+  #scrollTo(seq, offset) {
+    const row = seq && [...this.#rows.children].find((each) => seqOf(each) >= seq);
+    this.#scroll.scrollTop = row ? row.offsetTop - offset : this.#scroll.scrollHeight;
   }
 
-  #draw() {
-    fill(
-      this.#list,
-      this.#earlier && loader("Earlier messages", () => this.#extend(true)),
-      el("ol.messages", this.#entries.map((entry) => this.#row(entry))),
-      this.#later && loader("Later messages", () => this.#extend(false)),
-      !this.#entries.length && el("p.empty", "This session has no messages."),
+  #recordPlace() {
+    if (this.#goal || !this.#scroll.checkVisibility() || !this.#top) return;
+    const { tab, first, last } = address();
+    const at = this.#isAtEnd ? first && "end" : `${seqOf(this.#top)}`;
+    record({ at });
+    this.#place = JSON.stringify([tab, first, last, at]);
+  }
+
+  #row({ id, seq, at, message, metadata, marks, shortened, recalled }) {
+    const json = el("div");
+    const tools = el(
+      "span.tools",
+      button("button.link", "JSON", () => (json.firstChild ? fill(json) : this.#showJson(json, seq))),
+      button("button.link", "Erase", () => this.#erase(id, seq, message)),
     );
-  }
-
-  #row({ seq, at, message, metadata }) {
-    const coverage = this.#context?.coverage;
-    const marks = Object.keys(MARKS).filter((mark) => coverage?.[mark].some((span) => within(seq, span)));
-    const sent = marks.includes("shortened") && this.#resultAsSent(message);
     const row = el(
       "li",
       el("span.seq", `${seq}`),
-      el("div.about", speaker(message), when(at), marks.map((mark) => el(`span.mark.${mark}`, { title: MARKS[mark] }, mark))),
-      sent
-        ? [content(sent), el("details", el("summary", "As it is stored"), content(message))]
-        : content(message),
-      metadata && folded("Metadata", metadata),
+      el("div.about", speaker(message), when(at), tools, marks.map((kind) => mark(kind))),
+      content(shortened?.message ?? message),
+      shortened && [cutView(shortened.cut), folded("As it is stored", content(message))],
+      recalled?.cut.length &&
+        el("div.quoted.recalled", el("h3", "Recalled of it"), recalled.passages.map((text) => clipped(text, Infinity)), cutView(recalled.cut)),
+      metadata && folded("Metadata", el("div.code", clipped(metadata))),
+      json,
     );
+    row.dataset.seq = seq;
     row.classList.add(...marks.slice(0, 1));
-    row.classList.toggle("source", Boolean(this.#span) && within(seq, this.#span));
     return row;
   }
 
-  /** A context's messages have no seqs, so only a result whose call id is there once can be told for sure. */
-  #resultAsSent(message) {
-    const [id, ...more] = answered(message);
-    const found = this.#context.messages.filter((sent) => sent.role === "tool" && sent.tool_call_id === id);
-    return !more.length && found.length === 1 && found[0];
+  #showJson(node, seq) {
+    call("v1/expand", { session_id: this.#id, first: seq, last: seq }).then(
+      ({ items }) => fill(node, items.map((entry) => el("div.code", clipped(JSON.stringify(entry, null, 2), 2000)))),
+      (error) => fill(node, problem(error.message)),
+    );
+  }
+
+  #erase(id, seq, message) {
+    confirmed({
+      title: `Erase message #${seq}?`,
+      body: [
+        el("blockquote", speaker(message), content(message, 200)),
+        el("p", "It leaves the transcript and the search index, with the notes that it went into. This can't be undone."),
+      ],
+      action: "Erase",
+      path: "v1/delete_messages",
+      given: () => ({ session_id: this.#id, ids: [id] }),
+    });
   }
 }
