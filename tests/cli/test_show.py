@@ -93,6 +93,8 @@ async def test_lists_go_on_past_a_page(cli, memory, monkeypatch):
     assert await names() == ["s4", "s3", "s2", "s1", "s0"]
     assert await names("--user", "u-1") == ["s3", "s1"]
     assert await names("--limit", 3) == ["s4", "s3", "s2"]
+    await memory.append("s1", rounds(1))
+    assert await names("--order", "active", "--limit", 3) == ["s1", "s4", "s3"]
     assert await names("--namespace", "other") == ["apart"]
     monkeypatch.setenv("MEMORY_NAMESPACE", "other")
     assert await names() == ["apart"]

@@ -103,6 +103,23 @@ async def test_sessions_page_newest_first(memory, worker):
     assert [info.session_id for info in (await memory.sessions(user_id="u1")).items] == ["s3", "s1"]
 
 
+async def test_sessions_page_by_last_activity(memory):
+    for name in ("a", "b", "c", "a"):
+        await memory.append(name, [user("hi")], user_id="u")
+    for name in ("pinned", "pinned too"):
+        await memory.pin(name, "Be brief.", user_id="u")
+    for owner in (None, "u"):
+        listed, cursor = [], None
+        while cursor or not listed:
+            page = await memory.sessions(user_id=owner, order="active", limit=1, cursor=cursor)
+            listed, cursor = listed + [info.session_id for info in page.items], page.next
+        assert (listed[:3], sorted(listed[3:])) == (["a", "c", "b"], ["pinned", "pinned too"])
+    with pytest.raises(InvalidInput, match="cursor"):
+        await memory.sessions(order="active", cursor=(await memory.sessions(limit=1)).next)
+    with pytest.raises(InvalidInput, match="order"):
+        await memory.sessions(order="name")
+
+
 async def test_stats_count_rounds_roles_and_what_waits(memory, start_worker):
     await memory.append("s", [user("a"), call("c"), result("c", "b"), assistant("c"), user("d")])
     waiting = await memory.stats("s")

@@ -5,7 +5,7 @@ import io
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 from typer.core import TyperGroup
@@ -239,6 +239,7 @@ def search(
 @app.command()
 def sessions(
     user: Annotated[str | None, _id("Only this user's.")] = None,
+    order: Annotated[Literal["created", "active"], Option(help="By creation or by last append.")] = "created",
     limit: _Limit = None,
     namespace: Namespace = None,
     as_json: Json = False,
@@ -246,7 +247,7 @@ def sessions(
     """List sessions, the newest first."""
     from memory_worker.cli import show
 
-    asyncio.run(show.sessions(user, limit, namespace, as_json))
+    asyncio.run(show.sessions(user, order, limit, namespace, as_json))
 
 
 @app.command()

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict, fields
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import typer
 
@@ -77,9 +77,15 @@ async def stats(session_id: str, namespace: str | None, as_json: bool) -> None:
     )
 
 
-async def sessions(user: str | None, limit: int | None, namespace: str | None, as_json: bool) -> None:
+async def sessions(
+    user: str | None,
+    order: Literal["created", "active"],
+    limit: int | None,
+    namespace: str | None,
+    as_json: bool,
+) -> None:
     async with open_memory(namespace) as memory:
-        found = [info async for info in every(partial(memory.sessions, user_id=user), limit)]
+        found = [info async for info in every(partial(memory.sessions, user_id=user, order=order), limit)]
     if as_json:
         print_json(found)
     elif found:
