@@ -152,13 +152,8 @@ async def _search(
     await searcher.ready()
     from memory_store.search.query import search
 
-    doc = transcript.doc
-    owner = doc.readable_scope if look.whole_user else None
-    # A search of the user passes over a session that adds nothing to what is known of them. Recall doesn't.
-    if look.query and not (owner and doc.current_policy.user_memory == "read_write"):
-        stored.hits += await search(searcher, caller, look.query, _MATCHES)
-    if look.query and owner:
-        stored.hits += await search(searcher, owner, look.query, _MATCHES)
+    if look.query:
+        stored.hits = await search(searcher, caller, look.query, _MATCHES, look.whole_user)
     if look.value:
         # The scan finds any text as it is spelled, and the index finds words in any case.
         spelled = transcript.scan(1, transcript.last, containing=dumps(look.value)[1:-1], page=_MATCHES + 1)

@@ -124,8 +124,12 @@ async def _vector(searcher: Searcher, query: str) -> Floats | None:
             raise Unavailable("the embedder failed") from None
 
 
-async def search(searcher: Searcher, target: Caller | UserRef, query: str, limit: int) -> list[Hit]:
-    scope, transcripts = await open_scope(searcher.stores, target, False)
+async def search(
+    searcher: Searcher, target: Caller | UserRef, query: str, limit: int, whole_user: bool = False
+) -> list[Hit]:
+    """`whole_user` widens a session to all that its recall can reach."""
+    scope, transcripts = await open_scope(searcher.stores, target, whole_user)
+    here, here_id = (target.ref.key, target.ref.id) if isinstance(target, Caller) else ("", "")
     if not query:
         return []
     encoding = next(
@@ -134,7 +138,9 @@ async def search(searcher: Searcher, target: Caller | UserRef, query: str, limit
     loaded = await load(searcher, scope, transcripts, {}, encoding)
     corpus, keys = loaded.corpus, list(loaded.indexes)
     intent = intent_of(query)
-    own, total = await score(searcher, loaded, intent, await present(transcripts, scope, intent), [])
+    own, total = await score(
+        searcher, loaded, intent, await present(transcripts, here, intent), [], here=here
+    )
     scores = np.where(own > 0, own + _SURROUNDINGS * total / (total.max(initial=0) or 1), 0)
 
     places: dict[tuple[int, int], int] = {}
@@ -153,7 +159,7 @@ async def search(searcher: Searcher, target: Caller | UserRef, query: str, limit
         rows = []
         with suppress(*[Unreadable] * (len(transcripts) > 1)):  # the other sessions still answer
             rows = await searcher.stores.messages.at(transcript.doc, archived) if archived else []
-        session_id = loads(target.ref.id if isinstance(target, Caller) else transcript.doc.id)
+        session_id = loads(here_id if keys[session] == here else transcript.doc.id)
         for row in (*rows, *(row for row in transcript.pending if (session, row.seq) in places)):
             index, entry = places[session, row.seq], row.entry()
             passage = corpus.passages[index]

@@ -166,6 +166,24 @@ async def test_a_query_and_a_value_are_answered_and_the_place_is_kept(page, api,
     await expect(page.locator(".value a")).to_have_text(["#128"])
 
 
+async def test_each_match_is_labelled_in_a_fork_that_recalls_from_the_whole_user(page, api, memory):
+    await memory.append("trip", [user("We moored in the harbour at Bergen.")], user_id="u")
+    await memory.append("original", [user("Which harbour was it?"), assistant("Let me see.")], user_id="u")
+    await memory.fork("original", "s")
+    await memory.configure("full", Policy(max_tokens=100, strategy="window"))
+    await memory.append("full", [user(f"harbour {words(150)}"), assistant("Yes."), *rounds(9)], user_id="v")
+    await visit(page, api, "s")
+    await page.get_by_label("Recall from").select_option("user")
+    await enter(page, "Query", "harbour")
+    matches = page.locator(".matches li")
+    await expect(matches).to_have_count(2)
+    await expect(matches.filter(has_text="Bergen")).to_contain_text("trip #1recalled")
+    await expect(matches.filter(has_text="Which").locator(".from")).to_have_text("#1in the window")
+    await visit(page, api, "full")
+    await enter(page, "Query", "harbour")
+    await expect(matches.locator(".mark")).to_have_text(["left out"])
+
+
 async def test_whatever_is_stored_stays_text(page, api, memory):
     name = f"../{MARKUP}#&%\0\ud83d"
     picture = {"type": "image_url", "image_url": {"url": f"{api.url}/v1/picture"}}

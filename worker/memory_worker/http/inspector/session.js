@@ -7,6 +7,7 @@ import { budgetView } from "./budget.js";
 import { button, counted, duration, el, facts, named, notice, number, problem, redraw } from "./dom.js";
 import { sentPane } from "./message.js";
 import { notesCard, pinsCard } from "./notes.js";
+import { questionForms } from "./questions.js";
 import { Transcript } from "./transcript.js";
 
 export function sessionPage(id) {
@@ -14,7 +15,7 @@ export function sessionPage(id) {
   const transcript = new Transcript(id, reload);
   const sent = sentPane(id);
   const panes = tabbed(id, transcript.node, sent.node);
-  const questions = questionForms();
+  const questions = questionForms(() => side.scrollTo(0, 0));
   const head = el("header", el("div", el("h1", named(id)), about), state, button("button", "Refresh", reload));
   const body = el("div.body", { hidden: true }, el("section.card.budget", budget, questions.node), el("div.columns", panes.node, side));
   const missing = notice("No such session", el("p", link("a.link", { find: id.trim() }, "Look for ids that contain it")));
@@ -112,40 +113,6 @@ const problems = ({ last_error: error }, { problems: failures, overflow, degrade
   error && `Last error: ${error}`,
   degraded.length && `The context may hold less than it should: ${degraded.join(", ")}`,
 ];
-
-function questionForms() {
-  const field = (label, placeholder) =>
-    el("input", { type: "search", ariaLabel: label, placeholder, enterKeyHint: "search", autocomplete: "off" });
-  const query = Object.assign(field("Query", "What would a query recall?  ( / )"), { ariaKeyShortcuts: "/" });
-  const value = field("Value", "Is a value in the context?");
-  const options = [el("option", { value: "" }, "This session"), el("option", { value: "user" }, "All of this user")];
-  const scope = el("select", { ariaLabel: "Recall from" }, options);
-  const form = (selector, input, fields, ...controls) => {
-    const node = el(selector, input, controls);
-    node.onsubmit = (event) => {
-      event.preventDefault();
-      change(fields());
-    };
-    input.oninput = () => input.value || node.requestSubmit();
-    return node;
-  };
-  const node = el(
-    "div.questions",
-    form("form.query", query, () => ({ query: query.value.trim(), scope: scope.value }), scope, el("button.primary", "Recall")),
-    form("form", value, () => ({ value: value.value.trim() }), el("button", "Check")),
-  );
-  scope.onchange = () => scope.form.requestSubmit();
-  let shown = {};
-  function update() {
-    const asked = address();
-    // What is typed into one field stays while another is submitted.
-    for (const [name, input] of Object.entries({ query, scope, value })) {
-      if (asked[name] !== shown[name]) input.value = asked[name] ?? "";
-    }
-    shown = asked;
-  }
-  return { node, update, offerScope: (isOffered) => (scope.hidden = !isOffered) };
-}
 
 function tabbed(session, transcript, sent) {
   const tabs = [
