@@ -1,5 +1,7 @@
 """A message for a person to read, in the same terms whichever format it has."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +13,7 @@ from memory_store.formats.parts import Call, Media, Other, Part, Result, Text, s
 from memory_store.text import unescaped
 
 _FILE_FIELDS = ("file_id", "fileUri", "file_uri")
+_ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +61,15 @@ def _pieces(parts: Sequence[Part]) -> Iterator[Piece]:
             facts = (part.kind, part.name, part.url or _file_id(part.source), part.media_type)
             yield Piece("media", words(part.texts), " · ".join(fact[:300] for fact in facts if fact))
         elif isinstance(part, Other):
-            yield Piece("other", words(part.texts), part.label)
+            yield Piece("other", words(part.texts) or readable_json(part.source), part.label)
         else:
             yield Piece("reasoning")
+
+
+def readable_json(value: object, indent: int | None = None) -> str:
+    """With the length of each file's data or signature in its place."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _ENCODED.sub(lambda data: f"[{len(data[0]):,} characters]", text)
 
 
 def _file_id(source: Message) -> str:

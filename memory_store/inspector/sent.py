@@ -129,8 +129,11 @@ class Sent:
         row = self.window.get(seq)
         return "window" if row and Searchable(row.message.text).excerpt(Searchable(excerpt)) else None
 
-    def find(self, value: Searchable, notes: Sequence[Note]) -> list[dict[str, Any]]:
-        """Each place that holds the value. `notes` tell which messages a line of memory came from."""
+    def find(self, value: Searchable, notes: Sequence[Note], seqs: Sequence[int]) -> list[dict[str, Any]]:
+        """Each place that holds the value.
+
+        `notes` tell which messages a line of memory came from, and `seqs` which of those have the value.
+        """
         holding = [note for note in notes if Searchable(note.text).excerpt(value)]
         found = []
         for each in self._texts:
@@ -138,9 +141,14 @@ class Sent:
                 sources = [each.source] if each.source else []
                 if each.place == "memory":
                     shown = (note for note in holding if each.text.excerpt(_gist(note)[0]))
-                    sources = list(dict.fromkeys(s for note in shown for s in sources_of(note, self._here)))
+                    spans = (span for note in shown for span in sources_of(note, self._here))
+                    sources = list(dict.fromkeys(s for span in spans for s in self._narrowed(span, seqs)))
                 found.append({"place": each.place, "name": each.name, "excerpt": excerpt, "sources": sources})
         return found
+
+    def _narrowed(self, span: Source, seqs: Sequence[int]) -> list[Source]:
+        within = [seq for seq in seqs if span.session_id == self._here and span.first <= seq <= span.last]
+        return [source_of(self._here, seq) for seq in within] or [span]
 
 
 def _plain(role: Any, text: str) -> Described:

@@ -1,8 +1,6 @@
 """One context of a session, with the messages, notes and matches that are marked by it."""
 
 import asyncio
-import json
-import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +11,7 @@ from memory_store.codec import dumps, loads
 from memory_store.context.result import Context
 from memory_store.context.target import Target
 from memory_store.errors import BudgetTooSmall, MemoryStoreError
-from memory_store.formats.describe import describe, format_of
+from memory_store.formats.describe import describe, format_of, readable_json
 from memory_store.inspector.cuts import cut_by_recall, cut_by_shortening
 from memory_store.inspector.sent import Searchable, Sent, source_of, sources_of
 from memory_store.messages.stored import StoredMessage
@@ -30,7 +28,6 @@ from memory_store.storage.stores import Stores
 from memory_store.text import unescaped
 
 _MATCHES = 20
-_BASE64 = re.compile(r"[A-Za-z0-9+/=_-]{2000,}")
 
 
 class Look(NamedTuple):
@@ -182,12 +179,11 @@ def _marked(context: Context, stored: _Stored, look: Look, overflow: str | None)
     def placed(notes: list[Note]) -> list[dict[str, Any]]:
         return [note_fields(note, here) | {"place": sent.place_of_note(note)} for note in notes]
 
-    request = json.dumps(context.request, ensure_ascii=False, indent=2)
     return found | {
         "coverage": context.coverage,
         "format": context.format,
         "sent": sent.rows,
-        "request": _BASE64.sub(lambda data: f"[{len(data[0]):,} characters]", request),
+        "request": readable_json(context.request, indent=2),
         "entries": [_entry(row) | _as_sent(row, here, sent) for row in stored.rows],
         "notes": placed(stored.notes),
         "user_notes": placed(stored.user_notes),
@@ -253,11 +249,11 @@ def _value(value: Searchable, stored: _Stored, sent: Sent) -> dict[str, Any]:
     excerpts = {
         each.seq: Searchable(describe(each.message).text).excerpt(value) for each in stored.with_value
     }
+    holding = {seq: excerpt for seq, excerpt in sorted(excerpts.items()) if excerpt}
     return {
-        "places": sent.find(value, [*current, *stored.user_notes]),
+        "places": sent.find(value, [*current, *stored.user_notes], list(holding)),
         "stored": [
             {"sources": [source_of(stored.ids[""], seq)], "excerpt": excerpt}
-            for seq, excerpt in sorted(excerpts.items())
-            if excerpt
+            for seq, excerpt in holding.items()
         ],
     }

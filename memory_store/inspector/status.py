@@ -16,6 +16,7 @@ async def status_of(stores: Stores, key: str, state: SessionState | None) -> dic
     overfull = bool(state and unarchived and state.load.due(stored_policy(state.policy)))
     failure = await stores.work.last_failure(key)
     return {
+        "has_worker": await stores.work.has_worker(),
         "unarchived": unarchived,
         "lag": max(time.time() - int(state.oldest_pending) / 1e6, 0) if state and state.oldest_pending else 0,
         "summary_due": overfull or await stores.work.is_queued("compact", key),

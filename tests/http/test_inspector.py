@@ -10,7 +10,7 @@ from playwright.async_api import async_playwright, expect
 from memory_store import Policy
 from memory_worker.local import MongoServer
 from tests.http.helpers import KEYS, KEYS_SETTING, program
-from tests.notes.helpers import asked, reply, say, shown, with_llm
+from tests.notes.helpers import asked, lookup, reply, say, shown, with_llm
 from tests.support.chat import assistant, call, eventually, result, rounds, seqs, system, user, words
 from tests.support.llm import ScriptedLLM, hang, unauthorized
 
@@ -184,6 +184,16 @@ async def test_each_match_is_labelled_in_a_fork_that_recalls_from_the_whole_user
     await expect(matches.locator(".mark")).to_have_text(["left out"])
 
 
+async def test_a_value_in_a_note_of_many_messages_leads_to_its_own(api, connect, worker):
+    memory = await connect(policy=Policy(max_rounds=4, keep_rounds=1))
+    orders = [message for number in range(3) for message in (user("Next."), *lookup(number, 5))]
+    await say(memory, [*orders, *rounds(5)])
+    found = await api.post("/inspector/session", json={"session_id": "s", "value": "ord-7001"})
+    places = found.json()["snapshot"]["value"]["places"]
+    assert {each["place"] for each in places} == {"memory"}
+    assert {(source["first"], source["last"]) for each in places for source in each["sources"]} == {(6, 6)}
+
+
 async def test_whatever_is_stored_stays_text(page, api, memory):
     name = f"../{MARKUP}#&%\0\ud83d"
     picture = {"type": "image_url", "image_url": {"url": f"{api.url}/v1/picture"}}
@@ -279,6 +289,10 @@ async def test_calls_media_and_refusals_are_readable_in_every_format(page, api, 
         (user([failed]), "tool.*failed result.*toolu_1.*timeout"),
         ({"type": "function_call", "call_id": "fc_1", "name": "map", "arguments": city}, "map.*fc_1.*北京"),
         ({"type": "function_call_output", "call_id": "fc_1", "output": "north"}, "tool.*fc_1.*north"),
+        (
+            {"type": "web_search_call", "id": "x" * 300, "action": {"query": "雨"}},
+            "300 characters.*query.*雨",
+        ),
         ({"role": "user", "parts": [video]}, "video · gs://clips/cat.mp4"),
         ({"role": "model", "parts": [gemini_call]}, "assistant.*pay.*李"),
     ]
@@ -333,6 +347,7 @@ async def test_an_operator_corrects_what_an_llm_noted_of_a_user(page, writes, ap
 async def test_on_a_phone_the_query_has_room_and_its_answer_is_in_view(page, api, folded):
     await page.set_viewport_size({"width": 375, "height": 740})
     await visit(page, api, "s")
+    assert (await page.locator("header").bounding_box())["height"] < 160
     await page.keyboard.press("Tab")
     await page.keyboard.press("Enter")
     await expect(page.get_by_label("Query")).to_be_focused()

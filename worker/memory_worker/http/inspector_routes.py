@@ -47,7 +47,7 @@ def _call_route(method: Callable[..., Any]) -> Route:
         request.scope["route"] = route  # for the metrics
         namespace = request.scope["namespace"] = service.access.namespace(request.headers)
         given = call.arguments(await read_json(request, service.max_body))
-        return reply(await method(service.tenants[namespace].inspector, **given))
+        return await reply(await method(service.tenants[namespace].inspector, **given))
 
     route = Route(f"/inspector/{name}", endpoint, methods=["POST"], include_in_schema=False)
     return route

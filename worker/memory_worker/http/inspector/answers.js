@@ -4,7 +4,7 @@ import { card, clipped, el, named } from "./dom.js";
 import { placeMark, sourceLink } from "./message.js";
 
 export function recallCard({ recalled, matches }, here) {
-  const row = ({ source, text }, label) => el("li", clipped(text, 160), el("p.from", sourceLink(source, here), label));
+  const row = ({ source, text }, label) => el("li", clipped(text, 100), el("p.from", sourceLink(source, here), label));
   return card(
     "recalled.answer",
     "Recalled",

@@ -29,12 +29,6 @@ export async function call(path, body) {
   return reply;
 }
 
-/** Undefined if the server can't tell. */
-export const hasWorkers = () =>
-  fetch("ready", { signal: AbortSignal.timeout(10_000) })
-    .then((response) => response.json())
-    .then((ready) => ready.workers, () => undefined);
-
 // A message's own fields may hold integers that a double would round.
 function keepDigits(_, value, parsed) {
   const rounded = Number.isInteger(value) && !Number.isSafeInteger(value);

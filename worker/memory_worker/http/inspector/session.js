@@ -2,7 +2,7 @@
 
 import { address, change, link, open } from "./address.js";
 import { recallCard, valueCard } from "./answers.js";
-import { call, follow, hasWorkers } from "./api.js";
+import { call, follow } from "./api.js";
 import { budgetView } from "./budget.js";
 import { button, counted, duration, el, facts, named, notice, number, problem, redraw } from "./dom.js";
 import { sentPane } from "./message.js";
@@ -26,7 +26,7 @@ export function sessionPage(id) {
   function ask() {
     const { query, scope, value } = address();
     const given = { session_id: id, query, recall_from: scope === "user" ? scope : "session", value, seen };
-    return Promise.all([call("inspector/session", { ...given, ...transcript.range }), hasWorkers()]);
+    return call("inspector/session", { ...given, ...transcript.range });
   }
 
   function reload() {
@@ -34,10 +34,10 @@ export function sessionPage(id) {
     refresh();
   }
 
-  function show([{ status, stamp, snapshot }, working]) {
+  function show({ status, stamp, snapshot }) {
     [seen, taken, node.ariaBusy] = [stamp, status && (snapshot ?? taken), false];
     [body.hidden, missing.hidden] = [!taken, Boolean(taken)];
-    redraw(state, taken ? states(status, working, taken) : [], stateLine);
+    redraw(state, taken ? states(status, taken) : [], stateLine);
     redraw(alerts, taken ? problems(status, taken) : [], problem);
     redraw(about, [taken?.stats], sessionFacts);
     if (!snapshot) return;
@@ -95,10 +95,11 @@ function sessionFacts({ user_id: user, agent_id: agent, messages, rounds, tokens
 
 const stateLine = ([tone, text]) => el(`p.workers.${tone}`, text);
 
-function states({ unarchived, lag, summary_due: isDue, last_error: error }, working, { coverage, problems: failures }) {
+function states(status, { coverage, problems: failures }) {
+  const { has_worker: hasWorker, unarchived, lag, summary_due: isDue, last_error: error } = status;
   const omitted = (coverage?.omitted ?? []).reduce((sum, [first, last]) => sum + last - first + 1, 0);
   const lines = [
-    working === false && ["failing", "No worker is running"],
+    !hasWorker && ["failing", "No worker is running"],
     error && ["failing", "A job is failing"],
     failures.length && ["failing", "Not all of it can be read"],
     unarchived && ["waiting", `${counted(unarchived, "message")} to archive, lag ${duration(lag)}`],
