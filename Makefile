@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test test-cluster test-newest-redis lint format install constraints bench bench-quality replay chaos
+.PHONY: demo test test-cluster test-newest-redis test-lowest lint format install constraints bench bench-memory bench-quality replay chaos
 
 demo: $(VENV)/.worker-installed
 	$(BIN)/memory-store demo
@@ -20,6 +20,10 @@ test-cluster: install
 test-newest-redis: install
 	tests/newest_redis/run $(BIN)/python $(ARGS)
 
+# A sample of the tests on the lowest versions that pyproject.toml declares, in temporary environments.
+test-lowest: install
+	$(BIN)/python -m tests.lowest $(ARGS)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -35,6 +39,9 @@ install: $(VENV)/.dev-installed
 # Run these alone on the machine. docs/benchmarks.md says what goes in the folder DATA.
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-memory: install
+	$(BIN)/python -m benchmarks.server $(ARGS)
 
 bench-quality: install
 	$(BIN)/python -m benchmarks.quality --data "$(or $(DATA),$(error Name the data folder: make $@ DATA=...))" $(ARGS)
