@@ -18,7 +18,12 @@ class Query(BaseModel):
 
 @app.post("/redis")
 async def from_redis(query: Query) -> Response:
-    """The least that a server of contexts can do: one GET, passed on unparsed."""
+    """The least that a server of contexts can do: read the arguments, and pass on one GET unparsed."""
+    return Response(await redis.get(key), media_type="application/json")
+
+
+@app.post("/unread")
+async def without_arguments() -> Response:
     return Response(await redis.get(key), media_type="application/json")
 
 

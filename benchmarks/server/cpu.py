@@ -15,13 +15,13 @@ from benchmarks.speed.rig import Rig, median
 from memory_worker.local import free_port
 
 _OURS = "`/v1/context`"
-_BARE = "FastAPI, one Redis GET"
+_CONNECTIONS = 8
 _BLOCK = 1000
 """Requests between two readings of the CPU time, which moves in steps of 10 ms."""
 _BODY = {"session_id": "web"}
 
 
-async def measure(rig: Rig, connections: int) -> str:
+async def measure(rig: Rig) -> str:
     async with rig.memory() as memory:
         await prepare(rig, memory, {"web": HISTORY})
         messages = (await memory.context("web")).messages
@@ -31,7 +31,8 @@ async def measure(rig: Rig, connections: int) -> str:
     async with rig.server() as ours, rig.listening(command, port) as bare:
         routes = {
             _OURS: (ours, "/v1/context"),
-            _BARE: (bare, "/redis"),
+            "FastAPI, one Redis GET": (bare, "/redis"),
+            "FastAPI, one Redis GET, the body ignored": (bare, "/unread"),
             "FastAPI, a constant reply": (bare, "/constant"),
         }
         samples, order = defaultdict(list), list(routes)
@@ -39,12 +40,12 @@ async def measure(rig: Rig, connections: int) -> str:
             random.Random(turn).shuffle(order)
             for name in order:
                 server, path = routes[name]
-                async with calling(server.port, connections) as callers:
+                async with calling(server.port, _CONNECTIONS) as callers:
                     assert json.loads(await callers[0].post(path, _BODY))["messages"] == messages
                     samples[name].append(await _block(server.process, callers, path))
     costs = {name: median(samples[name][1:]) for name in routes}  # the first turn warms up
     rows = ((name, f"{cost * 1e6:.0f}", f"{costs[_OURS] / cost:.2f}") for name, cost in costs.items())
-    return table((f"Route, on {connections} connections", "CPU a request, µs", "Ours over it"), rows)
+    return table((f"Route, on {_CONNECTIONS} connections", "CPU a request, µs", "Ours over it"), rows)
 
 
 async def _block(process: psutil.Process, callers: list[Caller], path: str) -> float:

@@ -125,16 +125,15 @@ class Context:
         view = layout.view
         if view.last is None:
             return None
-        marks = {seq: mark for seq, mark in zip(layout.window.seqs, layout.window.marks, strict=True) if seq}
+        window, cut = layout.window, set[int]()
+        if not window.marks.islower():
+            marks = dict(zip(window.seqs, window.marks, strict=True))
+            cut |= {seq for seq, mark in marks.items() if seq and mark.isupper()}
         if layout.converted and (left_out := set(map(id, layout.converted.left_out))):
-            marks |= {
-                seq: mark.upper()
-                for seq, _, mark, each in layout.window.lines()
-                if seq and id(each) in left_out
-            }
+            cut |= {seq for seq, _, _, each in window.lines() if seq and id(each) in left_out}
         stored = [line.seq for line in layout.stored]
-        shortened = ranges.of(seq for seq, mark in marks.items() if mark.isupper())
-        verbatim = ranges.of([*(s for s, m in marks.items() if m.islower()), *(stored * layout.shows_stored)])
+        shortened = ranges.of(cut)
+        verbatim = ranges.of([*set(window.seqs).difference(cut, [0]), *(stored * layout.shows_stored)])
         taken = [*verbatim, *shortened, *view.header.erased_ranges()]
         through = 0 if view.policy.strategy == "window" else view.header.through
         summarized = ranges.subtract((1, through), [*taken, *ranges.of(stored)])

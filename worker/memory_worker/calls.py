@@ -222,7 +222,7 @@ def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
 
 
 def _context_reply(context: memory_store.Context) -> dict[str, Any]:
-    reply = {field.name: getattr(context, field.name) for field in fields(Context)}
+    reply = {name: getattr(context, name) for name in Context.__annotations__}
     # A chat request holds only `messages`, and sending them twice would slow the usual read.
     return reply | {"request": None} if context.format == "openai" else reply
 

@@ -12,7 +12,6 @@ from typing import Any
 import structlog
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -117,11 +116,12 @@ def _url(listener: socket.socket) -> str:
 
 
 def create_app(service: Service) -> FastAPI:
+    calls = [route for route in call_routes().routes if isinstance(route, Route)]
     app = FastAPI(
         title="memory-store",
         version=version("memory-store"),
         description=_DESCRIPTION,
-        routes=[*call_routes().routes, *probes.routes],
+        routes=[*calls, *probes.routes],
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
         redoc_url=None,
@@ -129,7 +129,7 @@ def create_app(service: Service) -> FastAPI:
         exception_handlers={404: _no_route, 405: _no_route},
     )
     app.state.service = service
-    app.add_middleware(_Middleware, service=service)
+    app.add_middleware(_Middleware, service=service, calls=calls)
     app.routes.append(McpRoute(service))
     app.routes.extend(inspector_routes())
 
@@ -150,10 +150,14 @@ def create_app(service: Service) -> FastAPI:
 
 
 class _Middleware:
-    """Checks the site, adds headers, turns errors into replies, and records each request."""
+    """Checks the site, adds headers, turns errors into replies, and records each request.
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
+    It runs a call's endpoint itself: FastAPI's layers and its search of the routes would only add time.
+    """
+
+    def __init__(self, app: ASGIApp, service: Service, calls: list[Route]) -> None:
         self._app, self._service = app, service
+        self._calls = {("POST", route.path): route for route in calls}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = time.perf_counter(), 0
@@ -167,8 +171,12 @@ class _Middleware:
 
         refusal = None
         try:
-            self._service.access.check_site(Headers(scope=scope))
-            await self._app(scope, receive, answer)
+            request, app = Request(scope, receive), self._app
+            self._service.access.check_site(request.headers)
+            if route := self._calls.get((scope["method"], scope["path"])):
+                scope["route"] = route
+                app = await route.endpoint(request)
+            await app(scope, receive, answer)
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except asyncio.CancelledError:  # uvicorn would answer in plain text

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from hashlib import sha256
 from hmac import compare_digest
 
@@ -93,10 +94,11 @@ class Service:
         self._seconds = Histogram(
             "memory_http_request_seconds", "Time that requests took.", labels, registry=None, buckets=_SECONDS
         )
+        self._series = cache(lambda name, *rest: self._seconds.labels(printable(name), *rest))
 
     def record(self, namespace: str, route: str, status: int, seconds: float) -> None:
         """Count a request. No label may hold a caller's text, or callers could add series without bound."""
-        self._seconds.labels(printable(namespace), route, status).observe(seconds)
+        self._series(namespace, route, status).observe(seconds)
 
     def request_metrics(self, namespace: str | None = None) -> bytes:
         """The series of one namespace, or all."""
