@@ -6,7 +6,6 @@ import subprocess
 import sys
 from contextlib import ExitStack, suppress
 
-import httpx
 import pytest
 
 from memory_worker.http import connection, server
@@ -71,12 +70,12 @@ async def test_more_waiting_callers_than_files_shut_nobody_out(urls, tmp_path):
     )
     command = [sys.executable, "-c", script, "serve", "--port", str(port)]
     env = dict(zip(("MEMORY_REDIS_URL", "MEMORY_MONGO_URL"), urls, strict=True))
-    url = f"http://127.0.0.1:{port}"
+    api = Api(f"http://127.0.0.1:{port}")
 
     async def healthy():
-        with suppress(httpx.ConnectError):
-            async with Api(url) as api:
-                return (await api.get("/health")).is_success
+        with suppress(ConnectionRefusedError):
+            async with unfinished(api, HEALTH) as reader:
+                return (await reader.readline()).startswith(b"HTTP/1.1 200")
 
     with ExitStack() as stack:
         output = stack.enter_context(log.open("w"))
@@ -87,6 +86,6 @@ async def test_more_waiting_callers_than_files_shut_nobody_out(urls, tmp_path):
             for _ in range(300):
                 stack.enter_context(socket.create_connection(("127.0.0.1", port))).sendall(sent)
             assert await healthy()
-        async with Api(url) as api:
+        async with api:
             await api.call("append", session_id="s", messages=[user("hi")])
     assert "Too many open files" not in log.read_text()
