@@ -16,14 +16,28 @@ Argument = str | bytes | int | float
 Command = tuple[Argument, ...]
 
 _MOST_CONNECTIONS = 128
+_PIECE = 1 << 20
 _LEAST_MAP_AGE = 0.1
 """Seconds before the cluster is asked again where its slots are."""
 
 
-def _pack(command: Command) -> bytes:
-    """The command in Redis's protocol, several times faster than redis-py packs it."""
+def _pack(command: Command) -> list[Any]:
+    """The command in Redis's protocol, several times faster than redis-py packs it.
+
+    A large one comes in pieces, since copying it whole would hold up the event loop.
+    """
     parts = [part if isinstance(part, bytes) else str(part).encode() for part in command]
-    return b"*%d\r\n%s" % (len(parts), b"".join([b"$%d\r\n%s\r\n" % (len(part), part) for part in parts]))
+    if sum(map(len, parts)) <= _PIECE:
+        return [b"*%d\r\n%s" % (len(parts), b"".join([b"$%d\r\n%s\r\n" % (len(p), p) for p in parts]))]
+    pieces: list[Any] = [bytearray(b"*%d\r\n" % len(parts))]
+    for part in parts:
+        pieces[-1] += b"$%d\r\n" % len(part)
+        if len(pieces[-1]) + len(part) <= _PIECE:
+            pieces[-1] += part + b"\r\n"
+        else:
+            pieces += [memoryview(part)[at : at + _PIECE] for at in range(0, len(part), _PIECE)]
+            pieces.append(bytearray(b"\r\n"))
+    return pieces
 
 
 class Server:
@@ -46,7 +60,8 @@ class Server:
                     except BaseException:  # it may be halfway through logging in
                         await connection.disconnect(nowait=True)
                         raise
-                await connection.send_packed_command(_pack(command), check_health=False)
+                for piece in _pack(command):
+                    await connection.send_packed_command([piece], check_health=False)
                 return await connection.read_response(disable_decoding=True)
             finally:
                 self._idle.append(connection)
