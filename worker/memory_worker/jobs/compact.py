@@ -55,8 +55,10 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     encoding = doc.encoding or policy.encoding
     await load_tokenizer(encoding)
     transcript = Transcript(stores, doc, doc.last_seq)
-    unshown = doc.revision - doc.shown_revision
-    state = await stores.live.state(doc.key) if unshown else None
+    batches_a_rebuild = policy.max_tokens * _SHOWN_EVERY / services.summarizer.batch_tokens
+    # Planning reads the whole window twice, so a large one is planned only when its compaction begins.
+    keeps_plan = batches_a_rebuild > 1 and record.goal > record.through
+    state = await stores.live.state(doc.key) if keeps_plan else None
     planned, load = (Plan(), state.load) if state else await _plan(transcript, record, encoding)
     goal = max(planned.through, record.goal, record.through + bool(record.offset))
     if goal == record.through and planned.stubbed <= record.stubbed:
@@ -80,8 +82,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     values = [value for value in values if value.note and value.note.topic != REDACTED]
     changes = end_outdated(summary.changes, values, record.notes)
     seen = {note.id for note in notes} - summary.forgotten
-    folded = (unshown + 1) * services.summarizer.batch_tokens
-    shows = batch.through >= goal or folded >= policy.max_tokens * _SHOWN_EVERY
+    shows = batch.through >= goal or doc.revision - doc.shown_revision + 1 >= batches_a_rebuild
     copies = await current_copies(stores, doc.owner_ref, doc) if doc.owner_ref and shows else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
