@@ -159,7 +159,7 @@ export class Transcript {
       title: `Erase message #${seq}?`,
       body: [
         el("blockquote", speaker(message), content(message, 200)),
-        el("p", "It leaves the transcript and the search index, with the notes that it went into. This can't be undone."),
+        el("p", "It leaves the transcript and the search index, with the notes that it went into. A fork keeps its own copy. This can't be undone."),
       ],
       action: "Erase",
       path: "v1/delete_messages",
