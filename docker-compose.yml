@@ -21,6 +21,7 @@ x-service: &service
     MEMORY_LLM_MODEL:
     MEMORY_LLM_BASE_URL:
     MEMORY_LLM_API_KEY:
+    MEMORY_NAMESPACES:
     OPENAI_API_KEY:
   depends_on:
     redis:

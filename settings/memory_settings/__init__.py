@@ -1,11 +1,13 @@
 """Settings of the service, from `MEMORY_*` variables or a `.env` file. `example.env` explains each."""
 
+import json
 import re
 from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from memory_settings.namespaces import read_namespaces
 from memory_settings.summarizing import Summarizing
 from memory_store.checks import MAX_APPEND_BYTES, MAX_ID_LENGTH
 
@@ -29,6 +31,7 @@ class Settings(BaseSettings, Summarizing):
     redis_url: str | None = Field(default=None, repr=False)
     mongo_url: str | None = Field(default=None, repr=False)
     namespace: str = "default"
+    namespaces: SecretStr | None = None
 
     worker_slots: PositiveInt = 16
     session_ttl: PositiveFloat = 86_400
@@ -58,6 +61,17 @@ class Settings(BaseSettings, Summarizing):
     @classmethod
     def _in_any_case(cls, choice: object) -> object:
         return choice.lower() if isinstance(choice, str) else choice
+
+    @field_validator("namespaces", mode="before")
+    @classmethod
+    def _as_json(cls, given: object) -> object:
+        return json.dumps(given) if isinstance(given, dict) else given
+
+    @field_validator("namespaces")
+    @classmethod
+    def _check_namespaces(cls, text: SecretStr | None) -> SecretStr | None:
+        read_namespaces(text)
+        return text
 
     @field_validator("http_keys")
     @classmethod

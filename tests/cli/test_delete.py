@@ -38,9 +38,29 @@ async def test_a_user_goes_with_sessions_and_notes(cli, memory, raw_redis, raw_m
     ]
 
 
+async def test_a_namespace_is_listed_exported_and_erased_with_its_notes_only_users(cli, memory):
+    await memory.add_note("Lives in Porto.", user_id="noted")
+    await memory.add_note("Runs daily.", user_id="private", agent_id="coach")
+    await memory.with_namespace("other").append("a", rounds(1), user_id="u-7")
+    users = [(each["user_id"], each["sessions"], each["notes"]) for each in await cli.json("users")]
+    assert users == [("noted", 0, 1), ("private", 0, 1), ("u-7", 2, 0), ("u-8", 1, 0)]
+    assert (await cli.text("users", "--limit", 1)).split()[4:] == ["noted", "0", "1", "-"]
+    (day,) = await cli.json("usage")
+    assert (await cli.text("usage", "--since", day["day"])).split()[-5:] == ["total", "6", "0", "0", "0"]
+    assert await cli.json("usage", "--until", "2020-01-01") == []
+
+    exported = await cli.json("export")
+    assert "everything, with 4 users, 3 sessions and 6 messages" in await cli.text("delete", "--all", "--yes")
+    assert [await cli.json(name) for name in ("users", "sessions", "usage", "export")] == [[]] * 4
+    assert await transcript(memory.with_namespace("other"), "a") == rounds(1)
+    await cli.imports(*exported)
+    assert [(each["user_id"], each["sessions"], each["notes"]) for each in await cli.json("users")] == users
+
+
 async def test_nothing_goes_unconfirmed_or_in_doubt(cli, memory):
     assert "pass --yes" in await cli.error("delete", "a", input="y\n")
-    for arguments in ([], ["a", "--user", "u-8"]):
+    assert "pass --yes" in await cli.error("delete", "--all", input="y\n")
+    for arguments in ([], ["a", "--user", "u-8"], ["a", "--all"], ["--all", "--user", "u-8"]):
         assert (await cli.run("delete", *arguments, "--yes")).exit_code == 2
     assert [len(await transcript(memory, name)) for name in "abc"] == [2, 2, 2]
 

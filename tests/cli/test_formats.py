@@ -5,15 +5,16 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from memory_store.service import Record
 from memory_worker.cli.formats import (
     BadFile,
     Conversation,
     FileEntry,
     parse_conversations,
     read_conversations,
-    to_record,
 )
 from memory_worker.cli.output import json_line
+from memory_worker.export import to_record
 
 ASK = {"role": "user", "content": "订单 A-1 在哪里？\u2028"}
 REPLY = {"role": "assistant", "content": "On its way."}
@@ -167,7 +168,8 @@ def test_an_export_reads_back_equal(tmp_path):
     ]
     file = io.BytesIO()
     for each in written:
-        file.write(json_line(to_record(each)))
+        fields = {"session_id": each.id, "user_id": each.user_id, "pins": each.pins, "policy": each.policy}
+        file.write(json_line(to_record(each.entries, Record(), None, **fields)))
     assert "会话" in file.getvalue().decode()
     assert file.getvalue().count(b"\n") == 2
     (tmp_path / "out.jsonl").write_bytes(file.getvalue())

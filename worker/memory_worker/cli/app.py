@@ -3,6 +3,7 @@
 import asyncio
 import io
 import sys
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -25,6 +26,10 @@ def _port(text: str, lowest: int = 1) -> Any:
 
 def _id(text: str) -> Any:
     return Option(metavar="ID", help=text)
+
+
+def _day(text: str) -> Any:
+    return Option(formats=["%Y-%m-%d"], metavar="DAY", help=text)
 
 
 class _Scope(StrEnum):
@@ -251,6 +256,28 @@ def sessions(
 
 
 @app.command()
+def users(limit: _Limit = None, namespace: Namespace = None, as_json: Json = False) -> None:
+    """List the users who have a session or a note."""
+    from memory_worker.cli import show
+
+    asyncio.run(show.users(limit, namespace, as_json))
+
+
+@app.command()
+def usage(
+    since: Annotated[datetime | None, _day("The first day, such as 2026-03-01.")] = None,
+    until: Annotated[datetime | None, _day("The last day.")] = None,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Show messages and LLM tokens by day, in UTC."""
+    from memory_worker.cli import show
+
+    first, last = (each.date() if each else None for each in (since, until))
+    asyncio.run(show.usage(first, last, namespace, as_json))
+
+
+@app.command()
 def history(
     session_id: SessionId,
     limit: _Limit = None,
@@ -292,15 +319,17 @@ def stats(session_id: SessionId, namespace: Namespace = None, as_json: Json = Fa
 def delete(
     session_id: _AnySession = None,
     user: Annotated[str | None, _id("Erase this user's notes and all of their sessions.")] = None,
+    everything: Annotated[bool, Option("--all", help="Erase the whole namespace, and its usage.")] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Don't ask.")] = False,
     namespace: Namespace = None,
     as_json: Json = False,
 ) -> None:
-    """Erase a session, or everything about a user."""
-    _one_of(session_id, user)
-    from memory_worker.cli import show
+    """Erase a session, everything about a user, or a whole namespace."""
+    if [session_id is not None, user is not None, everything].count(True) != 1:
+        raise BadParameter("give either a session, --user or --all")
+    from memory_worker.cli import deleting
 
-    show.delete(session_id, user, yes, namespace, as_json)
+    deleting.run(session_id, user, yes, namespace, as_json)
 
 
 def _one_of(session_id: str | None, user: str | None, name: str = "a session") -> None:

@@ -1,22 +1,18 @@
 """Reaching the stores. This is slow to import, so commands import it when they run."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from memory_settings import Settings
-from memory_store import Page
 from memory_store.checks import check_id
 from memory_store.service import ServiceMemory
 from memory_worker.cli.errors import CommandError
 from memory_worker.jobs.fleet import Fleet
 from memory_worker.local.servers import find_dev
-
-_Item = TypeVar("_Item")
-_PAGE = 1000
 
 
 def load_settings() -> Settings:
@@ -61,26 +57,5 @@ async def open_memory(namespace: str | None, **options: Any) -> AsyncIterator[Se
         await memory.close()
 
 
-async def why_missing(memory: ServiceMemory, session_id: str) -> str | None:
-    """A message that says there is no such session, or None if there is one."""
-    if await memory.has_session(session_id):
-        return None
-    return f"there is no session {session_id!r} in the namespace {memory.namespace!r}"
-
-
 async def has_worker(memory: ServiceMemory) -> bool:
     return bool((await Fleet(memory.stores.redis).queue_stats()).workers)
-
-
-async def every(
-    call: Callable[..., Awaitable[Page[_Item]]], limit: int | None = None
-) -> AsyncIterator[_Item]:
-    """The items of a paged call, up to `limit`."""
-    cursor = None
-    while limit != 0:
-        page = await call(cursor=cursor, limit=min(limit or _PAGE, _PAGE))
-        for item in page.items:
-            yield item
-        limit = None if limit is None else limit - len(page.items)
-        if (cursor := page.next) is None:
-            return

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
 import click
@@ -20,7 +20,7 @@ from memory_worker.jobs.base import Services
 from memory_worker.jobs.runner import Pool, arq_jobs
 from memory_worker.jobs.worker import Worker
 from memory_worker.local.servers import data_dir, dev_servers, first_free
-from memory_worker.summarizers import open_summarizer
+from memory_worker.summarizers import Summarizers
 
 
 async def work(burst: bool = False) -> None:
@@ -80,11 +80,11 @@ async def open_worker(settings: Settings, redis_url: str, mongo_url: str) -> Asy
     stores = Stores(redis_url, mongo_url)
     try:
         async with (
-            open_summarizer(settings) as summarizer,
+            aclosing(Summarizers(settings)) as summarizers,
             open_embedder(settings) as embedder,
             metrics.serving(stores, settings),
         ):
-            yield Worker(Services(stores, settings, summarizer, embedder), redis_url)
+            yield Worker(Services(stores, settings, summarizers, embedder), redis_url)
     finally:
         await stores.close()
 

@@ -1,22 +1,19 @@
-"""The commands that show what is stored, and `delete`, which shows what it would erase."""
+"""The commands that show what is stored."""
 
-import asyncio
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict, astuple, fields
+from datetime import date
 from functools import partial
 from typing import Any, Literal
-
-import typer
 
 from memory_store import Memory
 from memory_store.formats import content_of
 from memory_worker import calls
-from memory_worker.cli.connect import every, load_settings, open_memory, why_missing
-from memory_worker.cli.errors import CommandError
+from memory_worker.cli.connect import load_settings, open_memory
 from memory_worker.cli.output import counted, one_line, plain, print_json, print_table, say, when
 from memory_worker.embedding import open_embedder
+from memory_worker.lookup import every, why_missing
 
 
 @asynccontextmanager
@@ -93,6 +90,29 @@ async def sessions(
         print_table(rows, ("SESSION", "USER", "MESSAGES", "CREATED", "ACTIVE"))
     else:
         say(f"No sessions in the namespace {memory.namespace!r}.")
+
+
+async def users(limit: int | None, namespace: str | None, as_json: bool) -> None:
+    async with open_memory(namespace) as memory:
+        found = [info async for info in every(memory.users, limit)]
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(map(astuple, found), ("USER", "SESSIONS", "NOTES", "ACTIVE"))
+    else:
+        say(f"No users in the namespace {memory.namespace!r}.")
+
+
+async def usage(since: date | None, until: date | None, namespace: str | None, as_json: bool) -> None:
+    async with open_memory(namespace) as memory:
+        days = await memory.usage(since=since, until=until)
+    if as_json:
+        print_json(days)
+    elif rows := [astuple(day) for day in days]:
+        total = ("total", *map(sum, zip(*(row[1:] for row in rows), strict=True)))
+        print_table([*rows, total], ("DAY", "MESSAGES", "LLM CALLS", "TOKENS IN", "TOKENS OUT"))
+    else:
+        say(f"No usage in the namespace {memory.namespace!r}{' on those days' * bool(since or until)}.")
 
 
 async def history(
@@ -174,41 +194,3 @@ def _split(tokens: dict[str, int]) -> str:
 
 def _span(first: int, last: int) -> str:
     return str(first) if first == last else f"{first}-{last}"
-
-
-def delete(session_id: str | None, user: str | None, yes: bool, namespace: str | None, as_json: bool) -> None:
-    if not (yes or sys.stdin.isatty()):
-        raise CommandError("there is no terminal to confirm on; pass --yes to erase without asking.")
-    what, size = asyncio.run(_describe(session_id, user, namespace))
-    # Asked between two event loops: inside one, Ctrl-C would not interrupt the prompt.
-    if not (yes or typer.confirm(f"Erase {what}? This can't be undone.", err=True)):
-        raise CommandError("nothing was erased")
-    asyncio.run(_erase(session_id, user, namespace))
-    if as_json:
-        print_json({"session_id": session_id, "user_id": user, **size})
-    else:
-        print(f"Erased {what}.")
-
-
-async def _describe(
-    session_id: str | None, user: str | None, namespace: str | None
-) -> tuple[str, dict[str, int]]:
-    async with open_memory(namespace) as memory:
-        if session_id is None:
-            counts = [info.messages async for info in every(partial(memory.sessions, user_id=user))]
-            what = f"the user {user!r}, with their notes, {counted(len(counts), 'session')} and"
-        elif cause := await why_missing(memory, session_id):
-            raise CommandError(cause)
-        else:
-            counts = [(await memory.stats(session_id)).messages]
-            what = f"the session {session_id!r}, with"
-        what += f" {counted(sum(counts), 'message')}, from the namespace {memory.namespace!r}"
-        return what, {"sessions": len(counts), "messages": sum(counts)}
-
-
-async def _erase(session_id: str | None, user: str | None, namespace: str | None) -> None:
-    async with open_memory(namespace) as memory:
-        if session_id is not None:
-            await memory.delete(session_id)
-        elif user is not None:
-            await memory.delete_user(user)

@@ -19,6 +19,7 @@ from memory_store import InvalidInput, Memory, MemoryStoreError
 from memory_store.service import ServiceMemory
 from memory_worker import metrics
 from memory_worker.calls import Arguments, Call, Done, Policy, describe, public_methods, request_fields
+from memory_worker.http.export_route import EXPORT, JsonLines, export
 from memory_worker.http.service import Service
 from memory_worker.http.wire import CLIENT_ERRORS, Refusal, documented, read_json, reply
 from memory_worker.jobs.fleet import Fleet
@@ -130,7 +131,7 @@ def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options
         memory = service.tenants[namespace]
         given = call.arguments(await read_json(request, service.max_body))
         result = await (run(memory, given, request) if run else getattr(memory, call.name)(**given))
-        return await reply(call.to_reply(result))
+        return result if isinstance(result, Response) else await reply(call.to_reply(result))
 
     body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, annotation=call.request)
     endpoint.__signature__ = inspect.Signature([body])  # type: ignore[attr-defined]
@@ -158,6 +159,7 @@ def call_routes() -> APIRouter:
             _add_route(router, call)
     _add_route(router, _TOOLS, _tools)
     _add_route(router, _RUN_TOOL, _run_tool)
+    _add_route(router, EXPORT, export, response_class=JsonLines)
     return router
 
 

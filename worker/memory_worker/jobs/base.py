@@ -16,7 +16,7 @@ from memory_store.storage.stores import Stores
 from memory_worker.health import check
 from memory_worker.jobs.leases import Outcome
 from memory_worker.logs import cause_of
-from memory_worker.summarizers import Summarizer
+from memory_worker.summarizers import Summarizers
 
 log = structlog.get_logger()
 
@@ -33,7 +33,7 @@ _SLOW_FAILURE = 2.5
 class Services:
     stores: Stores
     settings: Settings
-    summarizer: Summarizer
+    summarizers: Summarizers
     embedder: Embedder | None
 
 

@@ -50,14 +50,15 @@ async def profile_session(services: Services, key: str) -> Outcome:
     if wait > 0 and doc.profiled >= max(doc.profile_wanted, doc.notes().through):
         return Outcome(again_in=wait)
 
-    if not services.settings.llm_model:
+    settings = services.summarizers.settings_of(doc.namespace)
+    if not settings.llm_model:
         return await _read_batch(services, doc, user)
 
     # An LLM must see what the user's other sessions wrote, so they take turns instead of paying twice.
     def begin(found: UserDoc) -> Changes | None:
         holder, until = found.turn or (key, 0)
         free = holder == key or until < now()
-        return {"turn": (key, now() + int(services.settings.llm_timeout * 1e6))} if free else None
+        return {"turn": (key, now() + int(settings.llm_timeout * 1e6))} if free else None
 
     def mine(found: UserDoc) -> bool:
         return bool(found.turn and found.turn[0] == key)

@@ -79,18 +79,17 @@ async def summarize(
     count as tries: they would hand a whole backlog to the fallback.
     """
     stores, tries = services.stores, doc.rejected.get(job, 0)
+    summarizer = await services.summarizers.of(doc.namespace)
     counter, expected = f"rejected.{job}", {"generation": doc.generation}
     try:
-        taken = await take(services.summarizer.batch_tokens >> tries)
-        summary = await _ask(stores, doc, services.summarizer, *taken)
+        taken = await take(summarizer.batch_tokens >> tries)
+        summary = await _ask(stores, doc, summarizer, *taken)
     except Rejected as error:
         if tries + 1 < TRIES:
             await stores.sessions.mark(doc.key, expected, {counter: tries + 1})
             raise
         log.warning("summarizer_fell_back", job=job, session=doc.key, cause=str(error))
-        summary = await _ask(
-            stores, doc, Extractive("fallback"), *await take(services.summarizer.batch_tokens)
-        )
+        summary = await _ask(stores, doc, Extractive("fallback"), *await take(summarizer.batch_tokens))
         await stores.sessions.add_usage(doc, {"fallbacks": 1})
         await record_fallback(stores, str(error))
         metrics.record_fallback()

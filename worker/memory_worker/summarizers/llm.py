@@ -32,7 +32,10 @@ _PROBE = [{"role": "user", "content": 'Reply with this JSON: {"changes": []}'}]
 class LLM:
     """It learns what the endpoint takes from its answers, and keeps that until the worker stops."""
 
-    def __init__(self, client: openai.AsyncOpenAI, model: str, settings: Settings) -> None:
+    def __init__(
+        self, client: openai.AsyncOpenAI, model: str, settings: Settings, *, is_tenants: bool
+    ) -> None:
+        self._is_tenants = is_tenants
         self._client, self._model, self._settings = client, model, settings
         schema = {"name": "changes", "strict": True, "schema": prompt.SCHEMA}
         self._formats = [{"type": "json_schema", "json_schema": schema}, {"type": "json_object"}]
@@ -66,6 +69,8 @@ class LLM:
             return [*(first.forgets or second.forgets), *second.changes]
         except (Outage, Rejected) as error:
             metrics.record_llm_failure("outage" if isinstance(error, Outage) else "rejected")
+            if self._is_tenants and "MEMORY_LLM_" in str(error):
+                error.args = (f"{error}, or this namespace's own in MEMORY_NAMESPACES",)
             raise
 
     async def _propose(self, task: Task) -> reply.Checked:

@@ -1,9 +1,8 @@
-"""The files that `import` reads and `export` writes.
+"""The files that `import` reads.
 
 Only a file's layout is checked here. Whether its messages are valid is for the client to say.
 """
 
-from memory_worker.cli.formats.export import to_record
 from memory_worker.cli.formats.fields import Reading
 from memory_worker.cli.formats.model import BadFile, Conversation, FileEntry
 from memory_worker.cli.formats.reader import conversations_in, parse_conversations, read_conversations
@@ -16,5 +15,4 @@ __all__ = [
     "conversations_in",
     "parse_conversations",
     "read_conversations",
-    "to_record",
 ]

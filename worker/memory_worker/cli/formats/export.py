@@ -26,31 +26,6 @@ class _Detail(BaseModel):
     importance: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
 
-def to_record(conversation: Conversation) -> dict[str, Any]:
-    return {
-        "format": 2 if conversation.agent_id else 1,
-        "session_id": conversation.id,
-        "user_id": conversation.user_id,
-        "agent_id": conversation.agent_id,
-        "policy": conversation.policy,
-        "policy_fixed": conversation.policy_fixed,
-        "pins": conversation.pins,
-        "notes": conversation.notes,
-        "removed": conversation.removed,
-        "messages": [entry.message for entry in conversation.entries],
-        "details": [
-            {
-                "id": entry.id,
-                "seq": entry.seq,
-                "at": entry.at,
-                "metadata": entry.metadata,
-                "importance": entry.importance,
-            }
-            for entry in conversation.entries
-        ],
-    }
-
-
 def is_export(record: dict[str, Any]) -> bool:
     # Other tools have a "format" too, holding a name such as "chatml".
     return type(record.get("format")) in (int, float) or record.get("format") in [*map(str, FORMATS)]
