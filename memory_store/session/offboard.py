@@ -54,25 +54,38 @@ async def delete_namespace(stores: Stores, namespace: str, erased: Callable[...,
     Nothing journals the whole, since a worker that finished it late could find the name in use again.
     """
     await stores.mongo.prepare()
+    try:
+        await _delete_all_sessions(stores, namespace, erased)
+    except Damaged:  # a user's record, from which a session's notes can't be taken out
+        await _delete_all_records(stores, namespace)
+        await _delete_all_sessions(stores, namespace, erased)
+    # After the sessions, since a job may have written notes from one until it was deleted.
+    await _delete_all_records(stores, namespace)
+    await stores.usage.remove(namespace)
+
+
+async def _delete_all_sessions(stores: Stores, namespace: str, erased: Callable[..., None]) -> None:
     for key in await drain_all(stores, await stores.live.unarchived(namespace)):
         await delete_session(stores, key)
         erased(key)
     while keys := await stores.sessions.of_namespace(namespace, _BATCH):
-        await _delete_sessions(stores, keys, lambda doc: doc.namespace == namespace)
-        erased(*keys)
+        try:
+            await _delete_sessions(stores, keys, lambda doc: doc.namespace == namespace)
+        finally:
+            erased(*keys)
         if len(keys) < _BATCH:  # or a backend that goes on appending would keep this from ending
             break
     await _finish_half_deleted(stores, namespace)
 
+
+async def _delete_all_records(stores: Stores, namespace: str) -> None:
     async def delete_record(key: str) -> None:
         await finish_user_erasure(stores, await _begin_deletion(stores, key, {}))
 
-    # After the sessions, since a job may have written notes from one until it was deleted.
     while keys := await stores.users.of_namespace(namespace, _BATCH):
         await a_few_at_once(keys, delete_record)
         if len(keys) < _BATCH:
             break
-    await stores.usage.remove(namespace)
 
 
 async def _finish_half_deleted(stores: Stores, namespace: str, owner: str = "") -> None:
@@ -118,6 +131,14 @@ async def _journal_deletions(
 
     await fenced(stores, keys, journal, lambda: discard_deleted(stores, deleted))
     return deleted
+
+
+async def finish_deletions(stores: Stores, keys: Sequence[str]) -> set[str]:
+    """Do the chores of those sessions that are deleted and not in use again, and return their keys."""
+    docs = [doc for doc in await stores.sessions.for_deleting(keys) if doc.generation and not doc.id]
+    await discard_deleted(stores, docs)
+    await purge_deleted(stores, docs)
+    return {doc.key for doc in docs}
 
 
 async def _begin_deletion(stores: Stores, key: str, names: dict[str, object]) -> UserDoc:

@@ -1,18 +1,17 @@
 """The calls on a whole namespace: `users`, `usage` and `delete_namespace`."""
 
 import asyncio
-from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from memory_store import InvalidInput, Policy, SyncMemory, Unavailable
-from memory_store.names import session_ref
+from memory_store.names import session_ref, user_ref
 from memory_store.storage.mongo.messages import Messages
 from memory_store.storage.mongo.sessions import Sessions
 from memory_store.storage.redis.sessions import Sessions as LiveSessions
 from tests.support.chat import rounds, transcript, user
-from tests.support.stores import everything_stored, mongo_work
+from tests.support.stores import everything_stored, mongo_commands, mongo_work
 
 LOOKALIKES = ["shop", "shop2", "Shop", 'shop"', "sho", "shop:*", "{shop}", "$ne", "\ud800"]
 
@@ -29,12 +28,6 @@ async def listed(memory, limit=100):
         assert len(page.items) == limit or page.next is None
         if (cursor := page.next) is None:
             return found
-
-
-def commands(raw_mongo):
-    counts = raw_mongo.command("serverStatus")["metrics"]["commands"]
-    names = ("find", "getMore", "insert", "update", "delete", "findAndModify", "aggregate")
-    return Counter({name: counts[name]["total"] for name in names})
 
 
 async def test_users_are_those_with_a_session_or_a_note_of_any_agent(memory):
@@ -171,7 +164,8 @@ async def fill(memory, word):
     assert await memory.search(word, user_id=f"{word}-u")
 
 
-async def test_a_namespace_goes_whole(connect, start_worker, raw_redis, raw_mongo):
+@pytest.mark.parametrize("damage", [{}, {"record": "Zanzibar"}], ids=["sound", "a damaged user"])
+async def test_a_namespace_goes_whole(connect, start_worker, raw_redis, raw_mongo, damage):
     memory, worker = await connect(namespace="Zanzibar", policy=Policy(max_tokens=600)), await start_worker()
     await fill(memory, "Zanzibar")
     await worker.stopped()
@@ -182,6 +176,7 @@ async def test_a_namespace_goes_whole(connect, start_worker, raw_redis, raw_mong
     await memory.append("Zanzibar-damaged", [user("Zanzibar")])
     (state,) = raw_redis.keys(f"*{session_ref('Zanzibar', 'Zanzibar-damaged').key}:state")
     raw_redis.set(state, "Zanzibar")
+    raw_mongo.users.update_one({"_id": user_ref("Zanzibar", "Zanzibar-u").key}, {"$set": damage})
 
     await memory.delete_namespace()
     assert b"Zanzibar" not in everything_stored(raw_redis, raw_mongo)
@@ -261,9 +256,9 @@ async def test_hundreds_of_sessions_go_in_batches_and_no_call_reads_another_name
     await small.users(), await small.usage(), await small.delete_namespace()
     assert (mongo_work(raw_mongo) - before)["documents"] < 50
 
-    before, sent = mongo_work(raw_mongo), commands(raw_mongo)
+    before, sent = mongo_work(raw_mongo), mongo_commands(raw_mongo)
     await memory.delete_user("u")
-    assert (commands(raw_mongo) - sent).total() < 50
+    assert (mongo_commands(raw_mongo) - sent).total() < 50
     assert (mongo_work(raw_mongo) - before)["operations"] < 450  # each statement of a bulk write counts
     assert (raw_mongo.messages.count_documents({}), (await memory.context("s399")).messages) == (0, [])
 

@@ -29,3 +29,10 @@ def mongo_work(raw_mongo):
     status = raw_mongo.command("serverStatus")
     operations = sum(status["opcounters"][name] for name in ("query", "getmore", "update", "delete"))
     return Counter(operations=operations, documents=status["metrics"]["queryExecutor"]["scannedObjects"])
+
+
+def mongo_commands(raw_mongo):
+    """Running totals of round trips: a bulk write is one."""
+    counts = raw_mongo.command("serverStatus")["metrics"]["commands"]
+    names = ("find", "getMore", "insert", "update", "delete", "findAndModify", "aggregate")
+    return Counter({name: counts[name]["total"] for name in names})

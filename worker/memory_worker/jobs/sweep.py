@@ -4,10 +4,10 @@ import time
 from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime
 
-from memory_store.errors import Unavailable
+from memory_store.errors import Unavailable, Unreadable
 from memory_store.session.erase import delete_session
 from memory_store.session.fork import finish_fork
-from memory_store.session.offboard import finish_user_erasure
+from memory_store.session.offboard import finish_deletions, finish_user_erasure
 from memory_store.session.phases import phase_of
 from memory_store.session.purge import finish_erasure
 from memory_store.storage.mongo.documents import SessionDoc
@@ -20,7 +20,7 @@ from memory_worker.jobs.base import is_outage, log
 from memory_worker.logs import cause_of
 
 _PAGE = 1000
-_CHORES = 200
+_CHORES, _BATCHES = 200, 25
 _ADVANCE_SWEEP = Script("advance_sweep", package="memory_worker.jobs")
 
 
@@ -75,10 +75,25 @@ async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:
 async def do_chores(stores: Stores) -> None:
     for key in await stores.users.with_chores(_CHORES):
         await _run_chore(stores, "user", key, _finish_user(stores, key))
-    for key in await stores.sessions.with_chores(_CHORES):
+    for key in await _chores_beside_deletions(stores):
         await _run_chore(stores, "session", key, _finish_session(stores, key))
     for key in await stores.sessions.expired(_CHORES):
         await _run_chore(stores, "session", key, delete_session(stores, key, if_idle=True))
+
+
+async def _chores_beside_deletions(stores: Stores) -> list[str]:
+    """Deleted sessions go in batches, or those of one large namespace would hold up all other chores."""
+    left: list[str] = []
+    for _ in range(_BATCHES):
+        keys = await stores.sessions.with_chores(_CHORES)
+        try:
+            done = await finish_deletions(stores, keys) if keys else set()
+        except Unreadable:  # then each goes by itself
+            return keys
+        left = [key for key in keys if key not in done]
+        if len(done) < _CHORES // 2:
+            break
+    return left
 
 
 async def _finish_session(stores: Stores, key: str) -> None:

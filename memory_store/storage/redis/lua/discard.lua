@@ -34,12 +34,17 @@ local function discard(key, session, state)
   for _, name in pairs(session) do redis.call('DEL', name) end
 end
 
+local function stays(session, state, gone)
+  if state then return state.format > NEWEST_FORMAT or state.life >= gone.generation or state.active > gone.deleted end
+  -- Later appends count even if their state is lost: see recover.lua.
+  local newest = redis.pcall('LINDEX', session.pending, -1)
+  return type(newest) == 'string' and (tonumber(string.sub(newest, 1, 16)) or 0) > tonumber(gone.deleted)
+end
+
 for _, gone in ipairs(args.sessions) do
   local session = take_session()
   local state = read_state(session.state)
-  local stays = state and not args.damaged
-    and (state.format > NEWEST_FORMAT or state.life >= gone.generation or state.active > gone.deleted)
-  if stays then
+  if not args.damaged and stays(session, state, gone) then
     kept[#kept + 1] = gone.key
   else
     dequeue(gone.key, state)
