@@ -17,8 +17,8 @@ GOOD = reply("They talked about rain.")
 
 async def test_each_namespace_gets_its_own_settings_and_no_others_key(connect, start_worker, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    monkeypatch.setenv("OPENAI_ORG_ID", "org-secret")
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "api-key: secret\nauthorization: Bearer sk-secret")
+    monkeypatch.setenv("OPENAI_ORG_ID", "sk-secret")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "api-key: sk-secret\nauthorization: Bearer sk-secret")
     memory = await connect(policy=POLICY)
     with ScriptedLLM(default=GOOD) as general, ScriptedLLM(default=GOOD) as own:
         namespaces = {
@@ -27,7 +27,7 @@ async def test_each_namespace_gets_its_own_settings_and_no_others_key(connect, s
             "hosted": {"llm_base_url": own.url},
             "private": {"llm_model": None},
         }
-        await start_worker(**with_llm(general, llm_options={"api_key": "secret"}), namespaces=namespaces)
+        await start_worker(**with_llm(general, llm_options={"api_key": "sk-secret"}), namespaces=namespaces)
         seen = {}
         for name in (*namespaces, "unlisted"):
             tenant = memory.with_namespace(name)
@@ -47,8 +47,8 @@ async def test_each_namespace_gets_its_own_settings_and_no_others_key(connect, s
             assert spent == [len(asked), stats.llm_input_tokens, stats.llm_output_tokens]
             assert stats.summarized_through
             assert all(spent) == (name != "private")
-            assert "secret" not in str(own.requests)
-            assert name != "keyed" or "secret" not in str([r.headers for r in general.requests])
+            assert "sk-secret" not in str(own.requests)
+            assert name != "keyed" or "sk-secret" not in str([r.headers for r in general.requests])
             general.requests.clear(), own.requests.clear()
     assert seen == {
         "prompted": {(general, "large", "Bearer sk-secret", True)},

@@ -158,7 +158,7 @@ def describe(method: Callable[..., Any], more_fields: Mapping[str, Any] | None =
     doc = _docstring(method)
     reply_name, reply, to_reply = _reply(inspect.signature(method).return_annotation)
     name = to_pascal(method.__name__)
-    name += "Query" * (name == reply_name)
+    name += "Query" * (name in (reply_name, *memory_store.__all__))
     request = create_model(
         _RELEASED_NAMES.get(name, name),
         __base__=Arguments,

@@ -55,7 +55,8 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     encoding = doc.encoding or policy.encoding
     await load_tokenizer(encoding)
     transcript = Transcript(stores, doc, doc.last_seq)
-    batches_a_rebuild = policy.max_tokens * _SHOWN_EVERY / services.summarizer.batch_tokens
+    summarizer = await services.summarizers.of(doc.namespace)
+    batches_a_rebuild = policy.max_tokens * _SHOWN_EVERY / summarizer.batch_tokens
     # Planning reads the whole window twice, so a large one is planned only when its compaction begins.
     keeps_plan = batches_a_rebuild > 1 and record.goal > record.through
     state = await stores.live.state(doc.key) if keeps_plan else None
