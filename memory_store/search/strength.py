@@ -8,6 +8,7 @@ from memory_store.search.corpus import Corpus
 from memory_store.search.intent import Intent
 from memory_store.search.quotes import words_of
 from memory_store.search.segment import Floats
+from memory_store.search.stems import stem
 from memory_store.search.terms import hashes, terms_of
 from memory_store.storage.mongo.segments import ANALYSIS
 
@@ -30,6 +31,8 @@ def strength(corpus: Corpus, intent: Intent, own: Floats, shown: range, *, by_me
         return [term for term in terms_of(word, corpus.languages) if len(term) > 1 or term == word]
 
     def is_known(word: str) -> bool:
+        if corpus.has(hashes(stem([word]))[0], shown):  # mostly enough, and quicker than all its terms
+            return True
         return any(corpus.has(term, shown) for term in hashes(terms(word)))
 
     if intent.kind == "question":
