@@ -35,7 +35,7 @@ COPY = "d"
 
 LARGE_WINDOW = 1 << 20
 """Bytes from which a window is worked on in a thread."""
-_COMMAS_AT_ONCE = 300_000
+_BYTES_AT_ONCE, _COMMAS_AT_ONCE = 8 << 20, 300_000
 
 # The white space that ends a line holds its message's traits, a character for each bit. JSON ignores it,
 # and so does the first release, whose own lines have none.
@@ -99,8 +99,10 @@ def encode_line(cost: int, mark: str, message: Message) -> bytes:
 
 
 def _parse(array: bytes) -> Any:
-    is_dense = len(array) > LARGE_WINDOW and array.count(b",") > _COMMAS_AT_ONCE
-    return large_json.parse(array.decode()) if is_dense or b"\t" in array else orjson.loads(array)
+    is_heavy = len(array) > _BYTES_AT_ONCE or (
+        len(array) > LARGE_WINDOW and array.count(b",") > _COMMAS_AT_ONCE
+    )
+    return large_json.parse(array.decode()) if is_heavy or b"\t" in array else orjson.loads(array)
 
 
 @dataclass(slots=True)
