@@ -4,7 +4,11 @@ This one step brings back an expired or damaged session, shows a new summary or 
 corrects a store that came back older. It reads both stores and commits to Redis by compare-and-set.
 """
 
+import asyncio
+
 from memory_store import ranges
+from memory_store.context.window import LARGE_WINDOW
+from memory_store.large_json import is_small
 from memory_store.messages.stored import microseconds
 from memory_store.names import UserRef
 from memory_store.policy import stored_policy
@@ -223,4 +227,6 @@ async def _write_to_redis(
         plan.bytes = sum(map(len, batches)) - pending.bytes
     freed = [batch.idempotency_hash for batch in (*found.deleted, *found.refused) if batch.idempotency_hash]
     header = built.header.encode(found.encoding)
-    return await stores.live.rebuild(plan, header, built.window.encode(), batches, freed)
+    encode = built.window.encode
+    lines = encode() if is_small(built.window.messages, LARGE_WINDOW) else await asyncio.to_thread(encode)
+    return await stores.live.rebuild(plan, header, lines, batches, freed)
