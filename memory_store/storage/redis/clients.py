@@ -24,15 +24,13 @@ class _OneSentinel(Redis):
 
 
 def connect(url: str, socket_timeout: float | None = None) -> Redis | RedisCluster:
-    options: dict[str, Any] = {
-        "socket_timeout": socket_timeout,
-        "socket_keepalive": True,
-        "max_connections": 2**31,
-    }
+    options: dict[str, Any] = {"socket_timeout": socket_timeout, "max_connections": 2**31}
     try:
         parts = urlsplit(url)
         if _is_cut_short(parts):
             raise ValueError
+        if parts.scheme != "unix":
+            options["socket_keepalive"] = True
         if url.startswith("rediss") and "ssl_cert_reqs=none" not in url:
             options["ssl_check_hostname"] = True  # redis-py 5 takes a certificate for any host
         if parts.scheme.endswith("+cluster"):
