@@ -71,7 +71,7 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
 
 
 def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
-    state, first, last = pending.state, pending.batches[0].received, pending.batches[-1].received
+    state, first, last = pending.state, pending.batches[0].dated, pending.batches[-1].received
     changes = identity(state, doc, state.owner, state.agent) | activity(
         doc, state.policy, state.encoding, first, last
     )

@@ -45,6 +45,7 @@ class SessionInfo:
     session_id: str
     user_id: str | None
     created_at: datetime
+    """When it was first stored, or the `at` of its first append if that is earlier."""
     active_at: datetime
     """When it was last appended to."""
     messages: int

@@ -187,6 +187,18 @@ async def test_a_full_backlog_refuses_appends_until_a_worker_runs(connect, start
     assert await transcript(memory, "s") == [*rounds(2), user("more")]
 
 
+async def test_a_session_is_as_old_as_its_first_message(memory):
+    started = datetime.now(UTC)
+    dates = {"old": datetime(2024, 5, 1, tzinfo=UTC), "ancient": datetime(1950, 1, 1, tzinfo=UTC)}
+    for name, at in (dates | {"ahead": datetime(2999, 1, 1, tzinfo=UTC)}).items():
+        await memory.append(name, [{"role": "user", "content": "Hello"}], at=at)
+    ahead, old, ancient = (await memory.sessions()).items
+    assert (old.session_id, old.created_at) == ("old", dates["old"])
+    assert (ancient.session_id, ancient.created_at.year) == ("ancient", 1970)
+    assert started <= old.active_at
+    assert started <= ahead.created_at <= datetime.now(UTC)
+
+
 async def test_at_defaults_to_the_time_of_the_append(memory):
     before = datetime.now(UTC)
     await memory.append("s", [user("hi")])

@@ -1,12 +1,13 @@
 """One append, as it waits in Redis to be archived: a stamp, then JSON."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import orjson
 
 from memory_store.errors import Damaged
-from memory_store.messages.stored import StoredMessage
+from memory_store.messages.stored import StoredMessage, microseconds
 from memory_store.storage import versions
 
 STAMP_LENGTH = 16
@@ -37,6 +38,13 @@ class Batch:
     def agent(self) -> str:
         """Like `user`."""
         return str(self.named.get("agent", ""))
+
+    @property
+    def dated(self) -> int:
+        """`at` as a stamp if that is earlier than `received`, as in an import. Stamps are above 0."""
+        if not self.at:
+            return self.received
+        return min(max(microseconds(datetime.fromisoformat(self.at)), 1), self.received)
 
     def body(self) -> bytes:
         fields = (
