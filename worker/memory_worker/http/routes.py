@@ -159,7 +159,9 @@ def call_routes() -> APIRouter:
             _add_route(router, call)
     _add_route(router, _TOOLS, _tools)
     _add_route(router, _RUN_TOOL, _run_tool)
-    _add_route(router, EXPORT, export, response_class=JsonLines)
+    # With `JsonLines` as the response class, FastAPI would give the errors its media type too.
+    lines = {"content": {JsonLines.media_type: {"schema": {"type": "string"}}}}
+    _add_route(router, EXPORT, export, response_class=Response, openapi_extra={"responses": {"200": lines}})
     return router
 
 
