@@ -2,19 +2,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+IN_PARALLEL := -n 2 --dist loadfile
 
 .PHONY: demo test test-cluster test-newest-redis test-lowest lint format install constraints bench bench-memory bench-quality replay chaos
 
 demo: $(VENV)/.worker-installed
 	$(BIN)/memory-store demo
 
-# Pass pytest options like this: make test ARGS="-k import -x"
+# Pass pytest options like this: make test ARGS="-k import -x". With ARGS="-n 0" it runs in one process.
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
 
 # The client's tests on a Redis Cluster.
 test-cluster: install
-	ON_CLUSTER=1 $(BIN)/pytest tests/client $(ARGS)
+	ON_CLUSTER=1 $(BIN)/pytest $(IN_PARALLEL) tests/client $(ARGS)
 
 # The client's tests on the base install and the newest redis-py, in a temporary environment.
 test-newest-redis: install
