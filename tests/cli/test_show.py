@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_store import Policy
-from memory_worker.cli import connect as plumbing
+from memory_worker import lookup
 from memory_worker.local import free_port
 from tests.support.chat import assistant, call, result, rounds, system, user
 
@@ -82,7 +82,7 @@ async def test_history_shows_calls_and_media_in_words(cli, memory):
 
 
 async def test_lists_go_on_past_a_page(cli, memory, monkeypatch):
-    monkeypatch.setattr(plumbing, "_PAGE", 2)
+    monkeypatch.setattr(lookup, "_PAGE", 2)
     for number in range(5):
         await memory.append(f"s{number}", rounds(3), user_id=f"u-{number % 2}")
     await memory.with_namespace("other").append("apart", rounds(1))
