@@ -9,7 +9,8 @@ from functools import partial
 from http.client import HTTPConnection
 
 from benchmarks.speed.rig import BUDGET, Rig, Timed, load, timed
-from benchmarks.speed.talk import SHAPES, Round, in_format, rounds
+from benchmarks.speed.shapes import SHAPES, in_format
+from benchmarks.speed.talk import Round, rounds
 from memory_store import Memory
 from tests.formats.talk import FORMATS
 from tests.support.cluster import Cluster

@@ -1,8 +1,9 @@
-"""Seeded rounds of a support chat, a third of them in Chinese."""
+"""Seeded rounds of a support chat, a third of them in Chinese.
+
+The peers' process imports this, and has none of our packages.
+"""
 
 import random
-
-from tests.formats.talk import SPEAKS, tool_round
 
 Message = dict[str, str]
 Round = list[Message]
@@ -32,15 +33,3 @@ def rounds(count: int, seed: object = 0, *, pastes: bool = False) -> list[Round]
         answer = _text(rng, rng.randint(40, 80), chinese)
         made.append([{"role": "user", "content": question}, {"role": "assistant", "content": answer}])
     return made
-
-
-SHAPES = ("text", "tools", "tools, reasoning")
-
-
-def in_format(name: str, shape: str, messages: Round, number: int) -> list[dict]:
-    """The round as that provider's SDK gives it. With tools, the answer follows a call and its result."""
-    question, answer = (message["content"] for message in messages)
-    if shape == "text":
-        return SPEAKS[name].ask(question) + SPEAKS[name].reply(answer)
-    signature = 300 if shape == "tools, reasoning" else 0
-    return tool_round(name, question, answer, question, signature, f"call_{number:024}")
