@@ -92,8 +92,10 @@ async def test_a_context_only_grows_at_its_end_between_compactions(connect, work
         after = await memory.context("s")
         assert after.coverage.omitted == []
         was = before.coverage
-        if (after.coverage.summarized, after.coverage.shortened) == (was.summarized, was.shortened):
-            assert after.messages[:-1] == before.messages
+        # The new message may count as shortened: an empty one is left out.
+        earlier = [(first, min(last, steps)) for first, last in after.coverage.shortened if first <= steps]
+        if (after.coverage.summarized, earlier) == (was.summarized, was.shortened):
+            assert before.messages in (after.messages[:-1], after.messages)
         else:
             compactions += 1
         before, steps = after, steps + 1
