@@ -31,8 +31,6 @@ from tests.support.cluster import Cluster
 from tests.support.llm import ScriptedLLM
 
 TARGET = 3.5
-_JOBS_A_SLOT = 64
-"""With one worker."""
 _ROUNDS = 20
 _TEXT = "the parcel left the depot on time but a storm closed the bridge so it comes a day late " * 2
 _POLICY = Policy(max_tokens=2000)
@@ -80,7 +78,7 @@ def measure(options, workers, sessions):
 async def _timed(urls, fleet, llm, sessions, slots):
     async with Memory(*urls, policy=_POLICY) as memory:
         # Enough for every slot, so that each worker has loaded its tokenizer and made its connections.
-        warm_up = range(sessions, sessions + 2 * slots * len(fleet))
+        warm_up = range(sessions, sessions + slots * len(fleet))
         await _append(memory, warm_up)
         await _folded(urls[0])
         llm.requests.clear()
@@ -126,23 +124,23 @@ def main():
     parser.add_argument("--quick", action="store_true", help="too small a backlog to judge the speed by")
     parser.add_argument("--slots", type=int, default=Settings.model_fields["worker_slots"].default)
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4, 8])
-    parser.add_argument("--llm-seconds", type=float, default=1)
+    parser.add_argument("--sessions", type=int, default=256)
+    parser.add_argument("--llm-seconds", type=float, default=5)
     parser.add_argument("--cluster", action="store_true", help="on a Redis Cluster of three primaries")
     options = parser.parse_args()
-    sessions = 16 if options.quick else _JOBS_A_SLOT * options.slots
-    with exit_on_signals():
-        passes = {workers: measure(options, workers, sessions) for workers in sorted({1, *options.workers})}
-
+    sessions, passes = 16 if options.quick else options.sessions, {}
     print(
         f"{sessions} sessions of {2 * _ROUNDS} messages; {options.slots} slots a worker; "
         f"an LLM that takes {options.llm_seconds:g} s.\n\n"
         "| Workers | Seconds | Speed-up | CPU in use | LLM calls | Summarized | Shown twice | Never shown |\n"
         "|--:|--:|--:|--:|--:|--:|--:|--:|"
     )
-    for workers, each in passes.items():
+    for workers in sorted({1, *options.workers}):
+        with exit_on_signals():
+            each = passes[workers] = measure(options, workers, sessions)
         times = f"{each.seconds:.1f}", f"{passes[1].seconds / each.seconds:.2f}x", f"{each.busy:.0%}"
         counts = (f"{n:,}" for n in (each.calls, each.summarized, each.twice, each.unseen))
-        print("|", " | ".join((str(workers), *times, *counts)), "|")
+        print("|", " | ".join((str(workers), *times, *counts)), "|", flush=True)
     sound = all(each.calls >= sessions and not each.twice and not each.unseen for each in passes.values())
     print(f"\nEach range summarized once: {'yes' if sound else 'NO'}.")
     fast = True

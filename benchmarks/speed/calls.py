@@ -135,7 +135,7 @@ async def measure_large(rig: Rig) -> Samples:
 async def measure_cluster(rig: Rig) -> Samples:
     """The same calls on one Redis and on a cluster of three primaries, in turn."""
     samples: Samples = defaultdict(list)
-    sessions = [f"either-{index}" for index in range(rig.size(200))]
+    sessions = [f"either-{index}" for index in range(rig.size(100))]
     with Cluster(rig.folder / "cluster") as cluster:
         clustered = replace(rig, redis_url=cluster.url, mongo_url=f"{rig.mongo_url}/clustered")
         async with rig.memory() as on_one, clustered.memory() as on_cluster:
@@ -145,7 +145,7 @@ async def measure_cluster(rig: Rig) -> Samples:
                     for session in sessions:
                         await load(memory, session, rounds(HISTORY, session))
                     for session in sessions:
-                        await memory.flush(session, until="summarized")
+                        await memory.flush(session, until="summarized", timeout=600)
                 for session in sessions:
                     await top_up(memory, session)
             for session in sessions:
