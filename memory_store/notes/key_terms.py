@@ -19,5 +19,5 @@ _COMMON_HAN = re.compile("用[户戶]|助手|喜[欢歡]|希望|每天|[我你�
 def key_terms(text: str) -> set[str]:
     """Words, and pairs of Chinese characters. Five letters stand in for a stem."""
     plain = _COMMON_HAN.sub(" ", unicodedata.normalize("NFKC", text).casefold())
-    words = (pair or word for pair, word in _WORD.findall(plain))
+    words = (pair or word for pair, word in set(_WORD.findall(plain)))
     return {w.removesuffix("s")[:5] if w.isalpha() else w for w in words if not _COMMON.fullmatch(w)}

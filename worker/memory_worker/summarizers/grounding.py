@@ -51,10 +51,9 @@ _SCALES = {
     }.items()
     for word in words.split()
 }
-_NUMERAL = "|".join(
-    [r"\d{1,12}(?:\.\d{1,6})?"]
-    + [rf"(?<![a-z]){word}(?![a-z])" if word.isascii() else word for word in (*_NUMERALS, *_SCALES)]
-)
+_IN_LETTERS = "|".join(word for word in (*_NUMERALS, *_SCALES) if word.isascii())
+_IN_HAN = "".join(word for word in (*_NUMERALS, *_SCALES) if not word.isascii())
+_NUMERAL = rf"\d{{1,12}}(?:\.\d{{1,6}})?|(?<![a-z])(?:{_IN_LETTERS})(?![a-z])|[{_IN_HAN}]"
 _SPELLED = re.compile(rf"(?:(?:{_NUMERAL})(?: and |[ -](?=[a-z]))?){{1,20}}")
 _ENGLISH = re.compile(r"\b(?:the|and|is|my|you|it|of|to|for|i)\b")
 
