@@ -19,7 +19,9 @@ _LONGEST_SENTENCE = 2000
 
 _TITLE = r"(?<!\b[A-Z])(?<!\b[DMSJ][rst])(?<!\bMrs)(?<!\bNo)(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)"
 
-_SENTENCE_END = re.compile(rf"\n|[。！？；][”」』）]?|(?:{_TITLE}\.|[!?])[\"”')]?(?=\s)|[!?;](?=[{HAN}])")
+_SENTENCE_END = re.compile(
+    rf"\n|[。！？；][”」』）]?|(?:(?=\.){_TITLE}\.|[!?])[\"”')]?(?=\s)|[!?;](?=[{HAN}])"
+)
 
 _LAST_GAP = re.compile(r".*[\s，、]", re.DOTALL)
 

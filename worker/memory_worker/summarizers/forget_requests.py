@@ -26,37 +26,10 @@ _REQUEST = re.compile(
     r"|忘れて(?:ください|ほしい|[。！]|$)|잊어 ?(?:줘|주세요)",
     re.IGNORECASE,
 )
-_VERBS = [
-    "forget",
-    "delete",
-    "erase",
-    "remove",
-    "wipe",
-    "clear",
-    "purge",
-    "drop",
-    "scrub",
-    "remember",
-    "stor",
-    "sav",
-    "retain",
-    "keep",
-    "忘",
-    "记",
-    "記",
-    "保存",
-    "删",
-    "刪",
-    "清",
-    "抹",
-    "olv",
-    "esque",
-    "oubli",
-    "verg",
-    "dimentica",
-    "забудь",
-    "잊어",
-]
+_VERB = re.compile(
+    "forget|delete|erase|remove|wipe|clear|purge|drop|scrub|remember|stor|sav|retain|keep"
+    "|忘|记|記|保存|删|刪|清|抹|olv|esque|oubli|verg|dimentica|забудь|잊어"
+)
 """Each form of `_REQUEST` has one of these, and looking for them takes a fraction of its time."""
 _OPPOSITE = re.compile(
     r"(?i)(?:n['’]t|not|never|did) (?:you |ever )?forget|(?:[别別]|不要|不能)(?:把.{1,20})?忘"
@@ -66,8 +39,7 @@ SENTENCE = re.compile(r'(?:[^\n.!?。！？"]|[.!?](?=\w))+')
 
 def is_request(sentence: str) -> bool:
     start = sentence[:500]
-    has_verb = any(map(start.lower().__contains__, _VERBS))
-    return has_verb and bool(_REQUEST.search(start)) and not _OPPOSITE.search(start)
+    return bool(_VERB.search(start.lower()) and _REQUEST.search(start)) and not _OPPOSITE.search(start)
 
 
 def request_in(said: MessageText) -> str:
