@@ -13,6 +13,7 @@ from benchmarks.chaos.talk import POISON, tag_of
 from tests.support.chat import assistant, call, result, user
 
 A, B, C, D, E, F, G = (f"zq0w0a{a}m{m}q" for a, m in [(1, 0), (1, 1), (2, 0), (2, 1), (2, 2), (3, 0), (4, 0)])
+H = "zq0w0a3m1q"
 APPENDS = [
     [user(A), assistant(B)],
     [user(f"{C} 你好"), call("x", arguments=f'"{D}"'), result("x", E)],
@@ -203,6 +204,30 @@ def test_a_failover_may_lose_only_the_appends_just_before_it(failover, excused):
     run.appends.append(append([assistant("zq0w1a1m0q")], 30, 31))
     run.failovers.append(failover)
     assert run.broken() == (set() if excused else {"lost"})
+
+
+@pytest.mark.parametrize(("text", "broken"), [(f"{F}\n{H}", set()), (f"{F}\n{H} more", {"stale"})])
+def test_conversion_may_join_texts_to_a_call(text, broken):
+    run = Run()
+    run.appends[2] = append([assistant(F), assistant(H)], 4, 5)
+    run.entries.append({"id": f"id-{H}", "seq": 7, "message": assistant(H)})
+    run.appends[1]["messages"] = run.appends[1]["messages"][:2]
+    run.appends[1]["ids"].pop()
+    del run.entries[4], run.messages[3:]
+    run.messages[2] = run.messages[2] | {"content": text}
+    run.context["converted"] = True
+    for coverage in (run.coverage, run.final["coverage"]):
+        coverage["verbatim"] = [(3, 7)]
+    assert run.broken() == broken
+
+
+def test_stored_instructions_need_not_be_found():
+    run = Run()
+    instructions = {"role": "system", "content": A}
+    run.appends[0]["messages"] = [instructions, assistant(B)]
+    run.entries[0]["message"] = instructions
+    run.search.update(query=A, marks=[])
+    assert run.broken() == set()
 
 
 def test_the_fallback_may_cover_what_the_llm_rejected():

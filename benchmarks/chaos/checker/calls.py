@@ -9,7 +9,9 @@ from benchmarks.chaos.talk import POISON, session_of
 
 def check_search(search, ledger):
     yield from _shown(search, ledger)
-    if ledger.sent[search["query"]].required and search["query"] not in search["marks"]:
+    sought = ledger.sent[search["query"]]
+    # A writer's only system message opens its session, and stored instructions aren't searched.
+    if sought.required and sought.message["role"] != "system" and sought.tag not in search["marks"]:
         yield "unfound", search["query"]
 
 

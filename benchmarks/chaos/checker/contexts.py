@@ -45,12 +45,17 @@ def check_context(context, ledger):
 
 
 def _as_sent(message, ledger):
-    """Conversion makes one message of an assistant's text and the calls next to it, which were sent apart."""
+    """Conversion makes one message of an assistant's texts and the calls next to them, which were sent apart."""
     pieces = [{**message, "content": None, "tool_calls": [call]} for call in message.get("tool_calls", ())]
     if not pieces:
         return [message]
-    if message["content"]:
-        pieces.append({"role": "assistant", "content": message["content"]})
+    texts = []
+    for line in message["content"].split("\n") if message["content"] else ():
+        if texts and tag_of(line) in (None, tag_of(texts[-1])):
+            texts[-1] += f"\n{line}"
+        else:
+            texts.append(line)
+    pieces += [{"role": "assistant", "content": text} for text in texts]
     sent = (ledger.sent.get(tag_of(piece)) for piece in pieces)
     order = {each.tag: (each.ended, each.index) for each in sent if each}
     return sorted(pieces, key=lambda piece: order.get(tag_of(piece), ()))
