@@ -57,6 +57,15 @@ async def test_a_window_that_is_smaller_than_set_is_learned(answer):
             assert model.batch_tokens < 2048
 
 
+async def test_a_thrifty_tokenizer_whose_count_looks_like_a_window_lowers_nothing():
+    with ScriptedLLM([counted(prompt_tokens=4500), counted(prompt_tokens=4096)]) as llm:
+        async with summarizer(llm) as model:
+            before = model.batch_tokens
+            for length in (5000, 4500):
+                assert await model.summarize(Task("session", [], [said(words(length))], 500, "o200k_base"))
+            assert model.batch_tokens == before
+
+
 async def test_a_reply_that_reasoning_used_up_gets_as_large_a_cap_as_the_endpoint_takes():
     def answer(body):
         cap = body["max_completion_tokens"]

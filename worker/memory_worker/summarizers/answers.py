@@ -70,13 +70,14 @@ def spent(completion: dict[str, Any], name: str) -> int:
     return tokens if isinstance(tokens, int) and 0 < tokens < 2**31 else 0
 
 
-def was_cut(read: int, question: str, tokens: int, sent: int) -> bool:
+def was_cut(read: int, question: str, tokens: int, sent: int, most_taken: int) -> bool:
     """Whether the endpoint read only part of the `sent` tokens, of which `tokens` are the question's.
 
     Its tokenizer may be thriftier than ours, and it may not count instructions that it has cached. So it
-    must report far less, or somewhat less and the size of a window.
+    must report far less, or somewhat less and the size of a window. That size is mere chance unless more was
+    sent than `most_taken`, the largest request that it has read whole.
     """
-    full_window = read > 1000 and abs(read - 2 ** round(math.log2(read))) <= 8
+    full_window = sent > most_taken and read > 1000 and abs(read - 2 ** round(math.log2(read))) <= 8
     return 0 < read < min(tokens, len(question) / 4) * 0.6 or (full_window and read < sent * 0.9)
 
 

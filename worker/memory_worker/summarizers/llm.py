@@ -43,7 +43,7 @@ class LLM:
         self._cap_names = ["max_completion_tokens", "max_tokens"]
         if settings.llm_options.keys() & self._cap_names:
             self._cap_names = []
-        self._reasons = False
+        self._reasons, self._most_taken = False, 0
         self._most_cap = max(_REASONING_CAP, settings.llm_window // 4)
         self._set_window(settings.llm_window)
 
@@ -87,9 +87,10 @@ class LLM:
             completion, cap = await self._ask(task, messages, window)
             task.usage["summarizer_input_tokens"] += size
             read = answers.spent(completion, "prompt_tokens")
-            if answers.was_cut(read, asked, size, size + rule_tokens):
+            if answers.was_cut(read, asked, size, size + rule_tokens, self._most_taken):
                 cause = "the LLM read only part of the request: raise OLLAMA_CONTEXT_LENGTH"
                 raise self._too_long(window, read, f"{cause}, or lower MEMORY_LLM_WINDOW")
+            self._most_taken = max(self._most_taken, size + rule_tokens)
             self._reasons |= answers.only_reasoned(completion)
             if not (answers.only_reasoned(completion) and self._cap_names and self._cap > cap):
                 break
