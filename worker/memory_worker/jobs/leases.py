@@ -33,6 +33,10 @@ class Slots:
     last: str = ""
     """The namespace whose turn was last."""
 
+    @property
+    def has_room(self) -> bool:
+        return self.running.total() < self.slots
+
 
 class Claimed(NamedTuple):
     archive: list[str]

@@ -38,10 +38,10 @@ class Polling:
         server = await shard.server()
         self._resting[server] = time.monotonic() + _REST + seconds
 
-    def ended(self, *, found: bool, idle: bool) -> None:
+    def ended(self, *, wants_more: bool, idle: bool) -> None:
         """Poll quickly after finding work, since more tends to follow, and slowly when there is none."""
-        self.pause = _QUICKEST if found else min(self.pause * 1.25, self._slowest)
-        self._quiet = self._quiet + self._at_once if idle and not found and not self._resting else 0
+        self.pause = _QUICKEST if wants_more else min(self.pause * 1.25, self._slowest)
+        self._quiet = self._quiet + self._at_once if idle and not self._resting else 0
 
     @property
     def nothing_due(self) -> bool:

@@ -68,18 +68,18 @@ class Worker:
         polling = Polling(self._services.stores.redis.shards)
         while not self._stopping:
             self._wake.clear()
-            idle = self._runner.idle and not self._running
-            polling.ended(found=await self._poll(polling), idle=idle)
+            await self._poll(polling)
             if burst and polling.nothing_due:
                 return
             with suppress(TimeoutError):
                 async with asyncio.timeout(polling.pause):
                     await self._wake.wait()
 
-    async def _poll(self, polling: Polling) -> bool:
-        """Claim from the next few shards, and start the jobs. Returns whether there was work."""
-        settings, token, found = self._services.settings, os.urandom(8).hex(), False
-        room = _ARCHIVE_BATCH * (self._slots["archive"].running.total() < self._slots["archive"].slots)
+    async def _poll(self, polling: Polling) -> None:
+        """Claim from the next few shards, and start the jobs."""
+        settings, token = self._services.settings, os.urandom(8).hex()
+        idle, wants_more = self._runner.idle and not self._running, False
+        room = _ARCHIVE_BATCH * self._slots["archive"].has_room
         slots = {queue: self._slots[queue] for queue in SESSION_JOBS if self._runner.ready}
         batch: list[str] = []
         for shard in polling.next_shards():
@@ -93,12 +93,15 @@ class Worker:
                 await polling.failed(shard, time.monotonic() - started)
                 continue
             batch += claimed.archive
-            found = found or any(claimed)
             for queue, namespace, key in claimed.jobs:
                 self._launch(queue, namespace, [key], token)
+            # With a queue's slots full, the end of a job brings the next poll.
+            has_room = any(self._slots[queue].has_room for queue, _, _ in claimed.jobs)
+            wants_more = wants_more or has_room or bool(claimed.archive) or claimed.more
+            idle = idle and not any(claimed)
         if batch:
             self._launch("archive", "", batch, token)
-        return found
+        polling.ended(wants_more=wants_more, idle=idle)
 
     def _launch(self, queue: Queue, namespace: str, keys: list[str], token: str) -> None:
         slots = self._slots[queue]
