@@ -166,13 +166,13 @@ def redact_answer(text: str, question: str) -> str:
 
 def _asked_for(question: str) -> Iterator[str]:
     for sentence in re.findall(r"[^\n.!?。！？]+[.!?。！？]?", question):
-        for label in _LABEL.finditer(sentence):
+        asks = re.search(r"(?i)[?？:：]|please|need|[请請]|麻[烦煩]", sentence)
+        for label in _LABEL.finditer(sentence) if asks else ():
             before, after = sentence[: label.start()], sentence[label.end() :]
             about = re.match(
                 r"(?i) ?(?:reset|problem|issue|error|manager|has|was|is|重置|[问問][题題]|已)", after
             )
-            asks = re.search(r"(?i)[?？:：]|please|need|[请請]|麻[烦煩]", sentence)
-            if asks and not about and _ASKING.search(before) and not _NOT_ASKING.search(before):
+            if not about and _ASKING.search(before) and not _NOT_ASKING.search(before):
                 yield label.lastgroup or ""
 
 

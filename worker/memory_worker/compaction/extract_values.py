@@ -54,9 +54,13 @@ def extract_values(
 
 def _of_user(said: MessageText) -> Iterator[Value]:
     """A clause of a pasted text is not in the user's voice."""
+    values = list(islice(values_in(said.text), _MOST))
+    if all(value.kind != "passage" for value in values):
+        yield from values
+        return
     (turn,) = turns_of([said], Scene())
     own = " ".join(turn.own)
-    for value in values_in(said.text):
+    for value in values:
         if value.kind == "passage" and (turn.scene.borrowed or turn.played) and value.text not in own:
             yield value._replace(label="引文" if is_chinese(value.text) else "quoted")
         else:

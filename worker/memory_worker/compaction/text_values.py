@@ -42,10 +42,12 @@ _QUANTITIES = (
     rf"(?:{_HAN_NUMBER}{{2,8}}|[两三四五六七八九十])(?:{_HAN_UNIT})|{_HAN_NUMBER}{{1,4}}[千万亿](?!不|别)",
     r"(?:\d{1,3}-)?\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,6})?(?!\w)|\d{1,12}\.\d{1,12}(?!\w|\.\d)",
 )
+_NO_PROSE = "(?![a-z]++ )"
+"""Most words are plain ones, and this passes over them quickly."""
 _VALUE = re.compile(
-    rf"(?:(?<!\w)|(?!\w))(?:(?P<address>{'|'.join(_ADDRESSES)})|(?P<date>{DATE})"
-    rf"|(?P<quantity>{'|'.join(_QUANTITIES)})|`(?P<code>[^`\s]{{3,80}})`"
-    r"|(?P<word>#?\w{1,200}+(?:[-.]\w{1,200}+|:\d{2,5}\b){0,12}+))",
+    rf"(?:(?<!\w)|(?!\w))(?:{_NO_PROSE}(?P<address>{'|'.join(_ADDRESSES)})|(?P<date>{DATE})"
+    rf"|(?P<quantity>{'|'.join(_QUANTITIES)})|`(?P<code>[^`\s]{{3,80}})`|{_NO_PROSE}"
+    r"(?P<word>#?\w{1,200}+(?:[-.]\w{1,200}+|:\d{2,5}\b){0,12}+))",
     re.ASCII,
 )
 _CODE = re.compile(r"(?!\d+(?:st|nd|rd|th|s|-[a-z-]+)$|(?:19|20)\d\d$)(?=.*\d)(?:#.{2,}|.{4,})")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 from memory_store import ranges
@@ -18,6 +18,7 @@ _WORD = re.compile(rf"[^\W_{HAN}]+")
 class Dependencies:
     def __init__(self, task: Task) -> None:
         self._task = task
+        self._is_telling = cache(_is_telling)
 
     def of(
         self, text: str, cited: Sequence[MessageText], replaced: Sequence[Note]
@@ -30,7 +31,7 @@ class Dependencies:
         messages = self._task.messages
         first, last = messages[0].seq, messages[-1].seq
         own = set[str]().union(*(self._said[said.seq] for said in cited))
-        foreign = _words(text) - own
+        foreign = self._words(text) - own
         used = {said.seq for said in cited} | {seq for seq, words in self._said.items() if foreign & words}
         spans = [(seq, seq) for seq in used] + [(cited[0].seq, cited[-1].seq)]
         # A question and its answer only mean something together.
@@ -51,16 +52,16 @@ class Dependencies:
 
     @cached_property
     def _said(self) -> dict[int, set[str]]:
-        return {said.seq: _words(said.whole) for said in self._task.messages}
+        return {said.seq: self._words(said.whole) for said in self._task.messages}
 
     @cached_property
     def _noted(self) -> list[tuple[Note, set[str]]]:
-        return [(note, _words(note.text)) for note in (*self._task.notes, *self._task.values)]
+        return [(note, self._words(note.text)) for note in (*self._task.notes, *self._task.values)]
+
+    def _words(self, text: str) -> set[str]:
+        """Key terms, and whole words too: stems would take one name for another, and miss "42" or "MS"."""
+        return key_terms(text) | {w.casefold() for w in filter(self._is_telling, set(_WORD.findall(text)))}
 
 
-def _words(text: str) -> set[str]:
-    """Key terms, and whole words too: stems would take one name for another, and miss "42" or "MS"."""
-    telling = (
-        w for w in set(_WORD.findall(text)) if w.isdigit() or (w.isupper() and len(w) > 1) or key_terms(w)
-    )
-    return key_terms(text) | {word.casefold() for word in telling}
+def _is_telling(word: str) -> bool:
+    return word.isdigit() or (word.isupper() and len(word) > 1) or bool(key_terms(word))

@@ -105,6 +105,8 @@ def fitted(task: Task, tokens: int) -> Task:
 
 def _relevant_values(task: Task) -> list[Note]:
     """Those that the messages may outdate. One with no label could be a password that an old record holds."""
+    if not task.values:
+        return []
     said = " ".join(said.whole for said in task.messages)
     known = " ".join([said, *(redact_secrets(note.text) for note in task.notes)])
     labelled = [note for note in task.values if note.text != value_of(note) or note.text in known]

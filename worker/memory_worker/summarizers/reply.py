@@ -78,8 +78,9 @@ def check(reply: str, task: Task) -> Checked:
     named, requests, checked = handles(task), requests_in(task.messages, task.owner), Checked()
     said = "\n".join(f"{said.name} {said.whole}" for said in task.messages)
     shown = Shown("\n".join([task.owner, said, *map(text_of, named.values())]))
-    own = key_terms(" ".join([task.owner, said, *(note.text for note in (*task.notes, *task.values))]))
     lent = [key_terms(note.text) for note in (*task.added, *task.beside, *task.ended)]
+    own_texts = [task.owner, said, *(note.text for note in (*task.notes, *task.values))]
+    own = key_terms(" ".join(own_texts)) if lent else set()
     rare_terms = _rare_terms(task, key_terms(said)) if task.scope == "user" else {}
     dependencies = Dependencies(task)
     own_ids = {note.id for note in (*task.notes, *task.values)}
