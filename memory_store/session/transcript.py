@@ -42,6 +42,7 @@ class Transcript:
     archived: int
     pending: Sequence[StoredMessage] = ()
     _lacking: dict[str, ranges.Range] = field(init=False)
+    _opening: list[StoredMessage] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self._lacking = {
@@ -74,7 +75,7 @@ class Transcript:
         unarchived = [row for row in unarchived if kind in (None, row.kind) and containing in row.json]
         for row in reversed(unarchived) if reverse else ():
             yield row
-        last = min(last, self.archived)
+        first, last = max(first, 1), min(last, self.archived)
         while live := ranges.narrow(first, last, self.doc.erased):
             first, last = live
             rows = await self.stores.messages.page(
@@ -109,12 +110,14 @@ class Transcript:
 
     async def opening(self) -> list[StoredMessage]:
         """The system messages that open the session."""
-        rows = []
-        async for row in self.scan(1, self.last, page=3):
-            if row.kind != SYSTEM:
-                break
-            rows.append(row)
-        return rows
+        if self._opening is None:
+            rows = []
+            async for row in self.scan(1, self.last, page=3):
+                if row.kind != SYSTEM:
+                    break
+                rows.append(row)
+            self._opening = rows
+        return self._opening
 
     async def window(self, through: int, stubbed: int, policy: Policy, encoding: str) -> Window:
         """The window after a record's `through`. What is read depends on the budget, not on the history.

@@ -57,7 +57,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     transcript = Transcript(stores, doc, doc.last_seq)
     summarizer = await services.summarizers.of(doc.namespace)
     batches_a_rebuild = policy.max_tokens * _SHOWN_EVERY / summarizer.batch_tokens
-    # Planning reads the whole window twice, so a large one is planned only when its compaction begins.
+    # Planning reads the whole window, so a large one is planned only when its compaction begins.
     keeps_plan = batches_a_rebuild > 1 and record.goal > record.through
     state = await stores.live.state(doc.key) if keeps_plan else None
     planned, load = (Plan(), state.load) if state else await _plan(transcript, record, encoding)
@@ -117,7 +117,9 @@ async def _plan(transcript: Transcript, record: Record, encoding: str) -> tuple[
     built = await prebuild(transcript, policy, encoding)
     if not built.load.due(policy):
         return Plan(), built.load
-    lean = await transcript.window(record.through, transcript.last, policy, encoding)
+    lean = built.window
+    if RESULT in lean.kinds:
+        lean = await transcript.window(record.through, transcript.last, policy, encoding)
     return plan(built.window.split()[1], paired(lean.split()[1], encoding), built.load, policy), built.load
 
 

@@ -115,10 +115,10 @@ async def _ask(
     try:
         proposed = await summarizer.summarize(task) if task.messages else []
     finally:
-        if task.usage:
-            await stores.sessions.add_usage(doc, task.usage)
+        bills = [stores.sessions.add_usage(doc, task.usage)] if task.usage else []
         if task.usage["llm_calls"]:
-            await stores.usage.add_today(doc.namespace, task.usage)
+            bills.append(stores.usage.add_today(doc.namespace, task.usage))
+        await asyncio.gather(*bills)  # so that they share one wait for the journal
     forgotten: set[str] = set()
     if forgets := [each for each in proposed if isinstance(each, Forget)]:
         forgetting = Forgetting(forgets, task)

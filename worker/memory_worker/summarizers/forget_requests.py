@@ -27,14 +27,14 @@ _REQUEST = re.compile(
     re.IGNORECASE,
 )
 _VERB = re.compile(
-    "forget|delete|erase|remove|wipe|clear|purge|drop|scrub|remember|stor|sav|retain|keep"
+    "forget|delete|erase|remove|wipe|clear|purge|drop|scrub|remember|stor[ei]|sav[ei]|retain|keep"
     "|忘|记|記|保存|删|刪|清|抹|olv|esque|oubli|verg|dimentica|забудь|잊어"
 )
 """Each form of `_REQUEST` has one of these, and looking for them takes a fraction of its time."""
 _OPPOSITE = re.compile(
     r"(?i)(?:n['’]t|not|never|did) (?:you |ever )?forget|(?:[别別]|不要|不能)(?:把.{1,20})?忘"
 )
-SENTENCE = re.compile(r'(?:[^\n.!?。！？"]|[.!?](?=\w))+')
+SENTENCE = re.compile(r'(?:[^\n.!?。！？"]++|[.!?](?=\w))+')
 
 
 def is_request(sentence: str) -> bool:

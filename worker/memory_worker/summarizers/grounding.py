@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from functools import cached_property
 
 from memory_store.text import is_chinese
 
@@ -59,21 +60,39 @@ _ENGLISH = re.compile(r"\b(?:the|and|is|my|you|it|of|to|for|i)\b")
 
 
 class Shown:
-    """The text of a request."""
+    """The text of a request. Most notes have no identifier or amount, so it is analysed only as needed."""
 
     def __init__(self, text: str) -> None:
-        text = unicodedata.normalize("NFKC", text).casefold()
-        self._words = set(re.findall("[a-z0-9]+", text))
-        self._numbers = {value for found in _NUMBER.finditer(text) for value in _readings(found)}
-        self._numbers |= {Decimal(digits) for digits in re.findall(r"\d{1,30}", text)}
-        dictated = []
-        for run in _SPELLED.findall(text):
-            parts = re.findall(_NUMERAL, run)
-            self._numbers.update(_spelled(parts))
-            dictated.append("".join(str(_NUMERALS.get(part, "")) for part in parts))
-        self._numbers |= {Decimal(digits) for digits in dictated if digits}
-        self._squashed = " ".join([_squash(text), *dictated])
-        self._reads_numerals = is_chinese(text) or bool(_ENGLISH.search(text))
+        self._text = unicodedata.normalize("NFKC", text).casefold()
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(re.findall("[a-z0-9]+", self._text))
+
+    @cached_property
+    def _numerals(self) -> list[list[str]]:
+        """The parts of each number that is spelled out."""
+        return [re.findall(_NUMERAL, run) for run in _SPELLED.findall(self._text)]
+
+    @cached_property
+    def _dictated(self) -> list[str]:
+        return ["".join(str(_NUMERALS.get(part, "")) for part in parts) for parts in self._numerals]
+
+    @cached_property
+    def _numbers(self) -> set[Decimal]:
+        return {
+            *(value for found in _NUMBER.finditer(self._text) for value in _readings(found)),
+            *(value for parts in self._numerals for value in _spelled(parts)),
+            *map(Decimal, filter(None, [*re.findall(r"\d{1,30}", self._text), *self._dictated])),
+        }
+
+    @cached_property
+    def _squashed(self) -> str:
+        return " ".join([_squash(self._text), *self._dictated])
+
+    @cached_property
+    def _reads_numerals(self) -> bool:
+        return is_chinese(self._text) or bool(_ENGLISH.search(self._text))
 
     def supports(self, note: str) -> bool:
         """Whether each identifier and amount of the note was shown, in whatever format."""
