@@ -46,7 +46,8 @@ _LABELS = {
 }
 _ANY_LABEL = "|".join(f"(?P<{kind}>{words})" for kind, words in _LABELS.items())
 _LABEL = re.compile(
-    rf"(?:(?<![a-z])|(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])|(?<=PG)))(?:{_ANY_LABEL})(?:(?![a-z_])|(?<=[{HAN}]))",
+    r"(?! )(?:(?<![a-z])|(?![a-z])|(?-i:(?<=[a-z])(?=[A-Z])|(?<=PG)))"
+    rf"(?:{_ANY_LABEL})(?:(?![a-z_])|(?<=[{HAN}]))",
     _FLAGS,
 )
 _PAGING = re.compile(r"(?:page|next|continuation|cursor|sync|[eb]os|pad)[ _-]?$", _FLAGS)

@@ -45,7 +45,7 @@ _QUANTITIES = (
 _NO_PROSE = "(?![a-z]++ )"
 """Most words are plain ones, and this passes over them quickly."""
 _VALUE = re.compile(
-    rf"(?:(?<!\w)|(?!\w))(?:{_NO_PROSE}(?P<address>{'|'.join(_ADDRESSES)})|(?P<date>{DATE})"
+    rf"(?:(?<!\w)|(?!\w))(?! )(?:{_NO_PROSE}(?P<address>{'|'.join(_ADDRESSES)})|(?P<date>{DATE})"
     rf"|(?P<quantity>{'|'.join(_QUANTITIES)})|`(?P<code>[^`\s]{{3,80}})`|{_NO_PROSE}"
     r"(?P<word>#?\w{1,200}+(?:[-.]\w{1,200}+|:\d{2,5}\b){0,12}+))",
     re.ASCII,

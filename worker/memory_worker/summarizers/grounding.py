@@ -88,7 +88,10 @@ class Shown:
 
     @cached_property
     def _squashed(self) -> str:
-        return " ".join([_squash(self._text), *self._dictated])
+        return _squash(self._text)
+
+    def _has_squashed(self, plain: str) -> bool:
+        return plain in self._squashed or (plain.isdigit() and any(plain in each for each in self._dictated))
 
     @cached_property
     def _reads_numerals(self) -> bool:
@@ -105,12 +108,12 @@ class Shown:
     def _unless_known(self, found: re.Match[str]) -> str:
         """Takes out an identifier that was shown, so that its digits aren't read as amounts."""
         plain = _squash(found[0])
-        known = len(plain) >= (7 if plain.isdigit() else 5) and plain in self._squashed
+        known = len(plain) >= (7 if plain.isdigit() else 5) and self._has_squashed(plain)
         return " " if known and (plain.isdigit() or not _MEASURE.fullmatch(found[0])) else found[0]
 
     def _has_token(self, token: str) -> bool:
         if re.search(r"[_@]|[a-z]\.(?:com|org|net|io|cn)\b", token):
-            return _squash(token) in self._squashed
+            return self._has_squashed(_squash(token))
         numbered = any(map(str.isdigit, token))
         for part in re.split("[-/]", token):
             is_code = any(map(str.isdigit, part)) or (part.isupper() and (numbered or len(part) >= 6))
@@ -121,7 +124,7 @@ class Shown:
     def _has_word(self, part: str) -> bool:
         """Also one that was written apart, as "A 123" for "A123"."""
         words = set(re.findall("[a-z0-9]+", part.casefold()))
-        return words <= self._words or (len(part) > 3 and _squash(part) in self._squashed)
+        return words <= self._words or (len(part) > 3 and self._has_squashed(_squash(part)))
 
     def _has_number(self, found: re.Match[str]) -> bool:
         text, readings = found.string, set(_readings(found))
