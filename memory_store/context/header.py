@@ -1,23 +1,26 @@
 """The header: the pins and rendered notes that Redis holds beside a session's window."""
 
 from types import MappingProxyType
-from typing import NamedTuple
+from zlib import crc32
 
 import orjson
+from msgspec import Struct
 
 from memory_store.codec import dumps, printable
-from memory_store.context.system_message import Pins, RenderedNotes
+from memory_store.context.system_message import NO_NOTES, Pins, RenderedNotes
 from memory_store.ranges import Merged
 from memory_store.tokens import count
 
 
-class ContextHeader(NamedTuple):
+class ContextHeader(Struct, frozen=True):
     pins: Pins = MappingProxyType({})
-    memory: RenderedNotes = RenderedNotes()
+    memory: RenderedNotes = NO_NOTES
     through: int = 0
     """The last seq that memory stands for."""
     erased: str = "[]"
     """Seq ranges that hold no message, as JSON: only coverage needs them parsed."""
+    checksum: int = 0
+    """Of the bytes that it was decoded from."""
 
     def encode(self, encoding: str) -> bytes:
         pins = [(dumps(name)[1:-1], text and printable(text)) for name, text in self.pins.items()]
@@ -28,7 +31,7 @@ class ContextHeader(NamedTuple):
         counted_in, pins, text, tokens, ranks, through, erased = orjson.loads(raw)
         if counted_in != encoding:
             tokens = count(text, encoding)
-        return cls(dict(pins), RenderedNotes(text, tokens, ranks), through, erased)
+        return cls(dict(pins), RenderedNotes(text, tokens, ranks), through, erased, crc32(raw))
 
     def erased_ranges(self) -> Merged:
         erased: Merged = orjson.loads(self.erased)

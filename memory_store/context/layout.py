@@ -1,6 +1,6 @@
 """Sharing a budget among instructions, tools, pins, memory, recall and the window."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from memory_store.context.budget import memory_cap
 from memory_store.context.header import ContextHeader
@@ -8,6 +8,7 @@ from memory_store.context.kept import put_back, set_aside
 from memory_store.context.pairing import paired
 from memory_store.context.select import earliest, fit, lead, newest_step, pick, select
 from memory_store.context.system_message import (
+    NO_NOTES,
     STORED,
     Instructions,
     RenderedNotes,
@@ -28,8 +29,7 @@ from memory_store.policy import Policy
 _NO_BASIS = Basis()
 
 
-@dataclass(slots=True)
-class View:
+class View(Struct):
     """All that a context is built from."""
 
     policy: Policy
@@ -47,14 +47,15 @@ class View:
 _CHAT = Target()
 
 
-@dataclass(slots=True)
-class Layout:
+class Layout(Struct):
     """A context before anything is recalled into it."""
 
     view: View
     budget: int
     head: list[Message]
+    system: Message | None
     memory: RenderedNotes
+    """With `system`: what `head` is made of."""
     window: Window
     stored: list[Line]
     """The opening system messages and their copies."""
@@ -122,8 +123,8 @@ def _fill(
     )
     kept, window = set_aside(paired(talk, encoding), policy.keep_tools)
     system = system_message(stored, header.pins, instructions)
-    memory = header.memory if policy.strategy != "window" else RenderedNotes()
-    ahead, pinned = leading_messages(system, RenderedNotes(), policy.memory_role, encoding)
+    memory = header.memory if policy.strategy != "window" else NO_NOTES
+    ahead, pinned = leading_messages(system, NO_NOTES, policy.memory_role, encoding)
     fixed = pinned + tool_tokens + REPLY_PRIMING
     room = budget - fixed - held
     if room < 0 and (system or tool_tokens or window.seqs or held):
@@ -166,9 +167,8 @@ def _fill(
     is_whole = not (overflows or kept)
     shows_stored = instructions is None and STORED not in header.pins
     tokens = total + REPLY_PRIMING if total else 0
-    return Layout(
-        view, budget, ahead, memory, window, stored, shows_stored, tool_tokens, pinned, cost, tokens, is_whole
-    )
+    parts = (ahead, system, memory, window, stored, shows_stored)
+    return Layout(view, budget, *parts, tool_tokens, pinned, cost, tokens, is_whole)
 
 
 def _newest(window: Window) -> tuple[list[int], int]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from memory_store import ranges
 from memory_store.context.layout import Layout
 from memory_store.context.pairing import paired
-from memory_store.context.thinking import Request, RequestLog, thinking_from
+from memory_store.context.thinking import Request, RequestLog, checksum, thinking_from
 from memory_store.context.window import Line, Window
 from memory_store.formats import USER, FormatName, Message, content_text, sendable
 from memory_store.formats.anthropic_request import (
@@ -191,10 +191,12 @@ def _with_valid_thinking(
     is_transcript = layout.is_whole and not (
         target.varies or view.header.pins or view.version or view.window.cut or layout.memory.text
     )
+    # Naming the memory by its header and its length is quicker than reading its text.
+    memory = layout.memory.text and (view.header.checksum, len(layout.memory.text), view.policy.memory_role)
     request = Request(
         target.session,
         form,
-        (layout.head, target.tools, view.version),
+        checksum((layout.system, memory, target.tools, view.version)),
         window,
         content_text(recalled.message) if recalled else "",
         _recalled_at(layout) if recalled else 0,

@@ -27,7 +27,7 @@ class RenderedNotes(NamedTuple):
             return self
         levels = sorted(set(self.ranks) - {0})
         fitting = bisect_right(levels, limit, key=lambda level: self._up_to(level, encoding).tokens)
-        return self._up_to(levels[fitting - 1], encoding) if fitting else RenderedNotes()
+        return self._up_to(levels[fitting - 1], encoding) if fitting else NO_NOTES
 
     def _up_to(self, level: int, encoding: str) -> "RenderedNotes":
         lines = zip(self.text.split("\n"), self.ranks, strict=True)
@@ -36,6 +36,8 @@ class RenderedNotes(NamedTuple):
             text, count_again(text, encoding), tuple(rank for rank in self.ranks if rank <= level)
         )
 
+
+NO_NOTES = RenderedNotes()
 
 STORED = "system"
 """The name of the pin that holds a session's stored instructions."""
@@ -74,7 +76,7 @@ def leading_messages(
     if not memory.text:
         return ([system], cost_of(system, encoding, count_again)) if system else ([], 0)
     if system is None or role == "user":
-        messages, cost = leading_messages(system, RenderedNotes(), role, encoding)
+        messages, cost = leading_messages(system, NO_NOTES, role, encoding)
         return [*messages, text_message(role, memory.text)], cost + FRAMING + memory.tokens
     whole, without_memory = with_paragraph(system, memory.text)
     return [whole], cost_of(without_memory, encoding, count_again) + memory.tokens

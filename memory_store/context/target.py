@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from memory_store.checks import plain, quoted
 from memory_store.codec import printable
@@ -15,7 +17,7 @@ from memory_store.formats.chat import check_text_parts
 from memory_store.formats.convert import FORMATS
 
 
-class Target(NamedTuple):
+class Target(Struct, frozen=True):
     format: FormatName = "openai"
     session: str = ""
     log: RequestLog | None = None

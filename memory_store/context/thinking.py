@@ -10,10 +10,10 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple
 from zlib import crc32
 
 import orjson
+from msgspec import Struct
 
 from memory_store.context.window import Window
 from memory_store.formats import Message
@@ -23,7 +23,7 @@ _REMEMBERED = 20_000
 _NONE = range(0)
 
 
-class Basis(NamedTuple):
+class Basis(Struct, frozen=True):
     """What is known of the requests that thinking was made behind. Redis has it in a session's state."""
 
     requests: str = ""
@@ -32,13 +32,13 @@ class Basis(NamedTuple):
     """How many messages' thinking was made behind the whole transcript and nothing else."""
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     """What decides whether two requests start alike."""
 
     session: str
     form: str
-    head: object
-    """As JSON values: all that stands ahead of the window, and the tools."""
+    head: int
+    """The `checksum` of all that stands ahead of the window, and the tools."""
     window: Window
     recalled: str
     recalled_at: int
@@ -49,11 +49,14 @@ class Request(NamedTuple):
         """Of the request up to a line of the window."""
         window = self.window
         recalled = (self.recalled, self.recalled_at) if self.recalled and end > self.recalled_at else None
-        parts = (self.head, recalled, window.seqs[:end], window.costs[:end], window.marks[:end])
-        try:
-            return crc32(orjson.dumps(parts))
-        except TypeError:  # an integer past 64 bits
-            return crc32(ascii(parts).encode())
+        return checksum((self.head, recalled, window.seqs[:end], window.costs[:end], window.marks[:end]))
+
+
+def checksum(value: object) -> int:
+    try:
+        return crc32(orjson.dumps(value))
+    except TypeError:  # an integer past 64 bits
+        return crc32(ascii(value).encode())
 
 
 _Known = tuple[int, int, int, int]

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from io import BytesIO
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 import orjson
+from msgspec import Struct
 
 from memory_store import large_json
 from memory_store.codec import dumps
@@ -105,8 +105,7 @@ def _parse(array: bytes) -> Any:
     return large_json.parse(array.decode()) if is_heavy or b"\t" in array else orjson.loads(array)
 
 
-@dataclass(slots=True)
-class Window:
+class Window(Struct):
     """Columns, not rows, so that the usual read does no work per message in Python."""
 
     seqs: list[int]
@@ -117,7 +116,7 @@ class Window:
     """The highest seq that has been folded or trimmed away, if any."""
     traits: int = 0
     """Those that all its messages are known to have."""
-    _kinds: str | None = field(default=None, repr=False, compare=False)
+    _kinds: str | None = None
 
     @classmethod
     def decode(cls, raw: bytes, cut: int, encoding: str) -> Self:

@@ -6,8 +6,9 @@ to its own step, so a window that grows at its end gives a list that does, and p
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from memory_store.codec import dumps
 from memory_store.formats import anthropic, chat, gemini, responses, usual
@@ -56,8 +57,7 @@ FORMATS = tuple(_PROVIDERS)
 _SHORT_ID = min(chat.LONGEST_ID, responses.LONGEST_ID, anthropic.LONGEST_ID)
 
 
-@dataclass(slots=True)
-class Converted:
+class Converted(Struct):
     messages: list[Message] = field(default_factory=list)
     extra_tokens: int = 0
     """What conversion added, at the most: labels, new ids, and prices that differ."""

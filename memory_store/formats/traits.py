@@ -4,6 +4,8 @@ A window whose messages all have a provider's trait, and whose tool steps are in
 """
 
 import re
+from itertools import compress
+from operator import itemgetter
 
 from memory_store.formats import anthropic, chat, gemini, responses
 from memory_store.formats.anthropic_request import needs_no_look, thinking_in
@@ -20,7 +22,7 @@ from memory_store.formats.content import (
     USER,
     Message,
 )
-from memory_store.formats.message import is_plain_chat, mark_of
+from memory_store.formats.message import is_plain_chat, mark_of, tool_ids
 from memory_store.formats.parts import string
 
 CHAT, RESPONSES, ANTHROPIC, GEMINI, NO_THINKING = 1, 2, 4, 8, 16
@@ -33,7 +35,10 @@ _PLAIN_TEXT = CHAT | RESPONSES | ANTHROPIC | NO_THINKING
 _BLOCK_MARKS = USER + ASSISTANT + BLOCK_CALL + OTHER_RESULT
 _ITEM_MARKS = USER + ASSISTANT + SYSTEM + REPLY_ITEMS + OTHER_RESULT
 _CHAT_PAIR, _ITEM_PAIR, _BLOCK_PAIR = CALL + RESULT, CALL_ITEM + OTHER_RESULT, BLOCK_CALL + OTHER_RESULT
-_SINGLE_STEPS = {pair: re.compile(pair) for pair in (_CHAT_PAIR, _ITEM_PAIR, _BLOCK_PAIR)}
+_ONLY = {mark: bytes(code == ord(mark) for code in range(256)) for mark in (CALL, CALL_ITEM, BLOCK_CALL)}
+"""Tables that translate one mark to 1, and all others to 0."""
+_Steps = tuple[list[Message], list[Message]]
+_CHAT_RESULT_ID, _ITEM_ID = itemgetter("tool_call_id"), itemgetter("call_id")
 _CHAT_STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
 _ITEM_STEP = re.compile(f"{CALL_ITEM}[{REPLY_ITEMS}]*{OTHER_RESULT}*|{OTHER_RESULT}")
 _DANGLING = re.compile(f"{OTHER_ITEM}(?![{REPLY_ITEMS}])")
@@ -85,32 +90,26 @@ def with_steps_checked(traits: int, marks: str, messages: list[Message]) -> int:
     return traits
 
 
+def _single_steps(pair: str, marks: str, messages: list[Message]) -> _Steps | None:
+    """If each message of calls is followed by one of results, and none else is: both kinds, in order."""
+    if not marks.count(pair) == marks.count(pair[0]) == marks.count(pair[1]):
+        return None
+    is_call = marks.encode().translate(_ONLY[pair[0]])
+    return [*compress(messages, is_call)], [*compress(messages, b"\0" + is_call)]
+
+
 def _chat(marks: str, messages: list[Message]) -> bool:
-    if steps := _single_steps(_CHAT_PAIR, marks):
-        ids = {
-            call
-            for i in steps
-            if len(calls := messages[i]["tool_calls"]) == 1
-            and (call := calls[0]["id"]) == messages[i + 1]["tool_call_id"]
-            and 0 < len(call) <= chat.LONGEST_ID
-        }
-        if len(ids) == len(steps):
-            return True
+    if steps := _single_steps(_CHAT_PAIR, marks, messages):
+        ids = [call["id"] for reply in steps[0] for call in reply["tool_calls"]]
+        if ids == [*map(_CHAT_RESULT_ID, steps[1])] and all(ids) and len(set(ids)) == len(ids):
+            return max(map(len, ids)) <= chat.LONGEST_ID
     return chat.steps_are_sendable(messages, map(re.Match.span, _CHAT_STEP.finditer(marks)))
 
 
-def _single_steps(step: str, marks: str) -> list[int] | None:
-    """Where the calls are, if each message of calls is followed by one of results and none else is."""
-    if not marks.count(step) == marks.count(step[0]) == marks.count(step[1]):
-        return None
-    return list(map(re.Match.start, _SINGLE_STEPS[step].finditer(marks)))
-
-
 def _items(marks: str, items: list[Message]) -> bool:
-    if (steps := _single_steps(_ITEM_PAIR, marks)) is not None:
-        return len({call for i in steps if (call := items[i]["call_id"]) == items[i + 1]["call_id"]}) == len(
-            steps
-        )
+    if steps := _single_steps(_ITEM_PAIR, marks, items):
+        ids = [*map(_ITEM_ID, steps[0])]
+        return ids == [*map(_ITEM_ID, steps[1])] and len(set(ids)) == len(ids)
     ids = []
     for start, end in map(re.Match.span, _ITEM_STEP.finditer(marks)):
         calls = [items[i]["call_id"] for i in range(start, end) if marks[i] == CALL_ITEM]
@@ -122,27 +121,31 @@ def _items(marks: str, items: list[Message]) -> bool:
 
 
 def _blocks(marks: str, messages: list[Message]) -> bool:
-    if (steps := _single_steps(_BLOCK_PAIR, marks)) is None:
+    if not (steps := _single_steps(_BLOCK_PAIR, marks, messages)):
         return False
-    calls = [(i, b["id"]) for i in steps for b in messages[i]["content"] if b["type"] == "tool_use"]
-    results = [
-        (i, b["tool_use_id"]) for i in steps for b in messages[i + 1]["content"] if b["type"] == "tool_result"
-    ]
-    return calls == results and len({each for _, each in calls}) == len(calls)
+    calls = [b["id"] for each in steps[0] for b in each["content"] if b["type"] == "tool_use"]
+    results = [b["tool_use_id"] for each in steps[1] for b in each["content"] if b["type"] == "tool_result"]
+    return calls == results and len(set(calls)) == len(calls) and _answered_in_turn(steps, len(calls))
 
 
 def _contents(marks: str, contents: list[Message]) -> bool:
-    if (steps := _single_steps(_BLOCK_PAIR, marks)) is None:
+    if not (steps := _single_steps(_BLOCK_PAIR, marks, contents)):
         return False
     calls = [
-        (i, body["name"])
-        for i in steps
-        for part in contents[i]["parts"]
+        body["name"]
+        for each in steps[0]
+        for part in each["parts"]
         if (body := part.get("functionCall") or part.get("function_call"))
     ]
-    return calls == [
-        (i, body["name"])
-        for i in steps
-        for part in contents[i + 1]["parts"]
+    results = [
+        body["name"]
+        for each in steps[1]
+        for part in each["parts"]
         if (body := part.get("functionResponse") or part.get("function_response"))
     ]
+    return calls == results and _answered_in_turn(steps, len(calls))
+
+
+def _answered_in_turn(steps: _Steps, calls: int) -> bool:
+    """Whether each step has as many results as calls. Every message of either kind has at least one."""
+    return calls == len(steps[0]) or [*map(tool_ids, steps[0])] == [*map(tool_ids, steps[1])]

@@ -1,10 +1,10 @@
 """The OpenAI Agents SDK's `Session`, and the filter that keeps each call of a run within the budget."""
 
-from dataclasses import replace
 from typing import Any, cast
 
 from agents import SessionSettings, TResponseInputItem
 from agents.run_config import CallModelData, ModelInputData
+from msgspec.structs import replace
 
 from memory_store.checks import check_number, plain
 from memory_store.client import Memory

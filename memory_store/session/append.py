@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from memory_store import checks, large_json
 from memory_store.codec import dumps, hash_id
 from memory_store.context.bulk import MAX_WINDOW_BYTES
@@ -62,7 +64,7 @@ class Limits(NamedTuple):
     total_bytes: int
 
 
-class Checked(NamedTuple):
+class Checked(Struct, frozen=True):
     """An append whose arguments are valid."""
 
     messages: list[Message]

@@ -9,7 +9,7 @@ from memory_store.context.budget import Load, memory_cap
 from memory_store.context.header import ContextHeader
 from memory_store.context.kept import set_aside
 from memory_store.context.pairing import paired
-from memory_store.context.system_message import RenderedNotes, leading_messages, system_message
+from memory_store.context.system_message import NO_NOTES, leading_messages, system_message
 from memory_store.context.window import Window
 from memory_store.formats import USER
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
@@ -41,7 +41,7 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
     stored, talk = window.split()
     kept, rest = set_aside(paired(talk, encoding), policy.keep_tools)
     pinned = (
-        leading_messages(system_message(stored, pins, None), RenderedNotes(), policy.memory_role, encoding)[1]
+        leading_messages(system_message(stored, pins, None), NO_NOTES, policy.memory_role, encoding)[1]
         + REPLY_PRIMING
     )
     pinned += min(sum(line.tokens for line in kept), Load(pinned, 0, 0, 0, 0).room(policy) // 2)

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from memory_store.context.header import ContextHeader
 from memory_store.context.layout import Layout, View, lay_out
-from memory_store.context.system_message import Instructions, RenderedNotes
+from memory_store.context.system_message import NO_NOTES, Instructions
 from memory_store.context.target import Target
 from memory_store.context.thinking import Basis, RequestLog
 from memory_store.context.window import LARGE_WINDOW, Window
@@ -53,7 +54,7 @@ class Reader:
                 if view and (not state.owner or state.hides_user_notes == (view.policy.user_memory == "off")):
                     return view, degraded
                 if view and last_try:
-                    return replace(view, header=view.header._replace(memory=RenderedNotes())), degraded
+                    return replace(view, header=replace(view.header, memory=NO_NOTES)), degraded
                 if last_try:
                     raise Damaged("a session in Redis is damaged, and MongoDB is needed to rebuild it")
             elif last_try:

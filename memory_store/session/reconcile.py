@@ -5,7 +5,9 @@ So unarchived messages are matched by id, never by seq, and those that remain ar
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from memory_store import ranges
 from memory_store.codec import loads

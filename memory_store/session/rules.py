@@ -1,7 +1,8 @@
 """Who owns a session, and which policy it follows. No I/O."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from memory_store.errors import Forbidden
 from memory_store.names import Ref
@@ -18,8 +19,7 @@ class Parties(NamedTuple):
     agent: str
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """A client's call on one session."""
 
     ref: Ref

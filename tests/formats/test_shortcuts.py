@@ -1,9 +1,9 @@
 """The quick ways through a read give exactly what the long way gives."""
 
 import random
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from memory_store import InvalidInput, Policy
 from memory_store.context.header import ContextHeader

@@ -45,7 +45,7 @@ def check_context(context, ledger):
 
 
 def _as_sent(message, ledger):
-    """Conversion makes one message of an assistant's texts and the calls next to them, which were sent apart."""
+    """Conversion makes one message of an assistant's calls and the texts beside them, sent apart."""
     pieces = [{**message, "content": None, "tool_calls": [call]} for call in message.get("tool_calls", ())]
     if not pieces:
         return [message]

@@ -1,10 +1,11 @@
 """One append, as it waits in Redis to be archived: a stamp, then JSON."""
 
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 import orjson
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from memory_store.errors import Damaged
 from memory_store.messages.stored import StoredMessage, microseconds
@@ -17,8 +18,7 @@ def message_id(batch_id: str, index: int) -> str:
     return f"{batch_id}{index:03x}"
 
 
-@dataclass(slots=True)
-class Batch:
+class Batch(Struct):
     id: str
     user: str
     """The user id that came with it, as JSON text; or empty."""

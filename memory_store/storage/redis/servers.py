@@ -3,8 +3,10 @@
 import asyncio
 import time
 from contextlib import suppress
+from operator import length_hint
 from typing import Any
 
+import hiredis
 from redis import exceptions
 from redis.asyncio import ConnectionPool, Redis
 from redis.asyncio.cluster import RedisCluster
@@ -26,9 +28,9 @@ def _pack(command: Command) -> list[Any]:
 
     A large one comes in pieces, since copying it whole would hold up the event loop.
     """
+    if sum(map(length_hint, command)) <= _PIECE:
+        return [hiredis.pack_command(command)]
     parts = [part if isinstance(part, bytes) else str(part).encode() for part in command]
-    if sum(map(len, parts)) <= _PIECE:
-        return [b"*%d\r\n%s" % (len(parts), b"".join([b"$%d\r\n%s\r\n" % (len(p), p) for p in parts]))]
     pieces: list[Any] = [bytearray(b"*%d\r\n" % len(parts))]
     for part in parts:
         pieces[-1] += b"$%d\r\n" % len(part)

@@ -1,8 +1,11 @@
 """Reading and writing one session's keys."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from memory_store.errors import Damaged, Unreadable
 from memory_store.names import Ref
@@ -28,8 +31,7 @@ _ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "beg
 _READ_PENDING, _FIND_UNARCHIVED = map(Script, ("read_pending", "find_unarchived"))
 
 
-@dataclass
-class AppendRequest:
+class AppendRequest(Struct):
     """The arguments of append.lua."""
 
     key: str
@@ -140,9 +142,10 @@ class Sessions:
             names.append(keys.idempotency(request.key, idempotency_hash))
         timeout = TIMEOUT + 2 * len(body) // _SLOW_BYTES_A_SECOND
         shard = self._redis.shard(request.key)
+        args = asdict(request)
         if shard.tag:  # it takes appends until its share is used up, however large the last one is
-            request = replace(request, max_total=request.max_total // keys.SHARDS + len(body))
-        reply: bytes = await shard.run(_APPEND, names, request, body, *lines, timeout=timeout)
+            args["max_total"] = request.max_total // keys.SHARDS + len(body)
+        reply: bytes = await shard.run(_APPEND, names, args, body, *lines, timeout=timeout)
         return reply.decode()
 
     async def view(self, key: str, size: int = 0) -> tuple[SessionState | None, bytes | None, bytes]:

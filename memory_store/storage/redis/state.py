@@ -1,22 +1,41 @@
 """A live session's bookkeeping in Redis."""
 
-from operator import itemgetter
-from typing import NamedTuple, get_origin
+from contextlib import suppress
 
-import orjson
+import msgspec
+from msgspec import Struct
 
 from memory_store.context.budget import Load
 from memory_store.errors import Damaged
 from memory_store.storage import versions
 
+_STORED_NAMES = {
+    "policy_fixed": "fixed",
+    "policy_changed": "stale",
+    "cached_at": "born",
+    "last_append": "active",
+    "oldest_pending": "oldest",
+    "verified": "checked",
+    "has_user_notes": "adopted",
+    "generation": "life",
+    "erasing_until": "fenced",
+    "pending_bytes": "bytes",
+    "window_bytes": "size",
+    "baseline": "marks",
+}
 
-class SessionState(NamedTuple):
-    """Ids and the policy are JSON text, or empty. Stamps are microseconds, as text for Lua's sake."""
 
+class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
+    """Ids and the policy are JSON text, or empty. Stamps are microseconds, as text for Lua's sake.
+
+    A state from release 0.1.0 lacks the fields that have a default.
+    """
+
+    format: int
     namespace: str
     id: str
     owner: str
-    agent: str
+    agent: str = ""
     policy: str
     policy_fixed: bool
     """Set by `configure`, after which appends don't change the policy."""
@@ -32,13 +51,13 @@ class SessionState(NamedTuple):
     """It has been checked against MongoDB, so its seqs and its owner are final."""
     has_user_notes: bool
     """The header was built with the owner's notes."""
-    hides_user_notes: bool
+    hides_user_notes: bool = False
     """It was built for a policy that leaves them out."""
     generation: int
     revision: int
     version: int
     """With `generation` and `revision`: those of the MongoDB document that the header was built from."""
-    listed_version: int
+    listed_version: int = 0
     """The `version` whose deleted messages Redis has listed, so that no retry shows them: see deleted.lua."""
     erasing_until: int
     """Until this time, in milliseconds, an erasure is under way and `if_version` fails."""
@@ -58,10 +77,10 @@ class SessionState(NamedTuple):
     rounds: int
     """With `tokens`: running totals, which have meaning only against `baseline` and `trim_at`."""
     trim_at: int
-    baseline: list[int]
+    baseline: tuple[int, int, int, int, int]
     """At the last rebuild: tokens of pins and memory; then the totals of folded tokens, rounds and seqs."""
-    requests: str
-    from_transcript: int
+    requests: str = ""
+    from_transcript: int = 0
     """With `requests`: the `Basis` of Claude's thinking."""
 
     @property
@@ -75,30 +94,11 @@ class SessionState(NamedTuple):
         return (self.cached_at, self.build) == (other.cached_at, other.build)
 
 
-_STORED_NAMES = {
-    "policy_fixed": "fixed",
-    "policy_changed": "stale",
-    "cached_at": "born",
-    "last_append": "active",
-    "oldest_pending": "oldest",
-    "verified": "checked",
-    "has_user_notes": "adopted",
-    "generation": "life",
-    "erasing_until": "fenced",
-    "pending_bytes": "bytes",
-    "window_bytes": "size",
-    "baseline": "marks",
-}
-_ADDED_FIELDS = {
-    "agent": "",
-    "hides_user_notes": False,
-    "listed_version": 0,
-    "requests": "",
-    "from_transcript": 0,
-}
-"""Those that a state from release 0.1.0 lacks."""
-_values_of = itemgetter(*(_STORED_NAMES.get(name, name) for name in SessionState._fields))
-_TYPES: tuple[object, ...] = tuple(get_origin(kind) or kind for kind in SessionState.__annotations__.values())
+class _AnyState(Struct):
+    format: int
+
+
+_decode = msgspec.json.Decoder(SessionState).decode
 
 
 def stored_fields(**fields: object) -> dict[str, object]:
@@ -108,17 +108,13 @@ def stored_fields(**fields: object) -> dict[str, object]:
 
 def parse_state(raw: bytes) -> SessionState:
     try:
-        stored = orjson.loads(raw)
-        versions.STATE.check(stored["format"])
-        values = _values_of(_ADDED_FIELDS | stored)
-        if (
-            tuple(map(type, values)) == _TYPES
-            and len(stored["marks"]) == 5
-            and stored["archived"] <= stored["last"]
-        ):
-            return SessionState._make(values)
-    except (ValueError, TypeError, KeyError):
+        state = _decode(raw)
+        if state.format <= versions.STATE.version and state.archived <= state.last:
+            return state
+    except ValueError:
         pass
+    with suppress(ValueError):  # a newer format may have other fields
+        versions.STATE.check(msgspec.json.decode(raw, type=_AnyState).format)
     raise Damaged("a session in Redis is damaged: its state is not readable")
 
 

@@ -2,7 +2,7 @@
 -- A state's fields have their stored names here. `SessionState` in state.py maps and explains them.
 
 local args = cjson.decode(ARGV[1])
-local keys_taken = 0
+local keys_taken, type = 0, type -- a local is quicker to call
 
 -- The next of KEYS, or nil after the last.
 local function take_key()
