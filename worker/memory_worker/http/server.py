@@ -12,6 +12,7 @@ from typing import Any
 import structlog
 import uvicorn
 from fastapi import FastAPI, Request, Response
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
@@ -116,21 +117,42 @@ def _url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+class _App(FastAPI):
+    """Runs a call's endpoint itself: FastAPI's layers and its search of the routes would only add time."""
+
+    def __init__(self, service: Service, calls: list[Route], **options: Any) -> None:
+        super().__init__(routes=[*calls, *probes.routes], **options)
+        self.state.service = service
+        self.add_middleware(_Middleware, service=service)
+        self._calls = {("POST", route.path): route for route in calls}
+        self._run_call = _Middleware(_run_endpoint, service)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if route := self._calls.get((scope["method"], scope["path"])):
+            scope["app"], scope["route"] = self, route
+            await self._run_call(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
+
+
+async def _run_endpoint(scope: Scope, receive: Receive, send: Send) -> None:
+    response = await scope["route"].endpoint(Request(scope, receive))
+    await response(scope, receive, send)
+
+
 def create_app(service: Service) -> FastAPI:
-    calls = [route for route in call_routes().routes if isinstance(route, Route)]
-    app = FastAPI(
+    app = _App(
+        service,
+        [route for route in call_routes().routes if isinstance(route, Route)],
         title="memory-store",
         version=version("memory-store"),
         description=_DESCRIPTION,
-        routes=[*calls, *probes.routes],
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers={404: _no_route, 405: _no_route},
     )
-    app.state.service = service
-    app.add_middleware(_Middleware, service=service, calls=calls)
     app.routes.append(McpRoute(service))
     app.routes.extend(inspector_routes())
 
@@ -151,14 +173,10 @@ def create_app(service: Service) -> FastAPI:
 
 
 class _Middleware:
-    """Checks the site, adds headers, turns errors into replies, and records each request.
+    """Checks the site, adds headers, turns errors into replies, and records each request."""
 
-    It runs a call's endpoint itself: FastAPI's layers and its search of the routes would only add time.
-    """
-
-    def __init__(self, app: ASGIApp, service: Service, calls: list[Route]) -> None:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
-        self._calls = {("POST", route.path): route for route in calls}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = time.perf_counter(), 0
@@ -172,12 +190,8 @@ class _Middleware:
 
         refusal = None
         try:
-            request, app = Request(scope, receive), self._app
-            self._service.access.check_site(request.headers)
-            if route := self._calls.get((scope["method"], scope["path"])):
-                scope["route"] = route
-                app = await route.endpoint(request)
-            await app(scope, receive, answer)
+            self._service.access.check_site(Headers(scope=scope))
+            await self._app(scope, receive, answer)
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except asyncio.CancelledError:  # uvicorn would answer in plain text
