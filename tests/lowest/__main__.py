@@ -72,7 +72,7 @@ def pytest(python, tests, **env):
 
 def main():
     with TemporaryDirectory() as scratch:
-        client = install(Path(scratch, "client"), [], [*PYTEST, *SERVERS, "hiredis"])
+        client = install(Path(scratch, "client"), [], [*PYTEST, *SERVERS])
         service = install(Path(scratch, "service"), ["worker", "openai", "onnx"], [*PYTEST, "httpx"])
         statuses = [
             pytest(service, SERVICE_TESTS),

@@ -29,7 +29,7 @@ def _pack(command: Command) -> list[Any]:
     A large one comes in pieces, since copying it whole would hold up the event loop.
     """
     if sum(map(length_hint, command)) <= _PIECE:
-        return [hiredis.pack_command(command)]
+        return [hiredis.pack_command(command)]  # type: ignore[arg-type]  # typed as a tuple of one
     parts = [part if isinstance(part, bytes) else str(part).encode() for part in command]
     pieces: list[Any] = [bytearray(b"*%d\r\n" % len(parts))]
     for part in parts:
