@@ -98,10 +98,9 @@ def lay_out(
 def _convert(layout: Layout) -> Converted:
     view, name, window = layout.view, layout.target.format, layout.window
     ahead, extra = layout.head, 0
-    openings = [line for line in layout.stored if line.mark == OPENING] if layout.shows_stored else []
     if name in ("anthropic", "gemini"):
         ahead = split_system(ahead)[1]
-    elif name == "responses" and openings:  # they come back as they were stored, with their roles
+    elif name == "responses" and (openings := _openings(layout)):  # they come back as stored, with roles
         pins = system_message([], view.header.pins, None)
         rest, cost = leading_messages(pins, layout.memory, view.policy.memory_role, view.encoding)
         ahead = [*(line.message for line in openings), *rest]
@@ -110,6 +109,10 @@ def _convert(layout: Layout) -> Converted:
     converted = convert(ahead, window.messages, window.kinds, name, view.encoding, as_is=as_is)
     converted.extra_tokens += extra
     return converted
+
+
+def _openings(layout: Layout) -> list[Line]:
+    return [line for line in layout.stored if line.mark == OPENING] if layout.shows_stored else []
 
 
 def _fill(

@@ -58,6 +58,8 @@ def all_pins(stored: list[Line], pins: Pins) -> dict[str, str]:
 
 def system_message(stored: list[Line], pins: Pins, instructions: Instructions | None) -> Message | None:
     """Instructions and pins as one message. The opening messages keep their parts and unknown fields."""
+    if not (stored or pins or instructions):
+        return None
     openings = []
     texts: list[Instructions] = []
     if instructions is None and STORED not in pins:

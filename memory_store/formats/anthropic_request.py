@@ -66,7 +66,10 @@ def needs_no_look(message: Message) -> bool:
             call_id = string(block, "id")
             if not (0 < len(call_id) <= LONGEST_ID and string(block, "name")) or NOT_IN_NAMES.search(call_id):
                 return False
-        elif block["type"] not in _USUAL and block["type"] != "tool_result":
+        elif block["type"] == "tool_result":
+            if not string(block, "tool_use_id"):
+                return False
+        elif block["type"] not in _USUAL or "id" in block or "tool_use_id" in block:
             return False
     return True
 

@@ -4,7 +4,7 @@ A window whose messages all have a provider's trait, and whose tool steps are in
 """
 
 import re
-from itertools import compress
+from itertools import chain, compress, repeat
 from operator import itemgetter
 
 from memory_store.formats import anthropic, chat, gemini, responses
@@ -38,7 +38,7 @@ _CHAT_PAIR, _ITEM_PAIR, _BLOCK_PAIR = CALL + RESULT, CALL_ITEM + OTHER_RESULT, B
 _ONLY = {mark: bytes(code == ord(mark) for code in range(256)) for mark in (CALL, CALL_ITEM, BLOCK_CALL)}
 """Tables that translate one mark to 1, and all others to 0."""
 _Steps = tuple[list[Message], list[Message]]
-_CHAT_RESULT_ID, _ITEM_ID = itemgetter("tool_call_id"), itemgetter("call_id")
+_CHAT_RESULT_ID, _ITEM_ID, _CONTENT = map(itemgetter, ("tool_call_id", "call_id", "content"))
 _CHAT_STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
 _ITEM_STEP = re.compile(f"{CALL_ITEM}[{REPLY_ITEMS}]*{OTHER_RESULT}*|{OTHER_RESULT}")
 _DANGLING = re.compile(f"{OTHER_ITEM}(?![{REPLY_ITEMS}])")
@@ -123,9 +123,14 @@ def _items(marks: str, items: list[Message]) -> bool:
 def _blocks(marks: str, messages: list[Message]) -> bool:
     if not (steps := _single_steps(_BLOCK_PAIR, marks, messages)):
         return False
-    calls = [b["id"] for each in steps[0] for b in each["content"] if b["type"] == "tool_use"]
-    results = [b["tool_use_id"] for each in steps[1] for b in each["content"] if b["type"] == "tool_result"]
+    calls, results = _in_blocks("id", steps[0]), _in_blocks("tool_use_id", steps[1])
     return calls == results and len(set(calls)) == len(calls) and _answered_in_turn(steps, len(calls))
+
+
+def _in_blocks(field: str, messages: list[Message]) -> list[str]:
+    """The field of each block that has it. With Anthropic's trait, only calls and results have ids."""
+    blocks = chain.from_iterable(map(_CONTENT, messages))
+    return [*filter(None, map(dict.get, blocks, repeat(field)))]
 
 
 def _contents(marks: str, contents: list[Message]) -> bool:

@@ -137,16 +137,16 @@ async def fill(
     view: View, budget: int, instructions: Instructions | None, target: Target, aside: int = 0
 ) -> Layout:
     """`lay_out`, in a thread when it may have long text to count or shorten."""
-
-    def counted() -> Layout:
-        tools = count_again(target.tools, view.encoding) if target.tools else 0
-        return lay_out(view, budget, instructions, tools, aside, target)
-
     if (
         view.size > LARGE_WINDOW
         or len(target.tools) > 4 * _LONG_TEXT
         or (instructions and not is_small(instructions, _LONG_TEXT))
         or (sum(view.window.costs) > budget and max(view.window.costs) > 4000)
     ):
-        return await asyncio.to_thread(counted)
-    return counted()
+        return await asyncio.to_thread(_counted, view, budget, instructions, target, aside)
+    return _counted(view, budget, instructions, target, aside)
+
+
+def _counted(view: View, budget: int, given: Instructions | None, target: Target, aside: int) -> Layout:
+    tools = count_again(target.tools, view.encoding) if target.tools else 0
+    return lay_out(view, budget, given, tools, aside, target)

@@ -3,7 +3,7 @@
 In a cluster each shard has its own set of them, with its hash tag after the prefix.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -59,6 +59,7 @@ class QueueKeys(NamedTuple):
     """Hash: tries so far, and the last cause, for each session that is backing off."""
 
 
+@lru_cache(maxsize=1024)
 def session(key: str) -> SessionKeys:
     base = f"{PREFIX}s:{key}:"
     return SessionKeys(base + "state", base + "frame", base + "window", base + "pending", base + "recent")
