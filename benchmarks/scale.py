@@ -22,7 +22,6 @@ from benchmarks.chaos.model import answer, shown_in
 from benchmarks.chaos.plan import Plan
 from benchmarks.chaos.processes import Process
 from benchmarks.chaos.talk import tags_in
-from memory_settings import Settings
 from memory_store import Memory, Policy
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Connection
@@ -122,10 +121,10 @@ async def _folded(redis_url):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="too small a backlog to judge the speed by")
-    parser.add_argument("--slots", type=int, default=Settings.model_fields["worker_slots"].default)
-    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4, 8])
-    parser.add_argument("--sessions", type=int, default=256)
-    parser.add_argument("--llm-seconds", type=float, default=5)
+    parser.add_argument("--slots", type=int, default=4)
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2, 4])
+    parser.add_argument("--sessions", type=int, default=320)
+    parser.add_argument("--llm-seconds", type=float, default=1)
     parser.add_argument("--cluster", action="store_true", help="on a Redis Cluster of three primaries")
     options = parser.parse_args()
     sessions, passes = 16 if options.quick else options.sessions, {}
