@@ -197,7 +197,7 @@ async def append(
             trim_bytes=MAX_WINDOW_BYTES,
             max_window=FULL_WINDOW_BYTES,
             batch=name,
-            nonce=nonce,
+            nonce="" if key is None else nonce,
             if_version=-1 if version is None else version,
             tokens=tokens,
             rounds=rounds,

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec import Struct, to_builtins
 
 from memory_store.errors import Damaged, Unreadable
 from memory_store.names import Ref
@@ -31,14 +30,14 @@ _ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "beg
 _READ_PENDING, _FIND_UNARCHIVED = map(Script, ("read_pending", "find_unarchived"))
 
 
-class AppendRequest(Struct):
+class AppendRequest(Struct, kw_only=True, omit_defaults=True):
     """The arguments of append.lua."""
 
     key: str
     namespace: str
     id: str
-    user: str
-    agent: str
+    user: str = ""
+    agent: str = ""
     policy: str
     encoding: str
     trim_at: int
@@ -46,28 +45,28 @@ class AppendRequest(Struct):
     max_window: int
     """With `trim_bytes`: the window's size past which it is to be trimmed, and that it never passes."""
     batch: str
-    nonce: str
+    nonce: str = ""
     """Tells this call's own retry from another call with the same idempotency key."""
-    if_version: int
+    if_version: int = -1
     """-1 for any version."""
     tokens: int
     rounds: int
     max_messages: int
     max_bytes: int
     max_total: int
-    format: int
+    format: int = 1
     """The oldest format of a state that can hold the messages."""
-    policy_format: int
-    said: str
+    policy_format: int = 1
+    said: str = ""
     """The caller's `at`, in microseconds; or empty for now."""
     pause: int
     """Microseconds from which a gap between two appends is a pause."""
-    marked: bool
+    marked: bool = False
     """The lines already have the mark for that pause."""
-    requests: str
-    from_transcript: int
+    requests: str = ""
+    from_transcript: int = 0
     """With `requests`: the `Basis` of the thinking in these messages. It is empty if they have none."""
-    sifted: bool
+    sifted: bool = False
     """The messages that the script named as deleted have been taken out."""
 
 
@@ -142,7 +141,7 @@ class Sessions:
             names.append(keys.idempotency(request.key, idempotency_hash))
         timeout = TIMEOUT + 2 * len(body) // _SLOW_BYTES_A_SECOND
         shard = self._redis.shard(request.key)
-        args = asdict(request)
+        args = to_builtins(request)
         if shard.tag:  # it takes appends until its share is used up, however large the last one is
             args["max_total"] = request.max_total // keys.SHARDS + len(body)
         reply: bytes = await shard.run(_APPEND, names, args, body, *lines, timeout=timeout)

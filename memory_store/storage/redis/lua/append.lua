@@ -1,5 +1,6 @@
 -- Store one append, extend the window, and make the session due for archiving.
--- `args` is an `AppendRequest`. The batch follows, then a window line for each message.
+-- `args` is an `AppendRequest`, less the fields that have their defaults.
+-- The batch follows, then a window line for each message.
 local session, backlog, archive, idempotency_key = take_session(), take_backlog(), take_queue(), take_key()
 local batch, first_line = ARGV[2], 3
 local now = microseconds()
@@ -7,10 +8,10 @@ local state = read_state(session.state) or start_state(session, backlog, now)
 local count, bytes = #ARGV - first_line + 1, #batch + 16
 
 if state.format > NEWEST_FORMAT then return 'format ' .. state.format end
-if args.user ~= '' and state.owner ~= '' and args.user ~= state.owner then
+if args.user and state.owner ~= '' and args.user ~= state.owner then
   return state.checked and 'forbidden user' or 'unverified user'
 end
-if args.agent ~= '' and state.agent ~= '' and args.agent ~= state.agent then
+if args.agent and state.agent ~= '' and args.agent ~= state.agent then
   return state.checked and 'forbidden agent' or 'unverified agent'
 end
 if idempotency_key then
@@ -22,7 +23,7 @@ if idempotency_key then
 elseif redis.call('ZSCORE', session.recent, args.batch) then
   return 'stored'
 end
-if args.if_version >= 0 then
+if args.if_version then
   if not state.checked then return 'unverified version' end
   if args.if_version ~= state.version or state.fenced > now / 1000 then return 'version' end
 end
@@ -36,12 +37,12 @@ end
 if (redis.call('HGET', backlog.totals, 'bytes') or 0) + bytes > args.max_total then return 'full' end
 
 -- After a pause, `Policy.timestamps` marks a window line. Only the client can count its tokens, so it is told.
-local said, last_said = args.said ~= '' and args.said or stamp(now), state.said or state.active
+local said, last_said = args.said or now, state.said or state.active
 if not args.marked and state.last > 0 and said - last_said >= args.pause then
   local policy = (state.fixed or args.policy == '') and state.policy or args.policy
-  if policy ~= '' and cjson.decode(policy).timestamps then return 'pause ' .. last_said .. ' ' .. said end
+  if policy ~= '' and cjson.decode(policy).timestamps then return 'pause ' .. last_said .. ' ' .. (args.said or stamp(now)) end
 end
-state.said = args.said ~= '' and args.said or nil
+state.said = args.said
 
 local lines = {}
 for index = 1, count do
@@ -68,15 +69,15 @@ if state.tokens == 0 and state.build == 0 then state.trim_at = args.trim_at end
 if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
   state.policy, state.stale = args.policy, state.build > 0 or state.last > 0
   state.trim_at = math.min(state.trim_at, args.trim_at)
-  state.format = math.max(state.format, args.policy_format)
+  state.format = math.max(state.format, args.policy_format or 1)
 end
-state.format = math.max(state.format, args.format)
-if args.requests ~= '' then
+if args.format then state.format = math.max(state.format, args.format) end
+if args.requests then
   state.requests = args.requests
-  state.from_transcript = (tonumber(state.from_transcript) or 0) + args.from_transcript
+  state.from_transcript = (tonumber(state.from_transcript) or 0) + (args.from_transcript or 0)
 end
 local former_owner, was_archived = state.owner, state.oldest == ''
-claim(state, args.user, args.agent)
+claim(state, args.user or '', args.agent or '')
 if was_archived then state.oldest = state.active end
 if was_archived or former_owner ~= state.owner then update_listing(backlog, args.key, state, former_owner) end
 state.last, state.bytes, state.size = state.last + count, state.bytes + bytes, state.size + #lines

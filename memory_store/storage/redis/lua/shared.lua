@@ -2,7 +2,7 @@
 -- A state's fields have their stored names here. `SessionState` in state.py maps and explains them.
 
 local args = cjson.decode(ARGV[1])
-local keys_taken, type = 0, type -- a local is quicker to call
+local keys_taken = 0
 
 -- The next of KEYS, or nil after the last.
 local function take_key()
@@ -56,7 +56,19 @@ end
 -- The newest format of a state that these scripts know: `STATE` in versions.py. A state's format never falls.
 local NEWEST_FORMAT = 2
 
-local blank_state
+-- False, or an error, unless each field of `new_state` has its type. Calling `type` takes five times as long.
+local function has_its_types(s)
+  local texts = {s.namespace, s.id, s.owner, s.policy, s.encoding, s.born, s.active, s.oldest}
+  local flags = {s.fixed, s.checked, s.adopted, s.stale, s.expiring}
+  local integers = {
+    s.format, s.life, s.revision, s.version, s.fenced, s.build, s.numbering, s.last, s.archived, s.bytes, s.size,
+    s.cut, s.tokens, s.rounds, s.trim_at, s.marks[1], s.marks[2], s.marks[3], s.marks[4], s.marks[5],
+  }
+  for index = 1, 8 do if texts[index] .. '' ~= texts[index] then return false end end
+  for index = 1, 5 do if not not flags[index] ~= flags[index] then return false end end
+  for index = 1, 20 do if integers[index] - integers[index] % 1 ~= integers[index] then return false end end
+  return #s.marks == 5
+end
 
 -- The state and its JSON, with no check of its fields.
 local function decode_state(key)
@@ -69,13 +81,9 @@ end
 local function read_state(key)
   local state, raw = decode_state(key)
   if not state then return nil end
-  blank_state = blank_state or new_state('', '', '', '')
   if state.format <= NEWEST_FORMAT then
-    for name, value in pairs(blank_state) do
-      local found = state[name]
-      if type(found) ~= type(value) or (value == 0 and found % 1 ~= 0) then return nil end
-    end
-    if #state.marks ~= #blank_state.marks or state.archived > state.last then return nil end
+    local ran, typed = pcall(has_its_types, state)
+    if not (ran and typed) or state.archived > state.last then return nil end
   end
   state.agent = state.agent or ''
   return state, raw
