@@ -9,6 +9,9 @@ from benchmarks.speed.calls import Samples
 from benchmarks.speed.rig import median, p99
 from benchmarks.speed.versus import OURS, PEERS, WRITERS
 
+_BETWEEN = "floor, between appends"
+"""The floor of calls that alternate with appends. It is slower than one in a run of reads."""
+
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (head, ["---"] * len(head), *rows))
@@ -23,13 +26,14 @@ def ratio(samples: Samples, name: str, to: str = "floor") -> float:
 
 
 def against_floor(samples: Samples) -> dict[str, tuple[float, float]]:
-    """Each memory's `context` straight after an append, and its `append`, in floors."""
-    ours = (
-        ratio(samples, "context after append", "floor, between appends"),
-        ratio(samples, "append", "floor, between appends"),
-    )
-    return {OURS: ours} | {
-        peer: (ratio(samples, f"{peer} context"), ratio(samples, f"{peer} append")) for peer in PEERS
+    """Each memory's `context` straight after an append, and its `append`, in floors.
+
+    All share one floor, so that the figures compare as the times do.
+    """
+    names = {OURS: ("context after append", "append")} | {p: (f"{p} context", f"{p} append") for p in PEERS}
+    return {
+        memory: (ratio(samples, context, _BETWEEN), ratio(samples, append, _BETWEEN))
+        for memory, (context, append) in names.items()
     }
 
 
@@ -72,22 +76,21 @@ def cluster(samples: Samples) -> str:
 
 
 def calls(usual: Samples, busy: Samples, large: Samples, web: Samples) -> str:
-    between, after = "floor, between appends", "context after append"
     rows = [
         ("The floor", usual, "floor", "floor"),
         ("`context`", usual, "context", "floor"),
         ("`context`, 100 times the history", usual, "context, long", "floor"),
         ("`context`, backlog of 10,000", usual, "context, behind", "floor"),
-        ("The floor, between appends", usual, between, between),
-        ("`context` straight after an append", usual, after, between),
-        ("`append`", usual, "append", between),
-        ("`append`, 100 times the history", usual, "append, long", between),
-        ("`append`, backlog of 10,000", usual, "append, behind", between),
+        ("The floor, between appends", usual, _BETWEEN, _BETWEEN),
+        ("`context` straight after an append", usual, "context after append", _BETWEEN),
+        ("`append`", usual, "append", _BETWEEN),
+        ("`append`, 100 times the history", usual, "append, long", _BETWEEN),
+        ("`append`, backlog of 10,000", usual, "append, behind", _BETWEEN),
         *((f"`{call}`, beside a busy worker", busy, call, "floor") for call in ("context", "append")),
         *((f"`{call}`, budget of 128,000", large, call, "floor") for call in ("context", "append")),
         ("`context` over HTTP", web, "context", "floor"),
         *(
-            (f"{peer} {call}", usual, f"{peer} {call}", "floor")
+            (f"{peer} {call}", usual, f"{peer} {call}", _BETWEEN)
             for peer in PEERS
             for call in ("context", "append")
             if f"{peer} {call}" in usual
