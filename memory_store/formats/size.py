@@ -136,13 +136,18 @@ def _json_cost(fields: Message, encoding: str) -> int:
 
 
 def _without_opaque(value: Any) -> Any:
+    """What holds nothing opaque is shared: each copy of a large value lengthens the collector's pauses."""
+    if not _holds_opaque(value):
+        return value
     if isinstance(value, dict):
         return {name: _without_opaque(item) for name, item in value.items() if not is_opaque(name, item)}
-    return [_without_opaque(item) for item in value] if isinstance(value, list) else value
+    return [_without_opaque(item) for item in value]
 
 
-def _holds_opaque(name: str, value: Any) -> bool:
-    return bool(_without_opaque({name: value}) != {name: value})
+def _holds_opaque(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(is_opaque(name, item) or _holds_opaque(item) for name, item in value.items())
+    return isinstance(value, list) and any(map(_holds_opaque, value))
 
 
 def _encrypted(value: Any) -> int:
@@ -198,7 +203,7 @@ def drop_a_part(message: Message, seq: int, encoding: str) -> Message | None:
         parts = turn.results[0].parts
     whole = sorted((_part_cost(p, turn, encoding), i) for i, p in enumerate(parts) if _can_drop(p, turn))
     unknown = _unknown_fields(copy) if has_role_and_content(copy) else []
-    fields = {f: _json_cost({f: copy[f]}, encoding) for f in unknown if not _holds_opaque(f, copy[f])}
+    fields = {f: _json_cost({f: copy[f]}, encoding) for f in unknown if not _holds_opaque({f: copy[f]})}
     costliest = max(fields, key=fields.__getitem__, default=None)
     if costliest is not None and (not whole or fields[costliest] + FRAMING > whole[-1][0]):
         marker = f"[{costliest[:40]} left out: message {seq} shortened]"
@@ -274,7 +279,7 @@ def bare_form(message: Message) -> Message:
     for part in turn.parts:
         if isinstance(part, Text | Call):
             for name, value in _unknown_part_fields(part, turn).items():
-                if name != "caller" and not _holds_opaque(name, value):
+                if name != "caller" and not _holds_opaque({name: value}):
                     del part.source[name]
     if responses.is_item(copy):
         return copy
