@@ -197,9 +197,11 @@ class _Writer:
         return True
 
     def _add_reply(self, reply: list[Message]) -> None:
+        """Gemini's calls must follow a user's content, so the model's contents before one join it."""
         sent = self.done.messages
-        if self.name == "gemini" and sent and sent[-1].get("role") == "model":  # a call must follow a user
-            reply[0]["parts"][:0] = sent.pop().get("parts") or ()
+        while self.name == "gemini" and sent and sent[-1].get("role") == "model":
+            parts = [*(sent.pop().get("parts") or ()), *reply[0]["parts"]]
+            reply = [reply[0] | {"parts": parts}, *reply[1:]]
         sent += reply
 
     def _step(self, messages: list[Message], replies: int) -> None:
@@ -212,16 +214,15 @@ class _Writer:
             and (provider.with_ids or (replies == 1 and len(messages) <= 2))
             and self._keeps_ids(messages[:replies])
         ):
-            sent += messages
+            self._add_reply(messages)
             return
         turns = [read(message) for message in messages]
         self._link(turns, own)
         if provider.with_ids and all(own[:replies]):
             sent += map(provider.with_ids, turns[:replies])
         elif all(own[:replies]) and self.name == "gemini":
-            sent.append(
-                messages[0] | {"parts": [p for m in messages[:replies] for p in m.get("parts") or ()]}
-            )
+            parts = [part for message in messages[:replies] for part in message.get("parts") or ()]
+            self._add_reply([messages[0] | {"parts": parts}])
         elif reply := self._write(turns[:replies]):
             self._add_reply(reply)
         if not provider.with_ids:

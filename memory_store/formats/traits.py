@@ -134,7 +134,7 @@ def _in_blocks(field: str, messages: list[Message]) -> list[str]:
 
 
 def _contents(marks: str, contents: list[Message]) -> bool:
-    if not (steps := _single_steps(_BLOCK_PAIR, marks, contents)):
+    if ASSISTANT + BLOCK_CALL in marks or not (steps := _single_steps(_BLOCK_PAIR, marks, contents)):
         return False
     calls = [
         body["name"]
