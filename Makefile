@@ -15,15 +15,15 @@ test: install
 
 # The client's tests on a Redis Cluster.
 test-cluster: install
-	ON_CLUSTER=1 $(BIN)/pytest $(IN_PARALLEL) tests/client $(ARGS)
+	ON_CLUSTER=1 $(BIN)/pytest $(IN_PARALLEL) tests/client tests/context tests/session tests/erasure $(ARGS)
 
 # The client's tests on the base install and the newest redis-py, in a temporary environment.
 test-newest-redis: install
-	tests/newest_redis/run $(BIN)/python $(ARGS)
+	tests/system/newest_redis/run $(BIN)/python $(ARGS)
 
 # A sample of the tests on the lowest versions that pyproject.toml declares, in temporary environments.
 test-lowest: install
-	$(BIN)/python -m tests.lowest $(ARGS)
+	$(BIN)/python -m tests.system.lowest $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -37,7 +37,7 @@ format: install
 
 install: $(VENV)/.dev-installed
 
-# Run these alone on the machine. docs/benchmarks.md says what goes in the folder DATA.
+# Run these alone on the machine. docs/internals/benchmarks.md says what goes in the folder DATA.
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 

@@ -12,19 +12,19 @@ from memory_store.errors import (
     MemoryStoreError,
     Unavailable,
 )
+from memory_store.language.secrets import redact_secrets
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Note
 from memory_store.policy import Policy
-from memory_store.redact import redact_secrets
 from memory_store.search.embedders.onnx import OnnxEmbedder
 from memory_store.search.embedders.openai import OpenAIEmbedder
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.searcher import Hit
-from memory_store.search.tools import MemoryTools
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.tenant import Usage, UserInfo
 from memory_store.sync import SyncMemory, SyncMemoryTools
+from memory_store.tools.memory_tools import MemoryTools
 
 __all__ = [
     "Appended",

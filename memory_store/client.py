@@ -17,7 +17,10 @@ from memory_store.checks import check_id, check_number, check_redact
 from memory_store.codec import dumps
 from memory_store.context.result import Context
 from memory_store.context.target import Target, check_instructions, check_target
+from memory_store.erasure import erase, offboard
 from memory_store.errors import BudgetTooSmall, InvalidInput
+from memory_store.flush import flush
+from memory_store.fork import fork
 from memory_store.formats import FormatName
 from memory_store.large_json import SMALL
 from memory_store.messages.stored import Entry
@@ -26,13 +29,9 @@ from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
-from memory_store.search.tool_scope import ToolScope
-from memory_store.search.tools import MemoryTools
-from memory_store.session import append, browse, edit, erase, offboard, tenant
+from memory_store.session import append, browse, edit, tenant
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
-from memory_store.session.flush import flush
-from memory_store.session.fork import fork
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill
 from memory_store.session.rules import Caller, budget_for
@@ -56,6 +55,9 @@ from memory_store.signatures import (
 )
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
+from memory_store.tools.memory_tools import MemoryTools
+from memory_store.tools.scope import ToolScope
+from memory_store.user_memory import edit as note_edits
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis, RedisCluster
@@ -415,8 +417,10 @@ class Memory:
         section: Literal["goals", "done", "open"] = "goals",
     ) -> Note:
         """Add a note to a session's record, or with only `user_id` to a user's. It is never condensed."""
-        text = await self._redacted_if_within(text, edit.MAX_NOTE_LENGTH)
-        return await edit.add_note(self._stores, self._record(session_id, user_id, agent_id), text, section)
+        text = await self._redacted_if_within(text, note_edits.MAX_NOTE_LENGTH)
+        return await note_edits.add_note(
+            self._stores, self._record(session_id, user_id, agent_id), text, section
+        )
 
     async def remove_note(
         self,
@@ -427,7 +431,9 @@ class Memory:
         agent_id: Agent = None,
     ) -> Removed:
         """Remove a note and any copies of it, and say whether there was one."""
-        return await edit.remove_note(self._stores, self._record(session_id, user_id, agent_id), note_id)
+        return await note_edits.remove_note(
+            self._stores, self._record(session_id, user_id, agent_id), note_id
+        )
 
     async def fork(
         self,

@@ -20,13 +20,14 @@ from memory_store.messages.stored import Entry
 from memory_store.notes.record import Record
 from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.session.append import check_append, keyed_name
-from memory_store.session.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, MAX_PIN_BYTES, SECTIONS, keep_removed
+from memory_store.session.edit import MAX_PIN_BYTES
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller, parties_of
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import records_of
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
+from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, SECTIONS, keep_removed
 
 __all__ = [
     "ROLES",

@@ -11,7 +11,8 @@ from pydantic import Field
 
 from memory_store.checks import MAX_APPEND_MESSAGES, MAX_ID_LENGTH
 from memory_store.session.browse import MAX_PAGE
-from memory_store.session.edit import MAX_NOTE_LENGTH, MAX_PIN_BYTES
+from memory_store.session.edit import MAX_PIN_BYTES
+from memory_store.user_memory.edit import MAX_NOTE_LENGTH
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[Sequence[Id], Field(max_length=MAX_PAGE)]

@@ -16,7 +16,7 @@ from memory_store.client import Memory
 from memory_store.errors import InvalidInput
 from memory_store.policy import Policy
 from memory_store.search.embedders.protocol import Embedder
-from memory_store.search.tools import MemoryTools
+from memory_store.tools.memory_tools import MemoryTools
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

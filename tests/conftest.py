@@ -11,9 +11,9 @@ import redis
 
 from memory_store import Memory
 from memory_worker.local import MongoServer, RedisServer
-from tests.newest_redis.workers import hosted_worker, worker_host
 from tests.support.cluster import ON_CLUSTER, Cluster
 from tests.support.cluster_view import AsOneRedis
+from tests.system.newest_redis.workers import hosted_worker, worker_host
 
 
 @pytest.fixture(autouse=True)

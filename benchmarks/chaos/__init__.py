@@ -1,1 +1,1 @@
-"""Writers and workers under faults, and a checker for what comes out. See docs/chaos.md."""
+"""Writers and workers under faults, and a checker for what comes out. See docs/internals/chaos.md."""

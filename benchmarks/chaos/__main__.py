@@ -17,7 +17,9 @@ from memory_worker.local import exit_on_signals
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description="See docs/chaos.md.")
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.chaos", description="See docs/internals/chaos.md."
+    )
     parser.add_argument("--seed", type=int, default=1, help="fixes the messages and the schedule of faults")
     parser.add_argument("--short", action="store_true", help="a run of about a minute")
     parser.add_argument("--cluster", action="store_true", help="on a Redis Cluster")

@@ -42,7 +42,7 @@ def _undercount():
 
 def _keep_erased():
     """An erasure leaves the notes as they are."""
-    from memory_store.session import erase
+    from memory_store.erasure import erase
 
     erase.roll_back = lambda record, seq: record
 

@@ -13,11 +13,11 @@ from memory_store.context.layout import View
 from memory_store.context.result import Context
 from memory_store.context.target import check_target
 from memory_store.context.window import Window
+from memory_store.erasure.pop import pop
 from memory_store.formats import SYSTEM, Message, check_message, kind_of
 from memory_store.integrations.agents_input import LineMaker, definitions, end_of
 from memory_store.integrations.common import check_memory, uninterrupted, warn_if_degraded
 from memory_store.session.browse import MAX_PAGE
-from memory_store.session.pop import pop
 from memory_store.session.read import fill
 from memory_store.session.rules import budget_for
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_store.language.stems import LANGUAGES, language_term
+from memory_store.language.terms import hashes
 from memory_store.search.segment import (
     NAMES_A_THING,
     PASSAGE,
@@ -19,8 +21,6 @@ from memory_store.search.segment import (
     Segment,
     embeddable,
 )
-from memory_store.search.stems import LANGUAGES, language_term
-from memory_store.search.terms import hashes
 
 Indexes = NDArray[np.intp]
 

@@ -3,11 +3,11 @@
 import re
 from typing import Literal, NamedTuple
 
-from memory_store.dates import Mention, find_date
+from memory_store.language.dates import Mention, find_date
+from memory_store.language.spellings import folded
+from memory_store.language.terms import is_identifier
 from memory_store.search import cues
 from memory_store.search.small_talk import is_sociable, subjects
-from memory_store.search.spellings import folded
-from memory_store.search.terms import is_identifier
 
 Kind = Literal["small talk", "pleasantry", "remark", "keywords", "statement", "question"]
 """Small talk has no subject. A pleasantry is sociable, and has a few words that may be one. A remark is any

@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_store.dates import Mention
+from memory_store.language.dates import Mention
 from memory_store.search.corpus import Corpus
 
 _DAYS_BEFORE, _DAYS_AFTER = 1, 7

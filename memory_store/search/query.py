@@ -10,9 +10,9 @@ import numpy as np
 
 from memory_store.codec import loads
 from memory_store.errors import Unavailable, Unreadable
+from memory_store.language.secrets import redact_answer
 from memory_store.names import UserRef
 from memory_store.policy import stored_policy
-from memory_store.redact import redact_answer
 from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.vectors import embed
 from memory_store.search.forks import repeats

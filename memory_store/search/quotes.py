@@ -5,10 +5,10 @@ from datetime import date
 
 import numpy as np
 
+from memory_store.language.terms import terms_of
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.passages import CLOSE, OPEN, heading, line, split
 from memory_store.search.segment import Floats
-from memory_store.search.terms import terms_of
 from memory_store.tokens import count, count_again
 
 _WEAKEST = 0.05

@@ -3,7 +3,7 @@
 In a conversation the answer seldom repeats the question's words: it follows the message that does, or
 stands in a stretch on the same subject, which is named once and is "it" from then on. So a passage scores
 for itself, its neighbours, its stretch, and what was named ahead of it.
-docs/benchmarks.md says on which data the weights were tuned.
+docs/internals/benchmarks.md says on which data the weights were tuned.
 """
 
 from collections.abc import Iterator
@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memory_store.language.terms import hashes, is_identifier, prefixes, terms_of
 from memory_store.search import cues, periods, speakers
 from memory_store.search.corpus import Corpus, Matches
 from memory_store.search.intent import Intent, intent_of
 from memory_store.search.quotes import best
 from memory_store.search.segment import Floats
-from memory_store.search.terms import hashes, is_identifier, prefixes, terms_of
 
 # Shares of a passage's match that go to itself and to the next one: a question hands more on to its reply.
 _KEPT_BY_QUESTION = 0.6

@@ -9,15 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from memory_store.dates import tells_time
 from memory_store.errors import Damaged
 from memory_store.formats import RESULT, SYSTEM
+from memory_store.language.dates import tells_time
+from memory_store.language.spellings import folded
+from memory_store.language.terms import hashes, name_term, terms_of
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.cues import asks, names_a_thing, tells_change
 from memory_store.search.passages import line, searchable, speaker_of, split
 from memory_store.search.small_talk import subjects
-from memory_store.search.spellings import folded
-from memory_store.search.terms import hashes, name_term, terms_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.segments import ANALYSIS, Content, SegmentInfo, erased_within
 from memory_store.tokens import count

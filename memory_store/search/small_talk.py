@@ -3,8 +3,8 @@
 import re
 from itertools import chain
 
-from memory_store.search.stems import stem
-from memory_store.search.terms import STOP_WORDS
+from memory_store.language.stems import stem
+from memory_store.language.terms import STOP_WORDS
 from memory_store.text import HAN
 
 # Greetings, thanks and reactions: they mark a message as sociable.

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from itertools import chain, islice, pairwise
 from typing import Literal
 
+from memory_store.language.stems import stem
+from memory_store.language.terms import hashes, terms_of
 from memory_store.search.corpus import Corpus
 from memory_store.search.intent import Intent
 from memory_store.search.quotes import words_of
 from memory_store.search.segment import Floats
-from memory_store.search.stems import stem
-from memory_store.search.terms import hashes, terms_of
 from memory_store.storage.mongo.segments import ANALYSIS
 
 Strength = Literal["none", "weak", "fair", "strong"]

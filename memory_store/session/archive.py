@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from memory_store.errors import Unreadable
 from memory_store.policy import stored_policy
+from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.phases import phase_of
-from memory_store.session.purge import purge_earlier_generations
 from memory_store.session.rebuild import SESSION_TTL, rebuild
 from memory_store.session.reconcile import activity, identity
 from memory_store.storage.mongo.documents import SessionDoc

@@ -1,40 +1,29 @@
-"""Changes by a person or an agent: pins, the policy, and notes. Each goes to MongoDB, then to Redis."""
+"""Changes to a session's pins and policy. Each goes to MongoDB, then to Redis."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
-from functools import partial
+from collections.abc import Callable
 
 from memory_store.checks import check_id, check_text
-from memory_store.codec import dumps, hash_id, loads, printable
+from memory_store.codec import dumps, hash_id, loads
 from memory_store.context.system_message import STORED, all_pins
 from memory_store.context.window import OPENING, Line, Window
-from memory_store.errors import InvalidInput, Unreadable
+from memory_store.errors import InvalidInput
 from memory_store.formats import sendable
-from memory_store.names import UserRef, sibling_key
-from memory_store.notes import forget
-from memory_store.notes.record import Note, Section, new_id
-from memory_store.notes.remember import agent_note, remembering, repeated
 from memory_store.policy import Policy, policy_text
-from memory_store.redact import redact_secrets
-from memory_store.session.catch_up import spread_notes
 from memory_store.session.open import open_session, open_transcript
-from memory_store.session.purge import erase_from_user, forgetting
 from memory_store.session.rebuild import rebuild
 from memory_store.session.reconcile import expiry
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, Versioned, record_fields, user_fields
+from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.stores import Stores
 
 MAX_PIN_BYTES = 1 << 20
-MAX_NOTE_LENGTH = 2000
-MAX_ADDED_NOTES = 200
-SECTIONS = ("goals", "done", "open")
 
 
-async def _edit(stores: Stores, caller: Caller, decide: Callable[[SessionDoc], Changes | None]) -> None:
+async def edit_session(
+    stores: Stores, caller: Caller, decide: Callable[[SessionDoc], Changes | None]
+) -> None:
     ref = caller.ref
     await open_session(stores, caller)
 
@@ -58,7 +47,7 @@ async def pin(stores: Stores, caller: Caller, text: str, name: str | None) -> st
             raise InvalidInput("a session's pins may take 1 MiB in all")
         return None if pins == doc.pins else {"pins": pins}
 
-    await _edit(stores, caller, decide)
+    await edit_session(stores, caller, decide)
     return name
 
 
@@ -70,7 +59,7 @@ async def unpin(stores: Stores, caller: Caller, name: str) -> bool:
         rest = {other: text for other, text in loads(doc.pins).items() if other != name}
         return {"pins": dumps(rest | ({STORED: None} if name == STORED else {}))}
 
-    await _edit(stores, caller, decide)
+    await edit_session(stores, caller, decide)
     return True
 
 
@@ -94,113 +83,4 @@ async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
         expires = expiry(text, max(doc.active, int(state.last_append)) or now())
         return {"fixed_policy": text, "encoding": policy.encoding, "expires": expires}
 
-    await _edit(stores, caller, decide)
-
-
-async def add_note(stores: Stores, target: Caller | UserRef, text: str, section: Section) -> Note:
-    """Add a note to a session's record, or to a user's. One that is already there is returned."""
-    if section not in SECTIONS:
-        raise InvalidInput(f"section must be one of {', '.join(SECTIONS)}")
-    words = printable(check_text(text, "text", MAX_NOTE_LENGTH))
-    note = Note(id=new_id(), section=section, text=words, at=datetime.now(UTC), origin="person")
-
-    stored = note
-
-    def decide(doc: Versioned) -> Changes | None:
-        nonlocal stored
-        record = doc.notes()
-        added = [other for other in record.notes if other.origin == "person"]
-        stored = next((other for other in added if (other.section, other.text) == (section, words)), note)
-        if stored is not note:
-            return None
-        if len(added) >= MAX_ADDED_NOTES:
-            raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes: remove one first")
-        names = {} if isinstance(target, Caller) else user_fields(target)
-        return record_fields(record.model_copy(update={"notes": (*record.notes, note)})) | names
-
-    if isinstance(target, Caller):
-        await _edit(stores, target, decide)
-    else:
-        await stores.users.edit(target.key, decide)
-        await spread_notes(stores, target)
-    return stored
-
-
-async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tuple[Note, bool]:
-    """Add an agent's note to a user's record. Returns the note that holds the text, and whether it is new."""
-    note = agent_note(redact_secrets(printable(check_text(text, "text", MAX_NOTE_LENGTH)).strip()), at)
-    shared = (await stores.users.get(user.shared.key)).notes().notes if user.agent else ()
-    held = note
-
-    def decide(doc: UserDoc) -> Changes | None:
-        nonlocal held
-        record = doc.notes()
-        # Looked for at each try, so that of two calls at once the loser finds the winner's note.
-        if known := repeated((*shared, *record.notes), note):
-            held = known
-            return None
-        return record_fields(remembering(record, note)) | user_fields(user)
-
-    await stores.users.edit(user.key, decide, heavy=True)
-    await spread_notes(stores, user)  # also for a repeat, which may be the retry of a call that failed here
-    return held, held.id == note.id
-
-
-async def remove_note(stores: Stores, target: Caller | UserRef, note_id: str) -> bool:
-    check_id(note_id, "note_id")
-    if isinstance(target, Caller):
-        note = _find((await open_session(stores, target, history=True))[0], note_id)
-        if note:
-            await _edit(stores, target, partial(_removing, note))
-        return bool(note)
-    for scope in target.visible:
-        if note := _find(await stores.users.get(scope.key, history=True), note_id):
-            await _remove_from_user(stores, scope, note)
-            return True
-    return False
-
-
-def _find(doc: Versioned, note_id: str) -> Note | None:
-    record = doc.notes()
-    return next((note for note in (*record.notes, *record.history) if note.id == note_id), None)
-
-
-def _removing(note: Note, doc: Versioned) -> Changes | None:
-    if not doc.id:  # deleted meanwhile
-        return None
-    record = doc.notes()
-    # A new step makes a fold that is under way start again: it read its messages before this.
-    return record_fields(forget.removing(record, note).model_copy(update={"step": record.step + 1}))
-
-
-async def _remove_from_user(stores: Stores, user: UserRef, note: Note) -> None:
-    # The sessions that it came from go first, since only the note tells which they are.
-    for key in {sibling_key(user.namespace, source.session_id) for source in note.sources}:
-        with suppress(Unreadable):
-            await stores.sessions.edit(
-                key, lambda doc: _removing(note, doc) if doc.owner == user.id else None
-            )
-            await rebuild(stores, key)
-
-    def decide(doc: UserDoc) -> Changes | None:
-        before = doc.notes()
-        after = forget.removing(before, note)
-        gone = {n.id for n in (*before.history, *before.notes)} - {
-            n.id for n in (*after.history, *after.notes)
-        }
-        return record_fields(after) | forgetting(doc, gone) if doc.id else None
-
-    await erase_from_user(stores, user.key, decide)
-
-
-async def keep_removed(stores: Stores, target: Caller | UserRef, removed: Mapping[str, datetime]) -> None:
-    """Add to what a record keeps away: the `removed` of an exported record."""
-
-    def decide(doc: Versioned) -> dict[str, object]:
-        record = doc.notes()
-        return record_fields(record.model_copy(update={"removed": {**removed, **record.removed}}))
-
-    if isinstance(target, Caller):
-        await _edit(stores, target, decide)
-    else:
-        await stores.users.edit(target.key, lambda doc: decide(doc) | user_fields(target))
+    await edit_session(stores, caller, decide)

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from memory_store.erasure.offboard import finish_user_erasure
 from memory_store.names import session_ref, user_ref
-from memory_store.session.offboard import finish_user_erasure
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.sweep import do_chores
 from tests.support.chat import transcript, user

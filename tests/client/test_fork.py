@@ -105,7 +105,7 @@ async def test_a_worker_finishes_for_a_caller_that_died(memory, start_worker, ra
 
     await memory.append("s", rounds(2))
     with monkeypatch.context() as patch:
-        patch.setattr("memory_store.session.fork.finish_fork", die)
+        patch.setattr("memory_store.fork.finish_fork", die)
         with pytest.raises(ConnectionError):
             await memory.fork("s", "copy")
     await memory.append("copy", [LEEDS])

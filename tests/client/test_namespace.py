@@ -207,7 +207,7 @@ async def test_no_other_namespace_loses_anything_whatever_its_name(memory):
 
 async def test_a_second_call_finishes_one_that_failed(connect, monkeypatch, raw_redis, raw_mongo):
     memory = await connect(namespace="Zanzibar")
-    monkeypatch.setattr("memory_store.session.offboard._BATCH", 2)
+    monkeypatch.setattr("memory_store.erasure.offboard._BATCH", 2)
     for number in range(5):
         await memory.append(f"s{number}", [user("Zanzibar")], user_id=f"u{number}" if number % 2 else None)
         await memory.add_note("Zanzibar", user_id=f"u{number}")

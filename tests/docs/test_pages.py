@@ -14,7 +14,7 @@ from memory_store.session.phases import Phase
 from tests.support.llm import ScriptedLLM
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
 _CODE = re.compile(r"^```python\n(.*?)^```\n(?:\n?```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 _NEXT = "-- the next block --"
 _RUN = """
@@ -63,7 +63,7 @@ def test_cited_paths_exist(page):
 
 
 def test_the_diagram_and_its_table_have_every_phase_and_no_other():
-    page = read(ROOT / "docs/how-it-works.md")
+    page = read(ROOT / "docs/internals/how-it-works.md")
     assert set(re.findall(r"--> ([A-Z]+)\b", page)) == set(Phase.__members__)
     assert re.findall(r"^\| `([A-Z]+)` ", page, re.MULTILINE) == list(Phase.__members__)
 
@@ -82,7 +82,7 @@ def test_the_example_file_lists_every_setting_and_no_other():
 
 
 def test_the_reference_has_every_exported_name_and_call():
-    reference = read(ROOT / "docs/api.md")
+    reference = read(ROOT / "docs/reference/api.md")
     (client,) = (
         node
         for node in ast.parse(read(ROOT / "memory_store/client.py")).body

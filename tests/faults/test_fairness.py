@@ -5,8 +5,8 @@ import pytest
 from memory_store import Policy
 from memory_store.names import session_ref
 from memory_store.storage.stores import Stores
-from memory_worker.jobs.fleet import Fleet
-from memory_worker.jobs.leases import Leases, Slots
+from memory_worker.runtime.fleet import Fleet
+from memory_worker.runtime.leases import Leases, Slots
 from tests.faults.test_llm_outage import GOOD, using
 from tests.support.chat import eventually, rounds, text, user
 from tests.support.llm import ScriptedLLM, hang, unauthorized

@@ -3,7 +3,7 @@
 from memory_store import Policy
 from memory_store.storage.redis import keys
 from memory_store.storage.stores import Stores
-from memory_worker import metrics
+from memory_worker.runtime import metrics
 from tests.faults.helpers import key_of, samples
 from tests.support.chat import assert_sound, eventually, rounds, text
 from tests.support.llm import ScriptedLLM, hang, server_error

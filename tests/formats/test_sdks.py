@@ -9,9 +9,9 @@ import pytest
 from google import genai
 
 from memory_store import Policy
-from tests.adapters.providers import THINKING, Providers, function_call, tool_use
 from tests.formats import rules
 from tests.formats.talk import FORMATS, SPEAKS, secret, secret_start
+from tests.integrations.providers import THINKING, Providers, function_call, tool_use
 from tests.support.chat import system, words
 from tests.support.llm import Raw
 

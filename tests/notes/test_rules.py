@@ -8,7 +8,7 @@ import pytest
 from memory_store import Policy, tokens
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.window import Window
-from memory_store.notes.forget import roll_back, without
+from memory_store.notes.erase import roll_back, without
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_worker.compaction.merge import Change, merge, with_checkpoint

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from memory_store import Policy, Unavailable
+from memory_store.erasure import erase
 from memory_store.names import session_ref
 from memory_store.search import cache
 from memory_store.search.segment import Segment
-from memory_store.session import erase
 from memory_store.session.archive import drain
 from memory_store.storage.mongo.segments import Segments
 from memory_store.storage.mongo.sessions import Sessions

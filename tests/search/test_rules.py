@@ -7,11 +7,11 @@ import bm25s
 import bson
 import pytest
 
+from memory_store.language.terms import hashes, terms_of
 from memory_store.search import corpus
 from memory_store.search.passages import line, split
 from memory_store.search.rank import rank
 from memory_store.search.segment_plan import plan_segments
-from memory_store.search.terms import hashes, terms_of
 from memory_store.storage.mongo.segments import SegmentInfo
 from tests.search.helpers import chatter, segment
 from tests.support.chat import assistant, user

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 import pytest
 
 from memory_store import Policy
-from memory_store.dates import DATE, find_date
+from memory_store.language.dates import DATE, find_date
 from tests.search.helpers import chatter, found, recalled
 from tests.support.chat import user
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memory_store import OpenAIEmbedder, Policy
-from memory_store.search.terms import terms_of
+from memory_store.language.terms import terms_of
 from memory_store.storage.mongo.segments import ANALYSIS
 from tests.search.helpers import bury, found
 from tests.search.test_wording import SPELLINGS
@@ -24,7 +24,7 @@ SAID = {
 """By a query with which the release finds it."""
 _TERMS = """
 import json, sys
-from memory_store.search.terms import terms_of
+from memory_store.language.terms import terms_of
 print(json.dumps([terms_of(text) for text in json.loads(sys.argv[1])]))
 """
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from memory_store.errors import Unavailable
-from memory_store.redact import redact_secrets
+from memory_store.language.secrets import redact_secrets
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.segment import Floats
 

@@ -181,8 +181,8 @@ def import_file(
 
     The whole file is checked first. Importing it again stores only what is new.
     """
-    from memory_worker.cli.formats import Reading
-    from memory_worker.cli.transfer import importing
+    from memory_worker.cli import importing
+    from memory_worker.transfer.readers import Reading
 
     reading = Reading.from_flags(field or [], role or [], date_format)
     importing.run(file, session, user, policy, namespace, as_json, reading, dry_run)
@@ -200,7 +200,7 @@ def export(
     """Print sessions in a form that `import` reads."""
     if session_ids and user is not None:
         raise BadParameter("give sessions or --user, not both")
-    from memory_worker.cli.transfer import exporting
+    from memory_worker.cli import exporting
 
     asyncio.run(exporting.run(session_ids or [], user, namespace, as_json))
 

@@ -11,8 +11,8 @@ from memory_settings import Settings
 from memory_store.checks import check_id
 from memory_store.service import ServiceMemory
 from memory_worker.cli.errors import CommandError
-from memory_worker.jobs.fleet import Fleet
 from memory_worker.local.servers import find_dev
+from memory_worker.runtime.fleet import Fleet
 
 
 def load_settings() -> Settings:

@@ -34,8 +34,8 @@ def reported() -> Iterator[None]:
         if not type(error).__module__.startswith("memory_"):  # --help ends this way, and must be quick
             raise
         from memory_store import MemoryStoreError
-        from memory_worker.cli.formats import BadFile
         from memory_worker.local import LocalError
+        from memory_worker.transfer.readers import BadFile
 
         if isinstance(error, MemoryStoreError | LocalError | BadFile):
             _leave(str(error))

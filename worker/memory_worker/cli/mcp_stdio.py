@@ -4,10 +4,10 @@ import signal
 
 from mcp.server.stdio import stdio_server
 
-from memory_worker import logs
 from memory_worker.cli.connect import load_settings, open_memory
 from memory_worker.embedding import open_embedder
 from memory_worker.mcp.server import create_server
+from memory_worker.runtime import logs
 
 
 async def run(user: str, agent: str | None, namespace: str | None) -> None:

@@ -11,15 +11,15 @@ import click
 
 from memory_settings import Settings
 from memory_store.storage.stores import Stores
-from memory_worker import logs, metrics
 from memory_worker.cli.connect import find_urls, load_settings
 from memory_worker.cli.errors import reported
 from memory_worker.cli.output import print_table, say
 from memory_worker.embedding import open_embedder
 from memory_worker.jobs.base import Services
-from memory_worker.jobs.runner import Pool, arq_jobs
-from memory_worker.jobs.worker import Worker
 from memory_worker.local.servers import data_dir, dev_servers, first_free
+from memory_worker.runtime import logs, metrics
+from memory_worker.runtime.arq_bridge import Pool, arq_jobs
+from memory_worker.runtime.worker import Worker
 from memory_worker.summarizers import Summarizers
 
 

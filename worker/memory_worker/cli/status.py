@@ -10,7 +10,7 @@ from memory_worker.cli.options import Json
 from memory_worker.cli.output import counted, one_line, print_json, print_table
 
 if TYPE_CHECKING:
-    from memory_worker.jobs.fleet import QueueLoad
+    from memory_worker.runtime.fleet import QueueLoad
 
 _MaxWait = Annotated[
     float, typer.Option(min=0, metavar="SECONDS", help="How long work may wait, or go on failing.")
@@ -27,8 +27,8 @@ def status(max_wait: _MaxWait = 60, as_json: Json = False) -> None:
 async def _report(max_wait: float) -> dict[str, Any]:
     from memory_store.storage.stores import Stores
     from memory_worker.cli.connect import find_urls, load_settings
-    from memory_worker.fallbacks import recent_fallbacks
-    from memory_worker.health import check, redis_risks
+    from memory_worker.runtime.fallbacks import recent_fallbacks
+    from memory_worker.runtime.health import check, redis_risks
 
     urls = find_urls(load_settings())
     stores = Stores(*urls)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from memory_store.language.secrets import redact_answer, redact_secrets
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Note, Origin, Section, new_id
-from memory_store.redact import redact_answer, redact_secrets
 from memory_store.text import is_chinese, unescaped
 
 _CHINESE_ROLES = {"user": "用户", "assistant": "助手", "tool": "工具", "system": "系统"}

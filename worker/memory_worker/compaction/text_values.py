@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from memory_store.dates import DATE, WEEKDAY
+from memory_store.language.dates import DATE, WEEKDAY
 from memory_store.notes.subjects import terms_in
 from memory_store.text import HAN, is_chinese, sentences
 from memory_worker.compaction.source_code import without_source

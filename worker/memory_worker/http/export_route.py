@@ -11,7 +11,7 @@ from memory_store.codec import dumps
 from memory_store.service import ServiceMemory
 from memory_store.signatures import Id
 from memory_worker.calls import Arguments, Call
-from memory_worker.export import records
+from memory_worker.transfer.export import records
 
 _CHUNK = 64 << 10
 _LINE_BREAKS = "\x85\u2028\u2029"

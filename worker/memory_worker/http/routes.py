@@ -17,12 +17,12 @@ from pydantic import Field, create_model
 import memory_store
 from memory_store import InvalidInput, Memory, MemoryStoreError
 from memory_store.service import ServiceMemory
-from memory_worker import metrics
 from memory_worker.calls import Arguments, Call, Done, Policy, describe, public_methods, request_fields
 from memory_worker.http.export_route import EXPORT, JsonLines, export
 from memory_worker.http.service import Service
 from memory_worker.http.wire import CLIENT_ERRORS, Refusal, documented, read_json, reply
-from memory_worker.jobs.fleet import Fleet
+from memory_worker.runtime import metrics
+from memory_worker.runtime.fleet import Fleet
 
 MAX_FLUSH_SECONDS = 300
 

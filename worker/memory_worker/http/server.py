@@ -28,7 +28,7 @@ from memory_worker.http.mcp_route import McpRoute
 from memory_worker.http.routes import call_routes, probes
 from memory_worker.http.service import Service
 from memory_worker.http.wire import Refusal
-from memory_worker.logs import cause_of
+from memory_worker.runtime.logs import cause_of
 
 log = structlog.get_logger()
 

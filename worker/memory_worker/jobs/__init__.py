@@ -1,1 +1,1 @@
-"""The worker: it claims due sessions, archives them, and has arq run the slow and the periodic jobs."""
+"""The work that a worker does: archiving, compacting, indexing, profiling and sweeping."""

@@ -11,10 +11,10 @@ from memory_store.session.archive import Archived, archive, repair
 from memory_store.session.rebuild import rebuild, rebuild_for
 from memory_store.session.rules import Caller
 from memory_store.storage.redis.keys import Queue
-from memory_worker import metrics
 from memory_worker.jobs.base import AGAIN, DONE, Services, failed, is_outage
-from memory_worker.jobs.leases import Outcome
 from memory_worker.jobs.registry import SESSION_JOBS, delay_of
+from memory_worker.runtime import metrics
+from memory_worker.runtime.leases import Outcome
 
 _REBUILDS_AT_ONCE = 8
 

@@ -13,9 +13,9 @@ from memory_store.search.embedders.protocol import Embedder
 from memory_store.storage.redis.keys import Queue
 from memory_store.storage.redis.work import Failure
 from memory_store.storage.stores import Stores
-from memory_worker.health import check
-from memory_worker.jobs.leases import Outcome
-from memory_worker.logs import cause_of
+from memory_worker.runtime.health import check
+from memory_worker.runtime.leases import Outcome
+from memory_worker.runtime.logs import cause_of
 from memory_worker.summarizers import Summarizers
 
 log = structlog.get_logger()

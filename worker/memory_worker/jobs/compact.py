@@ -5,10 +5,10 @@ import asyncio
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.pairing import paired
 from memory_store.formats import ASSISTANT, RESULT
+from memory_store.language.secrets import REDACTED
 from memory_store.messages.shorten import STUB_ABOVE
-from memory_store.notes.forget import without_provisional
+from memory_store.notes.erase import without_provisional
 from memory_store.notes.record import Record
-from memory_store.redact import REDACTED
 from memory_store.session.phases import phase_of
 from memory_store.session.prebuild import prebuild
 from memory_store.session.rebuild import rebuild
@@ -24,8 +24,8 @@ from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.compaction.outdated_values import end_outdated
 from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
-from memory_worker.jobs.leases import Outcome
 from memory_worker.jobs.summarize import readable, summarize, summarized
+from memory_worker.runtime.leases import Outcome
 from memory_worker.summarizers.base import Task
 
 _LEAST_RECORD = 600

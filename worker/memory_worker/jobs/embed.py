@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from memory_store.redact import redact_answer, redact_secrets
+from memory_store.language.secrets import redact_answer, redact_secrets
 from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.embedders.vectors import embed

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from memory_store import ranges
+from memory_store.erasure.purge import erase_from_user, forgetting
 from memory_store.names import UserRef, sibling_key
-from memory_store.notes.forget import without
+from memory_store.notes.erase import without
 from memory_store.notes.forgotten import Subject
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, Record
 from memory_store.notes.render import value_of, words_of
-from memory_store.session.purge import erase_from_user, forgetting
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields, user_fields

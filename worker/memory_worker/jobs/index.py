@@ -13,7 +13,7 @@ from memory_store.storage.mongo.segments import ANALYSIS, SegmentInfo
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import AGAIN, DONE, Services
 from memory_worker.jobs.embed import embed_segment, packed, vectors_by_text
-from memory_worker.jobs.leases import Outcome
+from memory_worker.runtime.leases import Outcome
 
 _SEGMENTS_A_SWEEP = 200
 

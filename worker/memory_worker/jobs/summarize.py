@@ -13,12 +13,12 @@ from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.stores import Stores
-from memory_worker import metrics
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText, read, redact_answers
-from memory_worker.fallbacks import record_fallback
 from memory_worker.jobs.base import Services, log
 from memory_worker.jobs.forgetting import Forgetting
+from memory_worker.runtime import metrics
+from memory_worker.runtime.fallbacks import record_fallback
 from memory_worker.summarizers.base import Forget, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.summarizers.forget_requests import requests_in

@@ -4,12 +4,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable
 from datetime import datetime
 
+from memory_store.erasure.erase import delete_session
+from memory_store.erasure.offboard import finish_deletions, finish_user_erasure
+from memory_store.erasure.purge import finish_erasure
 from memory_store.errors import Unavailable, Unreadable
-from memory_store.session.erase import delete_session
-from memory_store.session.fork import finish_fork
-from memory_store.session.offboard import finish_deletions, finish_user_erasure
+from memory_store.fork import finish_fork
 from memory_store.session.phases import phase_of
-from memory_store.session.purge import finish_erasure
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import PROGRESS
 from memory_store.storage.mongo.versioned import DATE_LAG
@@ -17,7 +17,7 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Script, Shard, ask_each
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import is_outage, log
-from memory_worker.logs import cause_of
+from memory_worker.runtime.logs import cause_of
 
 _PAGE = 1000
 _CHORES, _BATCHES = 200, 25

@@ -11,8 +11,8 @@ import structlog
 
 from memory_settings import Settings
 from memory_store.tokens import count
-from memory_worker import metrics
 from memory_worker.compaction.merge import Change
+from memory_worker.runtime import metrics
 from memory_worker.summarizers import answers, prompt, reply
 from memory_worker.summarizers.base import Forget, Outage, Rejected, Task
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from memory_store.codec import dumps
+from memory_store.language.secrets import redact_secrets
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.rank import ranked
 from memory_store.notes.record import Note
 from memory_store.notes.render import value_of
-from memory_store.redact import redact_secrets
 from memory_store.text import escape_tags
 from memory_store.tokens import count
 from memory_worker.summarizers.base import Task

@@ -25,11 +25,11 @@ from memory_store.formats import content_of, sendable, text_of
 from memory_store.messages.cost import REPLY_PRIMING, cost_of
 from memory_worker.cli.connect import load_settings
 from memory_worker.cli.errors import CommandError
-from memory_worker.cli.formats import FileEntry
+from memory_worker.cli.importing import read_file
 from memory_worker.cli.output import counted, one_line, plain, print_json, say
-from memory_worker.cli.transfer.importing import read_file
-from memory_worker.cli.transfer.overlap import Overlap
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
+from memory_worker.transfer.overlap import Overlap
+from memory_worker.transfer.readers import FileEntry
 
 _SESSION = "demo"
 _MOST_STEPS = 30

@@ -1,0 +1,1 @@
+"""Erasing messages, sessions, users and namespaces: first a journal entry, then every copy."""

@@ -1,0 +1,128 @@
+"""The second half of an erasure: removing every copy of what has been journaled as erased.
+
+Each step can be repeated, and the journal entry stays until all are done, so a worker can finish what
+a caller began.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from memory_store import ranges
+from memory_store.names import UserRef, sibling_key
+from memory_store.notes import erase
+from memory_store.session.generations import purge_earlier_generations
+from memory_store.session.rebuild import rebuild
+from memory_store.storage.mongo.connection import now
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.segments import is_stale
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.races import a_few_at_once
+from memory_store.storage.redis.sessions import Deleted
+from memory_store.storage.stores import Stores
+
+TAKEOVER = 3_000_000
+"""Microseconds after which a worker finishes an erasure."""
+SECOND_LOOK = 120_000_000
+"""Microseconds after which a worker looks again, for what a paused worker wrote after the erasure."""
+_EVERYTHING = [(0, 2**62)]
+
+
+async def finish_erasure(stores: Stores, key: str) -> None:
+    await rebuild(stores, key)
+    doc = await stores.sessions.get(key)
+    if doc.former_owners and not doc.id:  # for its places in the queues
+        await discard_deleted(stores, [doc])
+    erased = ranges.merge(doc.unpurged)
+    while found := await stores.messages.having("kind", doc, erased):
+        await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp(key))
+    rewound = [
+        part for span in erased for part in ranges.subtract(span, ranges.within(doc.deleted_ranges, *span))
+    ]
+    while found := await stores.messages.having("idempotency_hash", doc, rewound):
+        await stores.live.free({key: {idempotency_hash for _, idempotency_hash in found if idempotency_hash}})
+        await stores.messages.forget_keys(doc, [name for name, _ in found])
+    if erased:
+        infos = await stores.segments.infos([key])
+        await stores.segments.remove([info for info in infos if is_stale(info, doc.generation, doc.erased)])
+        await stores.work.wake("index", [key])
+    if erased and doc.owner_ref:
+        await _forget_sources(stores, doc.owner_ref, {key}, erased)
+    await purge_deleted(stores, [doc])
+
+
+async def discard_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
+    """Take deleted sessions out of Redis. One that has been used again since is rebuilt instead."""
+    for key in await stores.live.discard([Deleted(doc.key, doc.generation, doc.deleted) for doc in docs]):
+        await rebuild(stores, key)
+
+
+async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
+    """Remove what is left of the sessions' earlier generations, and clear their journals."""
+    await purge_earlier_generations(stores, *docs)
+    scopes: defaultdict[UserRef, set[str]] = defaultdict(set)
+    owners: defaultdict[str, set[str]] = defaultdict(set)
+    for doc in docs:
+        for user in (UserRef(*each) for each in doc.former_owners if each[1]):
+            scopes[user].add(doc.key)
+            owners[user.key].add(doc.key)
+        for scope in doc.former_scopes:
+            scopes[UserRef(*scope)].add(doc.key)
+    await stores.refused.remove("session", [doc.key for doc in docs if doc.former_owners])
+    await a_few_at_once(scopes, lambda user: _forget_sources(stores, user, scopes[user], _EVERYTHING))
+    # Their forks had left the reading of their shared messages to them.
+    for fork in await stores.sessions.forks_of(owners):
+        await stores.sessions.unread(fork, 0)
+        await stores.work.wake("profile", [fork])
+    purged = [doc for doc in docs if doc.unpurged or doc.former_owners or doc.former_scopes]
+    await stores.sessions.clear_journals(purged, now() + SECOND_LOOK)
+    keys = {doc.key for doc in purged}
+    looked_again = [doc for doc in docs if doc.key not in keys and (doc.chore_at or now()) < now()]
+    await stores.sessions.clear_journals(looked_again, None)
+
+
+async def _forget_sources(
+    stores: Stores, user: UserRef, keys: set[str], erased: Sequence[ranges.Range]
+) -> None:
+    def decide(doc: UserDoc) -> Changes:
+        record = doc.notes()
+        drawn = erase.drawn_from(record, lambda name: sibling_key(user.namespace, name) in keys, erased)
+        unread = dict(doc.unread)
+        for source in (source for note in drawn for source in note.sources):
+            session = sibling_key(user.namespace, source.session_id)
+            unread[session] = min(unread.get(session, source.first), source.first - 1)
+        ids = {note.id for note in drawn}
+        return (
+            forgetting(doc, ids) | record_fields(erase.without(record, ids, revive=True)) | {"unread": unread}
+        )
+
+    await erase_from_user(stores, user.key, decide)
+
+
+def forgetting(doc: UserDoc, note_ids: set[str]) -> dict[str, object]:
+    """The journal entry for removing notes of a user. It also makes jobs in flight discard their work."""
+    changes: dict[str, object] = {"erasures": doc.erasures + 1}
+    if note_ids:
+        changes |= {"forgotten": sorted({*doc.forgotten, *note_ids}), "chore_at": now() + TAKEOVER}
+    return changes
+
+
+async def erase_from_user(stores: Stores, key: str, decide: Callable[[UserDoc], Changes | None]) -> None:
+    await remove_copies(stores, await stores.users.edit(key, decide))
+
+
+async def remove_copies(stores: Stores, user: UserDoc) -> None:
+    """Take removed notes out of the user's sessions, and have their other sources read again."""
+    if not user.forgotten:
+        return
+    for key in await stores.sessions.outdate_copies(user.user or user.key, user.forgotten):
+        await rebuild(stores, key)
+    for key, seq in user.unread.items():
+        await stores.sessions.unread(key, seq)
+    await stores.work.wake("profile", list(user.unread))
+
+    def done(doc: UserDoc) -> Changes | None:
+        if (doc.forgotten, doc.unread) != (user.forgotten, user.unread):
+            return None
+        return {"forgotten": None, "unread": None} | ({} if doc.deleting else {"chore_at": None})
+
+    await stores.users.edit(user.key, done)

@@ -1,0 +1,75 @@
+"""Waiting for the workers."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from memory_store.erasure.purge import finish_erasure
+from memory_store.errors import FlushTimeout, InvalidInput
+from memory_store.session.open import open_session
+from memory_store.session.rules import Caller
+from memory_store.storage.redis.state import SessionState
+from memory_store.storage.stores import Stores
+from memory_store.user_memory.catch_up import catch_up
+
+STAGES = ("archived", "summarized", "profiled")
+
+
+async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> None:
+    if until not in STAGES:
+        raise InvalidInput(f"until must be one of {', '.join(STAGES)}")
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
+        raise InvalidInput("timeout must be a number of seconds from 0 up")
+    key = caller.ref.key
+    deadline = time.monotonic() + timeout
+
+    async def wait(stage: str, busy: Callable[[], Awaitable[bool]]) -> None:
+        pause = 0.001
+        while await busy():
+            if time.monotonic() >= deadline:
+                cause = await _why_late(stores, key)
+                raise FlushTimeout(f"the session was not {stage} within {timeout:g} s. {cause}")
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.3, 0.05)
+
+    state = await stores.live.state(key)
+    if state is None or ((caller.user or caller.agent) and not _is_claimed(state, caller)):
+        _, state = await open_session(stores, caller)
+    caller.check(state)
+    last_append = state.last_append
+
+    async def unarchived() -> bool:
+        now = await stores.live.state(key)
+        return now is not None and "" < now.oldest_pending <= last_append
+
+    await wait("archived", unarchived)
+    if until != "archived":
+        await wait("summarized", lambda: stores.work.make_due_now(("archive", "compact", "index"), key))
+    if until == "profiled":
+        doc = await stores.sessions.get(key)
+        if doc.former_scopes:  # it has just been given an agent, for whom it is to be read again
+            await finish_erasure(stores, key)
+            doc = await stores.sessions.get(key)
+
+        async def unprofiled() -> bool:
+            await stores.work.make_due_now(("profile",), key)
+            now = await stores.sessions.get(key)
+            return now.generation == doc.generation and now.profiled < doc.last_seq
+
+        if doc.writable_scope and doc.profiled < doc.last_seq:
+            await stores.sessions.mark(key, {"generation": doc.generation}, {"profile_wanted": doc.last_seq})
+            await stores.work.wake("profile", [key])
+            await wait("profiled", unprofiled)
+        await catch_up(stores, key)
+
+
+async def _why_late(stores: Stores, key: str) -> str:
+    if failure := await stores.work.last_failure(key):
+        return f"The last error: {failure.cause}"
+    if await stores.work.has_worker():
+        return "The workers are still busy, and report no error for it: allow more time."
+    return "Is a worker running?"
+
+
+def _is_claimed(state: SessionState, caller: Caller) -> bool:
+    return state.verified and bool(state.owner or not caller.user) and bool(state.agent or not caller.agent)

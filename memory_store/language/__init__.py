@@ -1,0 +1,1 @@
+"""What code can tell from text: terms, dates and secrets. No I/O."""

@@ -1,0 +1,1 @@
+"""The tools with which an agent searches its memory and keeps notes."""

@@ -1,0 +1,113 @@
+"""What the agent's tools answer, within a number of tokens."""
+
+import asyncio
+from typing import NamedTuple
+
+from memory_store import tokens
+from memory_store.codec import dumps
+from memory_store.errors import InvalidInput
+from memory_store.search.intent import intent_of
+from memory_store.search.passages import (
+    CLOSE,
+    EXPAND_TOOL,
+    OPEN,
+    handle,
+    heading,
+    line,
+    searchable,
+    speaker_of,
+)
+from memory_store.search.query import open_scope, present, score
+from memory_store.search.quotes import Quoter, candidates
+from memory_store.search.session_index import load
+from memory_store.session.rules import Caller
+from memory_store.session.transcript import Transcript
+from memory_store.tokens import load_tokenizer
+from memory_store.tools.note_search import matching, note_lines, notes_of
+from memory_store.tools.scope import ToolScope
+
+_NOTHING = "Nothing matches. Try other words, or a name or identifier as it was written."
+
+
+async def search_for_model(scope: ToolScope, query: str) -> str:
+    searcher, room = scope.searcher, scope.max_tokens
+    searched, transcripts, here, encoding = await _open(scope, scope.whole_user)
+    loaded = await load(searcher, searched, transcripts, {}, encoding)
+    intent = intent_of(query)
+    now = await present(transcripts, here, intent)
+    scores = (await score(searcher, loaded, intent, now, [], here=here)).total
+    source = transcripts[here] if isinstance(scope.target, Caller) else scope.target
+    notes = await notes_of(searcher.stores, source)
+    notes = await asyncio.to_thread(matching, notes, intent.text) if notes else []
+    free = room - tokens.count(OPEN + CLOSE, encoding)
+    noted = note_lines(notes, free // 3 if scores.any() else free, encoding)
+    room -= tokens.count(noted, encoding)
+    handles = ["" if key == here else handle(key) for key in loaded.indexes]
+    quoter = Quoter(loaded.corpus, encoding, handles)
+    chosen = quoter.choose(candidates(scores, room), query, room)
+    return quoter.render(chosen, noted) if len(chosen) or noted else _NOTHING
+
+
+async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int, session: str) -> str:
+    """Messages from `offset` in the first on, and if they don't all fit, the call that continues."""
+    _, transcripts, here, encoding = await _open(scope, scope.whole_user and bool(session))
+    key = next((key for key in transcripts if handle(key) == session), "") if session else here
+    if not key:
+        advice = "leave it out, or copy it" if here else "copy `session`"
+        raise InvalidInput(f"there is no such session: {advice} from a search result's heading")
+    transcript = transcripts[key]
+    last = min(last, transcript.last)
+
+    def onward(seq: int, start: int) -> str:
+        arguments = {"first": seq, "last": last, "offset": start} | ({"session": session} if session else {})
+        return f"\nFor more, call {EXPAND_TOOL} with {dumps(arguments)}"
+
+    left = scope.max_tokens - tokens.count(OPEN + CLOSE + onward(last, 10**8), encoding)
+    pieces: list[str] = []
+    above = ""
+    async for row in transcript.scan(first, last, page=20):
+        content = row.content
+        text, start = searchable(content) or "[nothing to show]", offset if row.seq == first else 0
+        if start >= len(text):
+            raise InvalidInput(f"offset must be less than {len(text)}, the length of message {row.seq}")
+        day = heading(row.said.date().isoformat(), session)
+        ahead, above = "" if day == above else day, day
+        size = len(tokens.head(text[start:], left, encoding))
+        while True:
+            part = start if start or size < len(text) else None
+            piece = ahead + line(row.seq, speaker_of(content), text[start : start + size], part)
+            over = tokens.count(piece, encoding) - left
+            if over <= 0 or size <= 1:
+                break
+            size = max(min(size - 1, size * left // (left + over)), 1)
+        is_cut = start + size < len(text)
+        if pieces and (is_cut or over > 0):
+            return "".join([OPEN, *pieces, CLOSE, onward(row.seq, 0)])
+        if is_cut:
+            return "".join([OPEN, piece, CLOSE, onward(row.seq, start + size)])
+        pieces.append(piece)
+        left = -over
+    if not pieces:
+        raise InvalidInput(
+            f"there is no such message: it was erased, or is past the newest, #{transcript.last}"
+        )
+    return "".join([OPEN, *pieces, CLOSE])
+
+
+class _Opened(NamedTuple):
+    searched: str
+    """The key of the session or the user."""
+    transcripts: dict[str, Transcript]
+    here: str
+    """The key of the tools' own session, or empty if they have none."""
+    encoding: str
+
+
+async def _open(scope: ToolScope, whole_user: bool) -> _Opened:
+    here = scope.target.ref.key if isinstance(scope.target, Caller) else ""
+    if not here and scope.policy.user_memory == "off":
+        raise InvalidInput("the user's memory can't be read here")
+    searched, transcripts = await open_scope(scope.searcher.stores, scope.target, whole_user)
+    encoding = (here and transcripts[here].doc.encoding) or scope.policy.encoding
+    await load_tokenizer(encoding)
+    return _Opened(searched, transcripts, here, encoding)

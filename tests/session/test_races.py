@@ -1,0 +1,83 @@
+"""Many calls on one session at once, and calls that are cancelled midway."""
+
+import asyncio
+
+import pytest
+
+from memory_store.storage.mongo.sessions import Sessions as StoredSessions
+from memory_store.storage.redis.sessions import Sessions as LiveSessions
+from tests.support.chat import rounds, text, transcript, user
+
+FACTS = [f"Fact {index:03d}." for index in range(100)]
+
+
+@pytest.fixture
+async def clients(connect):
+    clients = [await connect(), await connect()]
+    await clients[0].append("s", rounds(1), user_id="u")
+    return clients * 50
+
+
+async def test_100_pins_at_once_all_succeed_and_show(clients):
+    async def pin(memory, fact):
+        await memory.pin("s", fact)
+        assert fact in text(await memory.context("s"))
+
+    await asyncio.gather(*map(pin, clients, FACTS))
+    assert sorted((await clients[0].pins("s")).values()) == FACTS
+
+
+@pytest.mark.parametrize("record", [{"session_id": "s"}, {"user_id": "u"}], ids=["session", "user"])
+async def test_100_notes_at_once_are_stored_once_each(clients, record):
+    memory = clients[0]
+    await memory.context("s")
+    notes = await asyncio.gather(
+        *(each.add_note(fact, **record) for each, fact in zip(clients, FACTS, strict=True))
+    )
+    assert await memory.add_note(FACTS[7], **record) == notes[7]
+    assert sorted(note.text for note in await memory.notes(**record)) == FACTS
+    assert text(await memory.context("s")).count("Fact ") == 100
+
+
+async def test_the_same_erasure_many_times_at_once_leaves_appends_accepted(memory):
+    ids = (await memory.append("s", rounds(10))).ids
+    await asyncio.gather(*(memory.delete_messages("s", [name]) for name in ids[:10] * 3))
+    context = await memory.context("s")
+    assert context.messages == rounds(5, start=5)
+    await memory.append("s", [user("next")], if_version=context.version)
+
+
+@pytest.mark.parametrize("erasure", ["rewind", "delete"])
+@pytest.mark.parametrize(
+    ("store", "step", "hangs"),
+    [
+        (LiveSessions, "begin_erasure", False),
+        (StoredSessions, "save", False),
+        (StoredSessions, "save", True),
+    ],
+    ids=["fenced", "journaled", "mongodb hangs"],
+)
+async def test_a_cancelled_erasure_leaves_a_fresh_version_good(
+    memory, monkeypatch, erasure, store, step, hangs
+):
+    ids = (await memory.append("s", rounds(2))).ids
+    await memory.context("s")
+    original = getattr(store, step)
+
+    async def cancelling(*arguments):
+        result = None if hangs else await original(*arguments)
+        call.cancel()
+        await asyncio.sleep(600 if hangs else 0)
+        return result
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, step, cancelling)
+        patch.setattr("memory_store.erasure.fence._GRACE", 0.5 if hangs else 30)
+        call = asyncio.create_task(
+            memory.rewind("s", before=ids[2]) if erasure == "rewind" else memory.delete("s")
+        )
+        with pytest.raises(asyncio.CancelledError):
+            await call
+    await memory.append("s", [user("next")], if_version=(await memory.context("s")).version)
+    kept = rounds(2 if hangs else 1 if erasure == "rewind" else 0)
+    assert await transcript(memory, "s") == [*kept, user("next")]

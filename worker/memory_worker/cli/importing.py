@@ -1,0 +1,250 @@
+"""`memory-store import`: check the file, compare it with the stores, and only then store what is new."""
+
+import asyncio
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from memory_store import BacklogFull, Memory, Policy
+from memory_store.checks import MAX_ID_LENGTH, check_id
+from memory_store.service import SYSTEM_PIN, ServiceMemory, StoredSession
+from memory_worker.cli.connect import has_worker, open_memory
+from memory_worker.cli.errors import CommandError
+from memory_worker.cli.output import counted, one_line, print_json, say
+from memory_worker.cli.preview import preview
+from memory_worker.transfer.incoming import Incoming, check_file, parse_policy
+from memory_worker.transfer.overlap import Overlap, digest
+from memory_worker.transfer.readers import BadFile, FileEntry, Reading, conversations_in
+from memory_worker.transfer.readers.spool import Spool
+
+MAX_BACKLOG_BYTES = 256 << 20
+"""A quarter of what clients allow by default, so that an import never gets their appends refused."""
+_WAIT_SECONDS = 300.0
+_START_WORKER = "start `memory-store worker`"
+
+
+@dataclass(slots=True)
+class Outcome:
+    session_id: str
+    stored: int
+    skipped: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """Where a conversation goes, and how much of it is stored already."""
+
+    session_id: str
+    elsewhere: int
+    """How many leading messages another session has. `held` counts on from there."""
+    held: int
+    in_step: bool
+    key: str
+
+
+def read_file(
+    file: Path, session: str | None, user: str | None, policy: Policy | None, reading: Reading | None = None
+) -> Spool[Incoming]:
+    """What a file holds, all of it valid. "-" is standard input."""
+    piped, reading = str(file) == "-", reading or Reading()
+    reading.owner = user
+    try:
+        conversations = conversations_in(sys.stdin.buffer if piped else file, reading)
+        stem = "stdin" if piped else file.stem
+        incoming = Spool(check_file(conversations, stem, session, user, policy, reading))
+    except BadFile as error:
+        raise (error if piped else error.in_file(file)) from None
+    for remark in reading.remarks.values():
+        say(one_line(remark))
+    return incoming
+
+
+def run(
+    file: Path,
+    session: str | None,
+    user: str | None,
+    policy: str | None,
+    namespace: str | None,
+    as_json: bool,
+    reading: Reading,
+    dry_run: bool,
+) -> None:
+    for value, flag in ((session, "--session"), (user, "--user")):
+        if value is not None:
+            check_id(value, flag)
+    incoming = read_file(file, session, user, None if policy is None else parse_policy(policy), reading)
+    if dry_run:
+        preview(incoming, as_json)
+        return
+    outcomes = asyncio.run(_import(incoming, namespace))
+    stored, skipped = sum(each.stored for each in outcomes), sum(each.skipped for each in outcomes)
+    if as_json:
+        print_json({"stored": stored, "skipped": skipped, "sessions": outcomes})
+        return
+    names = [one_line(each.session_id) for each in outcomes]
+    listed = ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])
+    print(f"Stored {counted(stored, 'message')} in {counted(len(names), 'session')}: {listed or 'none'}")
+    if skipped:
+        print(f"Skipped {counted(skipped, 'message')} stored before.")
+
+
+async def _import(incoming: Spool[Incoming], namespace: str | None) -> list[Outcome]:
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    async with open_memory(namespace, max_backlog_bytes=MAX_BACKLOG_BYTES) as memory:
+        with bars:
+
+            def bar(title: str, size: int) -> Callable[[int], None]:
+                task = bars.add_task(title, total=size)
+                return lambda steps: bars.advance(task, steps)
+
+            advance, left = bar("Comparing", len(incoming)), 0
+            plans: dict[int, _Plan] = {}
+            merged: dict[str, Counter[str]] = {}
+            for index, each in enumerate(incoming):
+                if each.session_id is not None:
+                    plan = plans[index] = await _plan(memory, each.session_id, each, merged)
+                    left += len(each.conversation.entries) - plan.elsewhere - plan.held
+                advance(1)
+            for name in {incoming[index].former_id for index, plan in plans.items() if plan.elsewhere}:
+                say(
+                    f"An earlier version put messages of this file in {name!r}, and those are skipped. "
+                    "To have them under their own ids, delete the file's sessions and import it again."
+                )
+
+            for each in incoming:  # before any message, which a worker may read at once
+                if removed := each.conversation.removed:
+                    await memory.keep_removed(removed, each.session_id, **each.parties)
+            advance = bar("Storing", left)
+            outcomes = [await _store(memory, incoming[index], plan, advance) for index, plan in plans.items()]
+            for each in incoming:
+                await _add_notes(memory, each)
+
+            changed = [outcome for outcome in outcomes if outcome.stored]
+            if changed and not await has_worker(memory):
+                say(f"No worker is running. The messages are in Redis only, until you {_START_WORKER}.")
+                return outcomes
+            advance = bar("Archiving", sum(outcome.stored for outcome in changed))
+            for outcome in changed:
+                await memory.flush(outcome.session_id, timeout=_WAIT_SECONDS)
+                advance(outcome.stored)
+    return outcomes
+
+
+async def _plan(
+    memory: ServiceMemory, session_id: str, incoming: Incoming, merged: dict[str, Counter[str]]
+) -> _Plan:
+    """`merged` keeps the digests of each session into which the first release may have put a whole log."""
+    entries, former, elsewhere = incoming.conversation.entries, incoming.former_id, 0
+    if former and len(former) <= MAX_ID_LENGTH:
+        if incoming.conversation.log_part is not None:
+            if former not in merged:
+                stored = (await memory.stored_session(former)).entries
+                merged[former] = Counter([digest(entry) async for entry in stored])
+            for number, entry in enumerate(entries, 1):
+                if merged[former][said := digest(entry.former or entry)]:
+                    merged[former][said] -= 1
+                    elsewhere = number
+        elif former != session_id and not await memory.has_session(session_id):
+            _, overlap = await _compare(memory, former, entries)
+            if overlap.held and (overlap.in_step or overlap.held == len(entries)):
+                session_id = former
+    entries = entries[elsewhere:]
+    session, overlap = await _compare(memory, session_id, entries)
+
+    owner, encoding = session.user_id, session.encoding
+    if owner and incoming.user_id not in (None, owner):
+        cause = "belongs to another user"
+    elif session.agent_id and incoming.conversation.agent_id not in (None, session.agent_id):
+        cause = "belongs to another agent"
+    elif incoming.policy_fixed and incoming.policy and encoding and incoming.policy.encoding != encoding:
+        cause = f"has begun with the encoding {encoding}, which can't change"
+    elif overlap.skips:
+        cause = "holds later messages of this conversation, and nothing can be put before them"
+    elif incoming.by_position and not overlap.in_step and overlap.held < len(entries):
+        cause = f"holds other messages than {incoming.conversation.place} of the file"
+    else:
+        return _Plan(session_id, elsewhere, overlap.held, overlap.in_step, session.key)
+    raise CommandError(
+        f"the session {session_id!r} {cause}. Nothing was stored; choose the session with --session."
+    )
+
+
+async def _compare(
+    memory: ServiceMemory, session_id: str, entries: Sequence[FileEntry]
+) -> tuple[StoredSession, Overlap]:
+    session = await memory.stored_session(session_id)
+    overlap = Overlap(session.key, entries)
+    async for entry in session.entries:
+        overlap.see(entry)
+    return session, overlap
+
+
+async def _store(
+    memory: ServiceMemory, incoming: Incoming, plan: _Plan, advance: Callable[[int], None]
+) -> Outcome:
+    session_id = plan.session_id
+    overlap = Overlap(plan.key, incoming.conversation.entries[plan.elsewhere :])
+    overlap.held, overlap.in_step = plan.held, plan.in_step
+    memory = memory.with_policy(incoming.policy)
+    parties, conversation = incoming.parties, incoming.conversation
+    if incoming.policy and incoming.policy_fixed:
+        await memory.configure(session_id, incoming.policy, **parties)
+    stored = 0
+    for key, entries in overlap.appends():
+        stored += await _append(memory, session_id, parties, key, entries)
+        advance(len(entries))
+    for name, text in conversation.pins.items():
+        if text is None:
+            await memory.unpin(session_id, SYSTEM_PIN, **parties)
+        else:
+            await memory.pin(session_id, text, name=name, **parties)
+    return Outcome(session_id, stored, len(conversation.entries) - stored)
+
+
+async def _append(
+    memory: ServiceMemory,
+    session_id: str,
+    parties: dict[str, Any],
+    key: str,
+    entries: Sequence[FileEntry],
+) -> int:
+    """Append, waiting for workers to make room. Returns how many messages were new."""
+    first, deadline = entries[0], time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            appended = await memory.append(
+                session_id,
+                [entry.message for entry in entries],
+                **parties,
+                idempotency_key=key,
+                at=first.at,
+                importance=first.importance,
+                metadata=first.metadata,
+            )
+        except BacklogFull:
+            if not await has_worker(memory):
+                cause = f"no worker is running to archive it: {_START_WORKER}"
+            elif time.monotonic() > deadline:
+                cause = "the workers are not archiving it: see `memory-store status`"
+            else:
+                await asyncio.sleep(0.1)
+                continue
+            raise CommandError(f"the backlog is full, and {cause}, then import again for the rest.") from None
+        return 0 if appended.duplicate else len(entries)
+
+
+async def _add_notes(memory: Memory, incoming: Incoming) -> None:
+    session_id, parties = incoming.session_id, incoming.parties
+    if incoming.notes:
+        known = {(n.section, n.text) for n in await memory.notes(session_id=session_id, **parties)}
+        for section, text in incoming.notes:
+            if (section, text) not in known:
+                await memory.add_note(text, session_id=session_id, **parties, section=section)

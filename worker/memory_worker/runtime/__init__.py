@@ -1,0 +1,1 @@
+"""A worker process: its leases, its arq loop, its health, metrics and logs."""

@@ -1,0 +1,76 @@
+"""How the stores and the work are doing, for `status`, the metrics and a starting worker."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from memory_store.errors import MemoryStoreError
+from memory_store.storage.stores import Stores
+from memory_worker.runtime.fleet import Fleet, QueueStats
+
+_PATIENCE = 5.0
+"""Seconds. Prometheus gives up on a scrape after 10."""
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    errors: dict[str, str | None]
+    """For "redis" and "mongodb": why it is down, if it is."""
+    queue_stats: QueueStats | None
+    """None while Redis is down."""
+
+    def problems(self, max_wait: float) -> list[str]:
+        """Why work isn't moving. Work may wait, or go on failing, for `max_wait` seconds."""
+        found = [error for error in self.errors.values() if error]
+        if self.queue_stats is None:
+            return found
+        if not self.queue_stats.workers:
+            found.append("No worker is running: start one with `memory-store worker`.")
+        for queue, load in self.queue_stats.queues.items():
+            if load.oldest_due > max_wait:
+                found.append(f"Work in the {queue} queue has waited {load.oldest_due:,.0f} s for a worker.")
+            if (failure := load.longest_failure) and (seconds := time.time() - failure.since) > max_wait:
+                found.append(
+                    f"Work in the {queue} queue has been failing for {seconds:,.0f} s: {failure.cause}"
+                )
+        return found
+
+
+async def check(stores: Stores) -> Health:
+    # A read, because MongoDB answers a ping without a login.
+    (queue_stats, redis), (_, mongo) = await asyncio.gather(
+        _attempt("Redis", Fleet(stores.redis).queue_stats()), _attempt("MongoDB", stores.sessions.get(""))
+    )
+    return Health({"redis": redis, "mongodb": mongo}, queue_stats)
+
+
+async def _attempt(store: str, call: Awaitable[_T]) -> tuple[_T | None, str | None]:
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            return await call, None
+    except MemoryStoreError as error:
+        return None, str(error)
+    except TimeoutError:
+        return None, f"{store} is unavailable: no answer in {_PATIENCE:g} s"
+
+
+async def redis_risks(stores: Stores) -> dict[str, str]:
+    """Settings under which Redis can lose unarchived messages: what to do about each, by name."""
+    try:
+        infos = await Fleet(stores.redis).server_infos()
+    except MemoryStoreError as error:
+        return {"unknown": f"Redis's eviction and persistence settings could not be checked. {error}"}
+    risks = {}
+    for policy in {info.get("maxmemory_policy", "noeviction") for info in infos} - {"noeviction"}:
+        risks["eviction"] = (
+            f"Redis may evict keys ({policy}), and with them unarchived messages or idempotency keys: "
+            "set maxmemory-policy to noeviction."
+        )
+    if any(info.get("aof_enabled") == "0" for info in infos):
+        risks["persistence"] = (
+            "Redis keeps no append-only file, so a crash loses unarchived messages: set appendonly to yes."
+        )
+    return risks

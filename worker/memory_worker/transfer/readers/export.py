@@ -1,0 +1,85 @@
+"""The project's own format: a JSON object for each session, on one line.
+
+    {"format": 1, "session_id": ..., "user_id": ..., "agent_id": ..., "policy": ..., "policy_fixed": ...,
+     "pins": {...}, "notes": [...], "removed": {...}, "messages": [...],
+     "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
+
+What we know about a message is in "details", at the same index. That leaves "messages" exactly as they
+were appended, and readable by anything that takes OpenAI's format.
+"""
+
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
+
+from memory_worker.transfer.readers.model import BadFile, Conversation, describe, within
+
+FORMATS = (1, 2)
+"""A record with an agent has format 2: an older release would import it as shared with all agents."""
+_REMOVED = TypeAdapter(dict[str, AwareDatetime])
+
+
+class _Detail(BaseModel):
+    id: str | None = None
+    seq: int | None = None
+    at: AwareDatetime | None = None
+    importance: Annotated[float, Field(allow_inf_nan=False)] | None = None
+
+
+def is_export(record: dict[str, Any]) -> bool:
+    # Other tools have a "format" too, holding a name such as "chatml".
+    return type(record.get("format")) in (int, float) or record.get("format") in [*map(str, FORMATS)]
+
+
+def restore(conversation: Conversation, record: dict[str, Any], place: str) -> None:
+    """Add to `conversation` what an exported `record` holds beside its messages."""
+    if record["format"] not in (*FORMATS, *map(str, FORMATS)):
+        cause = f"this is export format {record['format']}, but this version reads only formats 1 and 2"
+        raise BadFile(place, cause)
+    conversation.agent_id = record.get("agent_id")
+    try:
+        conversation.removed = _REMOVED.validate_python(record.get("removed") or {})
+    except ValidationError:
+        raise BadFile(place, '"removed" must be an object of times') from None
+    conversation.policy = _object(record, "policy", place)
+    conversation.pins = _object(record, "pins", place) or {}
+    for name, text in conversation.pins.items():
+        if not isinstance(text, str) and (name, text) != ("system", None):
+            raise BadFile(place, f"the pin {name!r} must be a string, not {describe(text)}")
+    conversation.policy_fixed = record.get("policy_fixed") is True
+    conversation.notes = record.get("notes") or []
+    if not isinstance(conversation.notes, list) or not all(isinstance(n, dict) for n in conversation.notes):
+        raise BadFile(place, '"notes" must be an array of objects')
+
+    details = record.get("details")
+    if details is None:
+        return
+    if not isinstance(details, list) or len(details) != len(conversation.entries):
+        found = len(details) if isinstance(details, list) else describe(details)
+        cause = f'"details" needs one item for each of the {len(conversation.entries)} messages, not {found}'
+        raise BadFile(place, cause)
+    for number, (entry, given) in enumerate(zip(conversation.entries, details, strict=True), 1):
+        where = within(place, f"details of message {number}")
+        detail = _detail(given, where)
+        entry.id, entry.seq, entry.at = detail.id, detail.seq, detail.at
+        entry.metadata = _object(given, "metadata", where)
+        if detail.importance is not None:
+            entry.importance = detail.importance
+
+
+def _detail(given: object, place: str) -> _Detail:
+    if not isinstance(given, dict):
+        raise BadFile(place, f"expected an object, found {describe(given)}")
+    try:
+        return _Detail.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f'"{problem["loc"][0]}" is {problem["input"]!r:.60}. {problem["msg"]}'
+        raise BadFile(place, cause) from error
+
+
+def _object(record: dict[str, Any], key: str, place: str) -> dict[str, Any] | None:
+    value = record.get(key)
+    if value is not None and not isinstance(value, dict):
+        raise BadFile(place, f'"{key}" must be an object, not {describe(value)}')
+    return value
