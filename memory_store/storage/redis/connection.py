@@ -21,7 +21,6 @@ from memory_store.storage.races import a_few_at_once
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.clients import connect
 from memory_store.storage.redis.servers import Argument, Cluster, Command, Server, Single
-from memory_store.storage.redis.timeouts import Timeout, Timeouts
 
 TIMEOUT = 2.0
 _PAUSES = (0.0, 0.1, 0.0)
@@ -65,7 +64,7 @@ class Shard:
     """
 
     def __init__(self, servers: Single | Cluster, tag: str) -> None:
-        self._servers, self.tag, self._timeouts = servers, tag, Timeouts()
+        self._servers, self.tag = servers, tag
         self._prefix = f"{keys.PREFIX}{tag}:" if tag else keys.PREFIX
 
     def named(self, names: Sequence[str]) -> Sequence[str]:
@@ -103,7 +102,7 @@ class Shard:
         for tries in count():
             server = None
             try:
-                with Timeout(self._timeouts, timeout):
+                async with asyncio.timeout(timeout):
                     server = await self._servers.server_of(self.tag)
                     return await server.send(command)
             except exceptions.NoScriptError:
