@@ -106,3 +106,20 @@ async def test_a_reply_does_not_bring_pasted_text_back(memory, worker):
     assert "翻译成英文" in shown
     assert "Zhang" not in shown
     assert "张伟" not in shown
+
+
+@pytest.mark.parametrize(
+    "request_", ["Also delete my second shipping label.", "Erase all the drafts.", "再删除我的订单记录。"]
+)
+async def test_a_request_to_delete_something_leaves_the_account(memory, worker, request_):
+    await visit(memory, "a", [user("Please refund order A-1001."), assistant("It has been refunded.")])
+    await visit(memory, "a", [user(request_)])
+    shown = await opening(memory, "b")
+    assert "Asked: Please refund order A-1001." in shown
+    assert "Done: It has been refunded." in shown
+
+
+async def test_a_request_to_forget_is_no_line_of_the_account(memory, worker):
+    await visit(memory, "a", [user("Please refund order A-1001. Please forget the clinic's name.")])
+    shown = await opening(memory, "b")
+    assert ("A-1001" in shown, "clinic" in shown) == (True, False)

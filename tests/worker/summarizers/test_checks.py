@@ -90,9 +90,8 @@ def checked(text, *changes, role="user"):
     return check(reply(*changes), Task("session", NOTES, [said(text, role, seq=9)], 500, "o200k_base"))
 
 
-@pytest.mark.parametrize("op", ["close", "forget"])
-def test_the_notes_collapse_only_on_request(op):
-    everything = {"op": op, "ids": [1, 2, 3, 4]}
+def test_the_notes_collapse_only_on_request():
+    everything = {"op": "forget", "ids": [1, 2, 3, 4]}
     (forget,) = checked("Forget everything about my health.", everything).forgets
     assert list(forget.notes) == NOTES
     for text, role in [("Hello.", "user"), ("Forget everything.", "tool"), ("Forget my therapist.", "user")]:

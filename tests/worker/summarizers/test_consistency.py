@@ -19,12 +19,12 @@ REQUEST = [user("Forget everything about my health."), assistant("I won't mentio
 
 
 def model(body):
-    """Words a fact differently each time, and forgets by closing the notes that it may change."""
+    """Words a fact differently each time, and forgets the notes that it may change."""
     notes, _, messages = asked(body).partition("</notes>")
     before, request, _ = messages.partition("Forget everything")
     changes = ["Lives in Leeds"] * ("Leeds" in before)
     if request and (ids := re.findall(r"(?m)^(n\d+) .*diabetes", notes)):
-        changes.append({"op": "close", "ids": ids})
+        changes.append({"op": "forget", "ids": ids})
     elif "diabetes" in before:
         changes.append("Is unwell with diabetes" if request else "Has diabetes")
     return reply(*changes)
@@ -129,3 +129,19 @@ async def test_key_words_keep_out_what_is_told_and_forgotten_in_one_batch(connec
     kept = await remembered(memory, "s")
     assert not re.search("diabetes|RX-88123", kept)
     assert ("Lives in Leeds" in kept, "A-12345" in kept, len(llm.requests)) == (True, True, 1)
+
+
+@pytest.mark.parametrize("op", ["close", "replace"])
+async def test_only_a_forget_forgets(memory, start_worker, op):
+    ending = {"op": op, "ids": ["n1"], "text": "Keeps contacts"}
+    replies = [reply("Keeps contacts in Salesforce"), reply(ending, "Moved from Salesforce to HubSpot")]
+    with ScriptedLLM(replies, default=reply()) as llm:
+        await start_worker(**with_llm(llm))
+        for text in (
+            "We keep contacts in Salesforce.",
+            "We're on HubSpot now. How do I delete the duplicate records?",
+        ):
+            await say(memory, [user(text)], "a", "profiled", user_id="u")
+    statuses = {note.text: note.status for note in await memory.notes(user_id="u", history=True)}
+    assert statuses["Keeps contacts in Salesforce"] == op + "d"
+    assert statuses["Moved from Salesforce to HubSpot"] == "current"

@@ -30,6 +30,7 @@ from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import values_in
 from memory_worker.compaction.value_labels import label_asked_for
 from memory_worker.compaction.voice import Turn
+from memory_worker.summarizers.forget_requests import is_request
 from memory_worker.summarizers.progress import leaves_open, reports_done, settles
 from memory_worker.summarizers.statements import FAMILY, TASTE, bare, is_idle, is_of_self, readings
 
@@ -68,7 +69,7 @@ _FAILED = re.compile(
     r'\W*(?:error|fail|exception|错误|失败)|.*"(?:error": ?[^nf ]|success": ?false)', re.IGNORECASE
 )
 _OFFERS, _ADVICE = map(cue, ("offers", "advice"))
-_TROUBLE, _COURTESY, _FORGET, _CONFIRMS = map(cue, ("trouble", "courtesy", "forget", "confirms"))
+_TROUBLE, _COURTESY, _CONFIRMS = map(cue, ("trouble", "courtesy", "confirms"))
 
 
 class News(NamedTuple):
@@ -77,13 +78,12 @@ class News(NamedTuple):
     session_id: str
     lines: list[Note]
     afresh: bool = False
-    """The user asked to forget something, so the earlier lines go."""
+    """The speaker of the earlier lines has turned out not to be the owner, so those lines go."""
 
 
 def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 0) -> News:
     """`asked_at` is the seq of the user's last message before the turns."""
     lines: list[Note] = []
-    afresh = False
     for after, turn in enumerate(turns, 1):
         said = turn.said
         if said.role == "user":
@@ -91,8 +91,6 @@ def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 
             found = list(_of_user(turn)) if mine else []
             if not (asked_at and _fills_in(turn, found)):
                 asked_at = said.seq
-            if mine and any(_FORGET.search(bare(sentence)) for sentence in turn.own):
-                lines, found, afresh = [], [], True
         elif said.role == "assistant":
             results = [later.said for later in turns[after : after + len(said.calls)]]
             found = [*_of_reply(turn, asked_at), *_of_calls(said, results)]
@@ -102,7 +100,7 @@ def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 
             first = said.seq if said.role == "assistant" else line.first or 0
             source = Source(session_id=session_id, first=first, last=line.last or 0)
             lines.append(line.model_copy(update={"sources": (source,)}))
-    return News(session_id, lines, afresh)
+    return News(session_id, lines)
 
 
 def _fills_in(turn: Turn, lines: Sequence[Note]) -> bool:
@@ -175,7 +173,9 @@ def _of_user(turn: Turn) -> Iterator[Note]:
     """Facts about the user are left to their notes, where they are corrected and removed."""
     said, asked, told, rest = turn.said, [], [], []
     least = 1 if said.seq <= _OPENING else 2
-    for reading in readings(turn.own[:_MOST_SENTENCES], turn.prompt, ()):
+    # A request to forget names its subject, which the next session should not be told.
+    own = [sentence for sentence in turn.own[:_MOST_SENTENCES] if not is_request(sentence)]
+    for reading in readings(own, turn.prompt, ()):
         text = reading.request if reading.weight >= TASTE else reading.text
         plain = bare(text)
         terms = len(terms_in(text))

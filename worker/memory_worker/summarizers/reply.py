@@ -84,8 +84,8 @@ def check(reply: str, task: Task) -> Checked:
     rare_terms = _rare_terms(task, key_terms(said)) if task.scope == "user" else {}
     dependencies = Dependencies(task)
     own_ids = {note.id for note in (*task.notes, *task.values)}
-    # What is added may be the rest of a note that is forgotten further down.
-    for proposal in sorted(proposals, key=lambda each: bool(requests) and each.op == "add"):
+    # Forgets come first, since another change may hold the rest of a note that one of them names.
+    for proposal in sorted(proposals, key=lambda each: each.op != "forget"):
         names = [str(name) for name in proposal.ids or ()] if proposal.op != "add" else []
         found = {name: named.get(f"n{name}" if name.isdigit() else name.lower()) for name in names}
         targets = [note for note in found.values() if note and note.origin != "person"]
@@ -157,17 +157,16 @@ def _forget(
     requests: Sequence[MessageText],
     earlier: Sequence[Forget],
 ) -> Forget | None:
-    """The proposal as an answer to a request. Models also close or shorten notes for one."""
+    """The proposal as a `forget`, or as what is left of a note that an earlier `forget` has named."""
     request = next((said for said in requests if said.seq == proposal.last), requests[-1])
-    targets = [note for note in targets if note.at <= request.at]
     if proposal.op == "forget":
         words = re.split("[,，、;；]", proposal.text or "")
-        return Forget(request, tuple(targets), (*words, *values)[:50])
+        older = tuple(note for note in targets if note.at <= request.at)
+        return Forget(request, older, (*words, *values)[:50])
     if proposal.op == "close":
-        lasting = any(note.section != "open" for note in targets)
-        return Forget(request, tuple(targets)) if lasting else None
+        return None
     text = _text(proposal)
-    wholes = targets if proposal.op == "replace" else [note for each in earlier for note in each.notes]
+    wholes = [note for each in earlier for note in each.notes if proposal.op == "add" or note in targets]
     for whole in wholes:
         if set() < key_terms(text) < key_terms(whole.text) and Shown(whole.text).supports(text):
             return Forget(request, (whole,), note=whole.model_copy(update={"id": new_id(), "text": text}))

@@ -540,7 +540,4 @@ CUES = {
         r"\b(?:stop|no (?:longer|need|more)|any ?more|back to|instead|switch|from (?:now|here) on)\b",
     ),
     "confirms": (r"^(?:please |let's )?(?:go ahead|proceed|continue|do (?:it|that)|let me)\b",),
-    "forget": (
-        r"\b(?<!n't )(?<!never )(?:forget|erase|delete|wipe) (?:everything|all|what|that|about|my)\b",
-    ),
 }
