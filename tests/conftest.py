@@ -13,7 +13,7 @@ from memory_store import Memory
 from memory_worker.local import MongoServer, RedisServer
 from tests.support.cluster import ON_CLUSTER, Cluster
 from tests.support.cluster_view import AsOneRedis
-from tests.system.newest_redis.workers import hosted_worker, worker_host
+from tests.support.workers import hosted_worker, open_test_worker, worker_host
 
 
 @pytest.fixture(autouse=True)
@@ -87,15 +87,15 @@ def make_worker():
         with worker_host(python) as port:
             yield partial(hosted_worker, port)
     else:
-        from memory_settings import Settings
-        from memory_worker.cli.service import open_worker
-
-        yield lambda settings, urls: open_worker(Settings(**settings), *urls)
+        yield open_test_worker
 
 
 @pytest.fixture
 async def start_worker(urls, make_worker):
-    """`await start_worker(idle_after=1)` runs a worker in this process; `await worker.stopped()` ends it."""
+    """`await start_worker(idle_after=1)` runs a worker in this process; `await worker.stopped()` ends it.
+
+    It takes settings, and the fields of `Intervals`.
+    """
     async with AsyncExitStack() as stack:
 
         async def start_worker(**settings):

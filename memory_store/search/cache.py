@@ -12,8 +12,8 @@ from weakref import WeakValueDictionary
 from memory_store.errors import MemoryStoreError, Unavailable, Unreadable
 from memory_store.storage.mongo.segments import SegmentInfo
 
-if TYPE_CHECKING:
-    from memory_store.search.session_index import LoadedIndex
+if TYPE_CHECKING:  # it needs numpy, which a client loads only at its first search
+    from memory_store.search.loaded import LoadedIndex
 
 KEPT = 300.0
 """Seconds until an index is dropped, so that text erased by another process does not stay in this one."""

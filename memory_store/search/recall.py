@@ -11,11 +11,12 @@ from memory_store.formats import ASSISTANT, text_of
 from memory_store.messages.cost import FRAMING, REPLY_PRIMING
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.intent import Intent, intent_of
+from memory_store.search.loaded import LoadedIndex
 from memory_store.search.passages import handle, inert
 from memory_store.search.query import open_scope, present, score
 from memory_store.search.quotes import Quoter, candidates, words_of
 from memory_store.search.searcher import Searcher
-from memory_store.search.session_index import LoadedIndex, load
+from memory_store.search.session_index import load
 from memory_store.search.strength import strength
 from memory_store.session.read import MONGO_UNAVAILABLE
 from memory_store.session.rules import Caller

@@ -12,8 +12,8 @@ import redis
 
 from memory_settings import Settings
 from memory_store import Memory, SyncMemory
-from memory_worker.cli.service import open_worker
 from memory_worker.local import MongoServer, RedisServer
+from memory_worker.startup import open_worker
 
 try:
     from pytest_asyncio import fixture as _async_fixture

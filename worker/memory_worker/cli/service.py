@@ -1,26 +1,17 @@
-"""The commands that run until they are stopped: `worker`, `serve`, `dev`, and `arq` with our settings."""
+"""The commands that run until they are stopped: `worker`, `serve` and `dev`."""
 
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
-from typing import Any
-
-import click
+from collections.abc import Callable
 
 from memory_settings import Settings
-from memory_store.storage.stores import Stores
 from memory_worker.cli.connect import find_urls, load_settings
-from memory_worker.cli.errors import reported
 from memory_worker.cli.output import print_table, say
 from memory_worker.embedding import open_embedder
-from memory_worker.jobs.base import Services
 from memory_worker.local.servers import data_dir, dev_servers, first_free
-from memory_worker.runtime import logs, metrics
-from memory_worker.runtime.arq_bridge import Pool, arq_jobs
-from memory_worker.runtime.worker import Worker
-from memory_worker.summarizers import Summarizers
+from memory_worker.runtime import logs
+from memory_worker.startup import open_worker
 
 
 async def work(burst: bool = False) -> None:
@@ -75,20 +66,6 @@ def _logged_settings() -> Settings:
     return settings
 
 
-@asynccontextmanager
-async def open_worker(settings: Settings, redis_url: str, mongo_url: str) -> AsyncIterator[Worker]:
-    stores = Stores(redis_url, mongo_url)
-    try:
-        async with (
-            aclosing(Summarizers(settings)) as summarizers,
-            open_embedder(settings) as embedder,
-            metrics.serving(stores, settings),
-        ):
-            yield Worker(Services(stores, settings, summarizers, embedder), redis_url)
-    finally:
-        await stores.close()
-
-
 def _on_signals(stop: Callable[[], None]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop)
@@ -102,34 +79,3 @@ async def _work_until_signal(settings: Settings, redis_url: str, mongo_url: str,
         gc.freeze()
         gc.set_threshold(50_000)
         await worker.run(burst=burst)
-
-
-class _Unconnected(Pool):
-    """Without a pool of ours, arq would connect to a Redis on localhost."""
-
-    async def execute_command(self, *args: Any, **options: Any) -> None:
-        pass
-
-
-def worker_settings() -> type:
-    """For `arq memory_worker.WorkerSettings`.
-
-    The arq worker that this command makes would exit at the first error of Redis. So its `on_startup` runs
-    the whole of `memory-store worker`, which runs these same jobs in an arq loop that it can restart.
-    """
-    command = click.get_current_context(silent=True)
-    flags = command.params if command and command.command.name == "arq" else {}
-    if flags.get("watch"):
-        raise click.UsageError("--watch is not supported by this worker")
-    if flags.get("check"):  # arq's own check can't use our URLs, and knows nothing of MongoDB
-        from memory_worker.cli.app import app
-
-        app(["status"], prog_name="memory-store")
-
-    async def on_startup(ctx: dict[Any, Any]) -> None:
-        with reported():
-            await work(burst=bool(flags.get("burst")))
-        raise SystemExit(0)
-
-    options = {"on_startup": on_startup, "redis_pool": _Unconnected(), "handle_signals": False}
-    return type("WorkerSettings", (), arq_jobs() | options)

@@ -12,7 +12,6 @@ from memory_store.session.rebuild import rebuild, rebuild_for
 from memory_store.session.rules import Caller
 from memory_store.storage.redis.keys import Queue
 from memory_worker.jobs.base import AGAIN, DONE, Services, failed, is_outage
-from memory_worker.jobs.registry import SESSION_JOBS, delay_of
 from memory_worker.runtime import metrics
 from memory_worker.runtime.leases import Outcome
 
@@ -81,5 +80,5 @@ async def _wake_later_work(services: Services, result: Archived) -> None:
         # Also for a session that only reads its owner's notes: the job has it catch up once it is idle.
         if state.owner and policy.strategy != "window" and doc.profiled < archived:
             due["profile"].append(doc.key)
-    for queue in SESSION_JOBS:
-        await services.stores.work.wake(queue, due[queue], delay_of(queue, services.settings))
+    for queue, keys in due.items():
+        await services.stores.work.wake(queue, keys, services.delay(queue))

@@ -14,6 +14,7 @@ from memory_store.storage.redis.keys import Queue
 from memory_store.storage.redis.work import Failure
 from memory_store.storage.stores import Stores
 from memory_worker.runtime.health import check
+from memory_worker.runtime.intervals import Intervals
 from memory_worker.runtime.leases import Outcome
 from memory_worker.runtime.logs import cause_of
 from memory_worker.summarizers import Summarizers
@@ -24,7 +25,8 @@ DONE = Outcome()
 AGAIN = Outcome(again_in=0)
 """More is due. The session goes to the back of the queue, so that a long one holds up no other."""
 
-_LONGEST_BACKOFF: dict[Queue, float] = {"archive": 2, "compact": 60, "index": 60, "profile": 60}
+_BACKOFF_GROWTH: dict[Queue, int] = {"archive": 4, "compact": 120, "index": 120, "profile": 120}
+"""The longest wait between tries, as a multiple of the first. By default that is 2 s or a minute."""
 _SLOW_FAILURE = 2.5
 """Seconds. A call that took longer to fail timed out on a store, so its session is not the cause."""
 
@@ -35,6 +37,11 @@ class Services:
     settings: Settings
     summarizers: Summarizers
     embedder: Embedder | None
+    intervals: Intervals
+
+    def delay(self, queue: Queue) -> float:
+        """Seconds from new messages to the job."""
+        return {"index": self.intervals.index_delay, "profile": self.settings.idle_after}.get(queue, 0.0)
 
 
 SessionJob = Callable[[Services, str], Awaitable[Outcome]]
@@ -53,7 +60,8 @@ async def failed(services: Services, queue: Queue, key: str, error: Exception) -
     before = await services.stores.work.failure(queue, key)
     now, cause = time.time(), cause_of(error)
     tries, since = (before.tries + 1, before.since) if before else (1, now)
-    wait = min(0.25 * 2 ** min(tries, 10), _LONGEST_BACKOFF[queue]) * random.uniform(0.75, 1)
+    growth = min(2 ** min(tries - 1, 10), _BACKOFF_GROWTH[queue])
+    wait = services.intervals.first_retry * growth * random.uniform(0.75, 1)
     wait = max(wait, min(getattr(error, "retry_after", None) or 0, 3600))
     log.warning("job_failed", job=queue, session=key, tries=tries, retry_in=round(wait, 2), cause=cause)
     return Outcome(wait, Failure(tries, now, cause, since))

@@ -1,14 +1,16 @@
-"""Every job that arq runs, by name."""
+"""Every job by name, in the form that the runtime takes."""
 
 from collections.abc import Awaitable, Callable
 
-from memory_settings import Settings
 from memory_store.storage.redis.keys import Queue
-from memory_worker.jobs.base import Services, SessionJob
+from memory_worker.jobs.archive import archive_sessions
+from memory_worker.jobs.base import Services, SessionJob, failed
 from memory_worker.jobs.compact import compact_session
 from memory_worker.jobs.index import index_session, wake_outdated
 from memory_worker.jobs.profile import profile_session
 from memory_worker.jobs.sweep import catch_up, do_chores
+from memory_worker.runtime.leases import Outcome
+from memory_worker.runtime.worker import Jobs
 
 SESSION_JOBS: dict[Queue, SessionJob] = {
     "compact": compact_session,
@@ -20,18 +22,22 @@ PERIODIC_JOBS: dict[str, Callable[[Services], Awaitable[None]]] = {
     "chores": lambda services: do_chores(services.stores),
     "reindex": wake_outdated,
 }
-TICK = 2
-"""Seconds between runs of a periodic job, and between heartbeats."""
-
-_INDEX_DELAY = 30.0
-"""Seconds. Search finds unindexed messages too, so indexing waits for a few to gather."""
 
 
-def delay_of(queue: Queue, settings: Settings) -> float:
-    """Seconds from new messages to the job."""
-    return {"index": _INDEX_DELAY, "profile": settings.idle_after}.get(queue, 0.0)
+def all_jobs(services: Services) -> Jobs:
+    async def run(queue: Queue, keys: list[str]) -> dict[str, Outcome]:
+        if queue == "archive":
+            return await archive_sessions(services, keys)
+        (key,) = keys
+        try:
+            return {key: await SESSION_JOBS[queue](services, key)}
+        except Exception as error:
+            return {key: await failed(services, queue, key, error)}
 
-
-def slots_of(queue: Queue, settings: Settings) -> int:
-    """How many of these jobs one worker runs at a time. Each queue has its own, so none starves another."""
-    return {"archive": 2, "index": 2}.get(queue, settings.worker_slots)
+    return Jobs(
+        run=run,
+        delay=services.delay,
+        periodic=tuple(PERIODIC_JOBS),
+        run_periodic=lambda name: PERIODIC_JOBS[name](services),
+        making_room=("sweep", "chores"),
+    )

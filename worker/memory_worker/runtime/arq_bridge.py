@@ -1,4 +1,4 @@
-"""One worker's arq queue, and the arq loop that runs its jobs.
+"""One worker's arq queue, and the arq loop that runs its jobs. No other module imports arq.
 
 Each worker has a queue of its own, because workers that share one all race for its head. A job holds only
 a session's key and its lease token. Leases decide who works on what, so arq never retries or keeps a result.
@@ -8,15 +8,19 @@ arq is connected to the node that has the shard.
 """
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
 import orjson
+import structlog
 from arq import ArqRedis, Worker, constants, cron, func
+from arq.cron import CronJob
 from redis.asyncio import ConnectionPool
 from redis.asyncio.client import Pipeline
 
@@ -24,14 +28,21 @@ from memory_store.codec import hash_id
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Connection, Shard
 from memory_store.storage.redis.keys import Queue
-from memory_worker.jobs.base import log
-from memory_worker.jobs.registry import PERIODIC_JOBS, SESSION_JOBS, TICK
+from memory_worker.runtime.intervals import Intervals
 from memory_worker.runtime.logs import cause_of
 
+log = structlog.get_logger()
+# arq logs the text of a job's exception, which can quote a message. Jobs report their own failures.
+# A filter, unlike a level, outlasts the logging set-up of the `arq` command.
+logging.getLogger("arq.worker").addFilter(lambda record: False)
+
+ARQ_QUEUES: tuple[Queue, ...] = tuple(queue for queue in keys.QUEUES if queue != "archive")
+"""Archiving doesn't go through arq: a full Redis stores no job, and archiving is what makes room."""
 _LONGEST_JOB = 1800
 _LONGEST_START = 5.0
 """Seconds after which a job that arq hasn't started counts as lost."""
-_IDLE_POLL = 0.25
+_CLOCK_JUMP = 10.0
+"""Seconds. A cron job whose next run is further than this from now was scheduled by another clock."""
 _KEY_PREFIXES = (constants.job_key_prefix, constants.in_progress_key_prefix, constants.retry_key_prefix)
 
 
@@ -45,14 +56,25 @@ async def _periodic_job(name: str, ctx: dict[Any, Any]) -> None:
     await ctx["run_periodic"](name)
 
 
-def arq_jobs(periodic: Iterable[str] = PERIODIC_JOBS) -> dict[str, Any]:
+class _EveryTick(CronJob):
+    """A cron job with a period in the place of arq's calendar, which has no step below a second."""
+
+    def __init__(self, job: CronJob, seconds: float) -> None:
+        super().__init__(**vars(job))
+        self._period = timedelta(seconds=seconds)
+
+    def calculate_next(self, prev_run: datetime) -> None:
+        """Periods count from the epoch, so that all workers try at the same moment, and one gets the lock."""
+        self.next_run = prev_run + self._period - (prev_run - datetime.fromtimestamp(0, UTC)) % self._period
+
+
+def _arq_jobs(periodic: Iterable[str], tick: float) -> dict[str, Any]:
     """arq's `functions` and `cron_jobs`. A cron job holds its next run time, so each loop needs its own."""
-    ticks = set(range(0, 60, TICK))
     bind: Callable[..., Any] = partial  # arq's types ask for a `__qualname__`, which a named job doesn't need
     return {
-        "functions": [func(bind(_session_job, queue), name=queue) for queue in SESSION_JOBS],
+        "functions": [func(bind(_session_job, queue), name=queue) for queue in ARQ_QUEUES],
         "cron_jobs": [
-            cron(bind(_periodic_job, name), name=name, second=ticks, run_at_startup=True, unique=False)
+            _EveryTick(cron(bind(_periodic_job, name), name=name, run_at_startup=True, unique=False), tick)
             for name in periodic
         ],
     }
@@ -69,12 +91,12 @@ class _InOneSlot(Pipeline):
         return self if name == constants.abort_jobs_ss else super().zrem(name, *values)
 
 
-class Pool(ArqRedis):
+class _Pool(ArqRedis):
     """The client that arq is given. Its poll waits for a job, so jobs start at once and idling is cheap."""
 
-    def __init__(self, *args: Any, hash_tag: str = "", **options: Any) -> None:
+    def __init__(self, *args: Any, hash_tag: str = "", idle_poll: float = 0, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._hash_tag = hash_tag
+        self._hash_tag, self._idle_poll = hash_tag, idle_poll
         self.enqueued = asyncio.Event()
         self.running: dict[str, asyncio.Task[Any]] = {}
 
@@ -90,7 +112,7 @@ class Pool(ArqRedis):
     async def zrangebyscore(self, *args: Any, **options: Any) -> list[bytes]:
         """arq's poll. Running jobs are left out: arq would spend four round trips to skip each."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_IDLE_POLL):
+            async with asyncio.timeout(self._idle_poll):
                 await self.enqueued.wait()
         self.enqueued.clear()
         options["max"] = round(time.time() * 1000)  # arq read the clock before the wait
@@ -106,16 +128,36 @@ class Pool(ArqRedis):
         """The connections stay open when arq closes, for `Runner.clear`."""
 
 
+class _Unconnected(_Pool):
+    """Without a pool of ours, arq's command would connect to a Redis on localhost."""
+
+    async def execute_command(self, *args: Any, **options: Any) -> None:
+        pass
+
+
+def command_settings(periodic: Iterable[str], on_startup: Callable[..., Awaitable[None]]) -> type:
+    """A `WorkerSettings` with which the `arq` command connects to nothing, and only runs `on_startup`."""
+    options = {"on_startup": on_startup, "redis_pool": _Unconnected(), "handle_signals": False}
+    return type("WorkerSettings", (), _arq_jobs(periodic, Intervals().tick) | options)
+
+
 class Runner:
-    def __init__(self, redis_url: str, worker: str, **callbacks: Callable[..., Awaitable[None]]) -> None:
+    def __init__(
+        self, redis_url: str, worker: str, intervals: Intervals, **callbacks: Callable[..., Awaitable[None]]
+    ) -> None:
         """The jobs call `run_leased` and `run_periodic`."""
         self.ready = False
         """Whether arq is starting jobs. It can't while Redis is down or full."""
         self._redis, self._worker = Connection(redis_url, socket_timeout=5), worker
+        self._intervals = intervals
         self._shard, self._queue = self._queue_of(worker)
         # It gets its connections in `run_loop`, once it is known where the shard is.
-        self._pool = Pool(
-            ConnectionPool(), orjson.dumps, default_queue_name=self._queue, hash_tag=self._shard.tag
+        self._pool = _Pool(
+            ConnectionPool(),
+            orjson.dumps,
+            default_queue_name=self._queue,
+            hash_tag=self._shard.tag,
+            idle_poll=min(intervals.tick / 2, 0.25),
         )
         self._waiting: dict[str, asyncio.Future[asyncio.Task[None]]] = {}
         self._context = {**callbacks, "waiting": self._waiting}
@@ -137,14 +179,14 @@ class Runner:
             except Exception as error:
                 self.ready = False
                 log.warning("queue_failed", cause=cause_of(error))
-            await asyncio.sleep(1)
+            await asyncio.sleep(self._intervals.after_outage)
 
     async def _run_arq(self, periodic: Iterable[str], on_startup: Any) -> None:
         await self._shard.send(("EXISTS", self._queue))  # it follows a shard that has moved
         if server := await self._shard.server():
             self._pool.connection_pool = server.pool
             self._arq = Worker(
-                **arq_jobs(periodic),
+                **_arq_jobs(periodic, self._intervals.tick),
                 ctx=dict(self._context),
                 redis_pool=self._pool,
                 queue_name=self._queue,
@@ -200,7 +242,7 @@ class Runner:
     def follow_clock(self) -> None:
         """After the clock jumps, as after sleep, arq would make up for every cron run that it missed."""
         for job in self._arq.cron_jobs if self._arq else ():
-            if job.next_run and abs(job.next_run.timestamp() - time.time()) > 5 * TICK:
+            if job.next_run and abs(job.next_run.timestamp() - time.time()) > _CLOCK_JUMP:
                 job.next_run = None
 
     async def clear(self, worker: str) -> None:

@@ -10,10 +10,6 @@ import structlog
 from memory_settings import Settings
 from memory_store import MemoryStoreError
 
-# arq logs the text of a job's exception, which can quote a message. Jobs report their own failures.
-# A filter, unlike a level, outlasts the logging set-up of the `arq` command.
-logging.getLogger("arq.worker").addFilter(lambda record: False)
-
 
 def configure(settings: Settings) -> None:
     as_json = settings.log_format == "json" or (settings.log_format == "auto" and not sys.stderr.isatty())

@@ -6,21 +6,21 @@ from collections import deque
 
 from memory_store.storage.redis.connection import Shard
 from memory_store.storage.redis.servers import Server
+from memory_worker.runtime.intervals import Intervals
 
 _SHARDS_A_POLL = 4
-_QUICKEST, _SLOWEST = 0.002, 0.1
-_SLOWEST_ROUND = 0.6
-"""Seconds in which an idle worker asks every shard of a cluster."""
-_REST = 1.0
-"""Seconds for which a server that failed isn't asked, and again as long as the failure took."""
+_QUICKEST = 0.002
+_SLOWEST_ROUND = 6
+"""An idle worker asks every shard of a cluster within the time of this many of its slowest polls."""
 
 
 class Polling:
-    def __init__(self, shards: list[Shard]) -> None:
+    def __init__(self, shards: list[Shard], intervals: Intervals) -> None:
         self._shards = deque(shards)
         self._shards.rotate(random.randrange(len(shards)))
         self._at_once = min(len(shards), _SHARDS_A_POLL)
-        self._slowest = min(_SLOWEST, _SLOWEST_ROUND * self._at_once / len(shards))
+        self._slowest = intervals.slowest_poll * min(1, _SLOWEST_ROUND * self._at_once / len(shards))
+        self._rest = intervals.after_outage
         self._resting: dict[Server | None, float] = {}
         self._quiet = 0
         self.pause = _QUICKEST
@@ -35,8 +35,9 @@ class Polling:
         return not self._resting or (None not in self._resting and await shard.server() not in self._resting)
 
     async def failed(self, shard: Shard, seconds: float) -> None:
+        """Leave the shard's server alone for a while, and for the `seconds` that the failure took."""
         server = await shard.server()
-        self._resting[server] = time.monotonic() + _REST + seconds
+        self._resting[server] = time.monotonic() + self._rest + seconds
 
     def ended(self, *, wants_more: bool, idle: bool) -> None:
         """Poll quickly after finding work, since more tends to follow, and slowly when there is none."""

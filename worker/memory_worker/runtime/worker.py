@@ -5,41 +5,65 @@ import os
 import socket
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
+import structlog
+
+from memory_settings import Settings
 from memory_store.errors import MemoryStoreError
 from memory_store.storage.redis.keys import QUEUES, Queue
-from memory_worker.jobs.archive import archive_sessions
-from memory_worker.jobs.base import AGAIN, Services, failed, log
-from memory_worker.jobs.registry import PERIODIC_JOBS, SESSION_JOBS, TICK, delay_of, slots_of
+from memory_store.storage.stores import Stores
 from memory_worker.runtime import metrics
-from memory_worker.runtime.arq_bridge import Runner
+from memory_worker.runtime.arq_bridge import ARQ_QUEUES, Runner
 from memory_worker.runtime.fleet import Fleet
 from memory_worker.runtime.health import redis_risks
+from memory_worker.runtime.intervals import Intervals
 from memory_worker.runtime.leases import Leases, Outcome, Slots
 from memory_worker.runtime.logs import cause_of
 from memory_worker.runtime.polling import Polling
 
+log = structlog.get_logger()
+
 _ARCHIVE_BATCH = 500
+_FIXED_SLOTS: dict[Queue, int] = {"archive": 2, "index": 2}
+"""Jobs at a time. The other queues have `worker_slots` each. No slot is shared, so no queue starves."""
 _LAST_STEP = 2.0
 """Seconds for each step of a shutdown. If Redis doesn't answer in time, the leases run out instead."""
+
+
+@dataclass(frozen=True, slots=True)
+class Jobs:
+    """The work that a worker is given."""
+
+    run: Callable[[Queue, list[str]], Awaitable[dict[str, Outcome]]]
+    """Works on the claimed sessions of a queue: a batch for archiving, and otherwise one."""
+    delay: Callable[[Queue], float]
+    """Seconds from new messages to a queue's job."""
+    periodic: tuple[str, ...]
+    """The names of the jobs that one of the workers runs at each tick."""
+    run_periodic: Callable[[str], Awaitable[None]]
+    making_room: tuple[str, ...]
+    """The periodic jobs that must also run while Redis is full."""
 
 
 class Worker:
     """Claims due sessions, and holds their leases while the jobs run. Make it in a running event loop."""
 
-    def __init__(self, services: Services, redis_url: str) -> None:
+    def __init__(
+        self, jobs: Jobs, stores: Stores, redis_url: str, settings: Settings, intervals: Intervals
+    ) -> None:
         self.name = f"{socket.gethostname()}-{os.getpid()}-{os.urandom(3).hex()}"
-        self._services = services
-        self._leases, self._fleet = Leases(services.stores.redis), Fleet(services.stores.redis)
+        self._jobs, self._stores, self._settings, self._intervals = jobs, stores, settings, intervals
+        self._leases, self._fleet = Leases(stores.redis), Fleet(stores.redis)
         self._runner = Runner(
-            redis_url, self.name, run_leased=self._run_leased, run_periodic=self._run_periodic
+            redis_url, self.name, intervals, run_leased=self._run_leased, run_periodic=self._run_periodic
         )
-        self._periodic = {name: asyncio.Lock() for name in PERIODIC_JOBS}
+        self._periodic = {name: asyncio.Lock() for name in jobs.periodic}
         self._running: set[asyncio.Task[None]] = set()
-        self._slots = {queue: Slots(slots_of(queue, services.settings)) for queue in QUEUES}
+        self._slots = {queue: Slots(_FIXED_SLOTS.get(queue, settings.worker_slots)) for queue in QUEUES}
         self._wake = asyncio.Event()
         self._stopping = False
         self._hand_back: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -65,7 +89,7 @@ class Worker:
             log.info("worker_stopped", worker=self.name)
 
     async def _dispatch(self, burst: bool) -> None:
-        polling = Polling(self._services.stores.redis.shards)
+        polling = Polling(self._stores.redis.shards, self._intervals)
         while not self._stopping:
             self._wake.clear()
             await self._poll(polling)
@@ -77,10 +101,10 @@ class Worker:
 
     async def _poll(self, polling: Polling) -> None:
         """Claim from the next few shards, and start the jobs."""
-        settings, token = self._services.settings, os.urandom(8).hex()
+        settings, token = self._settings, os.urandom(8).hex()
         idle, wants_more = self._runner.idle and not self._running, False
         room = _ARCHIVE_BATCH * self._slots["archive"].has_room
-        slots = {queue: self._slots[queue] for queue in SESSION_JOBS if self._runner.ready}
+        slots = {queue: self._slots[queue] for queue in ARQ_QUEUES if self._runner.ready}
         batch: list[str] = []
         for shard in polling.next_shards():
             started = time.monotonic()
@@ -119,20 +143,21 @@ class Worker:
 
     async def _start(self, queue: Queue, keys: list[str], token: str) -> None:
         try:
-            if queue == "archive":  # not through arq: a full Redis stores no job, and archiving makes room
-                await self._run_leased(queue, keys, token)
-            else:
+            if queue in ARQ_QUEUES:
                 await self._runner.run(queue, keys[0], token)
+            else:
+                await self._run_leased(queue, keys, token)
         except Exception as error:
             log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))
+            later = Outcome(again_in=self._intervals.after_outage)
             with suppress(MemoryStoreError):  # if Redis is down, the lease runs out instead
-                await self._leases.release(queue, dict.fromkeys(keys, Outcome(again_in=1)), token, 0)
+                await self._leases.release(queue, dict.fromkeys(keys, later), token, 0)
 
     async def _run_leased(self, queue: Queue, keys: list[str], token: str) -> None:
         """Do the work, renewing the lease meanwhile, and release the sessions. Shutdown cuts it short."""
-        leases, settings = self._leases, self._services.settings
-        lease, started, ended_well = settings.lease, time.monotonic(), False
-        task = asyncio.create_task(_work(self._services, queue, keys))
+        leases, lease = self._leases, self._settings.lease
+        started, ended_well = time.monotonic(), False
+        task = asyncio.ensure_future(self._jobs.run(queue, keys))
         either: list[asyncio.Future[Any]] = [task, self._hand_back]
         try:
             while not task.done() and not self._hand_back.done():
@@ -143,9 +168,9 @@ class Worker:
                     if not done and not await leases.renew(queue, keys, token, lease) and queue != "archive":
                         log.warning("lease_lost", job=queue, session=keys[0])
                         return
-            outcomes = task.result() if task.done() else dict.fromkeys(keys, AGAIN)
+            outcomes = task.result() if task.done() else dict.fromkeys(keys, Outcome(again_in=0))
             task.cancel()
-            await leases.release(queue, outcomes, token, delay_of(queue, settings))
+            await leases.release(queue, outcomes, token, self._jobs.delay(queue))
             ended_well = not any(outcome.failure for outcome in outcomes.values())
         except Exception as error:  # Redis is down: the lease runs out, and the work is claimed again
             log.warning("job_abandoned", job=queue, session=keys[0], cause=cause_of(error))
@@ -160,8 +185,8 @@ class Worker:
         if not self._periodic[name].locked():  # else the last run isn't over
             async with self._periodic[name]:
                 with _upkeep(name):
-                    if await self._fleet.periodic_lock(name, self.name, TICK * 0.75):
-                        await PERIODIC_JOBS[name](self._services)
+                    if await self._fleet.periodic_lock(name, self.name, self._intervals.tick * 0.75):
+                        await self._jobs.run_periodic(name)
 
     async def _heartbeat(self) -> None:
         self._runner.follow_clock()
@@ -178,24 +203,24 @@ class Worker:
                 await self._heartbeat()
                 if not inspected:
                     inspected = True
-                    for risk, advice in (await redis_risks(self._services.stores)).items():
+                    for risk, advice in (await redis_risks(self._stores)).items():
                         log.warning("redis_unsafe", risk=risk, advice=advice)
-            await asyncio.sleep(TICK)
+            await asyncio.sleep(self._intervals.tick)
 
     async def _erase_while_full(self) -> None:
         """A full Redis refuses cron jobs too, but erasures and retention must go on: they make room."""
         while True:
             with _upkeep("indexes"):  # only the first success asks MongoDB, and a wrong login shows here
-                await self._services.stores.mongo.prepare()
-            await asyncio.sleep(TICK)
+                await self._stores.mongo.prepare()
+            await asyncio.sleep(self._intervals.tick)
             if not self._runner.ready:
-                await self._run_periodic("sweep")
-                await self._run_periodic("chores")
+                for name in self._jobs.making_room:
+                    await self._run_periodic(name)
 
     async def _shut_down(self, background: list[asyncio.Task[None]]) -> None:
         log.info("worker_stopping", worker=self.name, jobs=len(self._running))
         if self._running:
-            await asyncio.wait(self._running, timeout=self._services.settings.shutdown_grace)
+            await asyncio.wait(self._running, timeout=self._settings.shutdown_grace)
         if not self._hand_back.done():
             self._hand_back.set_result(None)
         if self._running:
@@ -211,16 +236,6 @@ class Worker:
                 await self._runner.clear(self.name)
                 await self._fleet.leave(self.name)
         await self._runner.close()
-
-
-async def _work(services: Services, queue: Queue, keys: list[str]) -> dict[str, Outcome]:
-    if queue == "archive":
-        return await archive_sessions(services, keys)
-    (key,) = keys
-    try:
-        return {key: await SESSION_JOBS[queue](services, key)}
-    except Exception as error:
-        return {key: await failed(services, queue, key, error)}
 
 
 @contextmanager

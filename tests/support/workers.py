@@ -1,6 +1,7 @@
-"""Workers for tests that run where arq isn't installed, hosted by one process of another environment.
+"""Workers for tests, with short intervals.
 
-Each connection to the host is one worker: it sends its settings, and closes its half to stop it.
+Where arq isn't installed, one process of another environment hosts them. Each connection to that host is
+one worker: it sends its settings, and closes its half to stop it.
 """
 
 import asyncio
@@ -11,12 +12,26 @@ import sys
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
+QUICK = {"tick": 0.25, "slowest_poll": 0.02, "after_outage": 0.05, "first_retry": 0.02, "index_delay": 30}
+"""Indexing keeps its delay, so that a test decides when it happens: `flush` makes it due."""
+
+
+def open_test_worker(options, urls):
+    """`options` holds settings and intervals."""
+    from memory_settings import Settings
+    from memory_worker.runtime.intervals import Intervals
+    from memory_worker.startup import open_worker
+
+    intervals = Intervals(**{name: options.get(name, seconds) for name, seconds in QUICK.items()})
+    settings = Settings(_env_file=None, **{name: options[name] for name in options.keys() - QUICK.keys()})
+    return open_worker(settings, *urls, intervals)
+
 
 @contextmanager
 def worker_host(python):
     """The port of a new host. The host ends with its input, so it can't outlive this process."""
     command = [python, "-m", __name__]
-    root = Path(__file__).parents[3]
+    root = Path(__file__).parents[2]
     env = {name: value for name, value in os.environ.items() if not name.startswith(("MEMORY_", "OPENAI_"))}
     with subprocess.Popen(command, cwd=root, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
         yield int(host.stdout.readline())
@@ -46,13 +61,12 @@ async def hosted_worker(port, settings, urls):
 
 async def _host():
     from memory_settings import Settings
-    from memory_worker.cli.service import open_worker
     from memory_worker.runtime import logs
 
     async def serve(reader, writer):
         settings, urls = json.loads(await reader.readline())
         try:
-            async with open_worker(Settings(_env_file=None, **settings), *urls) as worker:
+            async with open_test_worker(settings, urls) as worker:
                 running = asyncio.create_task(worker.run())
                 writer.write(b"started\n")
                 await reader.read()

@@ -1,0 +1,68 @@
+"""The indexes that this process has loaded, as the cache keeps them."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from memory_store.search.corpus import Corpus
+from memory_store.search.forks import Descent
+from memory_store.search.segment import Segment
+from memory_store.storage.mongo.segments import SegmentInfo
+
+_TRUSTED = 60.0
+"""Seconds after which MongoDB is asked again whatever the version says: it may have been restored."""
+NO_VERSION = -1
+
+
+@dataclass(slots=True)
+class SessionIndex:
+    """One session's segments."""
+
+    version: int
+    archived: list[Segment]
+    pending: list[Segment]
+    pending_ids: list[tuple[int, str]]
+    """Seqs and ids of the unarchived messages. If Redis loses them, new messages get the same seqs."""
+    complete: int
+    """Up to this seq, loading again would bring nothing new."""
+    lacks_vectors: bool
+    checked: float
+
+    @property
+    def overhead(self) -> int:
+        """About the bytes that it takes beside its segments."""
+        return 1000 + 200 * len(self.pending_ids)
+
+    def serves(self, version: int, needed: int) -> bool:
+        return (
+            version == self.version and needed <= self.complete and time.monotonic() - self.checked < _TRUSTED
+        )
+
+
+@dataclass(slots=True)
+class LoadedIndex:
+    indexes: dict[str, SessionIndex]
+    """By session key, in the order of the corpus."""
+    corpus: Corpus
+    sources: set[str]
+    """Keys of the sessions and of their owner."""
+    descents: dict[str, Descent] = field(default_factory=dict)
+    """By session key. Empty unless one of several sessions is a fork."""
+
+    @property
+    def nbytes(self) -> int:
+        indexes = self.indexes.values()
+        unsearched = () if self.corpus.segments else (s for index in indexes for s in index.archived)
+        overhead = 4000 + sum(index.overhead for index in indexes)
+        return self.corpus.nbytes + sum(segment.nbytes for segment in unsearched) + overhead
+
+    def reduced_to(self, stored: Iterable[SegmentInfo]) -> "LoadedIndex | None":
+        """Only these segments, if it has any. The result answers no query: it is for `load` to reuse."""
+        kept = set(stored)
+        indexes = {
+            key: SessionIndex(NO_VERSION, [s for s in index.archived if s.info in kept], [], [], 0, False, 0)
+            for key, index in self.indexes.items()
+        }
+        if not any(index.archived for index in indexes.values()):
+            return None
+        return LoadedIndex(indexes, Corpus([[] for _ in indexes]), self.sources)
