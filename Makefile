@@ -3,15 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 IN_PARALLEL := -n 2 --dist loadfile
+SYSTEM_TESTS := tests/system benchmarks/tests/system
 
-.PHONY: demo test test-cluster test-newest-redis test-lowest lint format install constraints bench bench-memory bench-quality replay chaos
+.PHONY: demo test test-system test-cluster test-newest-redis test-lowest lint format install constraints bench bench-memory bench-quality replay chaos
 
 demo: $(VENV)/.worker-installed
 	$(BIN)/memory-store demo
 
 # Pass pytest options like this: make test ARGS="-k import -x". With ARGS="-n 0" it runs in one process.
 test: install
-	$(BIN)/pytest $(IN_PARALLEL) $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(addprefix --ignore=,$(SYSTEM_TESTS)) $(ARGS)
+
+# What builds, installs or downloads something, opens a browser, or starts a whole deployment.
+test-system: install
+	$(BIN)/pytest -n 2 --dist loadfile $(SYSTEM_TESTS) $(ARGS)
 
 # The client's tests on a Redis Cluster.
 test-cluster: install

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 
 import pymongo
@@ -10,10 +10,14 @@ import pytest
 import redis
 
 from memory_store import Memory
-from memory_worker.local import MongoServer, RedisServer
+from memory_worker.local import MongoServer, RedisServer, WorkerProcess
 from tests.support.cluster import ON_CLUSTER, Cluster
 from tests.support.cluster_view import AsOneRedis
 from tests.support.workers import hosted_worker, open_test_worker, worker_host
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "own_redis: the test gets a Redis that it may kill or reconfigure")
 
 
 @pytest.fixture(autouse=True)
@@ -28,16 +32,31 @@ def own_settings(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def redis_server(tmp_path_factory):
+def shared_redis(tmp_path_factory):
     """With ON_CLUSTER=1 it is a cluster of three primaries."""
     with (Cluster if ON_CLUSTER else RedisServer)(tmp_path_factory.mktemp("redis")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def mongo_server(tmp_path_factory):
+def shared_mongo(tmp_path_factory):
     with MongoServer(tmp_path_factory.mktemp("mongo")) as server:
         yield server
+
+
+@pytest.fixture
+def redis_server(request, tmp_path):
+    if request.node.get_closest_marker("own_redis"):
+        with RedisServer(tmp_path / "redis", extra_args=["--appendfsync", "always"]) as server:
+            yield server
+    else:
+        yield request.getfixturevalue("shared_redis")
+
+
+@pytest.fixture
+def mongo_server(shared_mongo):
+    """A test may kill it: the next one starts it again."""
+    return shared_mongo.start()
 
 
 @pytest.fixture
@@ -116,3 +135,17 @@ async def start_worker(urls, make_worker):
 @pytest.fixture
 async def worker(start_worker):
     return await start_worker()
+
+
+@pytest.fixture
+def spawn(urls):
+    """`spawn(lease=2)` starts a worker process with these settings."""
+    with ExitStack() as stack:
+
+        def spawn(*, wait=True, **settings):
+            env = {f"MEMORY_{name.upper()}": str(value) for name, value in settings.items()}
+            process = WorkerProcess(*urls, env=env)
+            stack.callback(process.kill)
+            return process.start(wait=wait)
+
+        yield spawn

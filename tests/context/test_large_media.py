@@ -11,10 +11,10 @@ from memory_store.session import append, browse, trim
 from memory_store.session import transcript as reading
 from memory_store.session.archive import drain
 from memory_store.storage.redis import keys
-from tests.faults.helpers import key_of
 from tests.formats.rules import assert_accepted
 from tests.formats.talk import FORMATS
 from tests.support.chat import assert_sound, assistant, call, result, seqs, system, transcript, user
+from tests.support.faults import key_of
 
 LIMIT = 400_000
 NAMES = keys.session(key_of("s"))

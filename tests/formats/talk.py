@@ -4,8 +4,8 @@ import json
 from base64 import b64encode
 from itertools import count
 
-from tests.promises.talk import some_text
 from tests.support.chat import assistant, call, result, system, user
+from tests.support.conversations import some_text
 
 FORMATS = ["openai", "responses", "anthropic", "gemini"]
 PNG = b64encode(b"\x89PNG\r\n\x1a\n\xfb\xff\xfe").decode()

@@ -1,12 +1,9 @@
 """Search with vectors: from an endpoint, from a local model, and when either fails."""
 
 import asyncio
-import json
 import time
-from pathlib import Path
 
 import pytest
-from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 
 from memory_store import FlushTimeout, InvalidInput, OnnxEmbedder, OpenAIEmbedder, Policy, Unavailable
@@ -17,7 +14,6 @@ from tests.support import llm
 from tests.support.chat import eventually, user
 
 WINDOW = Policy(strategy="window", max_tokens=600)
-MODEL = "Xenova/all-MiniLM-L6-v2"
 SAID = [user("My puppy chewed the sofa."), user("The invoice is overdue.")]
 
 
@@ -152,26 +148,6 @@ def test_an_embedder_serves_one_event_loop_after_another(endpoint):
     assert asyncio.run(embedder.embed(["a"])) == asyncio.run(embedder.embed(["a"]))
 
 
-@pytest.mark.timeout(600)
-async def test_a_local_model_finds_by_meaning(connect, start_worker):
-    memory = await connect(policy=WINDOW, embedder=OnnxEmbedder(MODEL))
-    await bury(memory, SAID)
-    await start_worker(embedder="onnx", embedding_model=MODEL)
-    await memory.flush("s", until="summarized", timeout=500)
-    await memory._searcher.embedder.embed(["load it"])
-
-    assert (await found(memory, "dog ruined furniture"))[0] == "My puppy chewed the sofa."
-    assert (await found(memory, "unpaid bill"))[0] == "The invoice is overdue."
-
-
-@pytest.mark.timeout(600)
-async def test_a_model_loads_from_a_folder_and_a_vector_does_not_depend_on_its_batch():
-    hf_hub_download(MODEL, "onnx/model.onnx")
-    embedder = OnnxEmbedder(Path(hf_hub_download(MODEL, "tokenizer.json")).parent)
-    batch = await embedder.embed(["long " * 2000, "short", "中文"])
-    assert batch[1] == pytest.approx((await embedder.embed(["short"]))[0], abs=1e-4)
-
-
 async def test_a_bad_model_or_embedder_is_named(connect, tmp_path):
     with pytest.raises(Unavailable, match=r"tokenizer\.json"):
         await OnnxEmbedder(tmp_path).embed(["a"])
@@ -239,18 +215,6 @@ async def test_an_account_that_refuses_everything_has_no_text_skipped(
     endpoint.embeddings = meanings
     await memory.flush("s", until="summarized")
     assert (await found(memory, "dog"))[0] == "My puppy chewed the sofa."
-
-
-@pytest.mark.timeout(600)
-async def test_either_way_to_ask_for_the_first_token_is_followed(tmp_path):
-    for name in ("onnx/model.onnx", "tokenizer.json"):
-        (tmp_path / Path(name).name).symlink_to(hf_hub_download(MODEL, name))
-    (tmp_path / "1_Pooling").mkdir()
-    vectors = []
-    for config in ({"pooling_mode": "cls"}, {"pooling_mode_cls_token": True}, {"pooling_mode": "mean"}):
-        (tmp_path / "1_Pooling/config.json").write_text(json.dumps(config))
-        vectors.append(await OnnxEmbedder(tmp_path).embed(["a short text"]))
-    assert vectors[0] == vectors[1] != vectors[2]
 
 
 async def test_weights_beside_the_graph_are_fetched_and_a_network_fault_is_named(tmp_path, monkeypatch):

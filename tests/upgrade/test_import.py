@@ -1,8 +1,8 @@
 """A file that the release imported is imported again, though its messages are now read otherwise."""
 
 from tests.support.chat import assistant, user
-from tests.worker.cli.conftest import Command
-from tests.worker.cli.test_readers import WITH_A_CALL
+from tests.worker.conftest import Command
+from tests.worker.transfer.test_readers import WITH_A_CALL
 
 CHAT = [user("yes"), assistant("Done."), user("yes"), assistant("Done.")]
 IMPORT_ALL = """

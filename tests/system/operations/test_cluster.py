@@ -13,10 +13,10 @@ from memory_store.storage.redis import keys
 from memory_store.storage.stores import Stores
 from memory_worker.local import WorkerProcess
 from memory_worker.runtime.health import check, redis_risks
-from tests.faults.helpers import frozen, key_of, persistently, say
 from tests.support.chat import eventually, rounds, text, transcript, user
 from tests.support.cluster import Cluster
 from tests.support.cluster_view import tag_of
+from tests.support.faults import frozen, key_of, persistently, say
 from tests.system.operations.servers import PASSWORD, Certificates
 
 NAMES = [f"session {number}" for number in range(12)]

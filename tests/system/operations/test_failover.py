@@ -7,8 +7,8 @@ import redis
 
 from memory_store import InvalidInput, Memory, Unavailable
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, free_port
-from tests.faults.helpers import persistently, say
 from tests.support.chat import entries, eventually, user
+from tests.support.faults import persistently, say
 from tests.system.operations.servers import PASSWORD, Certificates, SentinelServer, admin, initiate
 
 

@@ -10,8 +10,8 @@ from memory_store.storage.stores import Stores
 from memory_worker.local import RedisServer, WorkerProcess, free_port
 from memory_worker.runtime import metrics
 from memory_worker.runtime.health import redis_risks
-from tests.faults.helpers import events, key_of, samples
 from tests.support.chat import eventually, rounds
+from tests.support.faults import events, key_of, samples
 
 
 async def scrape(port):

@@ -12,8 +12,8 @@ import pytest
 from memory_settings import Settings
 from memory_store import Memory, MemoryStoreError, Unavailable
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, free_port
-from tests.faults.helpers import events
 from tests.support.chat import eventually, transcript, user
+from tests.support.faults import events
 from tests.system.operations.servers import PASSWORD, Certificates, admin
 
 SECRET = quote(PASSWORD, safe="")

@@ -11,8 +11,8 @@ from memory_store import Memory, Policy
 from memory_worker.local import MongoServer, WorkerProcess
 from memory_worker.local.process import Child
 from memory_worker.local.servers import find_program
-from tests.faults.helpers import events, key_of
 from tests.support.chat import rounds, text, transcript, user
+from tests.support.faults import events, key_of
 from tests.system.operations.servers import initiate
 
 DOCS = Path(__file__).parents[3] / "docs/guides/scaling.md"

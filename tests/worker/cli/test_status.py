@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from memory_store.storage.redis import keys
 from memory_worker.cli.app import app
 from memory_worker.local import RedisServer, WorkerProcess
-from tests.faults.helpers import key_of
 from tests.support.chat import eventually, rounds
+from tests.support.faults import key_of
 
 
 @pytest.fixture

@@ -1,12 +1,9 @@
 """The OpenAPI document tells the truth."""
 
-import sys
-
-import pytest
 from jsonschema_rs import Draft202012Validator
 
 from tests.support.chat import call, result, rounds, system, user, words
-from tests.worker.http.helpers import KEYS, KEYS_SETTING, bearer, run
+from tests.worker.http.helpers import KEYS, KEYS_SETTING, bearer
 
 _RELEASED_SCHEMAS = """
 AddNote Append Appended Arguments Configure Context ContextQuery Coverage DeleteMessages DeleteUser Done
@@ -21,20 +18,6 @@ async def test_schemas_keep_the_names_that_generated_clients_use(api):
     assert set(_RELEASED_SCHEMAS.split()) - schemas.keys() == set()
     # Pydantic tells two different schemas of one name apart by their modules.
     assert [name for name in schemas if not name.isalnum()] == []
-
-
-@pytest.mark.timeout(400)
-async def test_schemathesis_finds_no_fault(start_server, worker):
-    api = await start_server(http_keys=KEYS_SETTING)
-    output = await run(
-        *(sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json", "--no-color"),
-        *("--header", f"Authorization: Bearer {KEYS['shop']}", "--request-timeout", "60"),
-        *("--seed", "1", "--max-examples", "15", "--generation-database", "none", "--no-shrink"),
-        *("--phases", "coverage,fuzzing", "--suppress-health-check", "all", "--checks", "all"),
-        # A schema can't say that a cursor or a message's id must exist.
-        *("--exclude-checks", "positive_data_acceptance"),
-    )
-    assert f"Tested: {len((await api.get('/openapi.json')).json()['paths'])}\n" in output
 
 
 async def test_replies_about_a_real_session_have_the_documented_fields_and_no_others(start_server, worker):

@@ -7,9 +7,9 @@ from memory_store.names import session_ref
 from memory_store.storage.stores import Stores
 from memory_worker.runtime.fleet import Fleet
 from memory_worker.runtime.leases import Leases, Slots
-from tests.faults.test_llm_outage import GOOD, using
 from tests.support.chat import eventually, rounds, text, user
 from tests.support.llm import ScriptedLLM, hang, unauthorized
+from tests.worker.jobs.test_llm_outage import GOOD, using
 
 
 @pytest.mark.parametrize("fault", [hang, unauthorized])

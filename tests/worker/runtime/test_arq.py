@@ -12,9 +12,11 @@ import pytest
 
 from memory_store import FlushTimeout, Policy
 from memory_store.storage.redis import keys
-from tests.faults.helpers import key_of, persistently
-from tests.faults.test_workers import left_by_jobs
 from tests.support.chat import eventually, rounds, user, words
+from tests.support.faults import key_of, persistently
+from tests.worker.runtime.test_workers import left_by_jobs
+
+pytestmark = pytest.mark.own_redis
 
 ARQ = [sys.executable, "-m", "arq", "memory_worker.WorkerSettings"]
 LONG = [user(words(100))] * 30

@@ -4,8 +4,10 @@ import pytest
 
 from memory_store import BacklogFull, Policy
 from memory_store.storage.redis import keys
-from tests.faults.helpers import persistently
 from tests.support.chat import assert_sound, eventually, rounds, transcript, user, words
+from tests.support.faults import persistently
+
+pytestmark = pytest.mark.own_redis
 
 
 async def fill(memory, session_id):

@@ -11,6 +11,8 @@ from memory_worker.jobs.sweep import catch_up
 from tests.support.chat import assert_sound, entries, eventually, rounds, text, transcript, user
 from tests.support.stores import everything_stored
 
+pytestmark = pytest.mark.own_redis
+
 
 @pytest.fixture
 def backup(redis_server, tmp_path):

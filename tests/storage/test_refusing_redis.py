@@ -1,15 +1,11 @@
 """A Redis that answers, but can't do the work."""
 
-import os
-import platform
-import subprocess
-import sys
-
 import pytest
 
-from memory_store import Memory, Unavailable
-from memory_worker.local import RedisServer, conda
+from memory_store import Unavailable
 from tests.support.chat import eventually, transcript, user
+
+pytestmark = pytest.mark.own_redis
 
 
 async def fail_to_save(raw_redis, redis_server):
@@ -39,18 +35,3 @@ async def test_a_refusal_to_write_is_an_outage_with_its_cause(memory, raw_redis,
     await memory.append("s", [user("after")])
     assert await transcript(memory, "s") == [user("before"), user("after")]
     raw_redis.config_set("save", "")  # or it would refuse to stop
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="conda-forge has Redis 6 only there")
-async def test_redis_6_takes_no_append(tmp_path, monkeypatch, mongo_server):
-    channel = os.environ.get("MEMORY_CONDA_CHANNEL") or "conda-forge"
-    command = [sys.executable, "-P", conda.__file__, channel, "redis-server 6.2.*", "old", "downloads"]
-    subprocess.run(command, check=True)  # noqa: ASYNC221
-    monkeypatch.setattr(
-        "memory_worker.local.servers.find_program", lambda _: tmp_path / "old/bin/redis-server"
-    )
-    with RedisServer(tmp_path / "redis") as server:
-        async with Memory(server.url, mongo_server.url) as memory:
-            for _ in range(2):
-                with pytest.raises(Unavailable, match="needs Redis 7"):
-                    await memory.append("s", [user("hello")])

@@ -38,7 +38,7 @@ def test_planted_bugs_are_caught(tmp_path):
 async def test_ctrl_c_leaves_no_process_behind(tmp_path):
     process = subprocess.Popen(  # noqa: ASYNC220
         [sys.executable, "-m", "benchmarks.chaos", "--short"],
-        cwd=Path(__file__).parents[2],
+        cwd=Path(__file__).parents[3],
         env=os.environ | {"TMPDIR": str(tmp_path)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509 (a CI job may ignore it)
     )

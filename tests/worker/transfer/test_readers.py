@@ -10,7 +10,7 @@ import pytest
 from memory_store.formats import check_message, content_of
 from memory_worker.transfer.readers import BadFile, Reading, parse_conversations
 from tests.support.chat import assistant, entries, system, user
-from tests.worker.cli.test_formats import lines, messages, parse
+from tests.worker.transfer.test_layouts import lines, messages, parse
 
 ASK, ANSWER, ARGUMENTS = "Is bike B-204 free?", "Yes, until six.", {"bike": "B-204"}
 MAY = datetime(2024, 5, 1, 12, tzinfo=UTC)

@@ -9,7 +9,7 @@ import pytest
 from memory_worker.cli.importing import read_file
 from memory_worker.transfer.readers import BadFile, Reading, parse_conversations
 from tests.support.chat import entries
-from tests.worker.cli.test_formats import ASK, CHAT, REPLY, lines, messages, parse
+from tests.worker.transfer.test_layouts import ASK, CHAT, REPLY, lines, messages, parse
 
 NOON = datetime(2023, 5, 1, 12, tzinfo=UTC)
 

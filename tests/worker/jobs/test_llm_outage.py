@@ -4,8 +4,8 @@ from memory_store import Policy
 from memory_store.storage.redis import keys
 from memory_store.storage.stores import Stores
 from memory_worker.runtime import metrics
-from tests.faults.helpers import key_of, samples
 from tests.support.chat import assert_sound, eventually, rounds, text
+from tests.support.faults import key_of, samples
 from tests.support.llm import ScriptedLLM, hang, server_error
 
 POLICY = Policy(max_tokens=1000)

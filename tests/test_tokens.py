@@ -8,7 +8,7 @@ import tiktoken
 from tiktoken_ext import openai_public
 
 from memory_store import tokens
-from tests.promises.talk import PIECES
+from tests.support.conversations import PIECES
 
 
 @pytest.mark.parametrize("name", ["o200k_base", "cl100k_base"])

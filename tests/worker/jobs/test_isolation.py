@@ -6,8 +6,8 @@ import pytest
 
 from memory_store import FlushTimeout, Policy
 from memory_store.storage.redis import keys
-from tests.faults.helpers import key_of
 from tests.support.chat import eventually, rounds, transcript, user, words
+from tests.support.faults import key_of
 
 OTHERS = [f"other {index}" for index in range(20)]
 

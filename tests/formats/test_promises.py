@@ -6,9 +6,9 @@ import random
 import pytest
 
 from memory_store import tokens
+from tests.context.test_promises import STRATEGIES, random_policy
 from tests.formats.rules import assert_accepted, assert_typed, least_tokens
 from tests.formats.talk import FORMATS, conversation, secret_start
-from tests.promises.test_contexts import STRATEGIES, random_policy
 from tests.support.chat import seqs, transcript
 
 SOURCES = [*([name] for name in FORMATS), FORMATS]

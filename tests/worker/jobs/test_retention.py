@@ -4,8 +4,8 @@ from memory_store import Policy
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.sweep import do_chores
-from tests.faults.helpers import key_of
 from tests.support.chat import eventually, rounds, transcript, user
+from tests.support.faults import key_of
 from tests.support.stores import everything_stored
 
 

@@ -3,9 +3,13 @@
 import os
 import signal
 
+import pytest
+
 from memory_store.storage.redis import keys
-from tests.faults.helpers import events, frozen, key_of, persistently, say, writes_blocked
 from tests.support.chat import entries, eventually, rounds, transcript, user
+from tests.support.faults import events, frozen, key_of, persistently, say, writes_blocked
+
+pytestmark = pytest.mark.own_redis
 
 ARCHIVE = keys.queue("archive")
 

@@ -4,9 +4,13 @@ import asyncio
 import os
 import signal
 
+import pytest
+
 from memory_store import FlushTimeout, Memory, Policy, Unavailable
-from tests.faults.helpers import frozen, persistently
 from tests.support.chat import eventually, rounds, transcript, user
+from tests.support.faults import frozen, persistently
+
+pytestmark = pytest.mark.own_redis
 
 
 async def outcomes(memory, message_id):

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from memory_store import Policy
-from tests.promises.talk import conversation, in_appends
 from tests.support.chat import assert_sound, seqs, transcript, words
+from tests.support.conversations import conversation, in_appends
 
 STRATEGIES = ["window", "summary", "hybrid"]
 
