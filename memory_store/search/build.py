@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from memory_store import ranges
-from memory_store.formats import SYSTEM
+from memory_store.formats import ASSISTANT, SYSTEM
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.segment import Segment
 from memory_store.search.segment_plan import FULL
@@ -27,7 +27,8 @@ async def build(transcript: Transcript, span: ranges.Range, encoding: str) -> As
 
     async def segment(end: int) -> Segment:
         opening = await transcript.opening() if any(row.kind == SYSTEM for row in rows) else []
-        given = transcript.doc, (first, end), rows, {row.json for row in opening}, encoding
+        question = await transcript.reply_before(rows[0].seq) if rows and rows[0].kind != ASSISTANT else ""
+        given = transcript.doc, (first, end), rows, {row.json for row in opening}, encoding, question
         return Segment.build(*given) if size <= _QUICK else await asyncio.to_thread(Segment.build, *given)
 
     async for row in transcript.scan(first, last):

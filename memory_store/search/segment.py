@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from memory_store.errors import Damaged
 from memory_store.formats import RESULT, SYSTEM
 from memory_store.language.dates import tells_time
+from memory_store.language.secrets import masked
 from memory_store.language.spellings import folded
 from memory_store.language.terms import hashes, name_term, terms_of
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.cues import asks, names_a_thing, tells_change
-from memory_store.search.passages import line, searchable, speaker_of, split
+from memory_store.search.passages import line, searchable, secrets_of, speaker_of, split
 from memory_store.search.small_talk import subjects
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.segments import ANALYSIS, Content, SegmentInfo, erased_within
@@ -81,8 +82,13 @@ class Segment:
         rows: Sequence[StoredMessage],
         skip: Collection[str],
         encoding: str,
+        question: str = "",
     ) -> Self:
-        """Index the rows of a seq range. `skip` has the JSON of the session's stored instructions."""
+        """Index the rows of a seq range. Lines, which are what a model is shown, hold no secrets.
+
+        `skip` has the JSON of the session's stored instructions, and `question` is the assistant's last
+        message before the range.
+        """
         table: list[tuple[int, ...]] = []
         terms: list[int] = []
         lines: list[bytes] = []
@@ -90,8 +96,10 @@ class Segment:
         for row in rows:
             content = row.content
             text = "" if row.kind == SYSTEM and row.json in skip else searchable(content)
+            question = content.text if content.role == "assistant" else question
             if not text.strip():
                 continue
+            secrets = secrets_of(content, question)
             said, speaker = row.said, speaker_of(content)
             when = int(said.timestamp() * 1000), said.toordinal()
             name = 0 if row.kind == RESULT else name_term(content.speaker)
@@ -99,7 +107,8 @@ class Segment:
             whole = len(spans) == 1
             pieces = [text[start:end] for start, end in spans]
             quoted = [
-                line(row.seq, speaker, p, None if whole else s[0]) for p, s in zip(pieces, spans, strict=True)
+                line(row.seq, speaker, masked(text, secrets, start, end), None if whole else start)
+                for start, end in spans
             ]
             raw = [each.encode() for each in quoted]
             found = _terms_within(

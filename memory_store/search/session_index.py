@@ -18,7 +18,7 @@ from memory_store.search.searcher import Searcher
 from memory_store.search.segment import DamagedSegment, Segment
 from memory_store.search.segment_plan import covered, plan_segments
 from memory_store.session.transcript import Transcript
-from memory_store.storage.mongo.segments import SegmentInfo
+from memory_store.storage.mongo.segments import ANALYSIS, SegmentInfo
 
 _QUICK = 500_000
 """Bytes up to which joining segments is quicker than handing it to a thread."""
@@ -81,6 +81,7 @@ async def _stored(
         info
         for key, each in transcripts.items()
         for info in plan_segments(infos[key], each.doc.generation, each.doc.erased)
+        if info.analysis >= ANALYSIS  # an older one may show secrets: its range is a gap until it is renewed
     ]
     known = {segment.info: segment for key in transcripts if key in old for segment in old[key].archived}
     found = [known[info] for info in wanted if info in known]

@@ -15,7 +15,7 @@ from memory_store.context.pairing import paired
 from memory_store.context.select import trim
 from memory_store.context.timestamps import BEARERS, PAUSE, marked
 from memory_store.context.window import COPY, OPENING, Line, Window
-from memory_store.formats import CALL, RESULT, SYSTEM, USER, sendable
+from memory_store.formats import ASSISTANT, CALL, RESULT, SYSTEM, USER, sendable
 from memory_store.formats.content import REPLY_ITEMS
 from memory_store.formats.responses import is_reasoning, without_reasoning
 from memory_store.formats.size import without_media
@@ -31,6 +31,8 @@ _SMALL = 16_384
 _BYTES_A_CHARACTER = 4
 _STEP = 40
 """How far from a call the rest of its step is looked for, in messages."""
+
+_REPLY_REACH = 200
 
 
 @dataclass(slots=True)
@@ -107,6 +109,12 @@ class Transcript:
                 yield row
         if final > end:
             self._lacking[sought] = (1, final)
+
+    async def reply_before(self, seq: int) -> str:
+        """The text of the assistant's last message shortly before a seq, which that message may answer."""
+        async for row in self.scan(seq - _REPLY_REACH, seq - 1, reverse=True, kind=ASSISTANT, page=1):
+            return row.content.text
+        return ""
 
     async def opening(self) -> list[StoredMessage]:
         """The system messages that open the session."""

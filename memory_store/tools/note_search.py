@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
+from memory_store.language.secrets import redact_secrets
 from memory_store.language.stems import languages_in
 from memory_store.language.terms import terms_of
 from memory_store.names import UserRef
@@ -43,7 +44,7 @@ def matching(notes: Sequence[Note], query: str) -> list[Note]:
 def note_line(note: Note, label: str, room: int | None, encoding: str) -> str:
     """Given `room`, it is cut to fit."""
     author = ", by an agent" if note.by_agent else ""
-    line = f"[{note.at.date()}, {label}{author}] {inert(' '.join(note.text.split()))}\n"
+    line = f"[{note.at.date()}, {label}{author}] {inert(' '.join(redact_secrets(note.text).split()))}\n"
     if room is not None and count(line, encoding) > room:
         return f"{head(line, room - 4, encoding)}…\n"
     return line

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from memory_store import tokens
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
+from memory_store.language.secrets import masked
 from memory_store.search.intent import intent_of
 from memory_store.search.passages import (
     CLOSE,
@@ -15,6 +16,7 @@ from memory_store.search.passages import (
     heading,
     line,
     searchable,
+    secrets_of,
     speaker_of,
 )
 from memory_store.search.query import open_scope, present, score
@@ -65,8 +67,11 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
     left = scope.max_tokens - tokens.count(OPEN + CLOSE + onward(last, 10**8), encoding)
     pieces: list[str] = []
     above = ""
+    question = await transcript.reply_before(first)
     async for row in transcript.scan(first, last, page=20):
         content = row.content
+        question = content.text if content.role == "assistant" else question
+        secrets = await asyncio.to_thread(secrets_of, content, question)
         text, start = searchable(content) or "[nothing to show]", offset if row.seq == first else 0
         if start >= len(text):
             raise InvalidInput(f"offset must be less than {len(text)}, the length of message {row.seq}")
@@ -75,7 +80,8 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
         size = len(tokens.head(text[start:], left, encoding))
         while True:
             part = start if start or size < len(text) else None
-            piece = ahead + line(row.seq, speaker_of(content), text[start : start + size], part)
+            shown = masked(text, secrets, start, start + size)
+            piece = ahead + line(row.seq, speaker_of(content), shown, part)
             over = tokens.count(piece, encoding) - left
             if over <= 0 or size <= 1:
                 break

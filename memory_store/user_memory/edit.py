@@ -32,7 +32,7 @@ async def add_note(stores: Stores, target: Caller | UserRef, text: str, section:
     """Add a note to a session's record, or to a user's. One that is already there is returned."""
     if section not in SECTIONS:
         raise InvalidInput(f"section must be one of {', '.join(SECTIONS)}")
-    words = printable(check_text(text, "text", MAX_NOTE_LENGTH))
+    words = redact_secrets(printable(check_text(text, "text", MAX_NOTE_LENGTH)))
     note = Note(id=new_id(), section=section, text=words, at=datetime.now(UTC), origin="person")
 
     stored = note

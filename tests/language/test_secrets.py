@@ -47,6 +47,19 @@ SECRETS = [
     "张三 «11010519491231002X»",
     "It is «123-45-6789», or SSN «123456789»",
     "My passport number is «E12345678» and my national insurance number is «QQ 12 34 56 C».",
+    "La contraseña del portal es «Mateo2019!»",
+    "MI CONTRASEÑA ES «girasol»; el PIN de la tarjeta es «4821»",
+    "La clave del wifi es «girasol».",
+    "Das Passwort für das Kundenportal lautet «Sommer2024».",
+    "Mein Portalpasswort habe ich gestern auf «Käfer#77x» geändert",
+    "Le mot de passe de l'espace client, c'est «Chloe@2021», merci",
+    "La password dell'area clienti è «Giulia1987»",
+    "A senha lá do aplicativo agora ficou «Pedro2020», tá?",
+    "Пароль от почты теперь «Zima2023»",
+    "Kata sandi akun saya «Budi1990»",
+    "Meu CPF: «390.533.447-05», e o dele «390.533.447-05». Sono «RCCMNL83S18D969H»",
+    "Meine Reisepassnummer ist «C0123456»",
+    "用«lin_api_" + "sv8Kq2Lm9Xw4Rt7Yp1Zc6Nb3Hd5Jf0Ga8Ue2Io4T»吧 \ud800",
 ]
 HARMLESS = [
     "my password is not working",
@@ -56,6 +69,8 @@ HARMLESS = [
     "The password is case-sensitive and must be 8-20 characters.",
     "重置密码的工单号是A12345. I lost my passport 2024-03-05",
     "My password fails for bo_77@example.com, see https://example.com/a?x=1&y=2abc",
+    "Hash the password with sha256, pbkdf2 or argon2id, then base64. Reset the password of mia_li_3668",
+    "Olvidé mi contraseña y mi pedido es A-12345. Tengo un iPhone15.",
     "password = request.form['password']",
     "Order number 4111111111111111, 订单号：4111111111111111",
     "Call +86 138 0013 8000 or 555-123-4567 about ZFA04Y",
@@ -101,6 +116,7 @@ def test_json_stays_valid_whatever_it_holds():
         ("Please enter your 4-digit PIN.", "Sure, it's 4821", "Sure, it's [redacted]"),
         ("Can I have your email and password?", "a@b.com / Hunter2!", "a@b.com / [redacted]"),
         ("请提供您的支付密码。", "好的，886622", "好的，[redacted]"),
+        ("¿Me indica su contraseña?", "Claro, Mateo2019", "Claro, [redacted]"),
         ("What is your password?", "I forgot it", "I forgot it"),
         ("Never share your password. What is your order number?", "88812", "88812"),
         ("Did you reset your password?", "Yes, ticket A-12345", "Yes, ticket A-12345"),
@@ -121,7 +137,8 @@ async def test_no_secret_reaches_a_note_or_a_request(connect, start_worker, by_l
         await say(memory, asking, until="profiled", user_id="u", importance=2)
         await say(memory, [user("48213"), assistant("OK."), user(long), *rounds(4)], until="profiled")
     notes = await texts(memory, session_id="s", history=True) + await texts(memory, user_id="u")
-    seen = str([text for text in notes if not text.startswith("Her")]) + str(llm.requests)
+    assert "Her password is [redacted]." in notes
+    seen = str(notes) + str(llm.requests)
     assert "Leeds" in seen
     assert [secret for secret in ("Hunter2", "48213", "1111 ", "Tulip77x") if secret in seen] == []
     assert "Hunter2" in str(await memory.history("s"))

@@ -1,10 +1,12 @@
-"""No secret reaches an embedder, and one session's damage fails no search of the others."""
+"""No secret reaches an embedder, a recalled block or a tool's answer,
+and one session's damage fails no search of the others.
+"""
 
 import pytest
 
 from memory_store import OpenAIEmbedder, Policy
 from memory_store.names import session_ref
-from tests.search.helpers import bury
+from tests.search.helpers import bury, recalled
 from tests.support import llm
 from tests.support.chat import assistant, user
 
@@ -28,6 +30,34 @@ async def test_no_secret_reaches_an_embedder(connect, start_worker):
         await embedder.close()
         sent = " ".join(text for request in endpoint.requests for text in request.body["input"])
     assert [word for word in ("Leeds", "4111", "MIIEv", "Hunter2", "Tr0ub4") if word in sent] == ["Leeds"]
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+async def test_recall_and_tools_redact_what_the_transcript_keeps(memory, start_worker, indexed):
+    pem = "\n".join(["Portal key:", "-----BEGIN PRIVATE KEY-----", *KEY_LINES, "-----END PRIVATE KEY-----"])
+    login = {"name": "portal_login", "arguments": '{"account": "ana", "password": "tulips", "pin": 90817}'}
+    said = [
+        user("La contraseña del portal es Mateo2019! My portal card is 4111 1111 1111 1111."),
+        {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": login}]},
+        {"role": "tool", "tool_call_id": "c", "content": pem},
+        assistant("What is your portal PIN?"),
+    ]
+    if indexed:
+        await start_worker()
+    for messages in (said, [user("48213")]):  # the bare answer gets a segment of its own
+        await memory.append("old", messages, user_id="u")
+        await (memory.flush("old", until="summarized") if indexed else memory.search("x", user_id="u"))
+    query = "What is my portal card, portal key, portal login and PIN 48213?"
+    context = await memory.context("new", user_id="u", query=query, recall_from="user")
+    tools = memory.tools("old", max_tokens=300)
+    answers = [recalled(context), await tools.run("search_memory", {"query": query})]
+    for seq, offset in [(1, 0), (2, 0), (3, 0), (3, 900), (5, 0)]:
+        answers.append(await tools.run("expand_memory", {"first": seq, "last": seq, "offset": offset}))
+    assert all("[redacted]" in answer for answer in answers)
+    secrets = ["Mateo2019", "4111", "tulips", "90817", "Us8c", "48213"]
+    assert [secret for secret in secrets if secret in str(answers)] == []
+    for given in (await memory.context("old")).messages, await memory.expand("old", 1, 5):
+        assert all(secret in str(given) for secret in secrets)
 
 
 @pytest.mark.parametrize(

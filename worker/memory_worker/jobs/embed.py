@@ -1,17 +1,13 @@
 """Giving a segment its vectors, so that no passage is paid for twice and none holds up the others."""
 
-import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
-from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 
-from memory_store.language.secrets import redact_answer, redact_secrets
 from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.embedders.vectors import embed
-from memory_store.search.segment import Floats, Segment, embeddable, pack
+from memory_store.search.segment import Floats, Segment, pack
 from memory_store.storage.mongo.segments import Content, SegmentInfo
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import log
@@ -37,13 +33,8 @@ def packed(texts: Sequence[str], known: Mapping[str, Floats]) -> bytes:
     return pack(np.array([known.get(text, missing) for text in texts]))
 
 
-async def embed_segment(
-    stores: Stores, info: SegmentInfo, content: Content, embedder: Embedder, before: str
-) -> None:
-    """If the embedder fails, the vectors so far are stored as a draft, and the next try goes on from them.
-
-    `before` is the text of the message ahead of the segment.
-    """
+async def embed_segment(stores: Stores, info: SegmentInfo, content: Content, embedder: Embedder) -> None:
+    """If the embedder fails, the vectors so far are stored as a draft, and the next try goes on from them."""
     segment = Segment.decode(info, content)
     texts = segment.texts_to_embed()
     draft = segment.unpack(content.draft) if info.draft_model == embedder.name else None
@@ -51,30 +42,14 @@ async def embed_segment(
     had = len(known)
     try:
         missing = [text for text in dict.fromkeys(texts) if text not in known]
-        safe = await asyncio.to_thread(_without_secrets, segment, before)
         waiting = iter(missing)
-        async for vectors in _batches(embedder, [safe[text] for text in missing], info.session):
+        async for vectors in _batches(embedder, missing, info.session):
             known.update((next(waiting), vector) for vector in vectors)
     except Exception:
         if len(known) > had:
             await stores.segments.set_draft(info, embedder.name, packed(texts, known))
         raise
     await stores.segments.set_vectors(info, embedder.name, packed(texts, known))
-
-
-def _without_secrets(segment: Segment, before: str) -> dict[str, str]:
-    """What is sent for each text. A secret may span passages, or be a bare answer to the message before."""
-    safe = {}
-    seqs = segment.passages["seq"][embeddable(segment.passages)].tolist()
-    for _, group in groupby(zip(seqs, segment.texts_to_embed(), strict=True), itemgetter(0)):
-        texts = [text for _, text in group]
-        whole = " ".join(text.partition(": ")[2] for text in texts)
-        redacted = redact_secrets(redact_answer(whole, before))
-        size, before = len(redacted) // len(texts) + 1, whole
-        for index, text in enumerate(texts):
-            piece = f"{text.partition(': ')[0]}: {redacted[index * size : (index + 1) * size]}"
-            safe[text] = text if redacted == whole else piece
-    return safe
 
 
 async def _batches(embedder: Embedder, texts: Sequence[str], session: str) -> AsyncIterator[Floats]:

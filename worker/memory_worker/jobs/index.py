@@ -82,8 +82,7 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
         return True
     if embedder and (unembedded := [info for info in planned if info.model != embedder.name]):
         for info, content in await stores.segments.fetch(unembedded[-1:], vectors=True):
-            before = [row.content.text async for row in transcript.scan(info.first - 1, info.first - 1)]
-            await embed_segment(stores, info, content, embedder, "".join(before))
+            await embed_segment(stores, info, content, embedder)
         planned[planned.index(unembedded[-1])] = unembedded[-1]._replace(model=embedder.name, draft_model="")
         return len(unembedded) > 1 or bool(mergeable(planned))
     return False
