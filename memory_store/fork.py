@@ -64,7 +64,6 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
         return {
             **{name: getattr(source, name) or None for name in _COPIED},
             **record_fields(roll_back(source.notes(), [(last + 1, 2**62)])),
-            **({"format": 2} if source.agent else {}),
             "namespace": target.ref.namespace,
             "id": target.ref.id,
             "created": started,

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from io import BytesIO
-from operator import itemgetter
+from functools import reduce
+from operator import and_
 from typing import Any, NamedTuple, Self
 
 import orjson
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from memory_store import large_json
 from memory_store.codec import dumps
-from memory_store.formats import ASSISTANT, SYSTEM, USER, Message, content_text, sendable
+from memory_store.formats import ASSISTANT, SYSTEM, Message, content_text
 from memory_store.formats.content import (
     BLOCK_CALL,
     CALL_ITEM,
@@ -22,10 +22,7 @@ from memory_store.formats.content import (
     OTHER_RESULT,
     REPLY_ITEMS,
 )
-from memory_store.formats.message import is_plain_chat, mark_of, may_be_misread
 from memory_store.formats.traits import ALL, CHAT, NO_THINKING, traits_of
-from memory_store.messages.cost import cost_of
-from memory_store.tokens import count_again
 
 OPENING = "i"
 """Kind of a system message that opens the session, and so is its stored instructions."""
@@ -37,13 +34,8 @@ LARGE_WINDOW = 1 << 20
 """Bytes from which a window is worked on in a thread."""
 _BYTES_AT_ONCE, _COMMAS_AT_ONCE = 8 << 20, 300_000
 
-# The white space that ends a line holds its message's traits, a character for each bit. JSON ignores it,
-# and so does the first release, whose own lines have none.
-_ENDS = [
-    bytes(b" \r"[traits >> bit & 1] for bit in range(ALL.bit_length())) + b"\n" for traits in range(ALL + 1)
-]
-_TRAITS = {end: traits for traits, end in enumerate(_ENDS)}
-_end_of = itemgetter(slice(-len(_ENDS[0]), None))
+_EXACT = 1 << 20
+"""A line's flag for a message that orjson can't read back as it was, such as one with a huge integer."""
 
 _ITEMS = re.compile(f"[{FOLLOWER}{REPLY_ITEMS}][{REPLY_ITEMS}]+")
 _PIECES = re.compile(f"(?<={BLOCK_CALL})[{BLOCK_CALL}{ASSISTANT}]+(?={OTHER_RESULT})")
@@ -88,21 +80,32 @@ class Line(NamedTuple):
 
 
 def encode_line(cost: int, mark: str, message: Message) -> bytes:
-    """A line of the window, less the leading `,seq` that Redis gives it. The lines make a flat JSON array."""
-    end = _ENDS[traits_of(message)]
+    """A line of the window, less the leading `,seq` that Redis gives it.
+
+    A whole line is `,seq,cost,"mark",flags,message`, so the lines make a flat JSON array.
+    """
+    flags = traits_of(message)
     try:
-        return b',%d,"%s",%s%s' % (cost, mark.encode(), orjson.dumps(message), end)
-    except (
-        TypeError
-    ):  # orjson would read an integer past 64 bits as a float: a tab tells `decode` to use json
-        return b',%d,"%s",%s\t%s' % (cost, mark.encode(), dumps(message).encode(), end)
+        text = orjson.dumps(message)
+    except TypeError:
+        text, flags = dumps(message).encode(), flags | _EXACT
+    return b',%d,"%s",%d,%s\n' % (cost, mark.encode(), flags, text)
 
 
-def _parse(array: bytes) -> Any:
+def _parse(array: bytes) -> tuple[list[Any], set[int]]:
+    """The flat array, and the different flags that its lines have."""
     is_heavy = len(array) > _BYTES_AT_ONCE or (
         len(array) > LARGE_WINDOW and array.count(b",") > _COMMAS_AT_ONCE
     )
-    return large_json.parse(array.decode()) if is_heavy or b"\t" in array else orjson.loads(array)
+    try:
+        if not is_heavy:
+            flat = orjson.loads(array)
+            if max(flags := set(flat[4::5]), default=0) < _EXACT:
+                return flat, flags
+    except ValueError:  # an integer past the range of a float, or damage
+        pass
+    flat = large_json.parse(array.decode())
+    return flat, set(flat[4::5])
 
 
 class Window(Struct):
@@ -119,29 +122,9 @@ class Window(Struct):
     _kinds: str | None = None
 
     @classmethod
-    def decode(cls, raw: bytes, cut: int, encoding: str) -> Self:
-        flat: list[Any] = _parse(b"".join((b"[0", raw, b"]")))
-        window = cls(flat[1::4], flat[2::4], "".join(flat[3::4]), flat[4::4], cut)
-        traits = ALL
-        for end in set(map(_end_of, BytesIO(raw))):  # this finds lines twice as fast as `split` does
-            if end not in _TRAITS:
-                window._correct(map(_end_of, BytesIO(raw)), encoding)
-                return window
-            traits &= _TRAITS[end]
-        window.traits = traits
-        return window
-
-    def _correct(self, ends: Iterable[bytes], encoding: str) -> None:
-        """Put right the lines of the first release, which read every message as a chat message."""
-        marks = list(self.marks)
-        for index, (end, message) in enumerate(zip(ends, self.messages, strict=True)):
-            if end not in _TRAITS and may_be_misread(message):
-                self.messages[index] = message = sendable(message)  # noqa: PLW2901
-                self.costs[index] = cost_of(message, encoding, count_again)
-                if marks[index].lower() in (USER, ASSISTANT):
-                    marks[index] = mark_of(message).upper() if marks[index].isupper() else mark_of(message)
-        self.marks = "".join(marks)
-        self.traits = CHAT * all(map(is_plain_chat, filter(None, self.messages)))
+    def decode(cls, raw: bytes, cut: int) -> Self:
+        flat, flags = _parse(b"".join((b"[0", raw, b"]")))
+        return cls(flat[1::5], flat[2::5], "".join(flat[3::5]), flat[5::5], cut, reduce(and_, flags, ALL))
 
     @classmethod
     def of(cls, lines: Iterable[Line], cut: int, traits: int = 0) -> Self:

@@ -114,7 +114,6 @@ def deletion(doc: SessionDoc, stamp: int) -> Changes:
         "deleted": max(stamp, doc.deleted),
         "former_owners": [*doc.former_owners, [doc.namespace, doc.owner]],
         "former_scopes": [*doc.former_scopes, *([doc.owner_ref] if doc.owner and doc.agent else [])],
-        "format": 1,
         "chore_at": now() + TAKEOVER,
     }
 

@@ -1,19 +1,14 @@
 """A message with its place in a session."""
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memory_store.codec import loads
-from memory_store.formats import ASSISTANT, USER, Content, Message, content_of, sendable
+from memory_store.formats import Content, Message, content_of
 from memory_store.formats.content import KIND_OF_MARK
-from memory_store.formats.message import has_role_and_content, mark_of, may_be_misread
-from memory_store.messages.cost import cost_of
-from memory_store.tokens import count_again
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_OTHER_FORMAT = re.compile('"type":"(tool_|message")')
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,15 +46,7 @@ class StoredMessage:
     def __post_init__(self) -> None:
         if not self.mark:
             self.mark = self.kind
-            # The first release took Anthropic's tool turns and Responses messages for plain chat messages.
-            if '"type":"' in self.json and self.kind in (USER, ASSISTANT) and _OTHER_FORMAT.search(self.json):
-                self.mark = mark_of(self.message)
             self.kind = self.mark.translate(KIND_OF_MARK)
-
-    @property
-    def is_simple(self) -> bool:
-        """A quick yes, with no parse, for most messages that have a role and text."""
-        return self.json.startswith(('{"role":"user","content":"', '{"role":"assistant","content":"'))
 
     @property
     def size(self) -> int:
@@ -67,14 +54,6 @@ class StoredMessage:
         return sum(
             len(text if text.isascii() else text.encode()) for text in (self.json, self.metadata or "")
         )
-
-    def recounted(self, encoding: str) -> "StoredMessage":
-        """With the cost that it has now. The first release counted parts and signatures another way."""
-        if '":[' in self.json or "signature" in self.json:
-            message = self.message
-            if has_role_and_content(message) and may_be_misread(message):
-                return replace(self, tokens=cost_of(sendable(message), encoding, count_again))
-        return self
 
     @property
     def message(self) -> Message:

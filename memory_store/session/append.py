@@ -177,10 +177,17 @@ async def append(
     deleted: set[int] = set()
     for tries_left in reversed(range(8)):
         await load_tokenizer(encoding)
-        batch = Batch(name, caller.user, encoding, idempotency_hash, at, given.metadata, given.importance, [])
-        batch.version = versions.for_messages(given.messages)
-        if caller.agent:
-            batch.named["agent"] = caller.agent
+        batch = Batch(
+            name,
+            caller.user,
+            encoding,
+            idempotency_hash,
+            at,
+            given.metadata,
+            given.importance,
+            [],
+            agent=caller.agent,
+        )
         if given.size <= SMALL:
             body, lines, tokens, rounds = _count(given, batch, resumed, deleted)
         else:
@@ -204,8 +211,6 @@ async def append(
             max_messages=limits.session_messages,
             max_bytes=MAX_PENDING_BYTES,
             max_total=limits.total_bytes,
-            format=batch.version,
-            policy_format=versions.for_policy(policy),
             said=str(microseconds(given.at)) if given.at else "",
             pause=_PAUSE,
             marked=resumed is not None,

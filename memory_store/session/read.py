@@ -119,9 +119,9 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
     try:
         parsed = ContextHeader.decode(header, encoding) if header else _NO_HEADER
         if len(window) <= LARGE_WINDOW:
-            lines = Window.decode(window, state.cut, encoding)
+            lines = Window.decode(window, state.cut)
         else:
-            lines = await asyncio.to_thread(Window.decode, window, state.cut, encoding)
+            lines = await asyncio.to_thread(Window.decode, window, state.cut)
     except (ValueError, TypeError, LookupError, AttributeError):
         return None
     last, basis = state.last if state.verified else None, Basis(state.requests, state.from_transcript)

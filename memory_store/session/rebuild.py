@@ -18,7 +18,6 @@ from memory_store.session.reconcile import Reconciled, activity, identity, recon
 from memory_store.session.rules import Caller, policy_for
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import current_copies, showing
-from memory_store.storage import versions
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
@@ -205,9 +204,6 @@ async def _write_to_redis(
         upto=state.last,
         cut=built.window.cut,
         ttl=int((SESSION_TTL if transcript.last else EMPTY_TTL) * 1000),
-        format=max(
-            versions.for_messages(filter(None, built.window.messages)), versions.for_policy(found.policy)
-        ),
         wake=wake and transcript.last > 0,
         drop=caller is None and phase_of(state, doc) is Phase.DELETED and not doc.id,
     )

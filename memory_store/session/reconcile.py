@@ -120,7 +120,7 @@ def identity(state: SessionState, doc: SessionDoc, owner: str, agent: str) -> di
     if owner and not doc.owner:
         changes |= {"owner": owner, "user": UserRef(state.namespace, owner).key}
     if agent and not doc.agent:
-        changes |= {"agent": agent, "format": 2}
+        changes |= {"agent": agent}
         if doc.owner and doc.last_seq:  # what all agents have learned from it becomes this agent's alone
             changes |= {
                 "former_scopes": [*doc.former_scopes, [state.namespace, doc.owner, ""]],

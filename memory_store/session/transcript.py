@@ -84,8 +84,7 @@ class Transcript:
                 self.doc, first, last, page, reverse=reverse, kind=kind, containing=containing
             )
             for row in rows:
-                if kind in (None, row.kind):  # the first release stored Anthropic's results as the user's
-                    yield row
+                yield row
             if not rows:
                 break
             first, last = (first, rows[-1].seq - 1) if reverse else (rows[-1].seq + 1, last)
@@ -148,13 +147,10 @@ class Transcript:
         rows: list[StoredMessage] = []
         lightened: set[int] = set()
         cut, total, results, size = through, 0, 0, 0
-        async for stored in self.scan(
-            first, self.last, reverse=True, page=min(max(max_tokens // 40, 32), 1000)
-        ):
-            row = await recounted(stored, encoding)
+        async for row in self.scan(first, self.last, reverse=True, page=min(max(max_tokens // 40, 32), 1000)):
             # Media that can't be in the window go now, so that they are never all in memory together.
             if size + len(row.json) > MAX_WINDOW_BYTES and (lighter := await _without_media(row)):
-                row = lighter
+                row = lighter  # noqa: PLW2901
                 lightened.add(row.seq)
             if (total > max_tokens or size > 2 * MAX_WINDOW_BYTES) and row.kind != RESULT:
                 rows += await self._reply(row, first) if _is_item(row) else [row]
@@ -170,7 +166,7 @@ class Transcript:
             results = 0
         if cut and (not rows or rows[-1].kind != USER):
             async for row in self.newest(cut, kind=USER):
-                rows.append(await recounted(row, encoding))
+                rows.append(row)
                 break
         rows = sorted({row.seq: row for row in (*kept, *rows)}.values(), key=attrgetter("seq"))
         broken = await self._broken_replies(rows)
@@ -253,20 +249,10 @@ class Transcript:
                 lines = (Line(row.seq, 0, row.mark, sendable(row.message)) for row in near.values())
                 window = paired(Window.of(lines, 0), encoding)
                 if found := next(newest_results(window, [tool]), None):
-                    rows += [
-                        await recounted(near[seq], encoding) for i in found[0] if (seq := window.seqs[i])
-                    ]
+                    rows += [near[seq] for i in found[0] if (seq := window.seqs[i])]
                     results.add(found[1])
                     break
         return rows, results
-
-
-async def recounted(row: StoredMessage, encoding: str) -> StoredMessage:
-    return (
-        row.recounted(encoding)
-        if len(row.json) <= _SMALL
-        else await asyncio.to_thread(row.recounted, encoding)
-    )
 
 
 async def _without_media(row: StoredMessage) -> StoredMessage | None:

@@ -59,7 +59,7 @@ def _trimmed(state: SessionState, raw: bytes) -> tuple[bytes, int, int]:
     """The new lines, cut and `trim_at`."""
     policy, encoding = stored_policy(state.policy), state.encoding
     memory = 0 if state.policy_changed else state.load.memory
-    window = trim(Window.decode(raw, state.cut, encoding), policy, encoding, memory)
+    window = trim(Window.decode(raw, state.cut), policy, encoding, memory)
     if len(raw) > MAX_WINDOW_BYTES:
         window = within_bytes(window, encoding)
     trim_at = trim_point(state.tokens, sum(window.costs) + memory, policy.max_tokens)

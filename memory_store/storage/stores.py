@@ -2,6 +2,8 @@
 
 import asyncio
 
+from memory_store.storage.migrations.documents import DocumentMigrator
+from memory_store.storage.migrations.step import Database
 from memory_store.storage.mongo import connection as mongo_connection
 from memory_store.storage.mongo.messages import Messages
 from memory_store.storage.mongo.refused import Refused
@@ -21,10 +23,11 @@ class Stores:
         self.work = Work(self.redis)
 
         self.mongo = mongo_connection.Connection(mongo)
-        self.sessions = StoredSessions(self.mongo)
+        database = Database(self.mongo, self.work)
+        self.sessions = StoredSessions(self.mongo, DocumentMigrator(database, "sessions"))
         self.messages = Messages(self.mongo)
         self.segments = Segments(self.mongo)
-        self.users = Users(self.mongo)
+        self.users = Users(self.mongo, DocumentMigrator(database, "users"))
         self.refused = Refused(self.mongo)
         self.usage = Usage(self.mongo)
 

@@ -186,7 +186,6 @@ async def test_unknown_fields_are_kept_and_ignored(memory, start_worker, raw_red
     edit_state(raw_redis, mood="calm")
 
     await memory.append("bad", rounds(30))
-    raw_redis.lset(NAMES.pending, 0, raw_redis.lindex(NAMES.pending, 0)[:-1] + b',{"mood":"calm"}]')
     await memory.add_note("Prefers rain.", session_id="bad")
     await start_worker()
     await memory.flush("bad", until="summarized")

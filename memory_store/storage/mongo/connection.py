@@ -32,6 +32,8 @@ DATABASE = "memory_store"
 DUPLICATE_KEY = 11000
 # A standalone server loses acknowledged writes without j, and a replica set without the majority.
 JOURNALED = WriteConcern(w="majority", j=True)
+TOUCH: Document = {"$currentDate": {"changed": True}}
+"""The update that dates a document, so that the workers' sweep compares it with Redis."""
 
 _STORED_NAMES = {
     "generation": "life",

@@ -224,7 +224,7 @@ def _among(spans: ranges.Merged) -> list[Document]:
 def _document(doc: SessionDoc, row: StoredMessage) -> Document:
     document: Document = {
         "_id": f"{doc.key}.{doc.generation}.{row.id}",
-        "format": 1 if row.is_simple else versions.for_messages([row.message]),
+        "format": versions.FORMAT,
         "session": doc.key,
         "life": doc.generation,
         "seq": row.seq,

@@ -22,7 +22,7 @@ class Refused:
     @guarded
     async def add(self, session: str, session_id: str, user: str, rows: Sequence[StoredMessage]) -> None:
         where = {
-            "format": versions.REFUSED.version,
+            "format": versions.FORMAT,
             "session": session,
             "session_id": session_id,
             "user": user,

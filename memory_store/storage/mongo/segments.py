@@ -102,13 +102,13 @@ class Segments:
         return [
             (_info(found), Content(*(found.get(name, b"") for name in Content._fields)))
             for found in await cursor.to_list(None)
-            if found.get("format") == versions.SEGMENT.version
+            if found.get("format") in range(1, versions.FORMAT + 1)
         ]
 
     @guarded
     async def reserve(self, info: SegmentInfo) -> None:
         place = {stored_name(name): getattr(info, name) for name in _INFO_FIELDS if name not in _FILLED_IN}
-        await self._quick.insert_one({"_id": info.name, "format": versions.SEGMENT.version, **place})
+        await self._quick.insert_one({"_id": info.name, "format": versions.FORMAT, **place})
 
     @guarded
     async def fill(self, info: SegmentInfo, content: Content) -> bool:

@@ -8,8 +8,11 @@ from typing import Literal, NamedTuple
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
 
+from memory_store.storage import versions
+from memory_store.storage.migrations.documents import DocumentMigrator
 from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
+    TOUCH,
     Connection,
     Document,
     by_counter,
@@ -20,7 +23,6 @@ from memory_store.storage.mongo.connection import (
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.versioned import (
     DATE_LAG,
-    TOUCH,
     Changes,
     VersionedCollection,
     assign,
@@ -42,7 +44,7 @@ _FOR_ARCHIVING = (
     "indexed",
     "expires",
 )
-_NEW = {"format": 1, "revision": 0}
+_NEW = {"format": versions.FORMAT, "revision": 0}
 _FOR_LISTING = (
     "namespace",
     "agent",
@@ -71,7 +73,7 @@ class Advance(NamedTuple):
 
 
 class Sessions(VersionedCollection[SessionDoc]):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, migrator: DocumentMigrator) -> None:
         newest_first = [("created", -1), ("_id", -1)]
         indexes = (
             IndexModel([("namespace", 1), *newest_first]),
@@ -82,10 +84,9 @@ class Sessions(VersionedCollection[SessionDoc]):
             IndexModel("chore_at", sparse=True),
             IndexModel("expires", sparse=True),
         )
-        super().__init__(connection.collection("sessions", *indexes), SessionDoc)
+        super().__init__(connection.collection("sessions", *indexes), SessionDoc, migrator)
         self._connection = connection
 
-    @guarded
     async def for_archiving(self, keys: Sequence[str]) -> dict[str, SessionDoc]:
         """A few fields of each document, or a blank one."""
         found = await self._read({"_id": {"$in": list(keys)}}, _FOR_ARCHIVING, salvage=False)
@@ -142,7 +143,6 @@ class Sessions(VersionedCollection[SessionDoc]):
         await self._collection.update_many(query, {"$inc": {"revision": 1}, **TOUCH})
         return await self._keys(query)
 
-    @guarded
     async def page(
         self,
         namespace: str,
@@ -167,12 +167,10 @@ class Sessions(VersionedCollection[SessionDoc]):
             query["$or"] = [{"id": pattern}, {"owner": pattern}]
         return await self._read(query, _FOR_LISTING, sort=[(order, -1), ("_id", -1)], limit=limit)
 
-    @guarded
     async def listed(self, keys: Sequence[str]) -> list[SessionDoc]:
         """Those of these sessions that have a document, with the fields for a listing."""
         return await self._read({"_id": {"$in": list(keys)}}, _FOR_LISTING)
 
-    @guarded
     async def of_user(self, user: str) -> list[SessionDoc]:
         """All of a user's sessions, empty ones too, with the fields for a listing."""
         return await self._read(
@@ -215,12 +213,14 @@ class Sessions(VersionedCollection[SessionDoc]):
     async def pending_deletes(self, user: str) -> list[str]:
         return await self._keys({"user": user, "doomed": True})
 
-    @guarded
     async def for_deleting(self, keys: Sequence[str]) -> list[SessionDoc]:
         """Each document less its text. A damaged one is salvaged, but one of a newer release is refused."""
         text = dict.fromkeys(("record", "history", "pins"), False)
-        cursor = self._collection.find({"_id": {"$in": list(keys)}}, text, batch_size=len(keys) + 1)
-        return [self._salvaged(found["_id"], found) for found in await cursor.to_list(None)]
+        query = {"_id": {"$in": list(keys)}}
+        found = await self._migrated(
+            lambda: self._collection.find(query, text, batch_size=len(keys) + 1).to_list(None), salvage=True
+        )
+        return [self._salvaged(each["_id"], each) for each in found]
 
     @guarded
     async def save_all(self, changed: Sequence[tuple[SessionDoc, Changes]]) -> None:

@@ -51,5 +51,5 @@ def _days(namespace: str, first: date, last: date) -> Document:
 
 
 def _adding(namespace: str, day: int, counts: Mapping[str, int]) -> UpdateOne:
-    update = {"$inc": dict(counts), "$setOnInsert": {"format": versions.USAGE.version}}
+    update = {"$inc": dict(counts), "$setOnInsert": {"format": versions.FORMAT}}
     return UpdateOne({"_id": _name(namespace, date(1970, 1, 1) + timedelta(day))}, update, upsert=True)

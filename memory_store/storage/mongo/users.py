@@ -4,19 +4,20 @@ from collections.abc import Sequence
 
 from pymongo import IndexModel
 
+from memory_store.storage.migrations.documents import DocumentMigrator
 from memory_store.storage.mongo.connection import Connection, guarded
 from memory_store.storage.mongo.documents import UserDoc
 from memory_store.storage.mongo.versioned import VersionedCollection
 
 
 class Users(VersionedCollection[UserDoc]):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, migrator: DocumentMigrator) -> None:
         indexes = (
             IndexModel("chore_at", sparse=True),
             IndexModel("user", sparse=True),
             IndexModel([("namespace", 1), ("id", 1)]),
         )
-        super().__init__(connection.collection("users", *indexes), UserDoc)
+        super().__init__(connection.collection("users", *indexes), UserDoc, migrator)
 
     @guarded
     async def of_agents(self, user: str) -> list[str]:
@@ -27,7 +28,6 @@ class Users(VersionedCollection[UserDoc]):
     async def ids(self, namespace: str, after: str, count: int) -> list[str]:
         return await self._distinct("id", namespace, after, count)
 
-    @guarded
     async def records(self, namespace: str, ids: Sequence[str]) -> list[UserDoc]:
         """These users' records, the shared ones and those of every agent, with only their notes."""
         query = {"namespace": namespace, "id": {"$in": list(ids)}}

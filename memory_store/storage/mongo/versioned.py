@@ -1,16 +1,20 @@
 """What the collections of sessions and of users have in common."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from pymongo import ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
-from memory_store.storage.mongo.connection import Collection, Document, guarded, now, stored_name
+from memory_store.errors import Damaged
+from memory_store.storage import versions
+from memory_store.storage.migrations.documents import DocumentMigrator
+from memory_store.storage.mongo.connection import TOUCH, Collection, Document, guarded, now, stored_name
 from memory_store.storage.mongo.documents import SessionDoc, Versioned
-from memory_store.storage.races import Race
+from memory_store.storage.races import Race, a_few_at_once
 
 Doc = TypeVar("Doc", bound=Versioned)
 Changes = Mapping[str, Any]
@@ -19,23 +23,48 @@ Changes = Mapping[str, Any]
 _RISING = ("last_seq", "active")
 """Fields that archiving raises without a new revision."""
 _INDEX_PAGE = 1000
-TOUCH: Document = {"$currentDate": {"changed": True}}
 DATE_LAG = timedelta(seconds=3)
 """How long after the time that it carries a write may become visible."""
 
 
 class VersionedCollection(Generic[Doc]):
-    def __init__(self, collection: Collection, kind: type[Doc]) -> None:
+    def __init__(self, collection: Collection, kind: type[Doc], migrator: DocumentMigrator) -> None:
         self._collection = collection
         self._kind = kind
+        self.migrator = migrator
 
-    @guarded
+    async def _migrated(
+        self, fetch: Callable[[], Awaitable[list[Document]]], salvage: bool
+    ) -> list[Document]:
+        """What `fetch` finds, once those of an older format have been migrated. Every read goes through here.
+
+        Only the fetch is bounded in time, since migrating a long session may take longer than a call may.
+        """
+
+        async def migrate(key: str) -> None:
+            with suppress(*([Damaged] if salvage else [])):
+                await self.migrator.migrate(key)
+
+        tried: set[str] = set()
+        while True:
+            found = await guarded(fetch)()
+            older = {each["_id"] for each in found if versions.is_older(each.get("format", 1))} - tried
+            if not older:
+                return found
+            await a_few_at_once(older, migrate)
+            tried |= older
+
     async def get(self, key: str, *, history: bool = False, salvage: bool = False) -> Doc:
         """The document, or a blank one. Ask for `history` before writing its record back.
 
         `salvage` reads what it can of a damaged document, for deleting it.
         """
-        found = await self._collection.find_one({"_id": key}, None if history else {"history": False})
+
+        async def fetch() -> list[Document]:
+            found = await self._collection.find_one({"_id": key}, None if history else {"history": False})
+            return [found] if found else []
+
+        found = next(iter(await self._migrated(fetch, salvage)), None)
         return self._salvaged(key, found) if salvage else self._kind.read(key, found)
 
     def _salvaged(self, key: str, found: Document | None) -> Doc:
@@ -100,24 +129,23 @@ class VersionedCollection(Generic[Doc]):
         self, query: Document, fields: Sequence[str], *, salvage: bool = True, **options: Any
     ) -> list[Doc]:
         """Some fields of many documents. With `salvage`, one that can't be read doesn't fail the others."""
-        found = await self._collection.find(query, [*map(stored_name, fields), "format"], **options).to_list(
-            None
+        names = [*map(stored_name, fields), "format"]
+        found = await self._migrated(
+            lambda: self._collection.find(query, names, **options).to_list(None), salvage
         )
         return [self._kind.read(document["_id"], document, salvage=salvage) for document in found]
 
-    @guarded
     async def changed_since(
         self, moment: datetime, after_key: str, fields: Sequence[str], limit: int
     ) -> tuple[list[Doc], datetime]:
         """A page of the documents changed since a time, and the time of its last one."""
         query = {"$or": [{"changed": moment, "_id": {"$gt": after_key}}, {"changed": {"$gt": moment}}]}
-        cursor = self._collection.find(
-            query, [*map(stored_name, fields), "format", "changed"], sort=[("changed", 1), ("_id", 1)]
+        names, order = [*map(stored_name, fields), "format", "changed"], [("changed", 1), ("_id", 1)]
+        found = await self._migrated(
+            lambda: self._collection.find(query, names, sort=order, limit=limit).to_list(None), salvage=True
         )
-        found = await cursor.limit(limit).to_list(None)
-        return [self._kind.read(d["_id"], d, salvage=True) for d in found], found[-1][
-            "changed"
-        ] if found else moment
+        docs = [self._kind.read(each["_id"], each, salvage=True) for each in found]
+        return docs, found[-1]["changed"] if found else moment
 
 
 def compare_and_set(seen: Versioned, changes: Changes) -> tuple[Document, Document]:
@@ -127,7 +155,7 @@ def compare_and_set(seen: Versioned, changes: Changes) -> tuple[Document, Docume
     query: Document = {"_id": seen.key, "revision": seen.revision}
     if "last_seq" in rising and isinstance(seen, SessionDoc):
         query["last_seq"] = counter(seen.last_seq)  # whoever raises it counts those messages as used
-    update = {**assign(others if seen.stored else {"format": 1} | others), "$inc": {"revision": 1}, **TOUCH}
+    update = {**assign(others | {"format": versions.FORMAT}), "$inc": {"revision": 1}, **TOUCH}
     return query, update | ({"$max": rising} if rising else {})
 
 

@@ -1,17 +1,22 @@
-"""One append, as it waits in Redis to be archived: a stamp, then JSON."""
+"""One append, as it waits in Redis to be archived: a stamp, then a JSON array that starts with its format."""
 
 from datetime import datetime
-from typing import Any
 
 import orjson
-from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from memory_store.errors import Damaged
 from memory_store.messages.stored import StoredMessage, microseconds
 from memory_store.storage import versions
 
 STAMP_LENGTH = 16
+DAMAGED_APPEND = "a session in Redis is damaged: an unarchived append is not readable"
+_OLDER = tuple(b"[%d," % number for number in range(1, versions.FORMAT))
+
+
+def is_older_append(raw: bytes) -> bool:
+    return raw.startswith(_OLDER, STAMP_LENGTH)
 
 
 def message_id(batch_id: str, index: int) -> str:
@@ -19,6 +24,8 @@ def message_id(batch_id: str, index: int) -> str:
 
 
 class Batch(Struct):
+    """The stored array has the fields in this order, without `received`."""
+
     id: str
     user: str
     """The user id that came with it, as JSON text; or empty."""
@@ -30,14 +37,9 @@ class Batch(Struct):
     messages: list[tuple[int, str, int, str]]
     """For each: its index in the append, mark, tokens and JSON."""
     received: int = 0
-    named: dict[str, Any] = field(default_factory=dict)
-    """Fields that came after the first release, as one object after the messages. Unknown ones are kept."""
-    version: int = 1
-
-    @property
-    def agent(self) -> str:
-        """Like `user`."""
-        return str(self.named.get("agent", ""))
+    """The stamp."""
+    agent: str = ""
+    """Like `user`."""
 
     @property
     def dated(self) -> int:
@@ -47,16 +49,8 @@ class Batch(Struct):
         return min(max(microseconds(datetime.fromisoformat(self.at)), 1), self.received)
 
     def body(self) -> bytes:
-        fields = (
-            self.id,
-            self.user,
-            self.encoding,
-            self.idempotency_hash,
-            self.at,
-            self.metadata,
-            self.importance,
-        )
-        return orjson.dumps((self.version, *fields, self.messages, *filter(None, [self.named])))
+        *fields, _, agent = astuple(self)
+        return orjson.dumps((versions.FORMAT, *fields, agent))
 
     def encode(self) -> bytes:
         return b"%016d%s" % (self.received, self.body())
@@ -66,24 +60,11 @@ class Batch(Struct):
         try:
             version, *fields = orjson.loads(raw[STAMP_LENGTH:])
             versions.BATCH.check(version)
-            name, user, encoding, idempotency_hash, at, metadata, importance, messages, *rest = fields
-            named = dict(*rest)
+            name, user, encoding, key_hash, at, metadata, importance, messages, agent = fields
             received = int(raw[:STAMP_LENGTH])
         except (ValueError, TypeError):
-            raise Damaged("a session in Redis is damaged: an unarchived append is not readable") from None
-        return cls(
-            name,
-            user,
-            encoding,
-            idempotency_hash,
-            at,
-            metadata,
-            importance,
-            messages,
-            received,
-            named,
-            version,
-        )
+            raise Damaged(DAMAGED_APPEND) from None
+        return cls(name, user, encoding, key_hash, at, metadata, importance, messages, received, agent)
 
     def without(self, ids: set[str]) -> "Batch":
         return replace(self, messages=[m for m in self.messages if message_id(self.id, m[0]) not in ids])

@@ -1,5 +1,6 @@
 """Reading and writing one session's keys."""
 
+import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,8 +9,11 @@ from msgspec import Struct, to_builtins
 
 from memory_store.errors import Damaged, Unreadable
 from memory_store.names import Ref
+from memory_store.storage import versions
+from memory_store.storage.migrations.live import migrate_append, migrate_backlog, migrate_session
+from memory_store.storage.races import a_few_at_once
 from memory_store.storage.redis import keys
-from memory_store.storage.redis.batch import Batch
+from memory_store.storage.redis.batch import Batch, is_older_append
 from memory_store.storage.redis.connection import TIMEOUT, Connection, Script, Shard, ask_each
 from memory_store.storage.redis.state import SessionState, parse_state, stored_fields
 
@@ -54,9 +58,6 @@ class AppendRequest(Struct, kw_only=True, omit_defaults=True):
     max_messages: int
     max_bytes: int
     max_total: int
-    format: int = 1
-    """The oldest format of a state that can hold the messages."""
-    policy_format: int = 1
     said: str = ""
     """The caller's `at`, in microseconds; or empty for now."""
     pause: int
@@ -84,8 +85,6 @@ class Rebuild:
     cut: int
     ttl: int
     wake: bool
-    format: int
-    """The oldest format of a state that can hold the window and the policy."""
     drop: bool
     """Remove the session from Redis if it is empty."""
     said: str = ""
@@ -127,7 +126,10 @@ class Deleted(NamedTuple):
 
 
 class Sessions:
-    """A damaged state reads as a missing one, so that the caller goes on to rebuild the session."""
+    """A damaged state reads as a missing one, so that the caller goes on to rebuild the session.
+
+    A session of an older format is migrated by the first call that meets it.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
@@ -145,14 +147,27 @@ class Sessions:
         if shard.tag:  # it takes appends until its share is used up, however large the last one is
             args["max_total"] = request.max_total // keys.SHARDS + len(body)
         reply: bytes = await shard.run(_APPEND, names, args, body, *lines, timeout=timeout)
+        if reply == b"older":
+            await migrate_session(self._redis, request.key)
+            return await self.append(request, idempotency_hash, body, lines)
         return reply.decode()
+
+    async def _migrate(self, states: Mapping[str, SessionState | None]) -> bool:
+        """Migrate those of the sessions that need it. Returns whether any did, and so must be read again."""
+        older = [key for key, state in states.items() if state and state.format < versions.FORMAT]
+        if older:
+            await a_few_at_once(older, lambda key: migrate_session(self._redis, key))
+        return bool(older)
 
     async def view(self, key: str, size: int = 0) -> tuple[SessionState | None, bytes | None, bytes]:
         """The state, the header and the window, in one round trip. A large `size` allows more time."""
         timeout = TIMEOUT + size // _SLOW_BYTES_A_SECOND
         shard = self._redis.shard(key)
-        state, header, window = await shard.send(("MGET", *shard.named(keys.session(key)[:3])), timeout)
-        return _state_in(state), header, window or b""
+        raw, header, window = await shard.send(("MGET", *shard.named(keys.session(key)[:3])), timeout)
+        if (state := _state_in(raw)) and state.format < versions.FORMAT:
+            await migrate_session(self._redis, key)
+            return await self.view(key, size)
+        return state, header, window or b""
 
     async def states(
         self, session_keys: Sequence[str], *, skip_newer: bool = False
@@ -165,7 +180,10 @@ class Sessions:
             found.update(zip(some, raws, strict=True))
 
         await self._redis.by_shard(session_keys, read)
-        return [_state_in(found[key], Unreadable if skip_newer else Damaged) for key in session_keys]
+        states = {key: _state_in(raw, Unreadable if skip_newer else Damaged) for key, raw in found.items()}
+        if await self._migrate(states):
+            return await self.states(session_keys, skip_newer=skip_newer)
+        return [states[key] for key in session_keys]
 
     async def state(self, key: str) -> SessionState | None:
         return (await self.states([key]))[0]
@@ -179,7 +197,10 @@ class Sessions:
             "agent": agent,
             "ttl": int(EMPTY_TTL * 1000),
         }
-        return parse_state(await self._redis.shard(ref.key).run(_ENSURE_STATE, _with_backlog(ref.key), args))
+        state = parse_state(await self._redis.shard(ref.key).run(_ENSURE_STATE, _with_backlog(ref.key), args))
+        if await self._migrate({ref.key: state}):
+            return await self.ensure_state(ref, encoding, user, agent)
+        return state
 
     async def amend(self, key: str, seen: SessionState | None, **changes: object) -> None:
         """Set fields of the state, unless the session has been rebuilt since `seen`."""
@@ -224,12 +245,10 @@ class Sessions:
         """Keys of a namespace's or an owner's sessions that MongoDB may not have heard of yet."""
 
         async def find(shard: Shard) -> list[bytes]:
-            args = {"namespace": namespace, "owner": owner, "cursor": "0"}
-            while True:
-                cursor, found = await shard.run(_FIND_UNARCHIVED, _ARCHIVING, args)
-                if cursor == b"0":
-                    return list(dict.fromkeys(found))
-                args["cursor"] = cursor.decode()
+            names, args = [*_ARCHIVING, keys.LISTED], {"namespace": namespace, "owner": owner}
+            while (found := await shard.run(_FIND_UNARCHIVED, names, args)) is None:
+                await migrate_backlog(self._redis, shard)
+            return list(dict.fromkeys(found))
 
         return [
             key.decode() for found in (await ask_each(self._redis.shards, find)).values() for key in found
@@ -246,10 +265,15 @@ class Sessions:
             for key, state, joined in zip(some, found[::2], found[1::2], strict=True):
                 if state:
                     raws = joined.split(b"\n") if joined else []
-                    batches = [*map(Batch.decode, raws)]
+                    is_older = any(map(is_older_append, raws))
+                    batches = (
+                        await asyncio.to_thread(_migrated, raws) if is_older else [*map(Batch.decode, raws)]
+                    )
                     pending.append(Pending(key, parse_state(state), batches, sum(map(len, raws))))
 
         await self._redis.by_shard(session_keys, read)
+        if await self._migrate({each.key: each.state for each in pending}):
+            return await self.read_pending(session_keys, total)
         return pending
 
     async def pending(self, key: str) -> Pending | None:
@@ -294,6 +318,10 @@ class Sessions:
                 await shard.call("DEL", names[start : start + 1000])
 
         await self._redis.by_shard(hashes, remove)
+
+
+def _migrated(appends: list[bytes]) -> list[Batch]:
+    return [Batch.decode(migrate_append(raw) if is_older_append(raw) else raw) for raw in appends]
 
 
 def _with_backlog(key: str) -> list[str]:

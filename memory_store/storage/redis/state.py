@@ -28,7 +28,7 @@ _STORED_NAMES = {
 class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
     """Ids and the policy are JSON text, or empty. Stamps are microseconds, as text for Lua's sake.
 
-    A state from release 0.1.0 lacks the fields that have a default.
+    The scripts leave out the fields that have a default, until they first set them.
     """
 
     format: int
@@ -109,7 +109,7 @@ def stored_fields(**fields: object) -> dict[str, object]:
 def parse_state(raw: bytes) -> SessionState:
     try:
         state = _decode(raw)
-        if state.format <= versions.STATE.version and state.archived <= state.last:
+        if state.format <= versions.FORMAT and state.archived <= state.last:
             return state
     except ValueError:
         pass

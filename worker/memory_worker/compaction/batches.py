@@ -9,7 +9,7 @@ from memory_store.context.window import kinds_of
 from memory_store.formats import SYSTEM
 from memory_store.formats.content import WITHIN_STEP
 from memory_store.messages.stored import StoredMessage
-from memory_store.session.transcript import Transcript, recounted
+from memory_store.session.transcript import Transcript
 from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.compaction.voice import without_our_blocks
 
@@ -35,8 +35,7 @@ async def next_batch(
     opening = {row.json for row in await transcript.opening()}
     rows: list[StoredMessage] = []
     beyond, total = None, 0
-    async for stored in transcript.scan(through + 1, goal, page=min(limit // 40 + 2, 500)):
-        row = await recounted(stored, encoding)
+    async for row in transcript.scan(through + 1, goal, page=min(limit // 40 + 2, 500)):
         if row.kind == SYSTEM and row.json in opening:
             continue  # the stored instructions never leave the context
         total += row.tokens + LINE_TOKENS

@@ -54,7 +54,7 @@ class Leases:
         self, shard: Shard, archive: int, slots: Mapping[Queue, Slots], token: str, lease: float
     ) -> Claimed:
         """Take up to so many sessions to archive, and others for the free slots, for `lease` seconds."""
-        names = [*keys.BACKLOG_KEYS, *keys.queue("archive")]
+        names = [*keys.queue("archive")]
         names += [name for queue in slots for name in (*keys.queue(queue), keys.waiting(queue))]
         args = {"archive": archive, "queues": [*slots.values()], "token": token, "lease": int(lease * 1000)}
         to_archive, taken, more = await shard.run(_CLAIM, names, args, once=True)
@@ -85,8 +85,8 @@ class Leases:
             }
             for session, (again_in, failure) in outcomes.items()
         }
-        names = [*keys.BACKLOG_KEYS, *keys.queue(queue)]
-        args = {"queue": queue, "token": token, "woken_delay": int(woken_in * 1000)}
+        names = keys.queue(queue)
+        args = {"token": token, "woken_delay": int(woken_in * 1000)}
         await self._redis.by_shard(
             ended,
             lambda shard, some: shard.run(_RELEASE, names, {**args, "outcomes": [*map(ended.get, some)]}),

@@ -7,7 +7,8 @@ local now = microseconds()
 local state = read_state(session.state) or start_state(session, backlog, now)
 local count, bytes = #ARGV - first_line + 1, #batch + 16
 
-if state.format > NEWEST_FORMAT then return 'format ' .. state.format end
+if state.format > FORMAT then return 'format ' .. state.format end
+if state.format < FORMAT then return 'older' end
 if args.user and state.owner ~= '' and args.user ~= state.owner then
   return state.checked and 'forbidden user' or 'unverified user'
 end
@@ -69,9 +70,7 @@ if state.tokens == 0 and state.build == 0 then state.trim_at = args.trim_at end
 if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
   state.policy, state.stale = args.policy, state.build > 0 or state.last > 0
   state.trim_at = math.min(state.trim_at, args.trim_at)
-  state.format = math.max(state.format, args.policy_format or 1)
 end
-if args.format then state.format = math.max(state.format, args.format) end
 if args.requests then
   state.requests = args.requests
   state.from_transcript = (tonumber(state.from_transcript) or 0) + (args.from_transcript or 0)

@@ -35,7 +35,7 @@ local function discard(key, session, state)
 end
 
 local function stays(session, state, gone)
-  if state then return state.format > NEWEST_FORMAT or state.life >= gone.generation or state.active > gone.deleted end
+  if state then return state.format > FORMAT or state.life >= gone.generation or state.active > gone.deleted end
   -- Later appends count even if their state is lost: see recover.lua.
   local newest = redis.pcall('LINDEX', session.pending, -1)
   return type(newest) == 'string' and (tonumber(string.sub(newest, 1, 16)) or 0) > tonumber(gone.deleted)

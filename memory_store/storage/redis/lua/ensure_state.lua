@@ -2,7 +2,7 @@
 -- An erasure removes or rebuilds that state, which stops a rebuild that read MongoDB before the erasure.
 local session, backlog = take_session(), take_backlog()
 local state, raw = read_state(session.state)
-if state and state.format > NEWEST_FORMAT then return raw end
+if state and state.format > FORMAT then return raw end
 state = state or start_state(session, backlog, microseconds())
 claim(state, args.user, args.agent)
 update_listing(backlog, args.key, state, '')

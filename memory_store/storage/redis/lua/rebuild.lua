@@ -21,7 +21,6 @@ state.last = state.last + args.shift
 
 if args.set.version ~= state.version then state.fenced = 0 end
 for name, value in pairs(args.set) do state[name] = value end
-state.format = math.max(state.format, args.format)
 -- An append brought another policy while this was being built.
 if appended_policy ~= args.seen_policy and not state.fixed then state.policy, state.stale = appended_policy, true end
 update_listing(backlog, args.key, state, former_owner)

@@ -13,7 +13,9 @@ end
 local function read_batch(raw)
   local parsed, batch = pcall(cjson.decode, string.sub(raw, 17))
   if parsed and type(batch) == 'table' and type(batch[3]) == 'string' and type(batch[9]) == 'table' then
-    return batch[3], #batch[9], type(batch[10]) == 'table' and batch[10].agent or '', batch[5]
+    -- An append that has not been migrated has its agent inside an object, or has none.
+    local agent = type(batch[10]) == 'table' and batch[10].agent or batch[10]
+    return batch[3], #batch[9], type(agent) == 'string' and agent or '', batch[5]
   end
 end
 

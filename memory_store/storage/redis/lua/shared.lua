@@ -44,17 +44,17 @@ local function stamp(number)
   return string.format('%016d', number)
 end
 
+-- The format of the states that these scripts write: `FORMAT` in versions.py.
+local FORMAT = 3
+
 local function new_state(namespace, id, encoding, cached_at)
   return {
-    format = 1, namespace = namespace, id = id, owner = '', policy = '', fixed = false, encoding = encoding,
+    format = FORMAT, namespace = namespace, id = id, owner = '', policy = '', fixed = false, encoding = encoding,
     born = cached_at, active = '0000000000000000', oldest = '', checked = false, adopted = false, stale = false,
     expiring = false, life = 0, revision = 0, version = 0, fenced = 0, build = 0, numbering = 0, last = 0,
     archived = 0, bytes = 0, size = 0, cut = 0, tokens = 0, rounds = 0, trim_at = 0, marks = {0, 0, 0, 0, 0},
   }
 end
-
--- The newest format of a state that these scripts know: `STATE` in versions.py. A state's format never falls.
-local NEWEST_FORMAT = 2
 
 -- False, or an error, unless each field of `new_state` has its type. Calling `type` takes five times as long.
 local function has_its_types(s)
@@ -81,7 +81,7 @@ end
 local function read_state(key)
   local state, raw = decode_state(key)
   if not state then return nil end
-  if state.format <= NEWEST_FORMAT then
+  if state.format <= FORMAT then
     local ran, typed = pcall(has_its_types, state)
     if not (ran and typed) or state.archived > state.last then return nil end
   end
@@ -170,13 +170,4 @@ end
 
 local function state_key(key)
   return prefix .. 's:' .. key .. ':state'
-end
-
--- Clients of release 0.1.0 don't list their sessions, but mark each as woken, claimed or not. So a session
--- is listed before that mark is cleared.
-local function list_woken(backlog, key)
-  local state = read_state(state_key(key))
-  if state and type(state.namespace) == 'string' and type(state.owner) == 'string' then
-    update_listing(backlog, key, state, '')
-  end
 end

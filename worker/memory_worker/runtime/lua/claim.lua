@@ -1,6 +1,6 @@
 -- Take due sessions by moving their time to the end of a lease. Returns the sessions to archive; for each other
 -- queue, the sessions taken, each after its namespace's hash; and whether more are due than were looked at.
-local backlog, archive, now = take_backlog(), take_queue(), milliseconds()
+local archive, now = take_queue(), milliseconds()
 local LINED_AT_ONCE, HASH, TIME = 500, 20, 16
 local more, lease_end = 0, string.format('%d', now + args.lease)
 
@@ -8,11 +8,10 @@ local function due_now(queue, count, ...)
   return redis.call('ZRANGEBYSCORE', queue.due, '-inf', now, 'LIMIT', 0, count, ...)
 end
 
--- Returns whether the session was woken during an earlier claim, or that claim was never ended.
 local function lease(queue, key)
   redis.call('ZADD', queue.due, lease_end, key)
-  local abandoned = redis.call('HSET', queue.claims, key, args.token) == 0
-  return redis.call('SREM', queue.woken, key) == 1 or abandoned
+  redis.call('HSET', queue.claims, key, args.token)
+  redis.call('SREM', queue.woken, key)
 end
 
 -- Put each due session in its namespace's line. An entry is the namespace's hash, the time and the key.
@@ -61,10 +60,7 @@ local function take_turns(queue, lines, slots, running, namespace)
 end
 
 local to_archive, jobs = due_now(archive, args.archive), {}
-for _, key in ipairs(to_archive) do
-  -- An older worker that died or failed at it has cleared the woken mark without listing the session.
-  if lease(archive, key) or redis.call('HEXISTS', archive.failures, key) == 1 then list_woken(backlog, key) end
-end
+for _, key in ipairs(to_archive) do lease(archive, key) end
 for index, wanted in ipairs(args.queues) do
   local queue, lines = take_queue(), take_key()
   line_up(queue, lines)

@@ -1,0 +1,121 @@
+"""Migrations for what is stored beside each message: its kind, its cost and its flags.
+
+The first release took every message for an OpenAI chat message. It stored Anthropic's tool turns as plain
+turns of the user or the assistant, counted parts and signatures in another way, and saw no text in the parts
+of a Responses message. Its records have format 1, as do most of those that the second release wrote.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from pymongo import UpdateOne
+
+from memory_store.codec import loads
+from memory_store.context.window import COPY, OPENING, encode_line
+from memory_store.errors import Damaged
+from memory_store.formats import Message, sendable
+from memory_store.formats.message import mark_of
+from memory_store.messages.cost import cost_of
+from memory_store.policy import stored_policy
+from memory_store.storage.migrations.appends import ENCODING, MESSAGES
+from memory_store.storage.migrations.step import MALFORMED, Database, LiveSession
+from memory_store.storage.mongo.connection import Document, guarded
+
+_FORMAT = 3
+_PAGE = 500
+_CHAT_KINDS = "uacrs"
+_CHAT_FIELDS = frozenset(["role", "content", "name", "tool_calls", "tool_call_id"])
+_NOT_ONLY_TEXT = r'":\[|"type":"|signature'
+"""Matches the JSON of every message whose kind or cost the first release may have got wrong."""
+
+
+def _may_be_miscounted(message: Message) -> bool:
+    if type(message.get("content")) is list or not _CHAT_FIELDS.issuperset(message):
+        return True
+    return any(len(call) > 3 for call in message.get("tool_calls") or ())
+
+
+def _corrected(text: str, tokens: int, stored_format: int, encoding: str) -> tuple[str, int]:
+    """The kind and the cost that an append of this message would store today."""
+    message = loads(text)
+    sent = sendable(message)
+    is_recounted = stored_format == 1 and _may_be_miscounted(message)
+    return mark_of(sent), cost_of(sent, encoding) if is_recounted else tokens
+
+
+def correct_append(append: list[Any]) -> None:
+    for entry in append[MESSAGES]:
+        _, _, tokens, text = entry
+        entry[1:3] = _corrected(text, tokens, append[0], append[ENCODING])
+
+
+async def correct_transcript(database: Database, session: Document) -> None:
+    """Rewrite the messages whose kind or cost changes. The others, which are most, stay as they are."""
+    messages = database.mongo.collection("messages")
+    encoding = session.get("encoding") or stored_policy(session.get("policy")).encoding
+    suspects = [
+        {"kind": {"$exists": True, "$nin": list(_CHAT_KINDS)}},
+        {"format": 1, "json": {"$regex": _NOT_ONLY_TEXT}},
+    ]
+
+    @guarded
+    async def page(after: int) -> list[Document]:
+        query = _messages_of(session) | {"seq": {"$gt": after}, "format": {"$lt": _FORMAT}, "$or": suspects}
+        return await messages.find(query, sort=[("seq", 1)], limit=-_PAGE, batch_size=_PAGE).to_list(None)
+
+    after = 0
+    while rows := await page(after):
+        database.mongo.answered, after = time.monotonic(), rows[-1]["seq"]
+        if writes := await asyncio.to_thread(_corrections, rows, encoding):
+            await guarded(messages.bulk_write)(writes, ordered=False)
+
+
+def _corrections(rows: list[Document], encoding: str) -> list[UpdateOne]:
+    writes = []
+    for row in rows:
+        with suppress(Damaged, *MALFORMED):  # a damaged message is reported when it is read
+            kind, tokens = _corrected(row["json"], row["tokens"], row["format"], encoding)
+            if (kind, tokens) != (row["kind"], row["tokens"]):
+                # A message that was erased meanwhile has no kind, and must not get one back.
+                unchanged = {name: row[name] for name in ("_id", "session", "kind", "format")}
+                writes.append(
+                    UpdateOne(unchanged, {"$set": {"kind": kind, "tokens": tokens, "format": _FORMAT}})
+                )
+    return writes
+
+
+def rewrite_window(session: LiveSession) -> None:
+    """A line used to be `,seq,cost,"kind",message`, and the second release put its flags in white space."""
+    lines = []
+    for line in session.window.split(b"\n")[:-1]:
+        seq, cost, mark, message = loads(f"[{line[1:].decode()}]")
+        if (
+            message
+            and not line.endswith((b" ", b"\r"))
+            and (_may_be_miscounted(message) or "name" in message)
+        ):
+            message = sendable(message)
+            cost = cost_of(message, session.state["encoding"])
+        if mark not in (OPENING, COPY):
+            mark = mark_of(message).upper() if mark.isupper() else mark_of(message)
+        lines.append(b",%d%s" % (seq, encode_line(cost, mark, message)))
+    session.window = b"".join(lines)
+
+
+async def profile_skipped_text(database: Database, session: Document) -> None:
+    """Only sessions that the first release read are affected. Their index records no analysis."""
+    if not (session.get("owner") and session.get("profiled")):
+        return
+    mongo, of_session = database.mongo, _messages_of(session)
+    if not await guarded(mongo.collection("segments").find_one)(of_session | {"analysis": None}, ["_id"]):
+        return
+    skipped = of_session | {"seq": {"$lte": session["profiled"]}, "json": {"$regex": '"input_text"'}}
+    if first := await guarded(mongo.collection("messages").find_one)(skipped, ["seq"], sort=[("seq", 1)]):
+        session["profiled"] = first["seq"] - 1
+        await database.work.wake("profile", [session["_id"]])
+
+
+def _messages_of(session: Document) -> Document:
+    return {"session": session["_id"], "life": session.get("life", 0)}
