@@ -58,6 +58,7 @@ from memory_store.tokens import load_tokenizer
 from memory_store.tools.memory_tools import MemoryTools
 from memory_store.tools.scope import ToolScope
 from memory_store.user_memory import edit as note_edits
+from memory_store.user_memory.remove import remove_note
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis, RedisCluster
@@ -405,7 +406,7 @@ class Memory:
             record = (await open_session(self._stores, target, history=history))[0].notes()
         else:
             record = await visible_record(self._stores, target, history=history)
-        return [note for note in (*record.history, *record.notes) if not note.in_account]
+        return [*record.history, *record.notes]
 
     async def add_note(
         self,
@@ -430,8 +431,8 @@ class Memory:
         user_id: UserOrOwner = None,
         agent_id: Agent = None,
     ) -> Removed:
-        """Remove a note and any copies of it, and say whether there was one."""
-        return await note_edits.remove_note(
+        """Remove a note, with its copies in the user's other records and in forks, and say whether there was one."""
+        return await remove_note(
             self._stores, self._record(session_id, user_id, agent_id), note_id
         )
 

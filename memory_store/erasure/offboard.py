@@ -9,7 +9,7 @@ from memory_store.erasure.purge import (
     TAKEOVER,
     discard_deleted,
     finish_erasure,
-    forgetting,
+    removal_journal,
     purge_deleted,
     remove_copies,
 )
@@ -168,6 +168,6 @@ def _blank(doc: UserDoc) -> dict[str, object]:
     notes = set()
     with suppress(Damaged):  # only the user's own sessions show these notes, and they go too
         record = doc.notes()
-        notes = {note.id for note in (*record.notes, *record.history)}
+        notes = {note.id for note in record.all_notes}
     names = dict.fromkeys(("namespace", "id", "agent", "record", "history"))
-    return forgetting(doc, notes) | names | {"chore_at": now() + TAKEOVER}
+    return removal_journal(doc, notes) | names | {"chore_at": now() + TAKEOVER}

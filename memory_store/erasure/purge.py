@@ -92,13 +92,13 @@ async def _forget_sources(
             unread[session] = min(unread.get(session, source.first), source.first - 1)
         ids = {note.id for note in drawn}
         return (
-            forgetting(doc, ids) | record_fields(erase.without(record, ids, revive=True)) | {"unread": unread}
+            removal_journal(doc, ids) | record_fields(erase.without(record, ids, revive=True)) | {"unread": unread}
         )
 
     await erase_from_user(stores, user.key, decide)
 
 
-def forgetting(doc: UserDoc, note_ids: set[str]) -> dict[str, object]:
+def removal_journal(doc: UserDoc, note_ids: set[str]) -> dict[str, object]:
     """The journal entry for removing notes of a user. It also makes jobs in flight discard their work."""
     changes: dict[str, object] = {"erasures": doc.erasures + 1}
     if note_ids:

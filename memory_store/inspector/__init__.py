@@ -104,7 +104,7 @@ class Inspector:
         check_number(limit, "limit", 1, MAX_PAGE)
         sessions, more = await list_sessions(self.stores, user.namespace, user, "", limit)
         notes = {
-            agent: [note_fields(note) for note in (*record.notes, *record.history)]
+            agent: [note_fields(note) for note in (*record.notes, *record.history, *record.account)]
             for agent, record in (await records_of(self.stores, user)).items()
         }
         if not (sessions or any(notes.values())):

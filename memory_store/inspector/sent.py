@@ -157,8 +157,8 @@ def _plain(role: Any, text: str) -> Described:
 
 def _gist(note: Note) -> tuple[Searchable, Searchable]:
     """What stands for the note in memory, and in a message. An exact value needs no label in either."""
-    if note.section == "values" and note.topic and note.topic in note.text:
-        return Searchable(note.topic), Searchable(note.topic)
+    if note.value and note.value in note.text:
+        return Searchable(note.value), Searchable(note.value)
     whole = note.text.rstrip(".。!！")
     return Searchable(whole), Searchable(whole if note.origin in ("llm", "person") else words_of(note.text))
 

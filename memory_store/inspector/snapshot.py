@@ -215,14 +215,12 @@ def _as_sent(row: StoredMessage, here: str, sent: Sent) -> dict[str, Any]:
 
 
 def note_fields(note: Note, here: str = "") -> dict[str, Any]:
-    """A line of the account of a user's sessions is stored as closed, but it is shown to the model."""
-    is_account = note.in_account and note.status == "closed"
     return {
         "id": note.id,
         "text": unescaped(note.text),
         "at": note.at,
         "section": "account" if note.in_account else note.section,
-        "status": "current" if is_account else note.status,
+        "status": note.status,
         "origin": "agent" if note.by_agent else note.origin,
         "sources": sources_of(note, here),
     }

@@ -1,13 +1,13 @@
 """What an erasure does to a record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 
 from memory_store import ranges
-from memory_store.notes.forgotten import Subject
-from memory_store.notes.record import PROVISIONAL, Checkpoint, Note, Record, fingerprint, speaker_and_words
+from memory_store.notes.record import Checkpoint, Note, Record, wording_key
 
 _START = Checkpoint(step=0, through=0, stubbed=0)
-_MOST_REMOVED = 200
+_MOST_REMOVED = 600
 
 
 def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
@@ -16,8 +16,8 @@ def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
     if seq <= record.through + bool(record.offset):
         record = _before_folding(record, seq, erased)
     # Values leave a tool result when it becomes a stub, before it is folded.
-    going = {note.id for note in (*record.history, *record.notes) if _depends_on(note, erased)}
-    going |= {note.id for note in record.notes if record.bars(note)}  # an earlier mention of a removed value
+    going = {note.id for note in record.all_notes if _depends_on(note, erased)}
+    going |= {note.id for note in record.notes if record.blocks(note)}  # an earlier mention of a removed value
     checkpoints = tuple(c.model_copy(update={"stubbed": min(c.stubbed, seq - 1)}) for c in record.checkpoints)
     moved = {"stubbed": min(record.stubbed, seq - 1), "goal": 0, "checkpoints": checkpoints}
     return without(record, going, revive=True).model_copy(update=moved)
@@ -43,7 +43,7 @@ def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) ->
     back = safe[-1] if safe else _START
     kept = {
         note.id: note
-        for note in (*record.history, *record.notes)
+        for note in record.all_notes
         if note.written <= back.step or (note.origin != "llm" and not _depends_on(note, erased))
     }
     notes = [
@@ -51,7 +51,7 @@ def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) ->
         for note in kept.values()
     ]
     notes += [
-        _provisional(note)
+        note.model_copy(update={"kind": "provisional"})
         for note in record.notes
         if note.id not in kept and note.depends_on and not _depends_on(note, erased)
     ]
@@ -59,42 +59,19 @@ def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) ->
     return _holding(record.model_copy(update=moved), sorted(notes, key=lambda note: note.written))
 
 
-def _provisional(note: Note) -> Note:
-    """Its range takes in all that it depends on, since an older release erases by the range alone."""
-    span = {"first": note.depends_on[0][0], "last": note.depends_on[-1][1]}
-    return note.model_copy(update={"topic": PROVISIONAL, **span})
-
-
 def without_provisional(record: Record, through: int) -> Record:
     """The record less the notes that stood in for messages up to this seq."""
-    notes = (*record.history, *record.notes)
-    ids = {n.id for n in notes if n.origin == "llm" and n.topic == PROVISIONAL and (n.last or 0) <= through}
+    notes = record.all_notes
+    ids = {note.id for note in notes if note.kind == "provisional" and note.depends_on[-1][1] <= through}
     return _holding(record, [note for note in notes if note.id not in ids]) if ids else record
 
 
-def removing(record: Record, removed: Note) -> Record:
-    """The record less a note that a person removed, here or from the user's, and all that repeats it."""
-    if removed.origin == "person" or removed.section == "values":
-        return without(record, {removed.id}, revive=False)
-    subject = Subject.of_removed(removed)
-
-    def repeats(note: Note) -> bool:
-        if note.by_agent and removed.by_agent:  # each was written on purpose, however alike they are
-            return note.id == removed.id or note.text == removed.text
-        value = (
-            note.section == "values"
-            and note.at <= removed.at
-            and (note.topic or speaker_and_words(note.text)[1])
-        )
-        return note.id == removed.id or subject.covers(note) or bool(value and value in removed.text)
-
-    record = without(
-        record, {note.id for note in (*record.history, *record.notes) if repeats(note)}, revive=False
-    )
-    # A text with no key terms, such as "Yes, 42.", is known again by its fingerprint.
-    return record.model_copy(
-        update={"removed": {fingerprint(removed): removed.at} | record.removed | subject.entry}
-    )
+def blocking(record: Record, entries: Mapping[str, datetime]) -> Record:
+    """The record with these entries in `removed`. Past the bound, the oldest entries go."""
+    removed = dict(record.removed)
+    for key, at in entries.items():
+        removed[key] = max(removed.pop(key, at), at)
+    return record.model_copy(update={"removed": dict([*removed.items()][-_MOST_REMOVED:])})
 
 
 def drawn_from(
@@ -103,7 +80,7 @@ def drawn_from(
     """The notes of a user's record whose text may depend on the erased messages of a session."""
     return [
         note
-        for note in (*record.history, *record.notes)
+        for note in record.all_notes
         if any(
             is_session(source.session_id) and ranges.touch(erased, source.first, source.last)
             for source in note.sources
@@ -111,16 +88,15 @@ def drawn_from(
     ]
 
 
-def with_echoes(record: Record, ids: set[str]) -> set[str]:
+def with_account_lines(record: Record, ids: set[str]) -> set[str]:
     """These notes, and the lines of the account that were drawn from the same messages."""
     sources = [
-        source for note in (*record.history, *record.notes) if note.id in ids for source in note.sources
+        source for note in record.all_notes if note.id in ids for source in note.sources
     ]
     return ids | {
         line.id
-        for line in record.history
-        if line.in_account
-        and ranges.overlap(
+        for line in record.account
+        if ranges.overlap(
             [(each.first, each.last) for each in sources if each.session_id == line.session_id],
             line.first or 0,
             line.last or 0,
@@ -134,8 +110,8 @@ def without(record: Record, ids: set[str], *, revive: bool) -> Record:
     An erasure has `revive`: what they replaced is current again. Otherwise a person has removed them, and
     reading their messages again must not bring them back.
     """
-    notes = {note.id: note for note in (*record.history, *record.notes)}
-    ids = ids if revive else with_echoes(record, ids)
+    notes = {note.id: note for note in record.all_notes}
+    ids = ids if revive else with_account_lines(record, ids)
     kept = []
     for note in notes.values():
         if note.id in ids:
@@ -149,11 +125,9 @@ def without(record: Record, ids: set[str], *, revive: bool) -> Record:
             kept.append(_revived(note))
         else:
             kept.append(note.model_copy(update={"replaced_by": heir.replaced_by}))
-    removed = dict(record.removed)
-    for note in notes.values():
-        if note.id in ids and note.origin != "person" and not revive:
-            removed[fingerprint(note)] = max(removed.pop(fingerprint(note), note.at), note.at)
-    return _holding(record.model_copy(update={"removed": dict([*removed.items()][-_MOST_REMOVED:])}), kept)
+    gone = [note for note in notes.values() if note.id in ids and note.origin != "person" and not revive]
+    entries = {wording_key(note): note.at for note in sorted(gone, key=Note.order)}
+    return _holding(blocking(record, entries), kept)
 
 
 def _revived(note: Note) -> Note:
@@ -161,6 +135,7 @@ def _revived(note: Note) -> Note:
 
 
 def _holding(record: Record, notes: Sequence[Note]) -> Record:
-    current = tuple(note for note in notes if note.status == "current")
-    history = tuple(note for note in notes if note.status != "current")
-    return record.model_copy(update={"notes": current, "history": history})
+    current = tuple(note for note in notes if note.status == "current" and not note.in_account)
+    history = tuple(note for note in notes if note.status != "current" and not note.in_account)
+    account = tuple(note for note in notes if note.in_account)
+    return record.model_copy(update={"notes": current, "history": history, "account": account})

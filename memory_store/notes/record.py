@@ -2,11 +2,12 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict
 
 from memory_store.codec import hash_id
 from memory_store.text import clip
@@ -14,14 +15,7 @@ from memory_store.text import clip
 Section = Literal["goals", "done", "open", "quotes", "values"]
 Origin = Literal["llm", "extractive", "fallback", "code", "person"]
 Status = Literal["current", "replaced", "closed", "condensed"]
-
-ACCOUNT = "account: "
-"""How the topic of a line in the account of a user's latest sessions begins."""
-BY_AGENT = "by an agent"
-"""The topic of a note that a model wrote with the `remember` tool."""
-
-PROVISIONAL = "provisional"
-"""The topic of an LLM's note that is shown only until workers have folded its messages again."""
+Kind = Literal["note", "system_message", "role_play", "provisional", "account"]
 
 _SPEAKER = re.compile(r"([^:：]{1,80})(?:: |：)")
 _PHRASE = re.compile(r"[^\s,;，；]+")
@@ -63,24 +57,22 @@ class Note(_Frozen):
     replaced_by: str | None = None
     weight: float = 1.0
     """The lightest notes are condensed first."""
-    topic: str | None = None
-    """For an exact value, the value. Otherwise a mark by which code knows the note again."""
+    kind: Kind = "note"
+    """What code must know it by. "system_message" quotes one that was given midway. "role_play" says
+    that one is going on. "provisional" is an LLM's note that stands until its messages are read again,
+    after an erasure. "account" is a line in the account of a user's latest sessions."""
+    value: str | None = None
+    """The identifier or other exact value that a note in "values" holds."""
     written: int = 0
     """The step of the record that wrote it."""
     ended: int | None = None
     """The step at which it stopped being current."""
-    by_agent: bool = Field(default=False, validate_default=True)
+    by_agent: bool = False
     """A model wrote it with the `remember` tool. Its origin is "llm", and it has no sources."""
-
-    @field_validator("by_agent")
-    @classmethod
-    def _from_topic(cls, stored: bool, info: ValidationInfo) -> bool:
-        """A client of the first release drops this field when it saves a record, but keeps the topic."""
-        return info.data.get("topic") == BY_AGENT and info.data.get("origin") == "llm"
 
     @property
     def in_account(self) -> bool:
-        return self.section != "values" and (self.topic or "").startswith(ACCOUNT)
+        return self.kind == "account"
 
     @property
     def session_id(self) -> str:
@@ -108,14 +100,26 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
-def fingerprint(note: Note) -> str:
-    """Tells the note when its messages are read again, and is too short to hold its text."""
-    return hash_id((note.section == "values" and note.topic) or note.text)[:8]
+def normalized(text: str) -> str:
+    """The same whatever the case, the spacing, the width of characters and the closing punctuation.
+
+    Hashes of the result are stored, so this must not change.
+    """
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()).strip(".。!?… ")
 
 
-def _fingerprints(note: Note) -> Iterator[str]:
-    """Its own, and those of its parts: a note that was removed may have held one clause of the sentence."""
-    yield fingerprint(note)
+def wording_key(note: Note) -> str:
+    """The note's entry in `Record.removed`. The hash is too short to hold its text."""
+    speaker, words = ("value", note.value) if note.value else speaker_and_words(note.text)
+    return f"note {hash_id(normalized(speaker), normalized(words))[:8]}"
+
+
+def _keys_before_format_3(note: Note) -> Iterator[str]:
+    """The entries that earlier releases made for it. Their notes could be any part of a sentence.
+
+    A hash can't be migrated, so these are matched as they were written.
+    """
+    yield hash_id(note.value or note.text)[:8]
     if note.origin in ("extractive", "fallback"):
         speaker, words = speaker_and_words(note.text)
         labels = ("user: ", "用户：") if speaker == "user" else (f"{speaker}: ", f"{speaker}：")
@@ -156,19 +160,28 @@ class Record(_Frozen):
     checkpoints: tuple[Checkpoint, ...] = ()
     """The newest steps that `history` is complete enough to return to, oldest first."""
     removed: dict[str, datetime] = {}
-    """By `fingerprint`, the date of each note that a person removed. Bounded."""
+    """Hashes of what was removed or forgotten, each with a time: see `blocklist`. Bounded."""
+    account: tuple[Note, ...] = ()
+    """In a user's record, the lines that tell of their latest sessions. They are no facts about the user.
+
+    A line that has left the account stays for a while as "condensed", for the sessions that still show it.
+    """
 
     @property
-    def account(self) -> list[Note]:
-        """The lines that tell of a user's latest sessions.
+    def current_account(self) -> list[Note]:
+        return [line for line in self.account if line.status == "current"]
 
-        They are no facts about the user, so they stand in `history`, as "closed". Every release erases
-        and exports what is there, and none lists it among the current notes.
-        """
-        return [note for note in self.history if note.in_account and note.status == "closed"]
+    @property
+    def all_notes(self) -> tuple[Note, ...]:
+        """All that has text, and that an erasure must therefore look at."""
+        return *self.history, *self.notes, *self.account
 
-    def bars(self, note: Note) -> bool:
-        """Whether a person removed this note, and it hasn't been said again since."""
+    def get(self, note_id: str) -> Note | None:
+        return next((note for note in self.all_notes if note.id == note_id), None)
+
+    def blocks(self, note: Note) -> bool:
+        """Whether a note in these words was removed, and it hasn't been said again since."""
         if note.origin == "person" or not self.removed or note.at > max(self.removed.values()):
             return False
-        return any(each in self.removed and note.at <= self.removed[each] for each in _fingerprints(note))
+        keys = [wording_key(note), *(_keys_before_format_3(note) if any(map(str.isalnum, self.removed)) else ())]
+        return any(key in self.removed and note.at <= self.removed[key] for key in keys)

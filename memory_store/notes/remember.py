@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 
-from memory_store.notes.record import BY_AGENT, Note, Record, new_id
+from memory_store.notes.record import Note, Record, new_id
 from memory_store.text import comparable
 
 MAX_AGENT_NOTES = 200
@@ -13,8 +13,8 @@ _WEIGHT = 3.0
 
 
 def agent_note(text: str, at: datetime) -> Note:
-    """It has no sources, so no erasure of messages takes it. Its origin is one that every release reads."""
-    return Note(id=new_id(), section="goals", text=text, at=at, origin="llm", topic=BY_AGENT, weight=_WEIGHT)
+    """It has no sources, so no erasure of messages takes it."""
+    return Note(id=new_id(), section="goals", text=text, at=at, origin="llm", by_agent=True, weight=_WEIGHT)
 
 
 def repeated(notes: Iterable[Note], note: Note) -> Note | None:

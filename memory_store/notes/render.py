@@ -124,8 +124,7 @@ class _Sheet:
 
 def value_of(note: Note) -> str:
     """The value of a note that holds one alone, behind any label."""
-    alone = note.section == "values" and note.topic and f": {note.text}".endswith(f": {note.topic}")
-    return note.topic if alone and note.topic else ""
+    return note.value if note.value and f": {note.text}".endswith(f": {note.value}") else ""
 
 
 def words_of(text: str) -> str:

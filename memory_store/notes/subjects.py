@@ -243,7 +243,7 @@ def from_elsewhere(record: Record, is_own: Callable[[str], bool]) -> list[Note]:
 
     `is_own` tells by a session's id whether it is this one, or one that this was forked from.
     """
-    notes = (*record.notes, *record.account)
+    notes = (*record.notes, *record.current_account)
     shown = {
         note.id
         for note in notes

@@ -20,7 +20,8 @@ async def visible_record(stores: Stores, user: UserRef, *, history: bool = False
     shared, *own = [(await stores.users.get(scope.key, history=history)).notes() for scope in user.visible]
     for record in own:
         notes, ended = (*shared.notes, *record.notes), (*shared.history, *record.history)
-        return Record(notes=notes, history=ended, removed=shared.removed | record.removed)
+        account, removed = (*shared.account, *record.account), shared.removed | record.removed
+        return Record(notes=notes, history=ended, account=account, removed=removed)
     return shared
 
 
@@ -51,5 +52,5 @@ async def shown_notes(stores: Stores, doc: SessionDoc) -> list[Note]:
     if not (doc.copies and doc.owner_ref):
         return []
     record = await visible_record(stores, doc.owner_ref, history=True)
-    notes = {note.id: note for note in (*record.history, *record.notes)}
+    notes = {note.id: note for note in record.all_notes}
     return [notes[name] for name in doc.copies if name in notes]

@@ -16,6 +16,7 @@ from memory_store.tokens import count, load_tokenizer
 from memory_store.tools.note_search import matching, note_line
 from memory_store.tools.scope import LIST_TOOL, ToolScope
 from memory_store.user_memory import edit
+from memory_store.user_memory.remove import remove_note
 
 
 async def remember(scope: ToolScope, text: str) -> str:
@@ -30,7 +31,7 @@ async def forget(scope: ToolScope, note_id: str) -> str:
     record = await visible_record(stores, user)
     if any(note.id == note_id and note.origin == "person" for note in record.notes):
         raise InvalidInput("a person added this note, and only a person can remove it")
-    if not await edit.remove_note(stores, user, note_id):
+    if not await remove_note(stores, user, note_id, every_agent=False):
         raise InvalidInput(f"there is no such note: copy its id from {LIST_TOOL}")
     return f"Forgot note {note_id}."
 

@@ -1,4 +1,4 @@
-"""Notes that a person or an agent adds or removes, in a user's record or a session's."""
+"""Notes that a person or an agent adds, in a user's record or a session's."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -7,7 +7,6 @@ from functools import partial
 
 from memory_store.checks import check_id, check_text
 from memory_store.codec import printable
-from memory_store.erasure.purge import erase_from_user, forgetting
 from memory_store.errors import InvalidInput, Unreadable
 from memory_store.language.secrets import redact_secrets
 from memory_store.names import UserRef, sibling_key
@@ -75,53 +74,6 @@ async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tu
     await stores.users.edit(user.key, decide, heavy=True)
     await spread_notes(stores, user)  # also for a repeat, which may be the retry of a call that failed here
     return held, held.id == note.id
-
-
-async def remove_note(stores: Stores, target: Caller | UserRef, note_id: str) -> bool:
-    check_id(note_id, "note_id")
-    if isinstance(target, Caller):
-        note = _find((await open_session(stores, target, history=True))[0], note_id)
-        if note:
-            await edit_session(stores, target, partial(_removing, note))
-        return bool(note)
-    for scope in target.visible:
-        if note := _find(await stores.users.get(scope.key, history=True), note_id):
-            await _remove_from_user(stores, scope, note)
-            return True
-    return False
-
-
-def _find(doc: Versioned, note_id: str) -> Note | None:
-    record = doc.notes()
-    return next((note for note in (*record.notes, *record.history) if note.id == note_id), None)
-
-
-def _removing(note: Note, doc: Versioned) -> Changes | None:
-    if not doc.id:  # deleted meanwhile
-        return None
-    record = doc.notes()
-    # A new step makes a fold that is under way start again: it read its messages before this.
-    return record_fields(erase.removing(record, note).model_copy(update={"step": record.step + 1}))
-
-
-async def _remove_from_user(stores: Stores, user: UserRef, note: Note) -> None:
-    # The sessions that it came from go first, since only the note tells which they are.
-    for key in {sibling_key(user.namespace, source.session_id) for source in note.sources}:
-        with suppress(Unreadable):
-            await stores.sessions.edit(
-                key, lambda doc: _removing(note, doc) if doc.owner == user.id else None
-            )
-            await rebuild(stores, key)
-
-    def decide(doc: UserDoc) -> Changes | None:
-        before = doc.notes()
-        after = erase.removing(before, note)
-        gone = {n.id for n in (*before.history, *before.notes)} - {
-            n.id for n in (*after.history, *after.notes)
-        }
-        return record_fields(after) | forgetting(doc, gone) if doc.id else None
-
-    await erase_from_user(stores, user.key, decide)
 
 
 async def keep_removed(stores: Stores, target: Caller | UserRef, removed: Mapping[str, datetime]) -> None:

@@ -8,6 +8,7 @@ import pytest
 from memory_store import Policy, tokens
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.window import Window
+from memory_store.codec import hash_id
 from memory_store.notes.erase import roll_back, without
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
@@ -19,8 +20,8 @@ from tests.support.chat import words
 ENCODING = "o200k_base"
 
 
-def note(text, seq=1, section="done", weight=1.0, topic=None):
-    return said("", seq=seq).note(section, text, weight, "extractive", topic)
+def note(text, seq=1, section="done", weight=1.0):
+    return said("", seq=seq).note(section, text, weight, "extractive")
 
 
 def window(lines, through, stubbed):
@@ -96,8 +97,8 @@ def test_a_replaced_note_is_history():
         ("用户：对花生过敏", "用户：我叫张三，对花生过敏"),
     ],
 )
-def test_a_removed_clause_bars_the_sentence_that_holds_it(removed, sentence):
-    record = without(Record(notes=(old := note(removed, topic="diet"),)), {old.id}, revive=False)
+def test_a_clause_that_an_earlier_release_removed_blocks_its_sentence(removed, sentence):
+    record = Record(removed={hash_id(removed)[:8]: DAY})
     other = note("user: I am vegan-curious")
     assert [
         each.id for each in merge(record, [Change(note(sentence)), Change(other)], 500, ENCODING).notes

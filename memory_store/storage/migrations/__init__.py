@@ -5,7 +5,7 @@ ever sees an older format. To add a migration, write its hooks in a file of this
 `MIGRATIONS`. `Migration` says what a hook may rely on.
 """
 
-from memory_store.storage.migrations import appends, message_formats
+from memory_store.storage.migrations import appends, message_formats, notes
 from memory_store.storage.migrations.step import Migration
 
 MIGRATIONS: list[Migration] = [
@@ -21,6 +21,12 @@ MIGRATIONS: list[Migration] = [
         "Read Responses messages that were skipped for their owner's notes",
         3,
         session=message_formats.profile_skipped_text,
+    ),
+    Migration(
+        "Give a note a kind, and a user's record an account",
+        3,
+        session=notes.give_notes_kinds,
+        user=notes.give_notes_kinds,
     ),
 ]
 

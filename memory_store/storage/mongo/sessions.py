@@ -80,6 +80,7 @@ class Sessions(VersionedCollection[SessionDoc]):
             IndexModel([("namespace", 1), ("active", -1), ("_id", -1)]),
             IndexModel([("user", 1), *newest_first], partialFilterExpression={"user": {"$exists": True}}),
             IndexModel([("namespace", 1), ("owner", 1)], partialFilterExpression={"owner": {"$gt": ""}}),
+            IndexModel("namespace", partialFilterExpression={"lineage": {"$exists": True}}),
             IndexModel([("changed", 1), ("_id", 1)]),
             IndexModel("chore_at", sparse=True),
             IndexModel("expires", sparse=True),
@@ -204,6 +205,12 @@ class Sessions(VersionedCollection[SessionDoc]):
         keys = [key for some in sources.values() for key in some]
         query = {"user": {"$in": list(sources)}, "lineage": {"$elemMatch": {"0": {"$in": keys}}}}
         return await self._keys(query) if keys else []
+
+    @guarded
+    async def descendants(self, namespace: str, key: str) -> list[str]:
+        """Keys of the forks of a session, and of their forks. It reads all of the namespace's forks."""
+        lineage = {"$exists": True, "$elemMatch": {"0": key}}
+        return await self._keys({"namespace": namespace, "lineage": lineage})
 
     @guarded
     async def mark_pending_delete(self, user: str, agent: str) -> None:

@@ -177,4 +177,4 @@ async def test_an_erasure_keeps_the_llms_other_notes_until_it_has_written_them_a
     down.clear()
     await memory.flush("s", until="summarized", timeout=90)
     notes = await memory.notes(session_id="s", history=True)
-    assert [(note.text, note.topic) for note in notes if note.origin == "llm"] == [("Has otters", None)]
+    assert [(note.text, note.kind) for note in notes if note.origin == "llm"] == [("Has otters", "note")]

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from memory_store import tokens
-from memory_store.notes.record import Note
+from memory_store.notes.record import Kind, Note
 from memory_store.text import is_chinese
 from memory_worker.compaction.json_values import fields_in
-from memory_worker.compaction.merge import SYSTEM_QUOTE, Change
+from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import Value, values_in
 from memory_worker.compaction.value_labels import label_asked_for
@@ -89,7 +89,7 @@ def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = 
             yield said.note("values", f"{label}: {text}" if label else said.quoted(text), weight, "code")
         else:
             name = label or asked
-            yield said.note("values", f"{name}: {text}" if name else text, weight, "code", text)
+            yield said.note("values", f"{name}: {text}" if name else text, weight, "code", value=text)
 
 
 def _quote(said: MessageText, limit: int, encoding: str) -> Note:
@@ -97,5 +97,5 @@ def _quote(said: MessageText, limit: int, encoding: str) -> Note:
     if tokens.head(text, limit, encoding) != text:
         head, tail = tokens.head(text, limit * 3 // 5, encoding), tokens.tail(text, limit // 5, encoding)
         text = f"{head} [… message {said.seq} shortened …] {tail}"
-    topic = SYSTEM_QUOTE if said.importance <= 1 else None
-    return said.note("quotes", said.quoted(text), 10 * max(said.importance, 1), "code", topic)
+    kind: Kind = "system_message" if said.importance <= 1 else "note"
+    return said.note("quotes", said.quoted(text), 10 * max(said.importance, 1), "code", kind=kind)

@@ -3,17 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_store.notes.record import PROVISIONAL, Checkpoint, Note, Record, Status
+from memory_store.notes.record import Checkpoint, Note, Record, Status
 from memory_store.notes.render import fitting, value_of, wording
 from memory_store.tokens import count
 
-SYSTEM_QUOTE = "system message"
-"""The topic of the quote of a system message that was given midway."""
 _MOST_NOTES = 2000
 _HISTORY = 200
 """Ended notes that are kept: so many exact values, which come and go quickly, and so many others."""
-_OUTDATED_LINES = 60
-"""Lines that have left the account, and that sessions may still show."""
 _CHECKPOINTS = 50
 _AGAIN, _MOST_BY_REPETITION = 1.15, 5.5
 
@@ -34,7 +30,7 @@ class _Step:
         self.ended: list[Note] = []
         self._history = record.history
         self._by_subject = {
-            _subject(note): note.id for note in self.current.values() if note.topic != PROVISIONAL
+            _subject(note): note.id for note in self.current.values() if note.kind != "provisional"
         }
 
     def apply(self, change: Change) -> None:
@@ -76,7 +72,7 @@ def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) ->
     # A backend may send a new system message with every turn, and those must not crowd out the rest.
     spent = 0
     for note in sorted(step.current.values(), key=Note.order, reverse=True):
-        if note.section == "quotes" and note.topic == SYSTEM_QUOTE:
+        if note.kind == "system_message":
             size = count(note.text, encoding)
             if spent and spent + size > cap // 3:
                 step.end(note, "condensed")
@@ -87,7 +83,7 @@ def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) ->
         if note.id not in kept:
             step.end(note, "condensed")
     notes = (*(note for note in record.notes if note.origin == "person"), *step.current.values())
-    return bounded(record.model_copy(update={"step": step.number, "notes": notes}), step.ended)
+    return _bounded(record.model_copy(update={"step": step.number, "notes": notes}), step.ended)
 
 
 def with_checkpoint(record: Record) -> Record:
@@ -98,13 +94,12 @@ def with_checkpoint(record: Record) -> Record:
 
 
 def _returns(note: Note, record: Record) -> bool:
-    return note.written > record.step and record.bars(note)
+    return note.written > record.step and record.blocks(note)
 
 
 def _subject(note: Note) -> tuple[bool, str]:
     """A newer note takes the place of one that holds the same value, or says the same."""
-    value = note.section == "values"
-    return value, (value and note.topic) or f"{note.section} {wording(note)}"
+    return note.section == "values", note.value or f"{note.section} {wording(note)}"
 
 
 def _is_known(note: Note, rival: Note) -> bool:
@@ -124,7 +119,7 @@ def _renewed(note: Note, rival: Note) -> Note:
     """A value that comes up again gains weight, and keeps the label from where it weighed most."""
     if not value_of(note):
         return note
-    text = max((note, rival), key=lambda n: (n.text != n.topic, n.weight)).text
+    text = max((note, rival), key=lambda n: (n.text != n.value, n.weight)).text
     span = [seq for n in (note, rival) for seq in (n.first, n.last) if seq]
     weight = max(note.weight, rival.weight)
     if note.last != rival.last and weight < _MOST_BY_REPETITION:
@@ -132,13 +127,12 @@ def _renewed(note: Note, rival: Note) -> Note:
     return note.model_copy(update={"text": text, "weight": weight, "first": min(span), "last": max(span)})
 
 
-def bounded(record: Record, ended: list[Note]) -> Record:
+def _bounded(record: Record, ended: list[Note]) -> Record:
     """The record with these notes at the end of its history, whose oldest go."""
     history = [*record.history, *ended]
     values = [note for note in history if note.section == "values"]
-    others = [note for note in history if note.section != "values" and not note.in_account]
-    lines = [note for note in history if note.in_account and note.status != "closed"]
-    oldest = (*values[:-_HISTORY], *others[:-_HISTORY], *lines[:-_OUTDATED_LINES])
+    others = [note for note in history if note.section != "values"]
+    oldest = (*values[:-_HISTORY], *others[:-_HISTORY])
     dropped = {note.id: note.ended or 0 for note in oldest}
     complete_from = max(dropped.values(), default=0)
     return record.model_copy(

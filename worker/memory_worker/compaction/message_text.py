@@ -6,7 +6,7 @@ from datetime import datetime
 
 from memory_store.language.secrets import redact_answer, redact_secrets
 from memory_store.messages.stored import StoredMessage
-from memory_store.notes.record import Note, Origin, Section, new_id
+from memory_store.notes.record import Kind, Note, Origin, Section, new_id
 from memory_store.text import is_chinese, unescaped
 
 _CHINESE_ROLES = {"user": "用户", "assistant": "助手", "tool": "工具", "system": "系统"}
@@ -36,7 +36,7 @@ class MessageText:
         return f"{self.name or self.role}: {words}"
 
     def note(
-        self, section: Section, text: str, weight: float, origin: Origin, topic: str | None = None
+        self, section: Section, text: str, weight: float, origin: Origin, *, kind: Kind = "note", value: str | None = None
     ) -> Note:
         """A note that is drawn from this message alone."""
         return Note(
@@ -48,7 +48,8 @@ class MessageText:
             last=self.seq,
             origin=origin,
             weight=round(weight * min(self.importance, 1.5), 2),
-            topic=topic,
+            kind=kind,
+            value=value,
         )
 
 

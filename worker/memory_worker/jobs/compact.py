@@ -78,9 +78,9 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     batch = summary.batch
     stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
     results = await _results(transcript, max(goal, record.stubbed) + 1, stubbed)
-    leaving = await readable(stores, doc, [*batch.finished, *results], summary.subjects)
+    leaving = await readable(stores, doc, [*batch.finished, *results], summary.blocklist)
     values = await asyncio.to_thread(extract_values, leaving, cap, encoding, earlier)
-    values = [value for value in values if value.note and value.note.topic != REDACTED]
+    values = [value for value in values if value.note and value.note.value != REDACTED]
     changes = end_outdated(summary.changes, values, record.notes)
     seen = {note.id for note in notes} - summary.forgotten
     shows = batch.through >= goal or doc.revision - doc.shown_revision + 1 >= batches_a_rebuild

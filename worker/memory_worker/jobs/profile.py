@@ -8,7 +8,6 @@ import asyncio
 from memory_store.codec import loads
 from memory_store.erasure.purge import TAKEOVER, remove_copies
 from memory_store.names import UserRef
-from memory_store.notes.erase import with_echoes
 from memory_store.notes.record import Note, Record, Source, speaker_and_words
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.connection import now
@@ -18,14 +17,14 @@ from memory_store.tokens import load_tokenizer
 from memory_store.user_memory.catch_up import catch_up, spread_notes
 from memory_worker.compaction.merge import Change, merge
 from memory_worker.jobs.base import AGAIN, DONE, Services
-from memory_worker.jobs.profile_batch import ENCODING, ProfileBatch, next_profile_batch, stored_scene
+from memory_worker.user_memory.batch import ENCODING, ProfileBatch, next_profile_batch, stored_scene
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.runtime.leases import Outcome
-from memory_worker.summarizers.account import News, news_in, with_news
+from memory_store.notes.blocklist import Blocklist
+from memory_worker.user_memory.account import AccountUpdate, account_update
+from memory_worker.user_memory.update import CAP, commit, notes_of_guests, with_sources
+from memory_worker.user_memory.withhold import seqs_of_removed
 from memory_worker.summarizers.base import Task
-
-_CAP = 2000
-"""Tokens of notes that a user's record keeps."""
 
 
 async def profile_session(services: Services, key: str) -> Outcome:
@@ -80,20 +79,17 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     async def take(limit: int) -> tuple[ProfileBatch, Task]:
         batch = await next_profile_batch(Transcript(stores, doc, doc.last_seq), limit, user.erasures)
         return batch, Task(
-            "user", notes, batch.shown, _CAP, ENCODING, earlier=batch.earlier, scene=batch.scene
+            "user", notes, batch.shown, CAP, ENCODING, earlier=batch.earlier, scene=batch.scene
         )
 
     summary = await summarize(services, doc, "profile", take)
     batch = summary.batch
-    changes = [_sourced(change, doc) for change in summary.changes]
-    news = await asyncio.to_thread(news_in, batch.turns, loads(doc.id), loads(doc.owner), batch.asked_at)
-    news = news._replace(
-        lines=[n for n in news.lines if not any(each.covers(n) for each in summary.subjects)]
-    )
-    if guests := _of_guests(notes, doc, batch):
-        changes, news = [Change(ends=guests), *changes], news._replace(afresh=True)
-    writes = bool(changes or news.lines or news.afresh)
-    if writes and not await _commit(services, doc, user, changes, news):
+    changes = [with_sources(change, doc) for change in summary.changes]
+    account = await asyncio.to_thread(_account_of, batch, doc, summary.blocklist)
+    if guests := notes_of_guests(notes, doc, batch):
+        changes, account = [Change(ends=guests), *changes], account._replace(drops_earlier=True)
+    writes = bool(changes or account.lines or account.drops_earlier)
+    if writes and not await commit(stores, doc, user, changes, account):
         return AGAIN
     if writes and doc.owner_ref:
         await spread_notes(stores, doc.owner_ref, services.settings.idle_after, source=key)
@@ -109,60 +105,14 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     return AGAIN  # for the next batch, or else for the session to take up the user's newer notes
 
 
-def _of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
-    """The notes of a speaker who passed for the owner until another name spoke."""
-    if batch.scene_after.speakers == batch.scene.speakers:
-        return ()
-    picked = [note for note in notes if note.origin != "llm" and note.session_id == loads(doc.id)]
-    speakers = {note.id: speaker_and_words(note.text)[0] for note in picked}
-    return tuple(
-        note_id
-        for note_id, speaker in speakers.items()
-        if not batch.scene_after.is_owner("" if speaker == "user" else speaker, loads(doc.owner))
-    )
-
-
-def _sourced(change: Change, doc: SessionDoc) -> Change:
-    if not (note := change.note):
-        return change
-    spans = note.depends_on or [(note.first or 0, note.last or 0)]
-    sources = [Source(session_id=loads(doc.id), first=first, last=last) for first, last in spans]
-    return change._replace(
-        note=note.model_copy(update={"sources": (*note.sources, *sources), "depends_on": ()})
-    )
-
-
-def _stepped(record: Record, changes: list[Change], news: News) -> Record:
-    if not changes:
-        return with_news(record, news)
-    # What the summarizer closed, perhaps because the user asked it to forget, leaves the account too.
-    closed = {note_id for change in changes if not change.note for note_id in change.ends}
-    return with_news(merge(record, changes, _CAP, ENCODING), news, with_echoes(record, closed))
-
-
-async def _commit(
-    services: Services, doc: SessionDoc, seen: UserDoc, changes: list[Change], news: News
-) -> bool:
-    """Merge into the user's record as it is now, so that sessions read at once lose no update."""
-    accepted = False
-
-    def decide(user: UserDoc) -> Changes | None:
-        nonlocal accepted
-        before = user.notes()
-        # If a turn ran out, an LLM may not have seen a note that it contradicts.
-        blind = before.step != seen.notes().step and any(c.note and c.note.origin == "llm" for c in changes)
-        accepted = user.erasures == seen.erasures and not blind
-        if not accepted:
-            return None
-        after = _stepped(before, changes, news)
-        if after is before:
-            return None
-        saved = record_fields(after) | user_fields(UserRef(doc.namespace, doc.owner, doc.agent))
-        # A note that leaves the history can't be traced by an erasure any more, so its copies go now.
-        kept = {note.id for note in (*after.history, *after.notes)}
-        if dropped := {note.id for note in (*before.history, *before.notes)} - kept:
-            saved |= {"forgotten": sorted({*user.forgotten, *dropped}), "chore_at": now() + TAKEOVER}
-        return saved
-
-    await remove_copies(services.stores, await services.stores.users.edit(seen.key, decide, heavy=True))
-    return accepted
+def _account_of(batch: ProfileBatch, doc: SessionDoc, blocklist: Blocklist) -> AccountUpdate:
+    """What the batch adds to the account, less the lines that could repeat a forgotten or removed note."""
+    found = account_update(batch.turns, loads(doc.id), loads(doc.owner), batch.asked_at)
+    removed = seqs_of_removed([turn.said for turn in batch.turns], blocklist)
+    lines = [
+        line
+        for line in found.lines
+        if not any(subject.covers(line) for subject in blocklist.subjects)
+        and not any((line.first or 0) <= seq <= (line.last or 0) for seq in removed)
+    ]
+    return found._replace(lines=lines)

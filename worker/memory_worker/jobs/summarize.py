@@ -7,8 +7,8 @@ from typing import Generic, Literal, TypeVar
 
 from memory_store.codec import loads
 from memory_store.formats import ASSISTANT
-from memory_store.notes.forgotten import Subject, subjects_of
-from memory_store.notes.record import PROVISIONAL, Note, Record
+from memory_store.notes.blocklist import Blocklist, ForgottenSubject
+from memory_store.notes.record import Note, Record
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
@@ -16,13 +16,13 @@ from memory_store.storage.stores import Stores
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText, read, redact_answers
 from memory_worker.jobs.base import Services, log
-from memory_worker.jobs.forgetting import Forgetting
+from memory_worker.user_memory.forget import Forgetting
 from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
 from memory_worker.summarizers.base import Forget, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.summarizers.forget_requests import requests_in
-from memory_worker.summarizers.forgotten import reaches, without_subjects
+from memory_worker.user_memory.withhold import applies_to, without_blocked
 
 TRIES = 3
 _QUESTION_REACH = 200
@@ -35,22 +35,22 @@ Job = Literal["compact", "profile"]
 class Summary(Generic[Batch]):
     batch: Batch
     changes: list[Change]
-    subjects: list[Subject]
-    """All that the user has asked to have forgotten."""
+    blocklist: Blocklist
+    """All that has been forgotten or removed, also at a request in this batch."""
     forgotten: set[str]
     """Ids of the notes that have just been removed, at a request in this batch."""
 
 
 def summarized(notes: Sequence[Note]) -> list[Note]:
     """The notes that a summarizer may rewrite."""
-    return [note for note in notes if note.origin not in ("code", "person") and note.topic != PROVISIONAL]
+    return [note for note in notes if note.origin not in ("code", "person") and note.kind != "provisional"]
 
 
 async def readable(
     stores: Stores,
     doc: SessionDoc,
     messages: Sequence[MessageText],
-    subjects: Sequence[Subject],
+    blocklist: Blocklist,
     *,
     keep_requests: bool = False,
 ) -> Sequence[MessageText]:
@@ -65,9 +65,9 @@ async def readable(
                 redact_answers, messages, *await asyncio.to_thread(read, [row])
             )
             break
-    if not subjects:
+    if not blocklist:
         return messages
-    return await asyncio.to_thread(without_subjects, messages, subjects, keep_requests=keep_requests)
+    return await asyncio.to_thread(without_blocked, messages, blocklist, keep_requests=keep_requests)
 
 
 async def summarize(
@@ -106,9 +106,9 @@ async def _ask(
     user = doc.readable_scope
     session = (await stores.sessions.get(doc.key, history=True) if asked else doc).notes()
     shared = await visible_record(stores, user, history=asked) if user else Record()
-    subjects = subjects_of(session, shared)
+    blocklist = Blocklist.of(session, shared)
     # Each job must see a request, since each may have noted what the other has not.
-    messages = await readable(stores, doc, task.messages, subjects, keep_requests=by_llm)
+    messages = await readable(stores, doc, task.messages, blocklist, keep_requests=by_llm)
     task = replace(task, messages=messages, owner=owner)
     if by_llm:
         task = _with_other_notes(task, session, shared, loads(doc.id), asked)
@@ -123,9 +123,11 @@ async def _ask(
     if forgets := [each for each in proposed if isinstance(each, Forget)]:
         forgetting = Forgetting(forgets, task)
         await forgetting.carry_out(stores, doc)
-        subjects, forgotten = [*subjects, forgetting.subject], forgetting.ids
+        blocklist = replace(blocklist, subjects=(*blocklist.subjects, forgetting.subject))
+        forgotten = forgetting.ids
+    subjects = blocklist.subjects
     changes = [c for c in proposed if isinstance(c, Change) and not _brings_back(c, subjects, messages)]
-    return Summary(batch, changes, subjects, forgotten)
+    return Summary(batch, changes, blocklist, forgotten)
 
 
 def _with_other_notes(task: Task, session: Record, shared: Record, session_id: str, asked: bool) -> Task:
@@ -135,7 +137,7 @@ def _with_other_notes(task: Task, session: Record, shared: Record, session_id: s
     if asked:
         beside = summarized((shared if task.scope == "session" else session).notes)
         ended = summarized([*session.history, *shared.history])
-        ended += [note for note in session.notes if note.topic == PROVISIONAL]
+        ended += [note for note in session.notes if note.kind == "provisional"]
         return replace(task, added=added, beside=beside, values=values, ended=ended)
     if task.scope == "user":
         return replace(task, added=[note for note in shared.notes if note.origin == "person"])
@@ -143,14 +145,14 @@ def _with_other_notes(task: Task, session: Record, shared: Record, session_id: s
     return replace(task, added=added, beside=beside, values=values)
 
 
-def _brings_back(change: Change, subjects: Sequence[Subject], messages: Sequence[MessageText]) -> bool:
+def _brings_back(change: Change, subjects: Sequence[ForgottenSubject], messages: Sequence[MessageText]) -> bool:
     """Whether its note is on a forgotten subject, and not drawn from what the user said afterwards."""
     if not (subjects and (note := change.note)):
         return False
     cited = [said for said in messages if (note.first or 0) <= said.seq <= (note.last or 0)]
     return any(
         subject.is_in(note.text)
-        and any(reaches(subject, said) for said in cited)
-        and not any(subject.is_in(said.whole) for said in cited if not reaches(subject, said))
+        and any(applies_to(subject, said) for said in cited)
+        and not any(subject.is_in(said.whole) for said in cited if not applies_to(subject, said))
         for subject in subjects
     )

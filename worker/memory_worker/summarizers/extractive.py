@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from memory_store.notes.record import Note, Origin, Section, speaker_and_words
+from memory_store.notes.record import Kind, Note, Origin, Section, speaker_and_words
 from memory_store.notes.subjects import subject_of, terms_in
 from memory_store.text import clip, is_chinese
 from memory_store.tokens import count
@@ -42,8 +42,6 @@ _MOST_SENTENCES = 40
 _MOST_CALLS = 20
 _MOST_SUBJECTS = 300
 _OPENING = 3
-_PLAY = "role-play"
-"""The topic of the note that says that one is going on."""
 _SECOND_HAND = 0.5
 """What a statement weighs that is made in a role, or by an assistant with a name."""
 
@@ -92,12 +90,12 @@ class _Reader:
             speaker, words = speaker_and_words(note.text)
             if note.section == "goals" and (note.weight >= ORDER or is_of_self(words)):
                 self._subjects[speaker].append(Known(subject_of(words), note.weight))
-        play = tuple(note.id for note in task.notes if note.topic == _PLAY)
+        play = tuple(note.id for note in task.notes if note.kind == "role_play")
         turns = turns_of(task.messages, Scene(playing=bool(play)), task.earlier)
         changes = []
         for after, turn in enumerate(turns, 1):
             if turn.scene.playing and turn.played and not play:
-                opening = self._note(turn.said, "goals", turn.played.pop(0), ORDER, _PLAY)
+                opening = self._note(turn.said, "goals", turn.played.pop(0), ORDER, "role_play")
                 changes.append(Change(opening))
                 play = (opening.id,)
             elif play and not turn.scene.playing:
@@ -202,9 +200,9 @@ class _Reader:
         return note.model_copy(update={"first": turn.prompt.seq}) if reading.answers and turn.prompt else note
 
     def _note(
-        self, said: MessageText, section: Section, text: str, weight: float, topic: str | None = None
+        self, said: MessageText, section: Section, text: str, weight: float, kind: Kind = "note"
     ) -> Note:
-        return said.note(section, said.quoted(clip(text, _LONGEST)), weight, self._origin, topic)
+        return said.note(section, said.quoted(clip(text, _LONGEST)), weight, self._origin, kind=kind)
 
 
 def _brief(text: str, length: int) -> str:

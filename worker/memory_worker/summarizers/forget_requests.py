@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from memory_store.notes.blocklist import SENTENCE
 from memory_worker.compaction.message_text import MessageText
 
 _QUOTED = re.compile(
@@ -34,7 +35,6 @@ _VERB = re.compile(
 _OPPOSITE = re.compile(
     r"(?i)(?:n['’]t|not|never|did) (?:you |ever )?forget|(?:[别別]|不要|不能)(?:把.{1,20})?忘"
 )
-SENTENCE = re.compile(r'(?:[^\n.!?。！？"]++|[.!?](?=\w))+')
 
 
 def is_request(sentence: str) -> bool:

@@ -47,7 +47,7 @@ async def records(
     for user in users:
         for agent_id, held in (await memory.user_records(user)).items():
             refused = [] if agent_id else await memory.refused_messages(user)
-            if refused or held.notes or held.history or held.removed:
+            if refused or held.all_notes or held.removed:
                 yield to_record([], held, agent_id, user_id=user, refused=refused)
 
 
@@ -63,6 +63,7 @@ def to_record(
         "policy_fixed": False,
         "pins": {},
         "notes": [note.model_dump() for note in (*held.history, *held.notes)],
+        "account": [line.model_dump() for line in held.account],
         "removed": held.removed,
         "messages": [entry.message for entry in entries],
         "details": [{name: getattr(entry, name) for name in _DETAILS} for entry in entries],

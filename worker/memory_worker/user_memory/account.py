@@ -1,6 +1,6 @@
 """The account of a user's latest sessions: what was asked, what was done, and what is open.
 
-Code writes it, whichever summarizer runs. `Record.account` says where its lines are kept.
+Code writes it, whichever summarizer runs, into `Record.account`.
 """
 
 import re
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from memory_store.codec import loads, printable
 from memory_store.notes.record import (
-    ACCOUNT,
     Note,
     Record,
     Section,
@@ -25,7 +24,6 @@ from memory_store.notes.subjects import terms_in
 from memory_store.text import clip, is_chinese
 from memory_worker.compaction.json_values import fields_in
 from memory_worker.compaction.languages import cue
-from memory_worker.compaction.merge import bounded
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import values_in
 from memory_worker.compaction.value_labels import label_asked_for
@@ -55,6 +53,8 @@ _KINDS = {
     "open": _Kind(("Open: ", "待办："), "open", 8.8, 2),
 }
 _SESSIONS = 3
+_OUTDATED_LINES = 60
+"""How many lines are kept after they have left the account, for the sessions that still show them."""
 _LONGEST = 220
 _BRIEF = 500
 _OPENING = 3
@@ -72,16 +72,16 @@ _OFFERS, _ADVICE = map(cue, ("offers", "advice"))
 _TROUBLE, _COURTESY, _CONFIRMS = map(cue, ("trouble", "courtesy", "confirms"))
 
 
-class News(NamedTuple):
+class AccountUpdate(NamedTuple):
     """What a stretch of one session adds to the account."""
 
     session_id: str
     lines: list[Note]
-    afresh: bool = False
+    drops_earlier: bool = False
     """The speaker of the earlier lines has turned out not to be the owner, so those lines go."""
 
 
-def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 0) -> News:
+def account_update(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 0) -> AccountUpdate:
     """`asked_at` is the seq of the user's last message before the turns."""
     lines: list[Note] = []
     for after, turn in enumerate(turns, 1):
@@ -100,7 +100,7 @@ def news_in(turns: Sequence[Turn], session_id: str, owner: str, asked_at: int = 
             first = said.seq if said.role == "assistant" else line.first or 0
             source = Source(session_id=session_id, first=first, last=line.last or 0)
             lines.append(line.model_copy(update={"sources": (source,)}))
-    return News(session_id, lines)
+    return AccountUpdate(session_id, lines)
 
 
 def _fills_in(turn: Turn, lines: Sequence[Note]) -> bool:
@@ -109,35 +109,34 @@ def _fills_in(turn: Turn, lines: Sequence[Note]) -> bool:
     reply = turn.said.text[:_BRIEF]
     if not question.endswith(("?", "？")) or _OFFERS.search(question) or is_idle(reply):
         return False
-    return not any(line.topic == f"{ACCOUNT}asked" for line in lines)
+    return not any(_label_of(line) == "asked" for line in lines)
 
 
-def with_news(record: Record, news: News, unwanted: Collection[str] = ()) -> Record:
+def with_account_update(record: Record, update: AccountUpdate, unwanted: Collection[str] = ()) -> Record:
     """The record with a few lines for each of the latest sessions, less those with the `unwanted` ids."""
-    before = record.account
+    before = record.current_account
     wanted = [line for line in before if line.id not in unwanted]
-    others = [line for line in wanted if line.session_id != news.session_id]
-    own = [line for line in wanted if line.session_id == news.session_id and not news.afresh]
+    others = [line for line in wanted if line.session_id != update.session_id]
+    own = [line for line in wanted if line.session_id == update.session_id and not update.drops_earlier]
     noted = {speaker_and_words(wording(note))[1] for note in record.notes}
-    answered = {line.first for line in news.lines if line.topic == f"{ACCOUNT}answered"}
+    answered = {line.first for line in update.lines if _label_of(line) == "answered"}
     fresh = [
         line
-        for line in news.lines
-        if line.topic != f"{ACCOUNT}said"
+        for line in update.lines
+        if _label_of(line) != "said"
         or line.last in answered
         or speaker_and_words(wording(line))[1] not in noted
     ]
-    fresh = [line for line in fresh if not record.bars(line)]
+    fresh = [line for line in fresh if not record.blocks(line)]
     lines = [*others, *_chosen([*own, *fresh])]
     sessions = latest_sessions(lines)[:_SESSIONS]
     kept = {line.id for line in lines if line.session_id in sessions}
     if kept == {line.id for line in before}:
         return record
     # Sessions that show an outdated line go on finding it, so that their prompt caches last.
-    ended = {line.id for line in before} - kept
-    history = [n.model_copy(update={"status": "condensed"}) if n.id in ended else n for n in record.history]
-    added = [line for line in fresh if line.id in kept]
-    return bounded(record.model_copy(update={"history": tuple(history)}), added)
+    ended = [n if n.status != "current" else n.model_copy(update={"status": "condensed"}) for n in record.account if n.id not in kept]
+    current = [line for line in (*before, *fresh) if line.id in kept]
+    return record.model_copy(update={"account": (*ended[-_OUTDATED_LINES:], *current)})
 
 
 def _chosen(lines: Sequence[Note]) -> list[Note]:
@@ -147,7 +146,7 @@ def _chosen(lines: Sequence[Note]) -> list[Note]:
             newest[line.text] = line
     by_kind: dict[str, list[Note]] = defaultdict(list)
     for line in sorted(newest.values(), key=lambda line: line.last or 0):
-        kind = (line.topic or "").removeprefix(ACCOUNT)
+        kind = _label_of(line)
         if kind == "done":
             by_kind["open"] = [
                 each
@@ -213,7 +212,7 @@ def _of_reply(turn: Turn, asked_at: int) -> Iterator[Note]:
     answer = [] if done or waiting or told else [each for each in answer if len(terms_in(each)) > 1][:1]
     for kind, found in (("done", done), ("open", waiting), ("answered", answer), ("told", told)):
         if found:
-            # It may repeat what the user said, so it is an echo of any note from that message.
+            # It may repeat what the user said, so it goes when a note from that message is removed.
             line = _line(kind, turn.said, " ".join(found[:2]).rstrip(":："))
             yield line.model_copy(update={"first": asked_at or line.first})
 
@@ -276,5 +275,9 @@ def _outcome(result: MessageText, arguments: str) -> str:
 def _line(name: str, said: MessageText, text: str, longest: int = _LONGEST) -> Note:
     kind = _KINDS[name]
     text = kind.labels[is_chinese(text)] + clip(text, longest)
-    note = said.note(kind.section, text, kind.weight, "code", ACCOUNT + name)
-    return note.model_copy(update={"status": "closed"})
+    return said.note(kind.section, text, kind.weight, "code", kind="account")
+
+
+def _label_of(line: Note) -> str:
+    """The name in `_KINDS` of the label that the line begins with."""
+    return next(name for name, kind in _KINDS.items() if line.text.startswith(kind.labels))

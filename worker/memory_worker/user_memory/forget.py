@@ -1,14 +1,15 @@
 """Carrying out a user's request to forget, in their record and in those of the sessions concerned."""
 
 import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from memory_store import ranges
-from memory_store.erasure.purge import erase_from_user, forgetting
+from memory_store.erasure.purge import erase_from_user, removal_journal
 from memory_store.names import UserRef, sibling_key
-from memory_store.notes.erase import without
-from memory_store.notes.forgotten import Subject
+from memory_store.notes.erase import blocking, without
+from memory_store.notes.blocklist import MOST_TERMS, Blocklist, ForgottenSubject, hashed
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, Record
 from memory_store.notes.render import value_of, words_of
@@ -19,7 +20,7 @@ from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.stores import Stores
 from memory_worker.compaction.message_text import read
 from memory_worker.summarizers.base import Forget, Task
-from memory_worker.summarizers.forgotten import subject_of, without_subjects
+from memory_worker.user_memory.withhold import without_blocked
 
 
 class Forgetting:
@@ -34,7 +35,7 @@ class Forgetting:
         facts = [key_terms(note.text) for forget in forgets for note in forget.notes]
         twins = {note.id for note in task.beside if any(_alike(key_terms(note.text), f) for f in facts)}
         kept = forgets[0].shown - self.ids - twins
-        self.subject = subject_of(forgets, (note for note in (*task.notes, *task.beside) if note.id in kept))
+        self.subject = _subject_of(forgets, (note for note in (*task.notes, *task.beside) if note.id in kept))
 
     async def carry_out(self, stores: Stores, doc: SessionDoc) -> None:
         """`doc` is as it was before the model was asked. The request reaches every record that it sees."""
@@ -66,7 +67,7 @@ class Forgetting:
             if not (done := user.erasures == seen.erasures):
                 return None
             record = user.notes()
-            journal = forgetting(user, {note.id for note in self._going(record)})
+            journal = removal_journal(user, {note.id for note in self._going(record)})
             # The job that is writing to this record is the one that forgets, and must not void its own work.
             if own and self._scope == "user":
                 del journal["erasures"]
@@ -92,7 +93,7 @@ class Forgetting:
 
     def _going(self, record: Record) -> list[Note]:
         """The notes on the subject, and all that they replaced."""
-        notes = (*record.history, *record.notes)
+        notes = record.all_notes
         rests = {note.id for note in self._rests.values()}
         ids = {n.id for n in notes if n.id in self.ids or (n.id not in rests and self.subject.covers(n))}
         while older := {note.id for note in record.history if note.replaced_by in ids} - ids:
@@ -104,19 +105,28 @@ class Forgetting:
         self.ids |= ids
         rests = [self._rests[note.id] for note in record.notes if note.id in self._rests]
         record = without(record, ids, revive=False)
-        return record.model_copy(
-            update={"notes": (*record.notes, *rests), "removed": record.removed | self.subject.entry}
-        )
+        return blocking(record.model_copy(update={"notes": (*record.notes, *rests)}), self.subject.entry)
+
+
+def _subject_of(forgets: Sequence[Forget], kept: Iterable[Note]) -> ForgottenSubject:
+    """Terms that a `kept` note has too don't tell what is to be forgotten."""
+    rests = [forget.note for forget in forgets if forget.note]
+    common = {term for note in (*kept, *rests) for term in key_terms(note.text)}
+    texts = [text for each in forgets for text in (*(n.value or n.text for n in each.notes), *each.words)]
+    facts = [sorted(key_terms(text) - common)[:MOST_TERMS] for text in texts]
+    facts += [[term] for fact in facts for term in fact if re.search(r"\d{5}|\d[a-z]+\d", term)]
+    request = max((forget.request for forget in forgets), key=lambda said: said.seq)
+    return ForgottenSubject(request.at, request.seq, hashed(facts))
 
 
 def _alike(terms: set[str], others: set[str]) -> bool:
     return bool(terms and others) and (terms <= others or others <= terms)
 
 
-async def _values_beside(subject: Subject, transcript: Transcript) -> set[str]:
+async def _values_beside(subject: ForgottenSubject, transcript: Transcript) -> set[str]:
     """Ids of the values that were taken from a sentence on the subject: a dose says nothing of its drug."""
     record = transcript.doc.notes()
-    values = [note for note in (*record.history, *record.notes) if note.origin == "code" and note.first]
+    values = [note for note in record.all_notes if note.origin == "code" and note.first]
     spans = ranges.of(sorted({note.first or 0 for note in values}))
     rows = [row for span in spans async for row in transcript.scan(*span)]
 
@@ -124,7 +134,7 @@ async def _values_beside(subject: Subject, transcript: Transcript) -> set[str]:
         before = read(rows)
         texts = {
             a.seq: (a.whole, b.whole)
-            for a, b in zip(before, without_subjects(before, [subject]), strict=True)
+            for a, b in zip(before, without_blocked(before, Blocklist((subject,), {})), strict=True)
         }
         found = set()
         for note in values:

@@ -1,0 +1,76 @@
+"""Applying what one reading of a session has found to its owner's record."""
+
+from memory_store.codec import loads
+from memory_store.erasure.purge import TAKEOVER, remove_copies
+from memory_store.names import UserRef
+from memory_store.notes.erase import with_account_lines
+from memory_store.notes.record import Note, Record, Source, speaker_and_words
+from memory_store.storage.mongo.connection import now
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields, user_fields
+from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.stores import Stores
+from memory_worker.compaction.merge import Change, merge
+from memory_worker.user_memory.account import AccountUpdate, with_account_update
+from memory_worker.user_memory.batch import ENCODING, ProfileBatch
+
+CAP = 2000
+"""Tokens of notes that a user's record keeps."""
+
+
+def notes_of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
+    """The notes of a speaker who passed for the owner until another name spoke."""
+    if batch.scene_after.speakers == batch.scene.speakers:
+        return ()
+    picked = [note for note in notes if note.origin != "llm" and note.session_id == loads(doc.id)]
+    speakers = {note.id: speaker_and_words(note.text)[0] for note in picked}
+    return tuple(
+        note_id
+        for note_id, speaker in speakers.items()
+        if not batch.scene_after.is_owner("" if speaker == "user" else speaker, loads(doc.owner))
+    )
+
+
+def with_sources(change: Change, doc: SessionDoc) -> Change:
+    if not (note := change.note):
+        return change
+    spans = note.depends_on or [(note.first or 0, note.last or 0)]
+    sources = [Source(session_id=loads(doc.id), first=first, last=last) for first, last in spans]
+    return change._replace(
+        note=note.model_copy(update={"sources": (*note.sources, *sources), "depends_on": ()})
+    )
+
+
+def _stepped(record: Record, changes: list[Change], account: AccountUpdate) -> Record:
+    if not changes:
+        return with_account_update(record, account)
+    # What the summarizer closed leaves the account too.
+    closed = {note_id for change in changes if not change.note for note_id in change.ends}
+    return with_account_update(merge(record, changes, CAP, ENCODING), account, with_account_lines(record, closed))
+
+
+async def commit(
+    stores: Stores, doc: SessionDoc, seen: UserDoc, changes: list[Change], account: AccountUpdate
+) -> bool:
+    """Merge into the user's record as it is now, so that sessions read at once lose no update."""
+    accepted = False
+
+    def decide(user: UserDoc) -> Changes | None:
+        nonlocal accepted
+        before = user.notes()
+        # If a turn ran out, an LLM may not have seen a note that it contradicts.
+        blind = before.step != seen.notes().step and any(c.note and c.note.origin == "llm" for c in changes)
+        accepted = user.erasures == seen.erasures and not blind
+        if not accepted:
+            return None
+        after = _stepped(before, changes, account)
+        if after is before:
+            return None
+        saved = record_fields(after) | user_fields(UserRef(doc.namespace, doc.owner, doc.agent))
+        # A note that leaves the history can't be traced by an erasure any more, so its copies go now.
+        kept = {note.id for note in after.all_notes}
+        if dropped := {note.id for note in before.all_notes} - kept:
+            saved |= {"forgotten": sorted({*user.forgotten, *dropped}), "chore_at": now() + TAKEOVER}
+        return saved
+
+    await remove_copies(stores, await stores.users.edit(seen.key, decide, heavy=True))
+    return accepted
