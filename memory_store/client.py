@@ -431,10 +431,8 @@ class Memory:
         user_id: UserOrOwner = None,
         agent_id: Agent = None,
     ) -> Removed:
-        """Remove a note, with its copies in the user's other records and in forks, and say whether there was one."""
-        return await remove_note(
-            self._stores, self._record(session_id, user_id, agent_id), note_id
-        )
+        """Remove a note and its copies, in all of the user's records, and say whether there was one."""
+        return await remove_note(self._stores, self._record(session_id, user_id, agent_id), note_id)
 
     async def fork(
         self,

@@ -15,6 +15,7 @@ from memory_store.notes.erase import roll_back
 from memory_store.session.archive import drain
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.open import open_session
+from memory_store.session.private import private_in_fork
 from memory_store.session.rebuild import rebuild, rebuild_for
 from memory_store.session.reconcile import expiry
 from memory_store.session.rules import Caller
@@ -72,6 +73,7 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
             "last_seq": last,
             "erased": [(first, min(end, last)) for first, end in source.erased if first <= last],
             "profiled": last,  # the source is read for the owner's notes, and once is enough
+            "private": private_in_fork(source, last),
             "lineage": lineage,
             "copying": True,
             "chore_at": started + _TAKEOVER,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from memory_store.checks import check_id, check_number
-from memory_store.codec import loads
+from memory_store.codec import dumps, loads
 from memory_store.errors import InvalidInput, Unreadable
 from memory_store.tokens import Encoding
 
@@ -37,6 +37,8 @@ _MODELS: dict[str, tuple[int, Encoding]] = {
     **{name: (size, "cl100k_base") for size, names in _OLDER_MODELS.items() for name in names.split()},
     **{name: (size, "o200k_base") for size, names in _NEWER_MODELS.items() for name in names.split()},
 }
+STICKY = ("retention", "user_memory")
+"""The fields that a session keeps until a policy names them. append.lua has the same list."""
 _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4}|healthcare)$")
 
 
@@ -72,9 +74,10 @@ class Policy(BaseModel):
     encoding: Encoding = "o200k_base"
     """The tokenizer. It is fixed once a session has begun."""
     retention: Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=36_500))] | None = None
-    """A session with no append for this long is deleted."""
+    """A session with no append for this long is deleted. A policy that doesn't name it leaves it as it is."""
     user_memory: Literal["read_write", "read", "off"] = "read_write"
-    """Whether the session sees what is known of its owner, and adds to it: by notes, search and recall."""
+    """Whether the session sees what is known of its owner, and adds to it: by notes, search and recall.
+    A policy that doesn't name it leaves it as it is."""
     timestamps: Annotated[bool, Field(strict=True)] = False
     """Marks the date, the time and the gap where the talk resumes after an hour or more."""
 
@@ -131,7 +134,26 @@ def stored_policy(text: str | None) -> Policy:
 
 def policy_text(policy: Policy) -> str:
     """The JSON that `stored_policy` reads. Stored defaults must keep their meaning in later releases."""
-    return policy.model_dump_json(exclude_defaults=True)
+    named = [name for name in STICKY if name in policy.model_fields_set]
+    fields = policy.model_dump(mode="json", exclude_defaults=True, exclude=set(STICKY))
+    return dumps(fields | policy.model_dump(mode="json", include=set(named)))
+
+
+@lru_cache(maxsize=256)
+def with_sticky(text: str, earlier: str) -> str:
+    """A stored policy, with the `STICKY` fields of an earlier one that it doesn't name itself."""
+    if not (text and earlier) or text == earlier:
+        return text or earlier
+    named, before = stored_policy(text).model_fields_set, stored_policy(earlier).model_fields_set
+    kept = {name: loads(earlier)[name] for name in STICKY if name in before - named}
+    return dumps(loads(text) | kept) if kept else text
+
+
+@lru_cache(maxsize=256)
+def named_user_memory(text: str) -> str:
+    """The `user_memory` that a stored policy names, or else nothing."""
+    policy = stored_policy(text)
+    return policy.user_memory if "user_memory" in policy.model_fields_set else ""
 
 
 def adds_user_notes(policy: Policy) -> bool:

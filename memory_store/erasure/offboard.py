@@ -9,8 +9,8 @@ from memory_store.erasure.purge import (
     TAKEOVER,
     discard_deleted,
     finish_erasure,
-    removal_journal,
     purge_deleted,
+    removal_journal,
     remove_copies,
 )
 from memory_store.errors import Damaged

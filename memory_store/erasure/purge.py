@@ -92,7 +92,9 @@ async def _forget_sources(
             unread[session] = min(unread.get(session, source.first), source.first - 1)
         ids = {note.id for note in drawn}
         return (
-            removal_journal(doc, ids) | record_fields(erase.without(record, ids, revive=True)) | {"unread": unread}
+            removal_journal(doc, ids)
+            | record_fields(erase.without(record, ids, revive=True))
+            | {"unread": unread}
         )
 
     await erase_from_user(stores, user.key, decide)

@@ -81,7 +81,9 @@ def may_be_copy(note: Note, removed: Note) -> bool:
     )
 
 
-def is_copy(found: Traced, beside: Sequence[Traced], removed: Traced, beside_removed: Sequence[Traced]) -> bool:
+def is_copy(
+    found: Traced, beside: Sequence[Traced], removed: Traced, beside_removed: Sequence[Traced]
+) -> bool:
     """Whether `found` repeats `removed`. Each comes with the other notes of its own record."""
     note, original = found.note, removed.note
     if note.id == original.id or "person" in (note.origin, original.origin):

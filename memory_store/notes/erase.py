@@ -17,7 +17,8 @@ def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
         record = _before_folding(record, seq, erased)
     # Values leave a tool result when it becomes a stub, before it is folded.
     going = {note.id for note in record.all_notes if _depends_on(note, erased)}
-    going |= {note.id for note in record.notes if record.blocks(note)}  # an earlier mention of a removed value
+    # An earlier mention of a removed value goes too.
+    going |= {note.id for note in record.notes if record.blocks(note)}
     checkpoints = tuple(c.model_copy(update={"stubbed": min(c.stubbed, seq - 1)}) for c in record.checkpoints)
     moved = {"stubbed": min(record.stubbed, seq - 1), "goal": 0, "checkpoints": checkpoints}
     return without(record, going, revive=True).model_copy(update=moved)
@@ -90,9 +91,7 @@ def drawn_from(
 
 def with_account_lines(record: Record, ids: set[str]) -> set[str]:
     """These notes, and the lines of the account that were drawn from the same messages."""
-    sources = [
-        source for note in record.all_notes if note.id in ids for source in note.sources
-    ]
+    sources = [source for note in record.all_notes if note.id in ids for source in note.sources]
     return ids | {
         line.id
         for line in record.account

@@ -183,5 +183,6 @@ class Record(_Frozen):
         """Whether a note in these words was removed, and it hasn't been said again since."""
         if note.origin == "person" or not self.removed or note.at > max(self.removed.values()):
             return False
-        keys = [wording_key(note), *(_keys_before_format_3(note) if any(map(str.isalnum, self.removed)) else ())]
+        has_old_entries = any(" " not in key for key in self.removed)
+        keys = [wording_key(note), *(_keys_before_format_3(note) if has_old_entries else ())]
         return any(key in self.removed and note.at <= self.removed[key] for key in keys)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from memory_store import ranges
 from memory_store.search.corpus import Corpus
 from memory_store.search.forks import Descent
 from memory_store.search.segment import Segment
@@ -48,6 +49,8 @@ class LoadedIndex:
     """Keys of the sessions and of their owner."""
     descents: dict[str, Descent] = field(default_factory=dict)
     """By session key. Empty unless one of several sessions is a fork."""
+    private: dict[str, list[ranges.Range]] = field(default_factory=dict)
+    """By session key, the seq ranges that no other session may find."""
 
     @property
     def nbytes(self) -> int:

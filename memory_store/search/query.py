@@ -81,6 +81,7 @@ async def score(
     asked: str = "",
 ) -> Scores:
     """Of a message that forks share, one copy scores: that of the session `here`, or else the oldest's.
+    Private messages score only in the session `here`.
 
     `asked` is the message that the query answers, which may have asked for a secret.
     """
@@ -99,11 +100,14 @@ async def score(
         scores = rank(corpus, intent, vector, now, shown)
     else:
         scores = await asyncio.to_thread(rank, corpus, intent, vector, now, shown)
-    for key, span in repeats(loaded.descents, here):
+    private = [(key, span) for key, spans in loaded.private.items() if key != here for span in spans]
+    for key, span in (*repeats(loaded.descents, here), *private):
         session = list(loaded.indexes).index(key)
         start, end = corpus.bounds[session : session + 2]
-        copies = slice(*(start + corpus.seqs[start:end].searchsorted([span[0], span[1] + 1])))
-        scores.own[copies] = scores.total[copies] = 0
+        hidden = slice(*(start + corpus.seqs[start:end].searchsorted([span[0], span[1] + 1])))
+        scores.own[hidden] = scores.total[hidden] = 0
+    if private and not scores.own.any():  # the neighbours of a private match must not give it away
+        scores.total[:] = 0
     return scores
 
 

@@ -65,6 +65,11 @@ async def load(
         loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
         if len(indexes) > 1 and any(each.doc.lineage for each in transcripts.values()):
             loaded.descents = {key: Descent.of(transcripts[key].doc) for key in indexes}
+        loaded.private = {
+            key: ranges.within(each.doc.private, 1, each.last)
+            for key, each in transcripts.items()
+            if each.doc.private
+        }
         searcher.cache.put(scope, loaded)
         return loaded
 

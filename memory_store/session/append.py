@@ -39,6 +39,7 @@ from memory_store.formats.message import mark_of
 from memory_store.large_json import SMALL
 from memory_store.messages.cost import cost_of
 from memory_store.messages.stored import microseconds, moment
+from memory_store.policy import named_user_memory
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
 from memory_store.session.trim import FULL_WINDOW_BYTES, make_room, trim_window
@@ -187,6 +188,7 @@ async def append(
             given.importance,
             [],
             agent=caller.agent,
+            user_memory=named_user_memory(policy),
         )
         if given.size <= SMALL:
             body, lines, tokens, rounds = _count(given, batch, resumed, deleted)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from memory_store.errors import Unreadable
-from memory_store.policy import stored_policy
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.phases import phase_of
+from memory_store.session.private import numbered, private_changes
 from memory_store.session.rebuild import SESSION_TTL, rebuild
 from memory_store.session.reconcile import activity, identity
 from memory_store.storage.mongo.documents import SessionDoc
@@ -75,8 +75,7 @@ def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
     changes = identity(state, doc, state.owner, state.agent) | activity(
         doc, state.policy, state.encoding, first, last
     )
-    if stored_policy(state.policy).user_memory != "read_write":
-        changes["profiled"] = last_seq  # so that a later policy doesn't have these messages read after all
+    changes |= private_changes(doc, numbered(pending.batches, state.archived), state.policy)
     return Advance(doc, last_seq, last, changes)
 
 

@@ -8,8 +8,10 @@ from memory_store.context.system_message import STORED, all_pins
 from memory_store.context.window import OPENING, Line, Window
 from memory_store.errors import InvalidInput
 from memory_store.formats import sendable
-from memory_store.policy import Policy, policy_text
+from memory_store.policy import Policy, named_user_memory, policy_text, with_sticky
+from memory_store.session.archive import drain
 from memory_store.session.open import open_session, open_transcript
+from memory_store.session.private import switched
 from memory_store.session.rebuild import rebuild
 from memory_store.session.reconcile import expiry
 from memory_store.session.rules import Caller
@@ -74,13 +76,19 @@ async def pins(stores: Stores, caller: Caller) -> dict[str, str]:
 async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
     if not isinstance(policy, Policy):
         raise InvalidInput(f"policy must be a Policy, not {type(policy).__name__}")
-    _, state = await open_session(stores, caller)
+    seen, state = await open_session(stores, caller)
     if state.last and policy.encoding != state.encoding:
         raise InvalidInput(f"the session has begun with encoding {state.encoding}, which can't change")
-    text = policy_text(policy)
+    text = with_sticky(policy_text(policy), seen.policy_after())
+    if named_user_memory(text):
+        await drain(stores, caller.ref.key)  # the appends so far keep the setting under which they came
 
     def decide(doc: SessionDoc) -> Changes:
-        expires = expiry(text, max(doc.active, int(state.last_append)) or now())
-        return {"fixed_policy": text, "encoding": policy.encoding, "expires": expires}
+        fixed = with_sticky(policy_text(policy), doc.fixed_policy or text)
+        expires = expiry(fixed, max(doc.active, int(state.last_append)) or now())
+        changes = {"fixed_policy": fixed, "encoding": policy.encoding, "expires": expires}
+        if "user_memory" in policy.model_fields_set:
+            return {**changes, "private": switched(doc.private, doc.last_seq + 1, policy.user_memory)}
+        return changes
 
     await edit_session(stores, caller, decide)

@@ -4,14 +4,15 @@ from contextlib import suppress
 
 from memory_store.errors import Forbidden, Unreadable
 from memory_store.names import Ref, UserRef
-from memory_store.policy import policy_text
+from memory_store.policy import policy_text, with_sticky
 from memory_store.session.phases import is_ready, phase_of
+from memory_store.session.private import numbered, private_after
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.races import Race
-from memory_store.storage.redis.batch import rows_of
+from memory_store.storage.redis.batch import Batch, rows_of
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
@@ -29,9 +30,8 @@ async def open_session(
         doc = await stores.sessions.get(key, history=history)
     caller.check(state)
     # MongoDB learns of a policy only when an append that brought it is archived.
-    doc.policy = state.policy or (
-        policy_text(caller.policy) if caller.policy and not state.last else doc.policy
-    )
+    standing_in = policy_text(caller.policy) if caller.policy and not state.last else ""
+    doc.policy = with_sticky(state.policy or standing_in, doc.policy)
     return doc, state
 
 
@@ -40,16 +40,25 @@ async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
     while True:
         doc, seen = await open_session(stores, caller)
         if not seen.oldest_pending:
+            await _update_private(stores, doc, seen, [])
             return Transcript(stores, doc, seen.archived)
         pending = await stores.live.pending(caller.ref.key)
         # Since it was opened, the session may have left Redis, or an erasure may have taken messages.
         if pending and (pending.state.cached_at, pending.state.version) == (seen.cached_at, doc.version):
             archived = pending.state.archived
+            await _update_private(stores, doc, pending.state, pending.batches)
             transcript = Transcript(stores, doc, archived, rows_of(pending.batches, archived))
             if not await _repeats_messages(transcript):
                 return transcript
             await rebuild_for(stores, caller)
         await race.lost()
+
+
+async def _update_private(stores: Stores, doc: SessionDoc, state: SessionState, batches: list[Batch]) -> None:
+    """Have `doc.private` cover the unarchived appends, and those archived since the document was read."""
+    latest = doc if state.archived <= doc.last_seq else await stores.sessions.get(doc.key)
+    private = private_after(latest, numbered(batches, state.archived), state.policy)
+    doc.private = [list(span) for span in private]
 
 
 async def _repeats_messages(transcript: Transcript) -> bool:

@@ -11,9 +11,9 @@ from memory_store.context.window import LARGE_WINDOW
 from memory_store.large_json import is_small
 from memory_store.messages.stored import microseconds
 from memory_store.names import UserRef
-from memory_store.policy import stored_policy
 from memory_store.session.phases import Phase, is_ready, phase_of
 from memory_store.session.prebuild import prebuild
+from memory_store.session.private import private_changes
 from memory_store.session.reconcile import Reconciled, activity, identity, reconcile
 from memory_store.session.rules import Caller, policy_for
 from memory_store.session.transcript import Transcript
@@ -156,8 +156,7 @@ async def _write_to_mongo(
         changes |= {"last_seq": found.archived, "active": active}
         if found.archived > doc.last_seq and lost[0] > lost[1]:  # in the place of that writer's `advance`
             uncounted[state.namespace, active // DAY] = found.archived - doc.last_seq
-            if stored_policy(found.policy).user_memory != "read_write":
-                changes["profiled"] = found.archived
+        changes |= private_changes(doc, found.stored, found.policy)
     if not changes and found.agent == doc.agent:
         return doc
     if saved := await stores.sessions.save(doc, changes | identity(state, doc, found.owner, found.agent)):

@@ -19,7 +19,7 @@ from memory_store.session.phases import Phase, phase_of
 from memory_store.session.rules import parties_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.messages import Place
-from memory_store.storage.redis.batch import Batch, rows_of
+from memory_store.storage.redis.batch import Batch, message_id, rows_of
 from memory_store.storage.redis.state import SessionState
 
 
@@ -40,6 +40,8 @@ class Reconciled:
     """Appends by another user than the owner, or for another agent."""
     appended_again: list[str]
     """Ids of erased messages that were appended again, under a freed idempotency key."""
+    stored: list[tuple[int, Batch]]
+    """Appends that leave Redis because MongoDB has them already, each with its first seq there."""
 
 
 def reconcile(
@@ -87,13 +89,15 @@ def reconcile(
         and top <= max(state.archived, highest)
     )
     if in_order:
-        return Reconciled(owner, agent, policy, encoding, state.archived, alive, False, [], [], [])
+        return Reconciled(owner, agent, policy, encoding, state.archived, alive, False, [], [], [], [])
     stored = {row.id for row, _ in found} - appended_again
     rest = [_counted(batch.without(stored), encoding) for batch in alive]
     archived = max(top, highest, state.archived if same else 0)
     rest = [batch for batch in rest if batch.messages]
+    firsts = ((message_id(batch.id, batch.messages[0][0]), batch) for batch in alive if batch.messages)
+    placed = [(known[name].seq, batch) for name, batch in firsts if name in stored]
     return Reconciled(
-        owner, agent, policy, encoding, archived, rest, True, deleted, refused, sorted(appended_again)
+        owner, agent, policy, encoding, archived, rest, True, deleted, refused, sorted(appended_again), placed
     )
 
 
@@ -134,9 +138,10 @@ def activity(doc: SessionDoc, policy: str, encoding: str, first: int, active: in
     changes: dict[str, object] = (
         {} if doc.last_seq else {"created": doc.created or first, "encoding": encoding}
     )
-    if policy and policy != doc.policy and not doc.fixed_policy:
+    policy = doc.policy_after(policy)
+    if policy != doc.policy and not doc.fixed_policy:
         changes["policy"] = policy
-    expires = expiry(doc.policy_after(policy), active)
+    expires = expiry(policy, active)
     return changes if expires == doc.expires else changes | {"expires": expires}
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from memory_store import tokens
+from memory_store import ranges, tokens
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
 from memory_store.language.secrets import masked
@@ -69,6 +69,8 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
     above = ""
     question = await transcript.reply_before(first)
     async for row in transcript.scan(first, last, page=20):
+        if key != here and ranges.touch(transcript.doc.private, row.seq, row.seq):
+            continue
         content = row.content
         question = content.text if content.role == "assistant" else question
         secrets = await asyncio.to_thread(secrets_of, content, question)

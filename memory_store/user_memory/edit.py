@@ -1,21 +1,16 @@
 """Notes that a person or an agent adds, in a user's record or a session's."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 
-from memory_store.checks import check_id, check_text
+from memory_store.checks import check_text
 from memory_store.codec import printable
-from memory_store.errors import InvalidInput, Unreadable
+from memory_store.errors import InvalidInput
 from memory_store.language.secrets import redact_secrets
-from memory_store.names import UserRef, sibling_key
-from memory_store.notes import erase
+from memory_store.names import UserRef
 from memory_store.notes.record import Note, Section, new_id
 from memory_store.notes.remember import agent_note, remembering, repeated
 from memory_store.session.edit import edit_session
-from memory_store.session.open import open_session
-from memory_store.session.rebuild import rebuild
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.documents import UserDoc, Versioned, record_fields, user_fields
 from memory_store.storage.mongo.versioned import Changes

@@ -170,7 +170,9 @@ class _Removal:
                 async for row in (await self._transcript(key)).scan(first, last):
                     if (content := row.content).role in ("user", "assistant"):
                         texts = SENTENCE.findall(redact_secrets(content.text))
-                        found += [Sentence.of(content.role, content.speaker, each, row.said) for each in texts]
+                        found += [
+                            Sentence.of(content.role, content.speaker, each, row.said) for each in texts
+                        ]
             self._sentences[key, first, last] = found
         return self._sentences[key, first, last]
 

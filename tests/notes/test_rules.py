@@ -6,10 +6,10 @@ from datetime import timedelta
 import pytest
 
 from memory_store import Policy, tokens
+from memory_store.codec import hash_id
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.window import Window
-from memory_store.codec import hash_id
-from memory_store.notes.erase import roll_back, without
+from memory_store.notes.erase import roll_back
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_worker.compaction.merge import Change, merge, with_checkpoint
@@ -20,8 +20,8 @@ from tests.support.chat import words
 ENCODING = "o200k_base"
 
 
-def note(text, seq=1, section="done", weight=1.0):
-    return said("", seq=seq).note(section, text, weight, "extractive")
+def note(text, seq=1, section="done", weight=1.0, value=None):
+    return said("", seq=seq).note(section, text, weight, "extractive", value=value)
 
 
 def window(lines, through, stubbed):

@@ -80,7 +80,9 @@ async def test_the_two_settings_change_only_when_they_are_named(
 
 @pytest.mark.parametrize("mode", ["off", "read"])
 @pytest.mark.parametrize("by", ["append", "configure"])
-async def test_what_was_said_in_private_stays_out_for_good(connect, memory, start_worker, raw_redis, mode, by):
+async def test_what_was_said_in_private_stays_out_for_good(
+    connect, memory, start_worker, raw_redis, mode, by
+):
     for policy, said in (
         (Policy(), "I live in Leeds."),
         (Policy(user_memory=mode), "I'm allergic to penicillin."),

@@ -54,7 +54,10 @@ async def test_a_note_that_shares_words_stays(memory, worker, whose, in_one_mess
         for _ in ("at once", "and when the messages are read again"):
             for record in ({"user_id": "u"}, {"session_id": "a"}):
                 found = await texts(memory, **record)
-                assert [any(text.endswith(each) for text in found) for each in (kept, removed)] == [True, False]
+                assert [any(text.endswith(each) for text in found) for each in (kept, removed)] == [
+                    True,
+                    False,
+                ]
             await memory.delete_messages("a", ids[:1])
             await memory.flush("a", until="profiled")
         await memory.delete_user("u")
@@ -124,16 +127,22 @@ async def test_an_agents_tool_leaves_what_only_another_agent_was_told(memory, wo
 
 
 @pytest.mark.parametrize(
-    "said", ["My son is allergic to peanuts. I'm allergic to peanuts.", "My son and I are allergic to peanuts."]
+    "said",
+    ["My son is allergic to peanuts. I'm allergic to peanuts.", "My son and I are allergic to peanuts."],
 )
 async def test_an_llms_copy_in_other_words_goes_and_its_neighbour_stays(memory, start_worker, said):
     wordings = iter(
-        [("Son is allergic to peanuts", "Allergic to peanuts"), ("The son has a peanut allergy", "Has a peanut allergy")]
+        [
+            ("Son is allergic to peanuts", "Allergic to peanuts"),
+            ("The son has a peanut allergy", "Has a peanut allergy"),
+        ]
     )
 
     def answer(body):
         noted = next(wordings) if "[1] user" in asked(body) else ()
-        return reply(*({"op": "add", "section": "goals", "text": text, "first": 1, "last": 1} for text in noted))
+        return reply(
+            *({"op": "add", "section": "goals", "text": text, "first": 1, "last": 1} for text in noted)
+        )
 
     with ScriptedLLM(answer) as llm:
         await start_worker(**with_llm(llm))

@@ -103,7 +103,7 @@ async def test_a_session_can_keep_out_of_the_users_memory(connect, memory, worke
     assert [found - {"Tesco"} for found in (await known(memory, "s"))[0]] == [sees] * 3
     assert await known(memory, "next") == [[{"Leeds"}] * 3, [{"Leeds"}] * 2]
 
-    await memory.configure("s", Policy())
+    await memory.configure("s", Policy(user_memory="read_write"))
     await tell(memory, "s", "Thanks.")
     assert "Tesco" not in str(await memory.notes(user_id="u"))
 

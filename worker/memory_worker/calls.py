@@ -87,7 +87,10 @@ _policy_fields: dict[str, Any] = {n: (f.annotation, f) for n, f in memory_store.
 _policy_fields["keep_tools"] = (list[str], Field([], description=_policy_fields["keep_tools"][1].description))
 _policy_fields["retention"] = (
     Annotated[float, Field(gt=0)] | None,
-    Field(None, description="A session with no append for this many seconds is deleted."),
+    Field(
+        None,
+        description="A session with no append for this many seconds is deleted. Left out, it stays as it is.",
+    ),
 )
 Policy: Any = create_model(
     "Policy", __base__=Arguments, __doc__="The rules for one session's context.", **_policy_fields
@@ -141,7 +144,11 @@ class Call:
                 for problem in error.errors()[:5]
             )
             raise InvalidInput("; ".join(causes)) from None
-        return {name: memory_store.Policy(**vars(v)) if type(v) is Policy else v for name, v in given.items()}
+        # Only the fields that the body names are passed on: a session keeps some of those that it doesn't.
+        return {
+            name: memory_store.Policy(**v.model_dump(exclude_unset=True)) if type(v) is Policy else v
+            for name, v in given.items()
+        }
 
 
 def public_methods() -> dict[str, Callable[..., Any]]:

@@ -5,7 +5,7 @@ ever sees an older format. To add a migration, write its hooks in a file of this
 `MIGRATIONS`. `Migration` says what a hook may rely on.
 """
 
-from memory_store.storage.migrations import appends, message_formats, notes
+from memory_store.storage.migrations import appends, message_formats, notes, private
 from memory_store.storage.migrations.step import Migration
 
 MIGRATIONS: list[Migration] = [
@@ -27,6 +27,12 @@ MIGRATIONS: list[Migration] = [
         3,
         session=notes.give_notes_kinds,
         user=notes.give_notes_kinds,
+    ),
+    Migration(
+        "Record which messages were said while user memory was off",
+        3,
+        session=private.mark_private_session,
+        append=private.add_setting_to_append,
     ),
 ]
 

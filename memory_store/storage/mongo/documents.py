@@ -10,7 +10,7 @@ from memory_store.codec import dumps, loads
 from memory_store.errors import Damaged
 from memory_store.names import Ref, UserRef
 from memory_store.notes.record import Record
-from memory_store.policy import Policy, adds_user_notes, stored_policy
+from memory_store.policy import Policy, adds_user_notes, stored_policy, with_sticky
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import known_fields
 
@@ -125,6 +125,8 @@ class SessionDoc(Versioned):
     """Those of them that `delete_messages` erased, until a rewind passes them. No retry brings them back."""
     unpurged: list[list[int]] = field(default_factory=list)
     """Those of `erased` whose text, index entries or user's notes may still be stored."""
+    private: list[list[int]] = field(default_factory=list)
+    """Seq ranges that stay out of the owner's memory for good: see `session.private`."""
     lineage: list[list[Any]] = field(default_factory=list)
     """Of a fork: the key, the generation and the last shared seq of each session that it descends from."""
     copying: bool = False
@@ -164,7 +166,7 @@ class SessionDoc(Versioned):
 
     def policy_after(self, appended: str = "") -> str:
         """Which policy wins: the one from `configure`, else the newest that an append brought."""
-        return self.fixed_policy or appended or self.policy
+        return self.fixed_policy or with_sticky(appended, self.policy)
 
     @property
     def current_policy(self) -> Policy:

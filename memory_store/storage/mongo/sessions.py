@@ -41,6 +41,7 @@ _FOR_ARCHIVING = (
     "fixed_policy",
     "created",
     "profiled",
+    "private",
     "indexed",
     "expires",
 )
@@ -176,7 +177,7 @@ class Sessions(VersionedCollection[SessionDoc]):
         """All of a user's sessions, empty ones too, with the fields for a listing."""
         return await self._read(
             {"user": user},
-            (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed", "lineage"),
+            (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed", "lineage", "private"),
         )
 
     @guarded

@@ -40,6 +40,8 @@ class Batch(Struct):
     """The stamp."""
     agent: str = ""
     """Like `user`."""
+    user_memory: str = ""
+    """The setting that its policy names, if it names one."""
 
     @property
     def dated(self) -> int:
@@ -49,8 +51,8 @@ class Batch(Struct):
         return min(max(microseconds(datetime.fromisoformat(self.at)), 1), self.received)
 
     def body(self) -> bytes:
-        *fields, _, agent = astuple(self)
-        return orjson.dumps((versions.FORMAT, *fields, agent))
+        *fields, _, agent, user_memory = astuple(self)
+        return orjson.dumps((versions.FORMAT, *fields, agent, user_memory))
 
     def encode(self) -> bytes:
         return b"%016d%s" % (self.received, self.body())
@@ -60,11 +62,13 @@ class Batch(Struct):
         try:
             version, *fields = orjson.loads(raw[STAMP_LENGTH:])
             versions.BATCH.check(version)
-            name, user, encoding, key_hash, at, metadata, importance, messages, agent = fields
+            name, user, encoding, key_hash, at, metadata, importance, messages, agent, memory = fields
             received = int(raw[:STAMP_LENGTH])
         except (ValueError, TypeError):
             raise Damaged(DAMAGED_APPEND) from None
-        return cls(name, user, encoding, key_hash, at, metadata, importance, messages, received, agent)
+        return cls(
+            name, user, encoding, key_hash, at, metadata, importance, messages, received, agent, memory
+        )
 
     def without(self, ids: set[str]) -> "Batch":
         return replace(self, messages=[m for m in self.messages if message_id(self.id, m[0]) not in ids])

@@ -15,10 +15,10 @@ from memory_store.notes.render import render
 from memory_worker.compaction.merge import merge
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.voice import Scene, turns_of
-from memory_worker.user_memory.account import account_update, with_account_update
 from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.summarizers.statements import TASTE
+from memory_worker.user_memory.account import account_update, with_account_update
 from tests.notes.helpers import DAY
 from tests.support.chat import user
 

@@ -36,7 +36,14 @@ class MessageText:
         return f"{self.name or self.role}: {words}"
 
     def note(
-        self, section: Section, text: str, weight: float, origin: Origin, *, kind: Kind = "note", value: str | None = None
+        self,
+        section: Section,
+        text: str,
+        weight: float,
+        origin: Origin,
+        *,
+        kind: Kind = "note",
+        value: str | None = None,
     ) -> Note:
         """A note that is drawn from this message alone."""
         return Note(

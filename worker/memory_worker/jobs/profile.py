@@ -6,25 +6,22 @@ Once all is read and the session is idle, it takes up what the owner has said in
 import asyncio
 
 from memory_store.codec import loads
-from memory_store.erasure.purge import TAKEOVER, remove_copies
-from memory_store.names import UserRef
-from memory_store.notes.record import Note, Record, Source, speaker_and_words
+from memory_store.notes.blocklist import Blocklist
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields, user_fields
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.tokens import load_tokenizer
 from memory_store.user_memory.catch_up import catch_up, spread_notes
-from memory_worker.compaction.merge import Change, merge
+from memory_worker.compaction.merge import Change
 from memory_worker.jobs.base import AGAIN, DONE, Services
-from memory_worker.user_memory.batch import ENCODING, ProfileBatch, next_profile_batch, stored_scene
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.runtime.leases import Outcome
-from memory_store.notes.blocklist import Blocklist
+from memory_worker.summarizers.base import Task
 from memory_worker.user_memory.account import AccountUpdate, account_update
+from memory_worker.user_memory.batch import ENCODING, ProfileBatch, next_profile_batch, stored_scene
 from memory_worker.user_memory.update import CAP, commit, notes_of_guests, with_sources
 from memory_worker.user_memory.withhold import seqs_of_removed
-from memory_worker.summarizers.base import Task
 
 
 async def profile_session(services: Services, key: str) -> Outcome:

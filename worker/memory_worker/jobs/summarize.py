@@ -16,12 +16,12 @@ from memory_store.storage.stores import Stores
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText, read, redact_answers
 from memory_worker.jobs.base import Services, log
-from memory_worker.user_memory.forget import Forgetting
 from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
 from memory_worker.summarizers.base import Forget, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.summarizers.forget_requests import requests_in
+from memory_worker.user_memory.forget import Forgetting
 from memory_worker.user_memory.withhold import applies_to, without_blocked
 
 TRIES = 3
@@ -145,7 +145,9 @@ def _with_other_notes(task: Task, session: Record, shared: Record, session_id: s
     return replace(task, added=added, beside=beside, values=values)
 
 
-def _brings_back(change: Change, subjects: Sequence[ForgottenSubject], messages: Sequence[MessageText]) -> bool:
+def _brings_back(
+    change: Change, subjects: Sequence[ForgottenSubject], messages: Sequence[MessageText]
+) -> bool:
     """Whether its note is on a forgotten subject, and not drawn from what the user said afterwards."""
     if not (subjects and (note := change.note)):
         return False

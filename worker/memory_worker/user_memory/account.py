@@ -134,7 +134,11 @@ def with_account_update(record: Record, update: AccountUpdate, unwanted: Collect
     if kept == {line.id for line in before}:
         return record
     # Sessions that show an outdated line go on finding it, so that their prompt caches last.
-    ended = [n if n.status != "current" else n.model_copy(update={"status": "condensed"}) for n in record.account if n.id not in kept]
+    ended = [
+        n if n.status != "current" else n.model_copy(update={"status": "condensed"})
+        for n in record.account
+        if n.id not in kept
+    ]
     current = [line for line in (*before, *fresh) if line.id in kept]
     return record.model_copy(update={"account": (*ended[-_OUTDATED_LINES:], *current)})
 

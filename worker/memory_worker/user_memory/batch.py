@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import deque
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any
 
-from memory_store import tokens
+from memory_store import ranges, tokens
 from memory_store.formats import ASSISTANT, CALL, RESULT, USER
 from memory_store.messages.stored import StoredMessage
 from memory_store.session.transcript import Transcript
@@ -55,7 +56,7 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
     rows: list[StoredMessage] = []
     steps: deque[StoredMessage] = deque(maxlen=_MOST_STEPS)
     through, total = transcript.last, 0
-    async for row in transcript.scan(doc.profiled + 1, transcript.last):
+    async for row in _shared(transcript, doc.profiled + 1, transcript.last):
         if row.kind in (USER, ASSISTANT):
             total += LINE_TOKENS + (row.tokens if row.kind == USER else min(row.tokens, _REPLY_TOKENS))
             if rows and total > limit:
@@ -64,7 +65,7 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
             rows.append(row)
         elif row.kind in (CALL, RESULT):
             steps.append(row)
-    before = [row async for row in transcript.scan(max(doc.profiled - _LOOK_BACK, 1), doc.profiled)]
+    before = [row async for row in _shared(transcript, max(doc.profiled - _LOOK_BACK, 1), doc.profiled)]
     scene = await _scene(transcript)
 
     def build() -> ProfileBatch:
@@ -99,6 +100,13 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
         return batch
 
     return await asyncio.to_thread(build)
+
+
+async def _shared(transcript: Transcript, first: int, last: int) -> AsyncIterator[StoredMessage]:
+    """The messages of a seq range, less the private ones."""
+    for span in ranges.subtract((first, last), transcript.doc.private):
+        async for row in transcript.scan(*span):
+            yield row
 
 
 def _shortened(said: MessageText) -> MessageText:

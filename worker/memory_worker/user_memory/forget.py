@@ -8,8 +8,8 @@ from functools import partial
 from memory_store import ranges
 from memory_store.erasure.purge import erase_from_user, removal_journal
 from memory_store.names import UserRef, sibling_key
-from memory_store.notes.erase import blocking, without
 from memory_store.notes.blocklist import MOST_TERMS, Blocklist, ForgottenSubject, hashed
+from memory_store.notes.erase import blocking, without
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, Record
 from memory_store.notes.render import value_of, words_of

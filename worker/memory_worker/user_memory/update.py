@@ -45,7 +45,9 @@ def _stepped(record: Record, changes: list[Change], account: AccountUpdate) -> R
         return with_account_update(record, account)
     # What the summarizer closed leaves the account too.
     closed = {note_id for change in changes if not change.note for note_id in change.ends}
-    return with_account_update(merge(record, changes, CAP, ENCODING), account, with_account_lines(record, closed))
+    return with_account_update(
+        merge(record, changes, CAP, ENCODING), account, with_account_lines(record, closed)
+    )
 
 
 async def commit(

@@ -26,7 +26,9 @@ def without_blocked(
 
         def sentence(found: re.Match[str]) -> str:
             text = found[0]
-            forgotten = any(each.is_in(text) for each in subjects) and not (keep_requests and is_request(text))
+            forgotten = any(each.is_in(text) for each in subjects) and not (
+                keep_requests and is_request(text)
+            )
             return "…" if forgotten or _gave_removed_note(said, text, blocklist) else text
 
         if not (subjects or blocklist.sentences):
@@ -47,4 +49,6 @@ def seqs_of_removed(messages: Sequence[MessageText], blocklist: Blocklist) -> li
 
 
 def _gave_removed_note(said: MessageText, text: str, blocklist: Blocklist) -> bool:
-    return bool(blocklist.sentences) and blocklist.has_sentence(Sentence.of(said.role, said.name, text, said.at))
+    return bool(blocklist.sentences) and blocklist.has_sentence(
+        Sentence.of(said.role, said.name, text, said.at)
+    )

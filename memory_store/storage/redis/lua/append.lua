@@ -68,8 +68,19 @@ wake(archive, args.key, math.floor(now / 1000))
 
 if state.tokens == 0 and state.build == 0 then state.trim_at = args.trim_at end
 if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
-  state.policy, state.stale = args.policy, state.build > 0 or state.last > 0
-  state.trim_at = math.min(state.trim_at, args.trim_at)
+  -- As `with_sticky` in policy.py does, keep these two fields unless the new policy names them. It is done on
+  -- the text, since cjson would round numbers and reorder fields.
+  local policy = args.policy
+  for _, pattern in ipairs({'"retention":[^,}]+', '"user_memory":[^,}]+'}) do
+    local field = string.match(state.policy, pattern)
+    if field and not string.find(policy, pattern) then
+      policy = string.sub(policy, 1, -2) .. (policy == '{}' and '' or ',') .. field .. '}'
+    end
+  end
+  if policy ~= state.policy then
+    state.policy, state.stale = policy, state.build > 0 or state.last > 0
+    state.trim_at = math.min(state.trim_at, args.trim_at)
+  end
 end
 if args.requests then
   state.requests = args.requests
