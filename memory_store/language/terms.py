@@ -1,7 +1,6 @@
 """Text as search terms: stems, whole identifiers, and in unspaced scripts characters and their pairs.
 
-Backends of an earlier release query the same segments with their own terms. So a change here may add terms,
-and must never drop or alter one. Raise `ANALYSIS` with it, and workers renew the stored segments.
+Terms are stored in the search index. After a change here, raise `ANALYSIS`, and workers renew the segments.
 """
 
 import re

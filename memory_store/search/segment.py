@@ -1,7 +1,6 @@
 """A range of one session's messages, ready to be searched. Workers build it, and readers load it."""
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -42,13 +41,12 @@ PASSAGE = np.dtype(
         ("tells_time", "?"),
     ]
 )
-"""Backends of earlier releases read this layout, so it is fixed. What was added since is in `traits`."""
+"""Renewing a segment reads its old passages with this layout, to keep their vectors."""
 
 # A passage's traits are one byte: the index of its role, and these flags.
 ROLES = ("", "user", "assistant", "tool", "system")
 ROLE_BITS, TELLS_CHANGE, SMALL_TALK, NAMES_A_THING = 7, 8, 16, 32
 _LONGEST_SMALL_TALK = 200
-_LABEL = re.compile(rb"#\d+ (user|assistant|tool|system|)")
 
 _EMBEDDED = 20_000
 """Characters of one message that get vectors. The rest of a huge tool result is found by keywords."""
@@ -164,8 +162,7 @@ class Segment:
             passages, terms = np.frombuffer(content.passages, PASSAGE), np.frombuffer(content.terms, "<u4")
             if (passages["terms"].sum(), passages["bytes"].sum()) != (len(terms), len(content.lines)):
                 raise ValueError
-            traits = content.traits or _roles(passages, content.lines)
-            segment = cls(info, content.encoding, passages, terms, content.lines, traits)
+            segment = cls(info, content.encoding, passages, terms, content.lines, content.traits)
             segment.vectors = segment.unpack(content.vectors)
         except (ValueError, TypeError):
             raise DamagedSegment(info) from None
@@ -209,13 +206,6 @@ def _traits(role: str, text: str) -> int:
     is_small_talk = len(text) <= _LONGEST_SMALL_TALK and not subjects(folded(text))
     flags = TELLS_CHANGE * tells_change(text) | NAMES_A_THING * names_a_thing(text)
     return ROLES.index(role) | SMALL_TALK * is_small_talk | flags
-
-
-def _roles(passages: Table, lines: bytes) -> bytes:
-    """The traits of a segment that was stored without them, as far as the labels of its lines show."""
-    starts = np.cumsum(passages["bytes"], dtype=np.int64) - passages["bytes"]
-    labels = (_LABEL.match(lines, start) for start in starts.tolist())
-    return bytes(ROLES.index(label[1].decode()) if label else 0 for label in labels)
 
 
 def _new_name(session: str) -> str:

@@ -10,7 +10,6 @@ from memory_store.search.corpus import Corpus
 from memory_store.search.intent import Intent
 from memory_store.search.quotes import words_of
 from memory_store.search.segment import Floats
-from memory_store.storage.mongo.segments import ANALYSIS
 
 Strength = Literal["none", "weak", "fair", "strong"]
 
@@ -41,9 +40,7 @@ def strength(corpus: Corpus, intent: Intent, own: Floats, shown: range, *, by_me
         return "strong" if _at_least(len(subjects) // 3 + 1, map(is_known, subjects)) else "weak"
     # Chinese subjects are cut blindly, so a word may lie across two of them.
     across = (one + other for one, other in pairwise(subjects) if not one.isascii())
-    # Subjects are folded, and a segment that awaits renewal has its words only as they were written.
-    as_written = (intent.query for segment in corpus.segments if segment.info.analysis < ANALYSIS)
-    if not (by_meaning or any(map(is_known, chain(subjects, across, islice(as_written, 1))))):
+    if not (by_meaning or any(map(is_known, chain(subjects, across)))):
         return "none"
     best = set(terms_of(words_of(corpus.line(int(own.argmax())))))
     shares_two = _at_least(2, (not best.isdisjoint(terms(word)) for word in subjects))

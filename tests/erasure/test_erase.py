@@ -216,7 +216,9 @@ async def test_repeating_delete_user_finishes_a_session_that_it_left_halfway(
 
 
 @pytest.mark.parametrize("deleted", [1, 2], ids=["a part of the append", "all of it"])
-@pytest.mark.parametrize("retried", ["first", "after a read", "during a rebuild", "by the first release"])
+@pytest.mark.parametrize(
+    "retried", ["first", "after a read", "during a rebuild", "after Redis lost its list"]
+)
 async def test_a_retry_whose_key_is_forgotten_shows_no_deleted_text(
     memory, raw_redis, monkeypatch, deleted, retried
 ):
@@ -238,11 +240,11 @@ async def test_a_retry_whose_key_is_forgotten_shows_no_deleted_text(
         monkeypatch.setattr(memory._stores.live, "rebuild", rebuild_after_the_retry)
     if retried != "first":
         await memory.context("s")
-    if retried == "by the first release":  # its script doesn't look at the deleted ids
+    if retried == "after Redis lost its list":  # of deleted ids, as an eviction does
         raw_redis.delete(*raw_redis.keys("*:recent"))
     if retried != "during a rebuild":
         await retry()
-    if retried != "by the first release":
+    if retried != "after Redis lost its list":
         assert user("zebracode") not in (await memory.context("s")).messages
     assert await memory.search("zebracode", session_id="s") == []
     assert await transcript(memory, "s") == [*rounds(1), *messages[deleted:]]

@@ -20,6 +20,7 @@ class DocumentMigrator:
         self._database, self._name = database, name
         self._collection = database.mongo.collection(name)
         self._progress = database.mongo.collection("migrations")
+        self._is_swept = False
 
     async def migrate(self, key: str) -> None:
         """Bring a document up to date, if it isn't. One that a migration can't read raises `Damaged`."""
@@ -56,11 +57,14 @@ class DocumentMigrator:
     async def sweep(self) -> bool:
         """Migrate the next page of documents, in the order of their keys. Returns whether there are more.
 
-        How far this has got is kept in MongoDB, so any worker goes on, and a restored backup is swept again.
+        How far this has got is kept in MongoDB, so that any worker can go on from there.
         """
+        if self._is_swept:
+            return False
         name = f"{self._name}.{versions.FORMAT}"
         progress = await guarded(self._progress.find_one)({"_id": name}) or {}
         if progress.get("done"):
+            self._is_swept = True
             return False
         page = await self._page(progress.get("after", ""))
 

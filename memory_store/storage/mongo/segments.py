@@ -20,8 +20,12 @@ from memory_store.storage.mongo.connection import (
     stored_name,
 )
 
-ANALYSIS = 2
-"""The version of how messages become passages and terms. Segments that record none have version 1."""
+ANALYSIS = 3
+"""The version of how messages become passages and terms. Segments that record none have version 1.
+
+Readers skip a segment of an older analysis, and index its messages themselves until a worker has renewed it.
+Renewal is a job and not a migration, since it takes as long as indexing. It keeps the vectors.
+"""
 
 
 class SegmentInfo(NamedTuple):

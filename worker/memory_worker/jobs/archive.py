@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import suppress
 
-from memory_store.context.bulk import MAX_WINDOW_BYTES
 from memory_store.errors import Damaged, Unavailable
 from memory_store.policy import stored_policy
 from memory_store.session.archive import Archived, archive, repair
@@ -47,12 +46,7 @@ async def archive_sessions(services: Services, keys: list[str]) -> dict[str, Out
             except Exception as error:
                 outcomes[key] = await failed(services, "archive", key, error)
 
-    # Clients of release 0.1.0 don't trim a window by its bytes.
-    outdated = [
-        doc.key
-        for doc, state, count in result.done
-        if state.policy_changed or (count and state.window_bytes > 2 * MAX_WINDOW_BYTES)
-    ]
+    outdated = [doc.key for doc, state, _ in result.done if state.policy_changed]
     await asyncio.gather(
         *(refresh(key, out_of_sync=True) for key in result.out_of_sync),
         *(refresh(key, out_of_sync=False) for key in outdated),

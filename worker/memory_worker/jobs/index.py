@@ -121,9 +121,4 @@ async def _renew(stores: Stores, transcript: Transcript, old: SegmentInfo, encod
             segment.info, draft = segment.info._replace(draft_model=model), vectors
         if not await _store(stores, transcript.doc, segment, draft):
             return
-    # The first release saw no text in such parts, so it drew none of the owner's notes from them.
-    async for row in transcript.scan(old.first, old.last, containing='"input_text"', page=1):
-        await stores.sessions.unread(old.session, row.seq - 1)
-        await stores.work.wake("profile", [old.session])
-        break
     await stores.segments.remove([old])
