@@ -14,7 +14,7 @@ from memory_store.client import Memory
 from memory_store.codec import dumps, loads
 from memory_store.context.system_message import STORED as SYSTEM_PIN
 from memory_store.errors import InvalidInput
-from memory_store.formats import ROLES, content_of
+from memory_store.formats import OPTIONAL_FIELDS, ROLES, content_of, fields_in, recognize
 from memory_store.inspector import Inspector
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Record
@@ -30,6 +30,7 @@ from memory_store.storage.stores import Stores
 from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, SECTIONS, keep_removed
 
 __all__ = [
+    "OPTIONAL_FIELDS",
     "ROLES",
     "SYSTEM_PIN",
     "Inspector",
@@ -40,7 +41,9 @@ __all__ = [
     "check_append",
     "check_pins",
     "content_of",
+    "fields_in",
     "first_message_id",
+    "recognize",
 ]
 
 

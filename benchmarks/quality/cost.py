@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from benchmarks.quality.recall_data import Conversation, locomo
 from memory_store import Memory, Policy
-from memory_store.formats import Message
-from memory_store.messages.cost import cost_of
+from memory_store.formats import Message, cost_of
 
 _POLICY = Policy(max_tokens=4000)
 _PATIENCE = 900

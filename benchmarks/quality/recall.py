@@ -13,7 +13,7 @@ import Stemmer
 from benchmarks.quality.recall_data import Conversation, beam, held_out, kdconv, locomo
 from benchmarks.quality.recall_small_talk import CHINESE, ENGLISH
 from memory_store import Context, Memory, OnnxEmbedder, Policy, tokens
-from memory_store.messages.cost import FRAMING
+from memory_store.formats import FRAMING
 from memory_worker.local import WorkerProcess
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

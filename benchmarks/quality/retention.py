@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from memory_store import Memory, Policy
-from memory_store.formats import Message, content_of, sendable, text_of
-from memory_store.messages.cost import cost_of
+from memory_store.formats import Message, content_of, cost_of, sendable, text_of
 
 BUDGETS = (500, 1000, 2000)
 _AT_ONCE = 32

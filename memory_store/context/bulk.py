@@ -2,10 +2,8 @@
 
 from memory_store.checks import MAX_APPEND_BYTES
 from memory_store.context.select import lead, newest_step
-from memory_store.context.window import COPY, OPENING, Line, Window, encode_line
-from memory_store.formats import USER
-from memory_store.formats.content import WITHIN_STEP
-from memory_store.formats.size import cost_of, without_media
+from memory_store.context.window import COPY, OPENING, Line, Window
+from memory_store.formats import USER, WITHIN_STEP, cost_of, without_media
 
 MAX_WINDOW_BYTES = MAX_APPEND_BYTES + (1 << 20)
 """One append, with room for the seq and the cost on each of its lines."""
@@ -24,8 +22,8 @@ def within_bytes(window: Window, encoding: str) -> Window:
     for index, line in enumerate(lines):
         if total <= (_TRIMMED_BYTES if index < newest_round else MAX_WINDOW_BYTES):
             break
-        if line.mark not in (OPENING, COPY) and (message := without_media(line.message, line.seq)):
-            lines[index] = Line(line.seq, cost_of(message, encoding), line.mark.upper(), message)
+        if line.kind not in (OPENING, COPY) and (message := without_media(line.message, line.seq)):
+            lines[index] = Line(line.seq, cost_of(message, encoding), line.kind, message, is_shortened=True)
             total -= sizes[index]
             sizes[index] = _size(lines[index])
             total += sizes[index]
@@ -35,17 +33,17 @@ def within_bytes(window: Window, encoding: str) -> Window:
 
 def _newest_steps(window: Window, sizes: list[int]) -> Window:
     """For bulk that has no placeholder, such as encrypted reasoning."""
-    kinds, lines = window.kinds, window.lines()
-    opening = len(kinds) - len(kinds.lstrip(OPENING + COPY))
-    start, newest, total = opening, newest_step(kinds), sum(sizes)
-    while start < newest and (total > _TRIMMED_BYTES or kinds[start] in WITHIN_STEP):
+    steps, lines = window.steps, window.lines()
+    opening = len(steps) - len(steps.lstrip(OPENING + COPY))
+    start, newest, total = opening, newest_step(steps), sum(sizes)
+    while start < newest and (total > _TRIMMED_BYTES or steps[start] == WITHIN_STEP):
         total -= sizes[start]
         start += 1
-    kept = [*range(opening), *lead(kinds, start), *range(start, len(lines))]
+    kept = [*range(opening), *lead(steps, start), *range(start, len(lines))]
     if len(kept) == len(lines):
         return window
     return Window.of((lines[index] for index in kept), max(window.cut, lines[start].seq - 1))
 
 
 def _size(line: Line) -> int:
-    return len(b",%d" % line.seq) + len(encode_line(line.tokens, line.mark, line.message))
+    return len(line.encode())

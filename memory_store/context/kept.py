@@ -3,23 +3,19 @@
 from collections.abc import Collection, Iterator
 
 from memory_store.context.window import Line, Window
-from memory_store.formats import CALL, USER
-from memory_store.formats.content import WITHIN_STEP
-from memory_store.formats.message import read
-from memory_store.formats.traits import LASTING
+from memory_store.formats import CALL, LASTING_FLAGS, USER, WITHIN_STEP, read
 
 
 def newest_results(window: Window, tools: Collection[str]) -> Iterator[tuple[range, int]]:
     """For each tool with a result in a paired window: its newest step's lines, and the result's seq."""
-    wanted, kinds, own_kinds = set(tools), window.kinds, window.own_kinds
-    end = len(kinds)
+    wanted, end = set(tools), len(window.seqs)
     for start in range(end - 1, -1, -1):
         if not wanted:
             return
-        if kinds[start] in WITHIN_STEP:
+        if window.steps[start] == WITHIN_STEP:
             continue
         step, end = range(start, end), start
-        calls = [c for i in step if own_kinds[i] == CALL for c in read(window.messages[i]).calls]
+        calls = [c for i in step if window.kinds[i] == CALL for c in read(window.messages[i]).calls]
         for call in reversed(calls):
             for index in reversed(step) if call.name in wanted else ():
                 if window.seqs[index] and any(r.answers(call) for r in read(window.messages[index]).results):
@@ -39,18 +35,18 @@ def set_aside(window: Window, tools: Collection[str]) -> tuple[list[Line], Windo
     steps = [step for step, _ in newest_results(window, tools) if step.stop < len(window.seqs)]
     kept, lines = {index for step in steps for index in step}, window.lines()
     rest = (line for index, line in enumerate(lines) if index not in kept)
-    return [lines[index] for index in sorted(kept)], Window.of(rest, window.cut, window.traits & LASTING)
+    return [lines[index] for index in sorted(kept)], Window.of(rest, window.cut, window.flags & LASTING_FLAGS)
 
 
 def put_back(kept: list[Line], window: Window) -> Window:
     """Each kept step in its place; or, if that has left the window, after the user message that opens it."""
-    lines, kinds = window.lines(), window.kinds
-    starts = [i for i, kind in enumerate(kinds) if kind not in WITHIN_STEP and (i or kind != USER)]
+    lines = window.lines()
+    starts = [i for i, letter in enumerate(window.steps) if letter != WITHIN_STEP and (i or letter != USER)]
     places = []
-    for line, kind in zip(kept, Window.of(kept, 0).kinds, strict=True):
-        if kind not in WITHIN_STEP:
+    for line, letter in zip(kept, Window.of(kept, 0).steps, strict=True):
+        if letter != WITHIN_STEP:
             place = next((index for index in starts if lines[index].seq > line.seq), len(lines))
         places.append(place)
     for place, line in reversed(list(zip(places, kept, strict=True))):
         lines.insert(place, line)
-    return Window.of(lines, window.cut, window.traits & LASTING)
+    return Window.of(lines, window.cut, window.flags & LASTING_FLAGS)

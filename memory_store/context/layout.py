@@ -1,29 +1,32 @@
 """Sharing a budget among instructions, tools, pins, memory, recall and the window."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from memory_store.context.budget import memory_cap
 from memory_store.context.header import ContextHeader
 from memory_store.context.kept import put_back, set_aside
 from memory_store.context.pairing import paired
-from memory_store.context.select import earliest, fit, lead, newest_step, pick, select
-from memory_store.context.system_message import (
-    NO_NOTES,
-    STORED,
-    Instructions,
-    RenderedNotes,
-    leading_messages,
-    system_message,
-)
+from memory_store.context.select import earliest, fit, lead, newest_step, select
+from memory_store.context.system_message import NO_NOTES, STORED, Head, Instructions, head_of, system_message
 from memory_store.context.target import Target
 from memory_store.context.thinking import Basis
 from memory_store.context.window import OPENING, Line, Window
 from memory_store.errors import BudgetTooSmall
-from memory_store.formats import USER, Message, content_text
-from memory_store.formats.chat import split_system, text_message
-from memory_store.formats.convert import Converted, convert
-from memory_store.formats.traits import LASTING, TRAIT_OF
-from memory_store.messages.cost import FRAMING, REPLY_PRIMING
+from memory_store.formats import (
+    FORMATS,
+    FRAMING,
+    LASTING_FLAGS,
+    READY_FOR,
+    REPLY_PRIMING,
+    USER,
+    Converted,
+    Format,
+    content_text,
+    convert,
+    is_ready,
+    split_system,
+    text_message,
+)
 from memory_store.policy import Policy
 
 _NO_BASIS = Basis()
@@ -51,24 +54,21 @@ class Layout(Struct):
     """A context before anything is recalled into it."""
 
     view: View
+    target: Target
     budget: int
-    head: list[Message]
-    system: Message | None
-    memory: RenderedNotes
-    """With `system`: what `head` is made of."""
+    head: Head
     window: Window
     stored: list[Line]
     """The opening system messages and their copies."""
     shows_stored: bool
     tool_tokens: int
-    pin_tokens: int
-    head_tokens: int
     tokens: int
     is_whole: bool
     """No message of the stored window was left out or shortened for lack of room."""
-    target: Target = _CHAT
-    converted: Converted | None = None
-    """The messages in the target's format, unless they are plain chat messages that need no look."""
+    is_ready: bool
+    """The window can be sent to the target as it is."""
+    converted: Converted = field(default_factory=Converted)
+    """The head and the window in the target's format."""
 
 
 def lay_out(
@@ -82,11 +82,8 @@ def lay_out(
     """Fill the budget, leaving up to `aside` tokens free once the newest messages have their room."""
     held = 0
     while True:
-        layout = _fill(view, budget, instructions, tool_tokens, aside, held)
-        layout.target = target
-        if target.format == "openai" and layout.window.is_plain_chat:
-            return layout
-        layout.converted = _convert(layout)
+        layout = _fill(view, target, budget, instructions, tool_tokens, aside, held)
+        layout.converted = converted(layout, FORMATS[target.format], layout.is_ready)
         over = layout.tokens + layout.converted.extra_tokens - budget
         if over <= 0:
             layout.tokens += layout.converted.extra_tokens
@@ -95,91 +92,111 @@ def lay_out(
         held = max(budget - layout.tokens, held) + max(min(over, sum(layout.window.costs) // 2), 1)
 
 
-def _convert(layout: Layout) -> Converted:
-    view, name, window = layout.view, layout.target.format, layout.window
-    ahead, extra = layout.head, 0
-    if name in ("anthropic", "gemini"):
+def converted(layout: Layout, provider: Format, is_ready: bool = False) -> Converted:
+    """The layout's messages as the provider takes them, less a system message that goes beside them."""
+    view, head, window = layout.view, layout.head, layout.window
+    ahead, extra = head.messages, 0
+    if not provider.takes_system_messages:
         ahead = split_system(ahead)[1]
-    elif name == "responses" and (openings := _openings(layout)):  # they come back as stored, with roles
+    elif provider.takes_several_openings and layout.stored and layout.shows_stored:
+        openings = [line for line in layout.stored if line.kind == OPENING]
         pins = system_message([], view.header.pins, None)
-        rest, cost = leading_messages(pins, layout.memory, view.policy.memory_role, view.encoding)
-        ahead = [*(line.message for line in openings), *rest]
-        extra = max(cost + sum(line.tokens for line in openings) - layout.head_tokens, 0)
-    as_is = bool(window.traits & TRAIT_OF[name])
-    converted = convert(ahead, window.messages, window.kinds, name, view.encoding, as_is=as_is)
-    converted.extra_tokens += extra
-    return converted
-
-
-def _openings(layout: Layout) -> list[Line]:
-    return [line for line in layout.stored if line.mark == OPENING] if layout.shows_stored else []
+        rest = head_of(pins, head.memory, view.policy.memory_role, view.encoding)
+        ahead = [*(line.message for line in openings), *rest.messages]
+        extra = max(sum(line.tokens for line in openings) + rest.tokens - head.tokens, 0)
+    done = convert(ahead, window.messages, window.kinds, provider, view.encoding, is_ready)
+    done.extra_tokens += extra
+    return done
 
 
 def _fill(
-    view: View, budget: int, instructions: Instructions | None, tool_tokens: int, aside: int, held: int
+    view: View,
+    target: Target,
+    budget: int,
+    instructions: Instructions | None,
+    tool_tokens: int,
+    aside: int,
+    held: int,
 ) -> Layout:
     """The layout in the formats as stored, with `held` tokens kept back for what conversion adds."""
-    policy, encoding, header = view.policy, view.encoding, view.header
-    given = header.pins.get(STORED) if instructions is None else instructions
-    stored, talk = view.window.split(
-        content_text(text_message("system", given)) if isinstance(given, list) else given
-    )
-    kept, window = set_aside(paired(talk, encoding), policy.keep_tools)
-    system = system_message(stored, header.pins, instructions)
-    memory = header.memory if policy.strategy != "window" else NO_NOTES
-    ahead, pinned = leading_messages(system, NO_NOTES, policy.memory_role, encoding)
-    fixed = pinned + tool_tokens + REPLY_PRIMING
-    room = budget - fixed - held
-    if room < 0 and (system or tool_tokens or window.seqs or held):
-        raise _too_small(fixed, budget)
-    cost = pinned
-    if memory.text:
-        ahead, cost = leading_messages(system, memory, policy.memory_role, encoding)
-    kinds = window.kinds
-    if kept:
-        kept = fit(kept, max(room - (cost - pinned) - _newest(window)[1], room // 2), encoding) or []
-        room -= sum(line.tokens for line in kept)
-    first = earliest(window, kinds, policy)
-    talk_cost = sum(window.costs)
+    policy, encoding, pins = view.policy, view.encoding, view.header.pins
+    stored, talk = view.window.split(_text_of(pins.get(STORED) if instructions is None else instructions))
+    ready = is_ready(FORMATS[target.format], talk.flags, talk.kinds, talk.messages)
+    kept, window = set_aside(talk if ready else paired(talk, encoding), policy.keep_tools)
+    memory = NO_NOTES if policy.strategy == "window" else view.header.memory
+    head = head_of(system_message(stored, pins, instructions), memory, policy.memory_role, encoding)
 
-    overflows = bool(first) or cost - pinned + talk_cost + aside > room
+    # Instructions, pins and tools are never cut.
+    fixed = head.pin_tokens + tool_tokens + REPLY_PRIMING
+    room = budget - fixed - held
+    if room < 0 and (head.system or tool_tokens or window.seqs or held):
+        raise _too_small(fixed, budget)
+
+    # The steps of `keep_tools` get what the memory and the newest messages leave, and at least half.
+    if kept:
+        kept = fit(kept, max(room - head.memory_tokens - _cost(_newest(window)), room // 2), encoding) or []
+        room -= _cost(kept)
+
+    # The memory and the conversation share the rest.
+    first = earliest(window, policy)
+    overflows = first > 0 or head.memory_tokens + sum(window.costs) + aside > room
     if overflows:
-        needed, least = _newest(window)
-        shortened = None
-        if least > room - (cost - pinned):
-            share = min(cost - pinned, memory_cap(policy, room))
-            if least > max(room - share, 0):
-                shortened = _fit_newest(pick(window, needed), room, share, encoding)
-                if not shortened and USER in kinds:
-                    raise _too_small(fixed, budget)
-                least = sum(line.tokens for line in shortened)
-        left = max(room - least - aside, 0)
-        if cost - pinned > left:
-            memory = memory.within(left - FRAMING, encoding)
-            ahead, cost = leading_messages(system, memory, policy.memory_role, encoding)
-        if shortened is not None:
-            window = Window.of(shortened, window.cut, window.traits & LASTING)
-        elif kinds:
-            window = select(window, least + left - (cost - pinned), first, budget, policy, encoding)
-        talk_cost = sum(window.costs)
+        shared = _share(view, head, window, first, room, aside, budget)
+        if shared is None:
+            raise _too_small(fixed, budget)
+        head, window = shared
     if kept:
         window = put_back(kept, window)
-        talk_cost = sum(window.costs)
 
-    total = cost + talk_cost + tool_tokens
-    is_whole = not (overflows or kept)
-    shows_stored = instructions is None and STORED not in header.pins
-    tokens = total + REPLY_PRIMING if total else 0
-    parts = (ahead, system, memory, window, stored, shows_stored)
-    return Layout(view, budget, *parts, tool_tokens, pinned, cost, tokens, is_whole)
+    total = head.tokens + sum(window.costs) + tool_tokens
+    return Layout(
+        view=view,
+        target=target,
+        budget=budget,
+        head=head,
+        window=window,
+        stored=stored,
+        shows_stored=instructions is None and STORED not in pins,
+        tool_tokens=tool_tokens,
+        tokens=total + REPLY_PRIMING if total else 0,
+        is_whole=not (overflows or kept),
+        is_ready=ready and bool(window.flags & READY_FOR[target.format]),
+    )
 
 
-def _newest(window: Window) -> tuple[list[int], int]:
-    """The lines of the newest user message and the newest step, and their cost."""
-    kinds = window.kinds
-    newest = newest_step(kinds)
-    needed = [*lead(kinds, newest), *range(newest, len(kinds))]
-    return needed, sum(map(window.costs.__getitem__, needed))
+def _share(
+    view: View, head: Head, window: Window, first: int, room: int, aside: int, budget: int
+) -> tuple[Head, Window] | None:
+    """Give the room to the newest messages, then to `aside`, the memory, and older steps from `first` on.
+
+    Returns None if not even the newest user message can be made to fit.
+    """
+    policy, encoding = view.policy, view.encoding
+    newest = _newest(window)
+    memory_share = min(head.memory_tokens, memory_cap(policy, room))
+    must_shorten = _cost(newest) > max(room - memory_share, 0)
+    if must_shorten:
+        newest = _fit_newest(newest, room, memory_share, encoding)
+        if not newest and USER in window.kinds:
+            return None
+
+    left = max(room - _cost(newest) - aside, 0)
+    if head.memory_tokens > left:
+        head = head_of(
+            head.system, head.memory.within(left - FRAMING, encoding), policy.memory_role, encoding
+        )
+
+    if must_shorten:
+        window = Window.of(newest, window.cut, window.flags & LASTING_FLAGS)
+    elif window.seqs:
+        window = select(window, _cost(newest) + left - head.memory_tokens, first, budget, policy, encoding)
+    return head, window
+
+
+def _newest(window: Window) -> list[Line]:
+    """The newest user message and the newest step, which every context has."""
+    start = newest_step(window.steps)
+    return window.pick([*lead(window.steps, start), *range(start, len(window.seqs))])
 
 
 def _fit_newest(lines: list[Line], room: int, memory_share: int, encoding: str) -> list[Line]:
@@ -190,6 +207,16 @@ def _fit_newest(lines: list[Line], room: int, memory_share: int, encoding: str) 
         or fit(lines, room, encoding)
         or fit(user, room, encoding)
         or []
+    )
+
+
+def _cost(lines: list[Line]) -> int:
+    return sum(line.tokens for line in lines)
+
+
+def _text_of(instructions: Instructions | None) -> str | None:
+    return (
+        content_text(text_message("system", instructions)) if isinstance(instructions, list) else instructions
     )
 
 

@@ -4,12 +4,19 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from memory_store.codec import printable
 from memory_store.context.window import OPENING, Line
-from memory_store.formats import Message, content_text
-from memory_store.formats.chat import joined_system, text_message, with_paragraph
-from memory_store.formats.message import as_chat
-from memory_store.messages.cost import FRAMING, cost_of
+from memory_store.formats import (
+    FRAMING,
+    Message,
+    content_text,
+    cost_of,
+    joined_system,
+    text_message,
+    with_paragraph,
+)
 from memory_store.tokens import count_again
 
 
@@ -52,7 +59,7 @@ Instructions = str | list[Message]
 
 
 def all_pins(stored: list[Line], pins: Pins) -> dict[str, str]:
-    opening = "\n\n".join(content_text(line.message) for line in stored if line.mark == OPENING)
+    opening = "\n\n".join(content_text(line.message) for line in stored if line.kind == OPENING)
     return {name: text for name, text in {STORED: opening, **pins}.items() if text}
 
 
@@ -63,7 +70,7 @@ def system_message(stored: list[Line], pins: Pins, instructions: Instructions | 
     openings = []
     texts: list[Instructions] = []
     if instructions is None and STORED not in pins:
-        openings = [as_chat(line.message) for line in stored if line.mark == OPENING]
+        openings = [line.message for line in stored if line.kind == OPENING]
     elif text := pins[STORED] if instructions is None else instructions:
         texts.append(printable(text) if isinstance(text, str) else text)
     if pins:
@@ -71,14 +78,31 @@ def system_message(stored: list[Line], pins: Pins, instructions: Instructions | 
     return joined_system(openings, texts)
 
 
-def leading_messages(
-    system: Message | None, memory: RenderedNotes, role: str, encoding: str
-) -> tuple[list[Message], int]:
-    """The messages ahead of the window, and their cost."""
+class Head(Struct):
+    """The messages ahead of the window, and what they are made of."""
+
+    system: Message | None
+    memory: RenderedNotes
+    messages: list[Message]
+    pin_tokens: int
+    """The cost of `system` alone."""
+    memory_tokens: int
+    """What the memory adds to that."""
+
+    @property
+    def tokens(self) -> int:
+        return self.pin_tokens + self.memory_tokens
+
+
+def head_of(system: Message | None, memory: RenderedNotes, role: str, encoding: str) -> Head:
+    """The memory ends the system message, unless there is none or the memory has the user's `role`."""
+    messages, pinned = ([system], cost_of(system, encoding, count_again)) if system else ([], 0)
     if not memory.text:
-        return ([system], cost_of(system, encoding, count_again)) if system else ([], 0)
+        return Head(system, memory, messages, pinned, 0)
     if system is None or role == "user":
-        messages, cost = leading_messages(system, NO_NOTES, role, encoding)
-        return [*messages, text_message(role, memory.text)], cost + FRAMING + memory.tokens
+        return Head(
+            system, memory, [*messages, text_message(role, memory.text)], pinned, FRAMING + memory.tokens
+        )
     whole, without_memory = with_paragraph(system, memory.text)
-    return [whole], cost_of(without_memory, encoding, count_again) + memory.tokens
+    added = cost_of(without_memory, encoding, count_again) - pinned + memory.tokens
+    return Head(system, memory, [whole], pinned, added)

@@ -11,10 +11,7 @@ from memory_store.codec import printable
 from memory_store.context.system_message import Instructions
 from memory_store.context.thinking import RequestLog
 from memory_store.errors import InvalidInput
-from memory_store.formats import FormatName, Message
-from memory_store.formats.anthropic_request import marks_of
-from memory_store.formats.chat import check_text_parts
-from memory_store.formats.convert import FORMATS
+from memory_store.formats import FORMATS, FormatName, check_text_parts
 
 
 class Target(Struct, frozen=True):
@@ -23,13 +20,14 @@ class Target(Struct, frozen=True):
     log: RequestLog | None = None
     tools: str = ""
     """The tool definitions, as JSON."""
-    tool_marks: Sequence[Message] = ()
+    definitions: Sequence[Any] = ()
+    """The same, as they were given."""
     varies: bool = False
     """It has arguments that may differ from call to call: instructions, tools, a query or a budget."""
 
 
 def check_target(given: object, tools: object, session: str, log: RequestLog, varies: bool) -> Target:
-    if given not in FORMATS:
+    if not (isinstance(given, str) and given in FORMATS):
         raise InvalidInput(f"format must be one of {', '.join(FORMATS)}, not {quoted(given)}")
     name: Any = given
     if tools is not None and not isinstance(tools, list | tuple):
@@ -41,7 +39,7 @@ def check_target(given: object, tools: object, session: str, log: RequestLog, va
     except (TypeError, ValueError, RecursionError):  # SDK objects; or bad input, which `plain` names
         tools = plain(tools, "tools")
         text = json.dumps(tools, ensure_ascii=False)
-    return Target(name, session, log, printable(text), marks_of(tools), varies=True)
+    return Target(name, session, log, printable(text), tools, varies=True)
 
 
 def check_instructions(given: object) -> Instructions | None:

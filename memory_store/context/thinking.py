@@ -1,9 +1,9 @@
 """Which of Claude's thinking may be sent again.
 
-A thinking block is valid only behind the very system text, tools and messages that it was made behind.
-Anthropic refuses a request with one that isn't, and takes any request with thinking left out. So a
-client remembers a fingerprint of the last request that it handed out for a session, and stores it with
-the reply. Any client then sends the thinking for as long as its own request starts with that one.
+Anthropic rejects a thinking block if the system text, the tools or any message before it has changed, and
+accepts any request with the thinking left out. So a client remembers a fingerprint of the last request that
+it handed out for a session, and stores it with the reply. Any client then sends the thinking for as long as
+its own request starts with that one.
 """
 
 from collections import OrderedDict
@@ -16,20 +16,19 @@ import orjson
 from msgspec import Struct
 
 from memory_store.context.window import Window
-from memory_store.formats import Message
-from memory_store.formats.anthropic_request import signature_of, thinking_in
+from memory_store.formats import ASSISTANT, CALL, NO_THINKING, Message, signature_of, thinking_in
 
 _REMEMBERED = 20_000
 _NONE = range(0)
 
 
 class Basis(Struct, frozen=True):
-    """What is known of the requests that thinking was made behind. Redis has it in a session's state."""
+    """What is known of the requests that a session's thinking answered. It is in the session's state."""
 
     requests: str = ""
-    """Behind the newest thinking, as JSON: for each form, a `_Known`."""
+    """The request that the newest thinking answered, as JSON: for each form, a `_Known`."""
     from_transcript: int = 0
-    """How many messages' thinking was made behind the whole transcript and nothing else."""
+    """How many messages have thinking that answered the whole transcript and nothing else."""
 
 
 class Request(Struct, frozen=True):
@@ -49,7 +48,9 @@ class Request(Struct, frozen=True):
         """Of the request up to a line of the window."""
         window = self.window
         recalled = (self.recalled, self.recalled_at) if self.recalled and end > self.recalled_at else None
-        return checksum((self.head, recalled, window.seqs[:end], window.costs[:end], window.marks[:end]))
+        seqs = window.seqs[:end]
+        shortened = sorted(window.shortened.intersection(seqs)) if window.shortened else ()
+        return checksum((self.head, recalled, seqs, window.costs[:end], window.kinds[:end], shortened))
 
 
 def checksum(value: object) -> int:
@@ -68,8 +69,9 @@ class _Session:
     sent: dict[str, tuple[int, _Known | None]] = field(default_factory=dict)
     """In each form, the last request and the seq that it ended on.
 
-    If requests that differ ended there, a reply may be to any of them. The one behind earlier thinking then
-    stands in, which vouches for that and not for the reply.
+    If two different requests ended there, say one with a recall and one without, the reply may answer either.
+    The request that earlier thinking answered is then stored again. So that thinking is still sent, and the
+    reply's own is not.
     """
     is_altered: bool = False
     """A request was more or less than the transcript."""
@@ -116,7 +118,7 @@ class RequestLog:
         window, session = request.window, self._session(request.session)
         end = len(window.seqs)
         stale, earlier = _NONE, None
-        if window.may_have_thinking:
+        if not window.flags & NO_THINKING:
             earlier = _earlier(request, basis)
             stale = _stale_after(earlier, window) if earlier else _stale_now(request, basis, session)
         last = window.seqs[-1] if end else 0
@@ -124,20 +126,20 @@ class RequestLog:
         before = session.sent.get(request.form, sent)
         is_sole = is_final and (before[0] != last or before == sent)
         session.sent[request.form] = sent if is_sole else (last, earlier)
-        if stale or not (request.is_transcript and is_final) or window.marks != window.marks.lower():
+        if stale or not (request.is_transcript and is_final) or window.shortened:
             session.is_altered = True
         return stale
 
 
 def thinking_from(window: Window, start: int) -> Iterator[tuple[int, Message]]:
     """Each line that has thinking, from one on, and its first block."""
-    for index, message in enumerate(window.messages[start:], start):
-        if message.get("role") == "assistant" and (found := thinking_in(message)):
+    for index, kind in enumerate(window.kinds[start:], start):
+        if kind in (ASSISTANT, CALL) and (found := thinking_in(window.messages[index])):
             yield index, found[0]
 
 
 def _earlier(request: Request, basis: Basis) -> _Known | None:
-    """The request behind the newest thinking that has a known one, if this request goes on from it."""
+    """The request that was stored with the newest thinking, if this request starts with it."""
     try:
         end, fingerprint, start, stop = map(int, orjson.loads(basis.requests)[request.form])
     except (ValueError, LookupError, TypeError):
@@ -161,7 +163,7 @@ def _stale_now(request: Request, basis: Basis, session: _Session) -> range:
     if not request.is_transcript:
         return range(end) if next(thinking_from(window, 0), None) else _NONE
     thoughts = list(thinking_from(window, 0))
-    shortened = next((index for index, mark in enumerate(window.marks) if mark.isupper()), end)
+    shortened = next((index for index, seq in enumerate(window.seqs) if seq in window.shortened), end)
     highest = list(accumulate(window.seqs, max))  # above a line's own if a late result has moved ahead of it
     for index, block in thoughts:
         is_known = (

@@ -2,13 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from memory_store.formats import ASSISTANT, USER, Message, content_of, with_prefix
-from memory_store.formats.content import MESSAGE_ITEM
+from memory_store.formats import Message, content_of, with_prefix
 from memory_store.text import is_chinese
 
 PAUSE = timedelta(hours=1)
-BEARERS = (USER, ASSISTANT, MESSAGE_ITEM)
-"""The marks of the messages that can take text ahead of their own."""
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 

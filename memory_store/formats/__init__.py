@@ -1,37 +1,124 @@
-"""The messages of each provider. No other package looks inside a message: they use its `Content`.
+"""The messages of each provider. Other packages pass messages along, and ask this one what is in them.
 
-`chat`, `responses`, `anthropic` and `gemini` each check, read and write one provider's messages, in the
-terms of `parts`. `message` picks among them by shape, `size` counts, and `convert` writes a whole window.
+`base.Format` is the interface, which `openai`, `responses`, `anthropic` and `gemini` each implement for one
+provider. They read a message into `parts`, and write parts as their own messages. `registry` finds the format
+of a message, and `convert` writes a whole window for one provider.
 """
 
-from memory_store.formats.blocks import call_fields
-from memory_store.formats.chat import ROLES, is_simple
+from memory_store.formats.anthropic import ALTERNATING, AnthropicRequest
+from memory_store.formats.base import ROLES, Format
 from memory_store.formats.content import ASSISTANT, CALL, RESULT, SYSTEM, USER, Content, FormatName, Message
-from memory_store.formats.message import check_message, content_of, content_text, kind_of, sendable, text_of
-from memory_store.formats.parts import parse_arguments
-from memory_store.formats.rewrite import Rewrite, rewritten, rewritten_data, with_prefix
+from memory_store.formats.convert import Converted, convert
+from memory_store.formats.cost import FRAMING, REPLY_PRIMING, cost_of
+from memory_store.formats.message import (
+    check_message,
+    content_of,
+    content_text,
+    is_piece,
+    is_reasoning,
+    kind_of,
+    read,
+    sendable,
+    simple_length,
+    text_of,
+    without_reasoning,
+)
+from memory_store.formats.openai import OPTIONAL_FIELDS, call_fields, is_simple
+from memory_store.formats.parts import Call, parse_arguments
+from memory_store.formats.registry import FORMATS, fields_in, newest_format, recognize
+from memory_store.formats.rewrite import (
+    Rewrite,
+    missing_result,
+    rewritten,
+    rewritten_data,
+    takes_prefix,
+    with_prefix,
+    with_results_as_text,
+)
+from memory_store.formats.shorten import STUB_ABOVE, fair_share, shorten, stub, without_media
+from memory_store.formats.steps import (
+    ALL_FLAGS,
+    LASTING_FLAGS,
+    NO_THINKING,
+    READY_FOR,
+    WITHIN_STEP,
+    flags_of,
+    is_ready,
+    steps_of,
+)
+from memory_store.formats.system import (
+    check_text_parts,
+    joined_system,
+    split_system,
+    text_message,
+    with_paragraph,
+)
+from memory_store.formats.thinking import signature_of, thinking_in, without_thinking
 
 __all__ = [
+    "ALL_FLAGS",
+    "ALTERNATING",
     "ASSISTANT",
     "CALL",
+    "FORMATS",
+    "FRAMING",
+    "LASTING_FLAGS",
+    "NO_THINKING",
+    "OPTIONAL_FIELDS",
+    "READY_FOR",
+    "REPLY_PRIMING",
     "RESULT",
     "ROLES",
+    "STUB_ABOVE",
     "SYSTEM",
     "USER",
+    "WITHIN_STEP",
+    "AnthropicRequest",
+    "Call",
     "Content",
+    "Converted",
+    "Format",
     "FormatName",
     "Message",
     "Rewrite",
     "call_fields",
     "check_message",
+    "check_text_parts",
     "content_of",
     "content_text",
+    "convert",
+    "cost_of",
+    "fair_share",
+    "fields_in",
+    "flags_of",
+    "is_piece",
+    "is_ready",
+    "is_reasoning",
     "is_simple",
+    "joined_system",
     "kind_of",
+    "missing_result",
+    "newest_format",
     "parse_arguments",
+    "read",
+    "recognize",
     "rewritten",
     "rewritten_data",
     "sendable",
+    "shorten",
+    "signature_of",
+    "simple_length",
+    "split_system",
+    "steps_of",
+    "stub",
+    "takes_prefix",
+    "text_message",
     "text_of",
+    "thinking_in",
+    "with_paragraph",
     "with_prefix",
+    "with_results_as_text",
+    "without_media",
+    "without_reasoning",
+    "without_thinking",
 ]

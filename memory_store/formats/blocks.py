@@ -1,4 +1,4 @@
-"""Reading a message that has a role and content: the shape that chat, Responses and Anthropic share.
+"""Reading `content` that is text or a list of typed parts, as chat, Responses and Anthropic all have it.
 
 One reader serves all three, since gateways and frameworks mix their parts in one message. It never
 fails: a part that lacks what its type calls for is read as `Other`.
@@ -9,7 +9,6 @@ from typing import Any, Literal
 from memory_store.codec import dumps
 from memory_store.formats.content import Message
 from memory_store.formats.parts import (
-    LONGEST_NAME,
     NOTHING,
     Call,
     Media,
@@ -19,10 +18,11 @@ from memory_store.formats.parts import (
     Result,
     Slot,
     Text,
-    Turn,
+    expect,
     string,
     texts_in,
     with_payload,
+    without,
 )
 
 THINKING = frozenset(["thinking", "redacted_thinking"])
@@ -50,61 +50,29 @@ _MEDIA: dict[str, Literal["image", "audio", "video", "file"]] = {
 _PAYLOADS = ("url", "image_url", "file_url", "file_data", "data", "base64")
 
 
+def text_block(text: str) -> Message:
+    return {"type": "text", "text": text}
+
+
+def blocks_of(message: Message) -> list[Message]:
+    content = message.get("content")
+    return content if type(content) is list else []
+
+
 def is_server_result(kind: str) -> bool:
     """Whether a block of this type is the result of a tool that Anthropic runs."""
     return kind.endswith("_tool_result")
 
 
-def call_fields(call: Message) -> tuple[str, str]:
-    """The names of a chat tool call's body, and of the field in it that holds the arguments."""
-    return ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
-
-
-def read(message: Message) -> Turn:
-    role = message["role"]
-    parts = read_content(message, "content", role)
-    if len(message) > 2 or not parts:
-        parts = _with_other_fields(message, parts)
-    name = message.get("name")
-    speaker = " ".join(name[:LONGEST_NAME].split()) if isinstance(name, str) else ""
-    if role == "tool":
-        failed = message.get("is_error") is True
-        return Turn(role, [Result(message["tool_call_id"], parts, message, "", failed)], message, speaker)
-    turn = Turn("system" if role == "developer" else role, parts, message, speaker)
-    if role == "user" and turn.results:
-        turn.role = "tool"
-    return turn
-
-
-def _with_other_fields(message: Message, parts: list[Part]) -> list[Part]:
-    if not parts and (refusal := string(message, "refusal")):
-        parts = [Text(refusal, NOTHING, Slot(message, "refusal"))]
-    elif not parts and "parts" in message:  # as in the Vercel AI SDK
-        given = message["parts"] if isinstance(message["parts"], list) else []
-        parts = [_text(p, "text") for p in given if string(p, "text") and string(p, "type") in ("", "text")]
-    spoken = string(message.get("audio"), "transcript")
-    if spoken and not any(isinstance(part, Text) and spoken in part.text for part in parts):
-        parts.append(Text(spoken, NOTHING))
-    if given_calls := message.get("tool_calls"):
-        calls = [_chat_call(call) for call in given_calls]
-        if parts:  # a framework may hold a call both here and as a block
-            ids = {call.id for call in calls}
-            parts = [part for part in parts if not _repeats(part, ids)]
-        parts += calls
-    return parts
-
-
-def _repeats(part: Part, ids: set[str]) -> bool:
-    if isinstance(part, Other):
-        return string(part.source, "call_id") in ids - {""}
-    return isinstance(part, Call) and part.id in ids
-
-
-def _chat_call(call: Message) -> Call:
-    kind, field = call_fields(call)
-    body, is_custom = call[kind], kind == "custom"
-    slot = Slot(body, field, "text" if is_custom else "json")
-    return Call(call["id"], body["name"], body[field], call, (slot,), is_custom)
+def check_content(content: Any, role: str, place: str) -> None:
+    if isinstance(content, str) or (content is None and role in ("assistant", "tool")):
+        return
+    expect(content, list, place, "a string or a list of parts")
+    for index, part in enumerate(content):
+        expect(part, dict, f"{place}[{index}]", "a part object")
+        expect(part.get("type"), str, f"{place}[{index}].type", "a string")
+        if part["type"] == "text":
+            expect(part.get("text"), str, f"{place}[{index}].text", "a string")
 
 
 def read_content(holder: Message, field: str, role: str) -> list[Part]:
@@ -126,16 +94,14 @@ def read_block(block: Message, role: str) -> Part:
     if kind == "tool_use" and role == "assistant" and string(block, "name") and string(block, "id"):
         given = block.get("input") or {}
         arguments = given if isinstance(given, dict) else dumps(given)
-        return Call(block["id"], block["name"], arguments, block, (Slot(block, "input", "object"),))
+        slots = (Slot(block, "input", "object"),)
+        return Call("anthropic", block["id"], block["name"], arguments, block, slots)
     if kind == "tool_result" and role == "user" and string(block, "tool_use_id"):
         inner = read_content(block, "content", "tool")
-        return Result(block["tool_use_id"], inner, block, "", block.get("is_error") is True)
+        return Result("anthropic", block["tool_use_id"], inner, block, "", block.get("is_error") is True)
     field = "refusal" if kind == "refusal" else "text"
-    return _text(block, field) if isinstance(block.get(field), str) else Other(kind, block)
-
-
-def _text(block: Message, field: str) -> Text:
-    return Text(block[field], block, Slot(block, field))
+    text = block.get(field)
+    return Text(text, block, Slot(block, field)) if isinstance(text, str) else Other(kind, block)
 
 
 def _media(block: Message, kind: str) -> Media:
@@ -152,3 +118,38 @@ def _media(block: Message, kind: str) -> Media:
         media.media_type, media.texts = "text/plain", list(texts_in(body))
         return media
     return with_payload(media, next(filter(None, (string(fields, name) for name in _PAYLOADS)), ""))
+
+
+def with_whole_server_tools(messages: list[Message]) -> list[Message]:
+    """Drop a server tool's result if its call has left the window, and a call that was never answered."""
+    called, answered = set(), set()
+    running: set[str] = set()
+    for message in messages:
+        blocks = blocks_of(message)
+        if message["role"] == "user" and not (blocks and blocks[0]["type"] == "tool_result"):
+            running = set()
+        for block in blocks:
+            if block["type"] in SERVER_CALLS:
+                called.add(string(block, "id"))
+                running.add(string(block, "id"))
+            elif is_server_result(block["type"]) and string(block, "tool_use_id") in called:
+                answered.add(string(block, "tool_use_id"))
+    whole = answered | running
+
+    def mended(block: Message) -> Message | None:
+        if block["type"] in SERVER_CALLS or is_server_result(block["type"]):
+            return block if (string(block, "tool_use_id") or string(block, "id")) in whole else None
+        caller = string(block.get("caller"), "tool_id")
+        return without(block, "caller") if caller and caller not in whole else block
+
+    kept = []
+    for message in messages:
+        if not blocks_of(message):
+            kept.append(message)
+            continue
+        blocks = list(filter(None, map(mended, message["content"])))
+        while blocks and blocks[-1]["type"] in THINKING:
+            blocks.pop()
+        if blocks:
+            kept.append(message | {"content": blocks})
+    return kept

@@ -31,23 +31,7 @@ class Content(NamedTuple):
 
 
 USER, ASSISTANT, CALL, RESULT, SYSTEM = "u", "a", "c", "r", "s"
-"""A message's kind: the part that it plays in a round."""
-
-FOLLOWER = "f"
-"""In a window's kinds: a Responses item that goes on with the reply before it."""
-
-WITHIN_STEP = RESULT + FOLLOWER
-"""The kinds that no step starts with."""
-
-# The stores hold a mark for each message. For a chat message it is the kind. Calls and results of other
-# formats have letters of their own: the first release would look for chat's fields in a "c" or an "r".
-BLOCK_CALL, OTHER_RESULT = "k", "q"
-MESSAGE_ITEM, CALL_ITEM, OTHER_ITEM = "m", "n", "t"
-REPLY_ITEMS = MESSAGE_ITEM + CALL_ITEM + OTHER_ITEM
-
-KIND_OF_MARK = str.maketrans(
-    {BLOCK_CALL: CALL, CALL_ITEM: CALL, OTHER_RESULT: RESULT, MESSAGE_ITEM: ASSISTANT, OTHER_ITEM: ASSISTANT}
-)
-"""For `str.translate`."""
+"""A message's kind: the part that it plays in a round. The kinds of several messages make a string."""
 
 FormatName = Literal["openai", "responses", "anthropic", "gemini"]
+"""Each names a module of this package, whose `FORMAT` is a `Format`. Add a new provider at the end."""

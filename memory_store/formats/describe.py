@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from memory_store.formats import anthropic, chat, gemini, responses
-from memory_store.formats.content import FormatName, Message, Role
+from memory_store.formats.content import Message, Role
 from memory_store.formats.message import read
 from memory_store.formats.parts import Call, Media, Other, Part, Result, Text, string, words
 from memory_store.text import unescaped
@@ -76,20 +75,3 @@ def _file_id(source: Message) -> str:
     """What its provider calls an uploaded file."""
     found = (string(holder, name) for holder in (source, *source.values()) for name in _FILE_FIELDS)
     return next(filter(None, found), "")
-
-
-def format_of(messages: Sequence[Message]) -> FormatName:
-    """That of the newest message whose shape tells."""
-    for message in reversed(messages):
-        if gemini.is_content(message):
-            return "gemini"
-        if responses.is_item(message):
-            return "responses"
-        if message.get("tool_calls") or "tool_call_id" in message:
-            break
-        if chat.is_foreign(message):
-            if anthropic.takes(message):
-                return "anthropic"
-            if responses.takes(message):
-                return "responses"
-    return "openai"

@@ -8,19 +8,18 @@ import json
 import re
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import orjson
+from msgspec import Struct
 
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
-from memory_store.formats.content import Message, Role
+from memory_store.formats.content import FormatName, Message, Role
 
 NOTHING: Message = {}
 """The source of a part that has no JSON object of its own. Never changed."""
 
-NO_RESULT = "[no result was recorded for this call]"
 LONGEST_NAME = 256
 
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*?;base64,", re.IGNORECASE)
@@ -30,7 +29,7 @@ _READABLE = frozenset(["text", "content", "output", "stdout", "stderr", "logs", 
 _OPAQUE = frozenset(["thinking_blocks", "reasoning_details", "reasoning_items"])
 
 
-class Slot(NamedTuple):
+class Slot(Struct):
     """A place in a message whose value can be cut."""
 
     holder: Message
@@ -39,15 +38,13 @@ class Slot(NamedTuple):
     """What the place must hold: any text, the text of a JSON object, or an object."""
 
 
-@dataclass(slots=True)
-class Text:
+class Text(Struct):
     text: str
     source: Message
     slot: Slot | None = None
 
 
-@dataclass(slots=True)
-class Media:
+class Media(Struct):
     kind: Literal["image", "audio", "video", "file"]
     source: Message
     url: str = ""
@@ -65,8 +62,9 @@ class Media:
         return f"data:{self.media_type};base64,{self.data}" if self.data and self.media_type else self.url
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct):
+    format: FormatName
+    """Whose form of call it has, whatever the message around it."""
     id: str
     name: str
     arguments: str | Message
@@ -74,14 +72,16 @@ class Call:
     slots: Sequence[Slot] = ()
     is_custom: bool = False
     """Its arguments are free text."""
+    is_portable: bool = True
+    """Other providers can be sent it as a function call. If not, it keeps its id or is left out."""
 
     @property
     def arguments_text(self) -> str:
         return self.arguments if isinstance(self.arguments, str) else dumps(self.arguments)
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Struct):
+    format: FormatName
     id: str
     parts: "list[Part]"
     source: Message
@@ -97,13 +97,11 @@ class Result:
         return self.id == call.id
 
 
-@dataclass(slots=True)
-class Reasoning:
+class Reasoning(Struct):
     source: Message
 
 
-@dataclass(slots=True)
-class Other:
+class Other(Struct):
     """What only one provider understands, such as a tool that it runs itself."""
 
     label: str
@@ -117,8 +115,7 @@ class Other:
 Part = Text | Media | Call | Result | Reasoning | Other
 
 
-@dataclass(slots=True)
-class Turn:
+class Turn(Struct):
     role: Role
     parts: list[Part]
     source: Message
@@ -131,6 +128,11 @@ class Turn:
     @property
     def results(self) -> list[Result]:
         return [part for part in self.parts if type(part) is Result]
+
+    @property
+    def tool_formats(self) -> set[FormatName]:
+        """The formats that its calls and results have."""
+        return {part.format for part in self.parts if isinstance(part, Call | Result)}
 
 
 def walk(parts: Sequence[Part]) -> Iterator[Part]:
@@ -210,6 +212,11 @@ def string(holder: object, name: str) -> str:
 
 def without(fields: Message, *names: str) -> Message:
     return {name: value for name, value in fields.items() if name not in names}
+
+
+def present(fields: Message, *unwanted: str) -> Message:
+    """The fields that are neither null nor unwanted."""
+    return {name: value for name, value in fields.items() if value is not None and name not in unwanted}
 
 
 def clone(value: Any) -> Any:

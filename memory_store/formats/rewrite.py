@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from memory_store.codec import dumps
-from memory_store.formats import gemini
 from memory_store.formats.blocks import THINKING
-from memory_store.formats.content import Message
-from memory_store.formats.message import text_part
-from memory_store.formats.parts import is_opaque, string
+from memory_store.formats.content import ASSISTANT, USER, Message
+from memory_store.formats.message import kind_of, read
+from memory_store.formats.parts import Call, clone, is_opaque, string, words
+from memory_store.formats.registry import FORMATS, format_of, reader_of
 
 Rewrite = Callable[[str], str]
 
@@ -21,14 +21,38 @@ _TOOL_DATA = frozenset({"input", "args", "response"})
 """Objects whose keys are a tool's own, so that none of them can be passed over."""
 
 
+def takes_prefix(message: Message) -> bool:
+    """Whether this is a user's or assistant's message that can have text ahead of its own."""
+    return bool(reader_of(message).parts_field) and kind_of(message) in (USER, ASSISTANT)
+
+
 def with_prefix(message: Message, prefix: str) -> Message:
-    """A user's or assistant's message with text ahead of its own, though not ahead of its thinking."""
-    field = "parts" if gemini.is_content(message) else "content"
-    content = message.get(field) or ([] if field == "parts" else "")
+    """The message with text ahead of its own, though not ahead of its thinking."""
+    field = reader_of(message).parts_field
+    content = message.get(field) or ("" if field == "content" else [])
     if isinstance(content, str):
         return {**message, field: prefix + content}
     at = next((index for index, part in enumerate(content) if part.get("type") not in THINKING), len(content))
-    return {**message, field: [*content[:at], text_part(message, prefix), *content[at:]]}
+    return {**message, field: [*content[:at], _text_part(message, prefix), *content[at:]]}
+
+
+def with_results_as_text(message: Message, positions: list[int]) -> Message:
+    """A copy in which the results at these positions, which have no call, are plain text after the others."""
+    copy: Message = clone(message)
+    results, field = read(copy).results, reader_of(copy).parts_field
+    orphans = [results[position] for position in positions]
+    texts = [_text_part(copy, f"[tool result] {words(result.parts)}") for result in orphans]
+    copy[field] = [part for part in copy[field] if not any(part is r.source for r in orphans)] + texts
+    return copy
+
+
+def missing_result(call: Call) -> Message:
+    """A message that stands for the result of a call that got none, in the call's format."""
+    return FORMATS[call.format].result_for(call, "[no result was recorded for this call]")
+
+
+def _text_part(message: Message, text: str) -> Message:
+    return format_of(message).text_part(text, message.get("role", ""))
 
 
 def rewritten(value: Any, rewrite: Rewrite) -> Any:

@@ -71,7 +71,7 @@ class Sent:
         layout, lines = lines_of(context)
         self._here, self._verbatim = ids[""], context.coverage.verbatim if context.coverage else []
         opening = next(
-            (line.seq for line in layout.stored if line.mark == OPENING and layout.shows_stored), 0
+            (line.seq for line in layout.stored if line.kind == OPENING and layout.shows_stored), 0
         )
         self.rows = [
             Row("pins", _plain("system", text), opening if name == STORED else 0, name)
@@ -81,7 +81,7 @@ class Sent:
             self.rows.append(Row("memory", _plain(layout.view.policy.memory_role, context.summary)))
         self.recalled: dict[tuple[str, int], list[Quoted]] = {}
         """By session id and seq."""
-        left_out = set(map(id, layout.converted.left_out)) if layout.converted else ()
+        left_out = set(map(id, layout.converted.left_out))
         for line in lines:
             if line.seq == RECALLED:
                 self.rows.append(Row("recalled", describe(line.message)))

@@ -11,7 +11,8 @@ from memory_store.codec import dumps, loads
 from memory_store.context.result import Context
 from memory_store.context.target import Target
 from memory_store.errors import BudgetTooSmall, MemoryStoreError
-from memory_store.formats.describe import describe, format_of, readable_json
+from memory_store.formats import newest_format
+from memory_store.formats.describe import describe, readable_json
 from memory_store.inspector.cuts import cut_by_recall, cut_by_shortening
 from memory_store.inspector.sent import Searchable, Sent, source_of, sources_of
 from memory_store.messages.stored import StoredMessage
@@ -90,7 +91,7 @@ async def _context(
 ) -> tuple[Context, str | None]:
     """In the format of the newest messages. If the budget has no room: one with no limit, and why."""
     view, degraded = await reader.view(caller)
-    target = Target(format_of([message for message in view.window.messages if message]))
+    target = Target(newest_format([message for message in view.window.messages if message]))
     lay_out = partial(fill, view, view.policy.max_tokens, None, target)
     try:
         if not look.query:

@@ -7,9 +7,7 @@ from agents.run_config import CallModelData
 
 from memory_store.codec import dumps
 from memory_store.context.window import Line
-from memory_store.formats import Content, Message, content_of, sendable
-from memory_store.formats.message import mark_of
-from memory_store.messages.cost import cost_of
+from memory_store.formats import Content, Message, content_of, cost_of, kind_of, sendable
 
 
 async def definitions(data: CallModelData[Any]) -> list[Message]:
@@ -72,6 +70,6 @@ class LineMaker:
         for seq, item in enumerate(map(sendable, items), first):
             key = hash((encoding, dumps(item)))
             costs[key] = self._costs.get(key) or cost_of(item, encoding)
-            lines.append(Line(seq, costs[key], mark_of(item), item))
+            lines.append(Line(seq, costs[key], kind_of(item), item))
         self._costs = costs
         return lines

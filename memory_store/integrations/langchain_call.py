@@ -9,8 +9,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from memory_store.context.result import Context
-from memory_store.formats import content_text
-from memory_store.formats.anthropic_request import without_thinking
+from memory_store.formats import content_text, without_thinking
 from memory_store.integrations.langchain_messages import from_langchain, to_langchain
 from memory_store.integrations.langchain_steps import with_whole_steps
 

@@ -23,7 +23,7 @@ from langchain_core.messages.tool import invalid_tool_call, tool_call
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
 from memory_store.formats import Message, call_fields, parse_arguments
-from memory_store.formats.chat import is_foreign
+from memory_store.formats.openai import is_foreign
 from memory_store.formats.parts import string
 
 _ROLES = {HumanMessage: "user", AIMessage: "assistant", ToolMessage: "tool", SystemMessage: "system"}

@@ -6,8 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 
 from memory_store.formats import Message
-from memory_store.formats.anthropic_request import with_whole_server_tools
-from memory_store.formats.blocks import SERVER_CALLS, is_server_result
+from memory_store.formats.blocks import SERVER_CALLS, is_server_result, with_whole_server_tools
 
 _ORIGINAL = "langchain_block"
 

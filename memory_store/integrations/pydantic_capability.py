@@ -30,8 +30,7 @@ from memory_store.checks import check_number
 from memory_store.client import Memory
 from memory_store.codec import hash_id
 from memory_store.errors import InvalidInput
-from memory_store.formats import Message, check_message
-from memory_store.formats.anthropic_request import without_thinking
+from memory_store.formats import Message, check_message, without_thinking
 from memory_store.integrations.common import Session, check_memory, uninterrupted, warn_if_degraded
 from memory_store.integrations.pydantic_messages import Piece, from_part, to_messages
 from memory_store.integrations.pydantic_replies import dump, from_response

@@ -6,7 +6,6 @@ from typing import Any
 
 from memory_store.codec import loads
 from memory_store.formats import Content, Message, content_of
-from memory_store.formats.content import KIND_OF_MARK
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -40,13 +39,6 @@ class StoredMessage:
     importance: float = 1.0
     idempotency_hash: str | None = None
     """Hash of the idempotency key of its append."""
-    mark: str = ""
-    """The letter that the stores hold for `kind`. Given as `kind`, it is moved here."""
-
-    def __post_init__(self) -> None:
-        if not self.mark:
-            self.mark = self.kind
-            self.kind = self.mark.translate(KIND_OF_MARK)
 
     @property
     def size(self) -> int:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.errors import Unavailable
-from memory_store.formats import ASSISTANT, text_of
-from memory_store.messages.cost import FRAMING, REPLY_PRIMING
+from memory_store.formats import ASSISTANT, FRAMING, REPLY_PRIMING, text_of
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.intent import Intent, intent_of
 from memory_store.search.loaded import LoadedIndex
@@ -38,9 +37,7 @@ class Ask(NamedTuple):
 def _last_hidden(layout: Layout) -> int:
     """The highest seq that the layout doesn't show in full, or 0."""
     window = layout.window
-    shown = {*window.seqs, *(line.seq for line in layout.stored)}
-    if not window.marks.islower():
-        shown -= {seq for seq, mark in zip(window.seqs, window.marks, strict=True) if mark.isupper()}
+    shown = {*window.seqs, *(line.seq for line in layout.stored)} - window.shortened
     seq = layout.view.last or 0
     while seq and seq in shown:
         seq -= 1
@@ -119,9 +116,7 @@ async def recall(
         if other.tokens + tokens > budget:
             return None
         seqs = corpus.seqs[rest[corpus.session[rest] == here]].tolist()
-        return Context(
-            other, degraded, Recalled({"role": "user", "content": quoter.render(rest)}, tokens, seqs)
-        )
+        return Context(other, degraded, Recalled(quoter.render(rest), tokens, seqs))
 
     # The plain layout comes first: it keeps the prefix that providers have cached.
     context = beside(plain)

@@ -15,7 +15,7 @@ from memory_store import checks, large_json
 from memory_store.codec import dumps, hash_id
 from memory_store.context.bulk import MAX_WINDOW_BYTES
 from memory_store.context.thinking import Basis
-from memory_store.context.timestamps import BEARERS, PAUSE, marked
+from memory_store.context.timestamps import PAUSE, marked
 from memory_store.context.window import encode_line
 from memory_store.errors import (
     BacklogFull,
@@ -30,14 +30,16 @@ from memory_store.formats import (
     Message,
     Rewrite,
     check_message,
+    cost_of,
     is_simple,
+    kind_of,
     rewritten,
     rewritten_data,
     sendable,
+    simple_length,
+    takes_prefix,
 )
-from memory_store.formats.message import mark_of
 from memory_store.large_json import SMALL
-from memory_store.messages.cost import cost_of
 from memory_store.messages.stored import microseconds, moment
 from memory_store.policy import named_user_memory
 from memory_store.session.rebuild import rebuild_for
@@ -146,7 +148,8 @@ def is_small(messages: object, metadata: object) -> bool:
         return large_json.is_small((messages, metadata))
     size = 0
     for message in messages:
-        size += len(message["content"]) if is_simple(message) else large_json.measure(message, SMALL).size
+        length = simple_length(message)
+        size += large_json.measure(message, SMALL).size if length is None else length
         if size > SMALL:
             return False
     return True
@@ -262,14 +265,14 @@ def _count(
         if index in deleted:
             continue
         sent = sendable(message)
-        mark, cost = mark_of(sent), cost_of(sent, batch.encoding)
-        batch.messages.append((index, mark, cost, text))
-        if resumed and mark in BEARERS:
+        kind, cost = kind_of(sent), cost_of(sent, batch.encoding)
+        batch.messages.append((index, kind, cost, text))
+        if resumed and takes_prefix(sent):
             sent, resumed = marked(sent, *resumed), None
             cost = cost_of(sent, batch.encoding)
-        lines.append(encode_line(cost, mark, sent))
+        lines.append(encode_line(cost, kind, sent))
         tokens += cost
-        rounds += mark == USER
+        rounds += kind == USER
     return batch.body(), lines, tokens, rounds
 
 

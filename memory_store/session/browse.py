@@ -13,7 +13,6 @@ from memory_store.checks import MAX_APPEND_BYTES, check_number
 from memory_store.codec import loads
 from memory_store.errors import InvalidInput
 from memory_store.formats import USER
-from memory_store.formats.content import KIND_OF_MARK
 from memory_store.messages.stored import Entry, StoredMessage, moment
 from memory_store.names import UserRef
 from memory_store.policy import Policy, stored_policy
@@ -178,8 +177,7 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
     counts: Counter[str] = Counter()
     by_role: Counter[str] = Counter()
     totals = await stores.messages.totals(doc, transcript.archived)
-    for mark, (messages, tokens) in (*totals.items(), *((r.kind, (1, r.tokens)) for r in transcript.pending)):
-        kind = mark.translate(KIND_OF_MARK)
+    for kind, (messages, tokens) in (*totals.items(), *((r.kind, (1, r.tokens)) for r in transcript.pending)):
         counts[kind] += messages
         by_role[_ROLES[kind]] += tokens
     record = doc.notes()

@@ -9,10 +9,9 @@ from memory_store.context.budget import Load, memory_cap
 from memory_store.context.header import ContextHeader
 from memory_store.context.kept import set_aside
 from memory_store.context.pairing import paired
-from memory_store.context.system_message import NO_NOTES, leading_messages, system_message
+from memory_store.context.system_message import NO_NOTES, head_of, system_message
 from memory_store.context.window import Window
-from memory_store.formats import USER
-from memory_store.messages.cost import FRAMING, REPLY_PRIMING
+from memory_store.formats import FRAMING, REPLY_PRIMING, USER
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_store.policy import Policy
@@ -41,7 +40,7 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
     stored, talk = window.split()
     kept, rest = set_aside(paired(talk, encoding), policy.keep_tools)
     pinned = (
-        leading_messages(system_message(stored, pins, None), NO_NOTES, policy.memory_role, encoding)[1]
+        head_of(system_message(stored, pins, None), NO_NOTES, policy.memory_role, encoding).tokens
         + REPLY_PRIMING
     )
     pinned += min(sum(line.tokens for line in kept), Load(pinned, 0, 0, 0, 0).room(policy) // 2)

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from memory_store import ranges
 from memory_store.codec import loads
-from memory_store.formats import sendable
-from memory_store.messages.cost import cost_of
+from memory_store.formats import cost_of, sendable
 from memory_store.names import UserRef
 from memory_store.policy import stored_policy
 from memory_store.session.phases import Phase, phase_of

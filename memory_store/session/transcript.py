@@ -13,14 +13,24 @@ from memory_store.context.bulk import MAX_WINDOW_BYTES, within_bytes
 from memory_store.context.kept import newest_results
 from memory_store.context.pairing import paired
 from memory_store.context.select import trim
-from memory_store.context.timestamps import BEARERS, PAUSE, marked
+from memory_store.context.timestamps import PAUSE, marked
 from memory_store.context.window import COPY, OPENING, Line, Window
-from memory_store.formats import ASSISTANT, CALL, RESULT, SYSTEM, USER, sendable
-from memory_store.formats.content import REPLY_ITEMS
-from memory_store.formats.responses import is_reasoning, without_reasoning
-from memory_store.formats.size import without_media
-from memory_store.messages.cost import cost_of
-from memory_store.messages.shorten import STUB_ABOVE, stub
+from memory_store.formats import (
+    ASSISTANT,
+    CALL,
+    RESULT,
+    STUB_ABOVE,
+    SYSTEM,
+    USER,
+    cost_of,
+    is_piece,
+    is_reasoning,
+    sendable,
+    stub,
+    takes_prefix,
+    without_media,
+    without_reasoning,
+)
 from memory_store.messages.stored import StoredMessage
 from memory_store.policy import Policy
 from memory_store.storage.mongo.documents import SessionDoc
@@ -153,7 +163,7 @@ class Transcript:
                 row = lighter  # noqa: PLW2901
                 lightened.add(row.seq)
             if (total > max_tokens or size > 2 * MAX_WINDOW_BYTES) and row.kind != RESULT:
-                rows += await self._reply(row, first) if _is_item(row) else [row]
+                rows += await self._reply(row, first) if _is_piece(row) else [row]
                 cut = rows[-1].seq - 1 if rows[-1].seq > first else cut
                 break
             rows.append(row)
@@ -179,7 +189,7 @@ class Transcript:
                     lines.append(Line(row.seq, 0, COPY, {}))
                 elif line := _line(row, is_stub(row), row.seq in broken, pauses.get(row.seq), encoding):
                     if row.seq in lightened:
-                        line = Line(row.seq, cost_of(line.message, encoding), line.mark.upper(), line.message)
+                        line = line._replace(tokens=cost_of(line.message, encoding), is_shortened=True)
                     lines.append(line)
             window = trim(Window.of(lines, cut), policy, encoding)
             return within_bytes(window, encoding) if _BYTES_A_CHARACTER * size > MAX_WINDOW_BYTES else window
@@ -206,30 +216,32 @@ class Transcript:
                 if before and follows
                 else await self.said_before(first.seq, but_not=first.received)
             )
-            bearer = next((row for row in appended if row.mark in BEARERS), None)
-            if bearer and last_said and first.said - last_said >= PAUSE:
-                pauses[bearer.seq] = first.said - last_said
+            pause = first.said - last_said if last_said else timedelta()
+            if pause >= PAUSE and (
+                bearer := next((row for row in appended if takes_prefix(row.message)), None)
+            ):
+                pauses[bearer.seq] = pause
             before = appended[-1]
         return pauses
 
     async def _reply(self, last: StoredMessage, first: int) -> list[StoredMessage]:
-        """A Responses item and those before it in its reply, newest first."""
+        """A piece of a reply and the pieces before it, newest first."""
         rows = [last]
         async for row in self.scan(max(first, last.seq - _STEP), last.seq - 1, reverse=True, page=8):
-            if not _is_item(row):
+            if not _is_piece(row):
                 break
             rows.append(row)
         return rows
 
     async def _broken_replies(self, rows: list[StoredMessage]) -> set[int]:
-        """Seqs of the Responses items whose reasoning may have been erased or folded without them."""
+        """Seqs of the pieces of replies whose reasoning may have been erased or folded without them."""
         broken: set[int] = set()
         before = 0
         for row in rows:
-            if _is_item(row) and not is_reasoning(row.message):
+            if _is_piece(row) and not is_reasoning(row.message):
                 if row.seq - 1 != before:
                     missing = [other async for other in self.scan(row.seq - 1, row.seq - 1)]
-                    is_broken = not missing or _is_item(missing[0])
+                    is_broken = not missing or _is_piece(missing[0])
                 else:
                     is_broken = before in broken
                 if is_broken:
@@ -246,7 +258,7 @@ class Transcript:
                 if call.kind != CALL:
                     continue
                 near = {row.seq: row async for row in self.scan(max(call.seq - _STEP, 1), call.seq + _STEP)}
-                lines = (Line(row.seq, 0, row.mark, sendable(row.message)) for row in near.values())
+                lines = (Line(row.seq, 0, row.kind, sendable(row.message)) for row in near.values())
                 window = paired(Window.of(lines, 0), encoding)
                 if found := next(newest_results(window, [tool]), None):
                     rows += [near[seq] for i in found[0] if (seq := window.seqs[i])]
@@ -265,8 +277,8 @@ async def _without_media(row: StoredMessage) -> StoredMessage | None:
     return lighten() if len(row.json) <= _SMALL else await asyncio.to_thread(lighten)
 
 
-def _is_item(row: StoredMessage) -> bool:
-    return row.mark in REPLY_ITEMS
+def _is_piece(row: StoredMessage) -> bool:
+    return row.kind in (ASSISTANT, CALL) and is_piece(row.message)
 
 
 def _line(
@@ -275,12 +287,12 @@ def _line(
     message = sendable(row.message)
     if is_stub:
         message = stub(message, row.seq)
-        return Line(row.seq, cost_of(message, encoding), row.mark.upper(), message)
+        return Line(row.seq, cost_of(message, encoding), row.kind, message, is_shortened=True)
     if is_broken:
         if (item := without_reasoning(message)) is None:
             return None
         message = item
     if pause:
         message = marked(message, row.said, pause)
-        return Line(row.seq, cost_of(message, encoding), row.mark, message)
-    return Line(row.seq, row.tokens, row.mark, message)
+        return Line(row.seq, cost_of(message, encoding), row.kind, message)
+    return Line(row.seq, row.tokens, row.kind, message)

@@ -1,4 +1,4 @@
-"""The quick ways through a read give exactly what the long way gives."""
+"""A window whose flags let it skip pairing and conversion gives exactly what it would give without them."""
 
 import random
 
@@ -12,12 +12,9 @@ from memory_store.context.result import Context
 from memory_store.context.target import Target
 from memory_store.context.thinking import Basis
 from memory_store.context.window import Line, Window
-from memory_store.formats import check_message, sendable, usual
-from memory_store.formats.anthropic_request import thinking_in
-from memory_store.formats.message import mark_of
+from memory_store.formats import FORMATS as PROVIDERS
+from memory_store.formats import check_message, cost_of, kind_of, sendable, thinking_in
 from memory_store.formats.parts import clone
-from memory_store.formats.size import cost_of
-from memory_store.formats.traits import TRAIT_OF
 from tests.formats.talk import FORMATS, SPEAKS, conversation, tool_round
 
 ENCODING = "o200k_base"
@@ -58,15 +55,15 @@ def with_one_change(rng, messages):
 
 def window_of(messages):
     sent = [sendable(check_message(message, "message")) for message in messages]
-    lines = [Line(seq, cost_of(each, ENCODING), mark_of(each), each) for seq, each in enumerate(sent, 1)]
+    lines = [Line(seq, cost_of(each, ENCODING), kind_of(each), each) for seq, each in enumerate(sent, 1)]
     return Window.of(lines, 0).encode()
 
 
-def outcomes(raw, budget, keep_traits):
+def outcomes(raw, budget, keep_flags):
     for name in FORMATS:
-        window = Window.decode(raw, 0, ENCODING)
+        window = Window.decode(raw, 0)
         basis = Basis("", sum(bool(thinking_in(message)) for message in window.messages))
-        window = window if keep_traits else replace(window, traits=0)
+        window = window if keep_flags else replace(window, flags=0)
         view = View(Policy(), ENCODING, ContextHeader(), window, len(window.seqs), 0, basis)
         context = Context(lay_out(view, budget, None, 0, target=Target(name)), [])
         yield name, context.request, context.tokens, context.coverage, context.to_anthropic()
@@ -77,12 +74,9 @@ def assert_same_both_ways(messages, budget=100_000):
         raw = window_of(messages)
     except InvalidInput:
         return
-    quick = list(outcomes(raw, budget, keep_traits=True))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(usual, "read_step", lambda *_: None)
-        patch.setattr(usual, "write_texts", lambda given, _, __, otherwise: list(map(otherwise, given)))
-        for one, other in zip(quick, outcomes(raw, budget, keep_traits=False), strict=True):
-            assert one == other, messages
+    quick = list(outcomes(raw, budget, keep_flags=True))
+    for one, other in zip(quick, outcomes(raw, budget, keep_flags=False), strict=True):
+        assert one == other, messages
 
 
 def usual_talk(name, thought):
@@ -113,11 +107,9 @@ def test_random_conversations(names):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_usual_talk_is_never_taken_apart(name, monkeypatch):
-    raw = window_of(usual_talk(name, 40))
-    window = Window.decode(raw, 0, ENCODING)
-    assert window.traits & TRAIT_OF[name]
-    monkeypatch.delattr("memory_store.formats.convert.read")
+def test_usual_talk_is_not_read_in_the_format_that_it_was_stored_in(name, monkeypatch):
+    window = Window.decode(window_of(usual_talk(name, 40)), 0)
+    for provider in PROVIDERS.values():
+        monkeypatch.setattr(provider, "read", None)
     view = View(Policy(), ENCODING, ContextHeader(), window, len(window.seqs), 0)
-    for other in FORMATS:
-        assert len(lay_out(view, 8000, None, 0, target=Target(other)).window.seqs) == len(window.seqs)
+    assert lay_out(view, 8000, None, 0, target=Target(name)).converted.messages == window.messages

@@ -28,7 +28,10 @@ def window(lines, through, stubbed):
     lead = [line for line in lines if line[0] <= through and line[2] == "u"][-1:]
     kept = [line for line in lines if line[0] > through]
     kept = kept if kept[0][2] == "u" else lead + kept
-    stubs = [(s, 12, "R", {}) if k == "r" and c > 100 and s <= stubbed else (s, c, k, {}) for s, c, k in kept]
+    stubs = [
+        (s, 12, k, {}, True) if k == "r" and c > 100 and s <= stubbed else (s, c, k, {}, False)
+        for s, c, k in kept
+    ]
     return Window.of(stubs, through)
 
 

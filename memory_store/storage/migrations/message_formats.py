@@ -13,11 +13,9 @@ from typing import Any
 from pymongo import UpdateOne
 
 from memory_store.codec import loads
-from memory_store.context.window import COPY, OPENING, encode_line
+from memory_store.context.window import COPY, OPENING, Line
 from memory_store.errors import Damaged
-from memory_store.formats import Message, sendable
-from memory_store.formats.message import mark_of
-from memory_store.messages.cost import cost_of
+from memory_store.formats import Message, cost_of, kind_of, sendable
 from memory_store.policy import stored_policy
 from memory_store.storage.migrations.appends import ENCODING, MESSAGES
 from memory_store.storage.migrations.step import MALFORMED, Database, LiveSession
@@ -42,7 +40,7 @@ def _corrected(text: str, tokens: int, stored_format: int, encoding: str) -> tup
     message = loads(text)
     sent = sendable(message)
     is_recounted = stored_format == 1 and _may_be_miscounted(message)
-    return mark_of(sent), cost_of(sent, encoding) if is_recounted else tokens
+    return kind_of(sent), cost_of(sent, encoding) if is_recounted else tokens
 
 
 def correct_append(append: list[Any]) -> None:
@@ -87,10 +85,13 @@ def _corrections(rows: list[Document], encoding: str) -> list[UpdateOne]:
 
 
 def rewrite_window(session: LiveSession) -> None:
-    """A line used to be `,seq,cost,"kind",message`, and the second release put its flags in white space."""
+    """A line used to be `,seq,cost,"kind",message`, with the kind in upper case if it was shortened.
+
+    The second release put its flags in white space, and had more kinds for other formats than chat.
+    """
     lines = []
     for line in session.window.split(b"\n")[:-1]:
-        seq, cost, mark, message = loads(f"[{line[1:].decode()}]")
+        seq, cost, letter, message = loads(f"[{line[1:].decode()}]")
         if (
             message
             and not line.endswith((b" ", b"\r"))
@@ -98,9 +99,8 @@ def rewrite_window(session: LiveSession) -> None:
         ):
             message = sendable(message)
             cost = cost_of(message, session.state["encoding"])
-        if mark not in (OPENING, COPY):
-            mark = mark_of(message).upper() if mark.isupper() else mark_of(message)
-        lines.append(b",%d%s" % (seq, encode_line(cost, mark, message)))
+        kind = letter if letter in (OPENING, COPY) else kind_of(message)
+        lines.append(Line(seq, cost, kind, message, is_shortened=letter.isupper()).encode())
     session.window = b"".join(lines)
 
 

@@ -228,7 +228,7 @@ def _document(doc: SessionDoc, row: StoredMessage) -> Document:
         "session": doc.key,
         "life": doc.generation,
         "seq": row.seq,
-        "kind": row.mark,
+        "kind": row.kind,
         "tokens": row.tokens,
         "json": row.json,
         "received": row.received,

@@ -35,7 +35,7 @@ class Batch(Struct):
     metadata: str | None
     importance: float
     messages: list[tuple[int, str, int, str]]
-    """For each: its index in the append, mark, tokens and JSON."""
+    """For each: its index in the append, kind, tokens and JSON."""
     received: int = 0
     """The stamp."""
     agent: str = ""

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 from memory_store import tokens
 from memory_store.context.select import step_start
-from memory_store.context.window import kinds_of
-from memory_store.formats import SYSTEM
-from memory_store.formats.content import WITHIN_STEP
+from memory_store.formats import SYSTEM, WITHIN_STEP, steps_of
 from memory_store.messages.stored import StoredMessage
 from memory_store.session.transcript import Transcript
 from memory_worker.compaction.message_text import MessageText, read
@@ -43,9 +41,9 @@ async def next_batch(
             beyond = row
             break
         rows.append(row)
-    kinds = kinds_of("".join(row.mark for row in (*rows, beyond) if row))
-    between_steps = beyond is None or kinds[-1] not in WITHIN_STEP
-    if not between_steps and (start := step_start(kinds, len(rows))):
+    steps = await asyncio.to_thread(_steps_of, [*rows, beyond]) if beyond else ""
+    between_steps = not steps.endswith(WITHIN_STEP)
+    if not between_steps and (start := step_start(steps, len(rows))):
         beyond, rows, between_steps = rows[start], rows[:start], True
 
     def build() -> Batch:
@@ -61,6 +59,10 @@ async def next_batch(
         return Batch(shown, whole, beyond.seq - 1, between_steps=between_steps)
 
     return await asyncio.to_thread(build)
+
+
+def _steps_of(rows: list[StoredMessage]) -> str:
+    return steps_of("".join(row.kind for row in rows), [row.message for row in rows])
 
 
 def piece_of(text: str, limit: int, encoding: str) -> str:

@@ -7,8 +7,7 @@ from memory_store.context.budget import Load, memory_cap
 from memory_store.context.kept import set_aside
 from memory_store.context.select import lead, newest_step, start_within, step_start
 from memory_store.context.window import Window
-from memory_store.formats import RESULT, USER
-from memory_store.messages.cost import FRAMING
+from memory_store.formats import FRAMING, RESULT, USER
 from memory_store.policy import Policy
 
 _TARGET = 0.6
@@ -28,8 +27,8 @@ def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
     Planning again on the outcome changes nothing, so compactions never loop.
     """
     lean = set_aside(lean, policy.keep_tools)[1]
-    kinds = lean.kinds
-    if not kinds:
+    steps = lean.steps
+    if not steps:
         return Plan(lean.cut)
     room = load.room(policy)
     memory = memory_cap(policy, room) + FRAMING
@@ -42,17 +41,17 @@ def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
     ]
 
     # The model has yet to answer the newest results. They stay, but will be stubs soon: no cause to fold.
-    newest = newest_step(kinds)
-    fresh = _fresh(full, kinds, target // 2)
+    newest = newest_step(steps)
+    fresh = _fresh(full, steps, target // 2)
     costs = [*lean.costs[:fresh], *full[fresh:]]
     spare = max(sum(full[newest:]) - max(sum(lean.costs[newest:]), target // 2), 0)
     limit = min(target + spare, room - memory)
     folds = sum(costs) > limit or load.over_count(policy)
-    start = _start(costs, kinds, limit, min(trigger + spare, room - memory), policy) if folds else 0
-    if start and lead(kinds, start) == [start - 1]:
+    start = _start(costs, steps, limit, min(trigger + spare, room - memory), policy) if folds else 0
+    if start and lead(steps, start) == [start - 1]:
         start -= 1  # it would stay in the window anyway
 
-    kept = [*lead(kinds, start), *range(start, len(kinds))]
+    kept = [*lead(steps, start), *range(start, len(steps))]
     excess, stubbed = sum(full[i] for i in kept) - min(target, limit), 0
     for index in range(start, fresh):
         if excess > 0 and full[index] > lean.costs[index]:
@@ -62,37 +61,37 @@ def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
     return Plan(max(through, lean.cut), stubbed)
 
 
-def _fresh(costs: list[int], kinds: str, room: int) -> int:
+def _fresh(costs: list[int], steps: str, room: int) -> int:
     """Where the newest steps start that fit the room. The very newest always does."""
-    start = newest_step(kinds)
+    start = newest_step(steps)
     room -= sum(costs[start:])
-    while start and (room := room - sum(costs[step_start(kinds, start - 1) : start])) >= 0:
-        start = step_start(kinds, start - 1)
+    while start and (room := room - sum(costs[step_start(steps, start - 1) : start])) >= 0:
+        start = step_start(steps, start - 1)
     return start
 
 
-def _start(costs: list[int], kinds: str, target: int, most: int, policy: Policy) -> int:
+def _start(costs: list[int], steps: str, target: int, most: int, policy: Policy) -> int:
     """The first message that stays."""
-    rounds = [index for index, kind in enumerate(kinds) if kind == USER]
-    first = _start_by_count(kinds, rounds, policy)
+    rounds = [index for index, kind in enumerate(steps) if kind == USER]
+    first = _start_by_count(steps, rounds, policy)
     if policy.strategy == "summary":
         target = min(target, sum(costs) // 2)
-    start = start_within(costs, kinds, target, first)
+    start = start_within(costs, steps, target, first)
     if whole := [index for index in rounds[:-1] if index >= start]:
         return whole[0]
     # Little fits. The newest round, and the reply that its user message answers, may go past the target.
-    for index in (step_start(kinds, max(rounds[-1] - 1, 0)), rounds[-1]) if rounds else ():
-        if first <= index < start and sum(costs[i] for i in lead(kinds, index)) + sum(costs[index:]) <= most:
+    for index in (step_start(steps, max(rounds[-1] - 1, 0)), rounds[-1]) if rounds else ():
+        if first <= index < start and sum(costs[i] for i in lead(steps, index)) + sum(costs[index:]) <= most:
             return index
     return start
 
 
-def _start_by_count(kinds: str, rounds: list[int], policy: Policy) -> int:
+def _start_by_count(steps: str, rounds: list[int], policy: Policy) -> int:
     keep = policy.keep_rounds if policy.strategy == "hybrid" else len(rounds)
     if policy.max_rounds and keep >= policy.max_rounds:
         keep = max(min(keep, (policy.max_rounds + 1) // 2), 1)
     start = rounds[-keep] if 0 < keep < len(rounds) else 0
-    if policy.max_messages and len(kinds) - start > policy.max_messages - 2:
-        start = start_within([1] * len(kinds), kinds, (policy.max_messages + 1) // 2, start)
+    if policy.max_messages and len(steps) - start > policy.max_messages - 2:
+        start = start_within([1] * len(steps), steps, (policy.max_messages + 1) // 2, start)
         start = next((index for index in rounds if index >= start), start)
     return start

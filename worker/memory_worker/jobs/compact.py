@@ -4,9 +4,8 @@ import asyncio
 
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.pairing import paired
-from memory_store.formats import ASSISTANT, RESULT
+from memory_store.formats import ASSISTANT, RESULT, STUB_ABOVE
 from memory_store.language.secrets import REDACTED
-from memory_store.messages.shorten import STUB_ABOVE
 from memory_store.notes.erase import without_provisional
 from memory_store.notes.record import Record
 from memory_store.session.phases import phase_of

@@ -21,8 +21,7 @@ from typer import style
 
 from memory_settings.summarizing import Summarizing
 from memory_store import Context, Memory, Policy, ranges
-from memory_store.formats import content_of, sendable, text_of
-from memory_store.messages.cost import REPLY_PRIMING, cost_of
+from memory_store.formats import REPLY_PRIMING, content_of, cost_of, sendable, text_of
 from memory_worker.cli.connect import load_settings
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.importing import read_file
