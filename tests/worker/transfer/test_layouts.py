@@ -6,15 +6,11 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from memory_store.service import Record
+from memory_worker.cli.importing import read_file
 from memory_worker.cli.output import json_line
 from memory_worker.transfer.export import to_record
-from memory_worker.transfer.readers import (
-    BadFile,
-    Conversation,
-    FileEntry,
-    parse_conversations,
-    read_conversations,
-)
+from memory_worker.transfer.readers import BadFile, Conversation, FileEntry
+from tests.worker.transfer.files import parse_conversations
 
 ASK = {"role": "user", "content": "订单 A-1 在哪里？\u2028"}
 REPLY = {"role": "assistant", "content": "On its way."}
@@ -174,7 +170,7 @@ def test_an_export_reads_back_equal(tmp_path):
     assert file.getvalue().count(b"\n") == 2
     (tmp_path / "out.jsonl").write_bytes(file.getvalue())
 
-    read = read_conversations(tmp_path / "out.jsonl")
+    read = parse_conversations((tmp_path / "out.jsonl").read_bytes())
     for each in (*read, *read[0].entries):
         each.place = ""
     assert read == written
@@ -216,10 +212,10 @@ def test_a_bad_file_is_refused_with_place_and_cause(tmp_path, content, error):
     path = tmp_path / "chat.json"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(BadFile, match=re.escape(error)) as raised:
-        read_conversations(path)
+        read_file(path, None, None, None)
     assert str(raised.value).startswith(str(path))
 
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(BadFile, match=r"gone\.json: can't be read: No such file"):
-        read_conversations(tmp_path / "gone.json")
+        read_file(tmp_path / "gone.json", None, None, None)

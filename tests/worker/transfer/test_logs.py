@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_worker.cli.importing import read_file
-from memory_worker.transfer.readers import BadFile, Reading, parse_conversations
+from memory_worker.transfer.readers import BadFile, Reading
 from tests.support.chat import entries
+from tests.worker.transfer.files import parse_conversations
 from tests.worker.transfer.test_layouts import ASK, CHAT, REPLY, lines, messages, parse
 
 NOON = datetime(2023, 5, 1, 12, tzinfo=UTC)

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from memory_store.formats import check_message, content_of
-from memory_worker.transfer.readers import BadFile, Reading, parse_conversations
+from memory_worker.transfer.readers import BadFile, Reading
 from tests.support.chat import assistant, entries, system, user
+from tests.worker.transfer.files import parse_conversations
 from tests.worker.transfer.test_layouts import lines, messages, parse
 
 ASK, ANSWER, ARGUMENTS = "Is bike B-204 free?", "Yes, until six.", {"bike": "B-204"}

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +12,14 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from memory_store import BacklogFull, Memory, Policy
-from memory_store.checks import MAX_ID_LENGTH, check_id
-from memory_store.service import SYSTEM_PIN, ServiceMemory, StoredSession
+from memory_store.checks import check_id
+from memory_store.service import SYSTEM_PIN, ServiceMemory
 from memory_worker.cli.connect import has_worker, open_memory
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.output import counted, one_line, print_json, say
 from memory_worker.cli.preview import preview
 from memory_worker.transfer.incoming import Incoming, check_file, parse_policy
-from memory_worker.transfer.overlap import Overlap, digest
+from memory_worker.transfer.overlap import Overlap
 from memory_worker.transfer.readers import BadFile, FileEntry, Reading, conversations_in
 from memory_worker.transfer.readers.spool import Spool
 
@@ -42,8 +41,6 @@ class _Plan:
     """Where a conversation goes, and how much of it is stored already."""
 
     session_id: str
-    elsewhere: int
-    """How many leading messages another session has. `held` counts on from there."""
     held: int
     in_step: bool
     key: str
@@ -107,17 +104,11 @@ async def _import(incoming: Spool[Incoming], namespace: str | None) -> list[Outc
 
             advance, left = bar("Comparing", len(incoming)), 0
             plans: dict[int, _Plan] = {}
-            merged: dict[str, Counter[str]] = {}
             for index, each in enumerate(incoming):
                 if each.session_id is not None:
-                    plan = plans[index] = await _plan(memory, each.session_id, each, merged)
-                    left += len(each.conversation.entries) - plan.elsewhere - plan.held
+                    plan = plans[index] = await _plan(memory, each.session_id, each)
+                    left += len(each.conversation.entries) - plan.held
                 advance(1)
-            for name in {incoming[index].former_id for index, plan in plans.items() if plan.elsewhere}:
-                say(
-                    f"An earlier version put messages of this file in {name!r}, and those are skipped. "
-                    "To have them under their own ids, delete the file's sessions and import it again."
-                )
 
             for each in incoming:  # before any message, which a worker may read at once
                 if removed := each.conversation.removed:
@@ -138,26 +129,12 @@ async def _import(incoming: Spool[Incoming], namespace: str | None) -> list[Outc
     return outcomes
 
 
-async def _plan(
-    memory: ServiceMemory, session_id: str, incoming: Incoming, merged: dict[str, Counter[str]]
-) -> _Plan:
-    """`merged` keeps the digests of each session into which the first release may have put a whole log."""
-    entries, former, elsewhere = incoming.conversation.entries, incoming.former_id, 0
-    if former and len(former) <= MAX_ID_LENGTH:
-        if incoming.conversation.log_part is not None:
-            if former not in merged:
-                stored = (await memory.stored_session(former)).entries
-                merged[former] = Counter([digest(entry) async for entry in stored])
-            for number, entry in enumerate(entries, 1):
-                if merged[former][said := digest(entry.former or entry)]:
-                    merged[former][said] -= 1
-                    elsewhere = number
-        elif former != session_id and not await memory.has_session(session_id):
-            _, overlap = await _compare(memory, former, entries)
-            if overlap.held and (overlap.in_step or overlap.held == len(entries)):
-                session_id = former
-    entries = entries[elsewhere:]
-    session, overlap = await _compare(memory, session_id, entries)
+async def _plan(memory: ServiceMemory, session_id: str, incoming: Incoming) -> _Plan:
+    entries = incoming.conversation.entries
+    session = await memory.stored_session(session_id)
+    overlap = Overlap(session.key, entries)
+    async for entry in session.entries:
+        overlap.see(entry)
 
     owner, encoding = session.user_id, session.encoding
     if owner and incoming.user_id not in (None, owner):
@@ -171,27 +148,17 @@ async def _plan(
     elif incoming.by_position and not overlap.in_step and overlap.held < len(entries):
         cause = f"holds other messages than {incoming.conversation.place} of the file"
     else:
-        return _Plan(session_id, elsewhere, overlap.held, overlap.in_step, session.key)
+        return _Plan(session_id, overlap.held, overlap.in_step, session.key)
     raise CommandError(
         f"the session {session_id!r} {cause}. Nothing was stored; choose the session with --session."
     )
-
-
-async def _compare(
-    memory: ServiceMemory, session_id: str, entries: Sequence[FileEntry]
-) -> tuple[StoredSession, Overlap]:
-    session = await memory.stored_session(session_id)
-    overlap = Overlap(session.key, entries)
-    async for entry in session.entries:
-        overlap.see(entry)
-    return session, overlap
 
 
 async def _store(
     memory: ServiceMemory, incoming: Incoming, plan: _Plan, advance: Callable[[int], None]
 ) -> Outcome:
     session_id = plan.session_id
-    overlap = Overlap(plan.key, incoming.conversation.entries[plan.elsewhere :])
+    overlap = Overlap(plan.key, incoming.conversation.entries)
     overlap.held, overlap.in_step = plan.held, plan.in_step
     memory = memory.with_policy(incoming.policy)
     parties, conversation = incoming.parties, incoming.conversation

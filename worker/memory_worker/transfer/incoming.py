@@ -27,8 +27,6 @@ class Incoming:
     policy_fixed: bool
     notes: list[tuple[Any, str]]
     """Section and text of the notes that a person added. Workers write the others anew."""
-    former_id: str | None = None
-    """The session into which the first release put these messages, if it named or split them otherwise."""
 
     @property
     def parties(self) -> dict[str, Any]:
@@ -49,19 +47,16 @@ def check_file(
     if session:
         conversations = Spool(conversations)
         count = sum(not _is_user(conversation) for conversation in conversations)
-    number = former_number = 0
+    number = 0
     taken: dict[str, str] = {}
     for conversation in conversations:
-        name, former, by_position = None, None, False
+        name, by_position = None, False
         if not _is_user(conversation):
             number += 1
             numbered = _numbered(session or stem, number)
-            former_number += not (conversation.once_unnamed and conversation.log_part)
-            if conversation.once_unnamed:
-                former = _numbered(session or stem, former_number)
             name = numbered if session else conversation.id or numbered
             by_position = count > 1 if session else conversation.id is None
-            if name in taken and conversation.once_unnamed and not session:
+            if name in taken and conversation.id_is_guessed and not session:
                 text = f"{taken[name]} has the id {name!r} too. Those that repeat an id are named by position"
                 reading.remark("repeated", conversation.place, text)
                 name, by_position = numbered, True
@@ -85,7 +80,7 @@ def check_file(
         for entry in conversation.entries:
             with _at(entry.place):
                 check_append([entry.message], entry.at, entry.importance, entry.metadata)
-        yield Incoming(conversation, name, by_position, owner, rules, fixed, notes, former)
+        yield Incoming(conversation, name, by_position, owner, rules, fixed, notes)
 
 
 def _numbered(name: str, number: int) -> str:

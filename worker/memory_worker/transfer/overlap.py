@@ -16,7 +16,6 @@ from memory_store import Entry
 from memory_store.codec import hash_id
 from memory_store.service import first_message_id
 from memory_worker.transfer.readers import FileEntry
-from memory_worker.transfer.readers.spool import View
 
 _APPEND_MESSAGES = 200
 _APPEND_CHARACTERS = 256 << 10
@@ -45,12 +44,6 @@ class Overlap:
         self._seen += 1
         index = self._find(entry, erased)
         self._matched += index is not None
-        if self._former:
-            former, ends = self._former
-            former.see(entry)
-            if index is None and former.in_step and ends[former.held - 1] >= self.held:
-                index = ends[former.held - 1]
-                self._matched += index - (ends[former.held - 2] if former.held > 1 else -1)
         self.in_step = index is not None
         if index is not None:
             self.held = index + 1
@@ -95,14 +88,6 @@ class Overlap:
         return f"import-{self._chain[stop]}-{start}", self._entries[start:stop]
 
     @cached_property
-    def _former(self) -> "tuple[Overlap, list[int]] | None":
-        """The same for the messages as the first release stored them, and our index for each of those."""
-        entries = self._entries
-        indexes = [index for index, entry in enumerate(entries) if entry.former]
-        formers = View(lambda index: entries[index].former or entries[index], indexes)
-        return (Overlap(self._session_key, formers), indexes) if indexes else None
-
-    @cached_property
     def _chain(self) -> list[str]:
         """For each count, a digest of that many leading messages."""
         chain = [""]
@@ -125,10 +110,6 @@ class Overlap:
             key, entries = self._append(start, stop)
             places[first_message_id(self._session_key, key, [entry.message for entry in entries])] = [start]
         return places
-
-
-def digest(entry: Entry | FileEntry) -> str:
-    return hash_id(_text([entry.message, entry.metadata]))
 
 
 def _has_time_of(given: FileEntry, stored: Entry) -> bool:

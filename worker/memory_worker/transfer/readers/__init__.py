@@ -5,7 +5,7 @@ Only a file's layout is checked here. Whether its messages are valid is for the 
 
 from memory_worker.transfer.readers.fields import Reading
 from memory_worker.transfer.readers.model import BadFile, Conversation, FileEntry
-from memory_worker.transfer.readers.reader import conversations_in, parse_conversations, read_conversations
+from memory_worker.transfer.readers.reader import conversations_in
 
 __all__ = [
     "BadFile",
@@ -13,6 +13,4 @@ __all__ = [
     "FileEntry",
     "Reading",
     "conversations_in",
-    "parse_conversations",
-    "read_conversations",
 ]

@@ -10,6 +10,9 @@ from typing import Any
 from memory_worker.transfer.readers.model import BadFile, Row, describe
 from memory_worker.transfer.readers.times import parse_time
 
+SESSION_KEYS = ("session_id", "conversation_id")
+"""These name a session ahead of any other field. Changing them would change the ids of imported sessions."""
+
 _NAMES = {
     "session_id": "sessionid conversationid threadid chatid convid dialogid dialogueid 会话id",
     "user_id": "userid 用户id",
@@ -54,7 +57,7 @@ class Reading:
     date_format: str | None = None
     owner: str | None = None
     strict: bool = False
-    """Whether a doubt about dates or sessions is a refusal. Not in JSON, which the first release took."""
+    """Whether a doubt about dates or sessions is a refusal. It is in a table, and only a remark in JSON."""
     remarks: dict[str, str] = field(default_factory=dict)
     """By subject, so that each is made once."""
     found: set[str] = field(default_factory=set)

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from memory_worker.transfer.readers.fields import Reading, fold, identifier
-from memory_worker.transfer.readers.first_release import SESSION_KEYS
+from memory_worker.transfer.readers.fields import SESSION_KEYS, Reading, fold, identifier
 from memory_worker.transfer.readers.messages import Line, to_entries
 from memory_worker.transfer.readers.model import BadFile, Conversation
 from memory_worker.transfer.readers.spool import Spool, View
@@ -18,8 +17,8 @@ _NOBODY = ("anonymous", "anon", "guest", "unknown", "null", "none", "undefined",
 
 def conversations_of(place: str, lines: Sequence[Line], reading: Reading) -> Iterator[Conversation]:
     """One conversation, unless the messages name their sessions."""
-    sessions, was_known = sessions_of(lines, reading)
-    for part, (name, indexes) in enumerate((sessions or {"": range(len(lines))}).items()):
+    sessions, is_sure = sessions_of(lines, reading)
+    for name, indexes in (sessions or {"": range(len(lines))}).items():
         is_long = isinstance(lines, Spool) and lines.bytes_at(indexes) > _LONG_SESSION_BYTES
         group = View(lines.__getitem__, indexes) if is_long else [lines[index] for index in indexes]
         _check_is_one_session(group, name, reading)
@@ -28,19 +27,18 @@ def conversations_of(place: str, lines: Sequence[Line], reading: Reading) -> Ite
             place=group[0].place if name else place or "conversation 1",
             id=name or None,
             user_id=owner_of(group, reading),
-            once_unnamed=bool(name) and not was_known,
-            log_part=part,
+            id_is_guessed=bool(name) and not is_sure,
         )
 
 
 def _check_is_one_session(lines: Sequence[Line], name: str, reading: Reading) -> None:
     first: dict[str, str] = {}
-    for place, row, _ in lines:
+    for place, row in lines:
         for path, value in reading.remark_unused(place, row, "session_id", name).items():
             if first.setdefault(path, value) != value and reading.strict and not name:
                 fix = f"give --field session_id={path}, or --field session_id= for one session"
                 raise BadFile(place, f"{path!r} looks like session_id, and has several values; {fix}")
-    ids = [str(row["id"]) for _, row, _ in lines if "id" in row]
+    ids = [str(row["id"]) for _, row in lines if "id" in row]
     if not name and "session_id" not in reading.fields and 1 < len(set(ids)) < len(ids):
         text = "messages share an 'id'; if it names their sessions, give --field session_id=id"
         reading.remark("id", lines[0].place, text)
@@ -49,12 +47,12 @@ def _check_is_one_session(lines: Sequence[Line], name: str, reading: Reading) ->
 def sessions_of(lines: Iterable[Line], reading: Reading) -> tuple[dict[str, Sequence[int]], bool]:
     """The indexes of each session's messages, if one field names a session in all of them.
 
-    Also whether the first release knew that field.
+    Also whether that field is one of `SESSION_KEYS`.
     """
     count = 0
     logs: dict[str, dict[str, array[int]]] = defaultdict(lambda: defaultdict(lambda: array("q")))
     spellings: dict[str, set[str]] = defaultdict(set)
-    for count, (place, row, _) in enumerate(lines, 1):
+    for count, (place, row) in enumerate(lines, 1):
         keys = reading.keys(row, "session_id")
         for folded, key in {fold(key): key for key in keys if row[key] not in (None, "")}.items():
             logs[folded][identifier(place, row, [key]) or ""].append(count - 1)
@@ -75,7 +73,7 @@ def sessions_of(lines: Iterable[Line], reading: Reading) -> tuple[dict[str, Sequ
 def owner_of(lines: Sequence[Line], reading: Reading, *, strict: bool = True) -> str | None:
     """The one user whom the rows name. Unless `strict`, the first."""
     owner = None
-    for place, row, _ in lines:
+    for place, row in lines:
         user = identifier(place, row, reading.keys(row, "user_id"))
         if user and owner and user != owner:
             cause = f"one session has two owners, {owner!r} and {user!r}"
@@ -89,6 +87,6 @@ def owner_of(lines: Sequence[Line], reading: Reading, *, strict: bool = True) ->
         if owner and owner.strip().casefold() in _NOBODY:
             text = f"all sessions of the user {owner!r} will share one memory"
             reading.remark("nobody", lines[0].place, f"{text}; if that stands for no user, leave it empty")
-        for place, row, _ in lines:
+        for place, row in lines:
             reading.remark_unused(place, row, "user_id", owner)
     return owner

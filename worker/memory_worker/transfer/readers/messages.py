@@ -1,11 +1,11 @@
 """Parting each row of a conversation into the message, its time, and the log's own fields."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from memory_worker.transfer.readers import first_release, langchain, sharegpt, vercel
+from memory_store.service import OPTIONAL_FIELDS, fields_in, recognize
+from memory_worker.transfer.readers import langchain, sharegpt, vercel
 from memory_worker.transfer.readers.fields import Reading, fold
 from memory_worker.transfer.readers.model import (
     READABLE,
@@ -17,22 +17,8 @@ from memory_worker.transfer.readers.model import (
     unpack,
 )
 
-_FOR_THE_MODEL = {
-    fold(name): name
-    for name in (
-        *("name", "tool_calls", "tool_call_id", "function_call", "refusal"),
-        *(
-            "reasoning_content",
-            "reasoning_details",
-            "reasoning_signature",
-            "thinking_blocks",
-            "cache_control",
-        ),
-    )
-}
+_FOR_THE_MODEL = {fold(name): name for name in OPTIONAL_FIELDS}
 _ENVELOPES = ("message", "messagedata", "history", "payload", "content")
-_USUAL_ITEMS = re.compile(r"(_call|_output|_tools|_reference|^mcp_.*|^reasoning|^compaction|^program)$")
-_GEMINI_PARTS = ("text", "inlinedata", "filedata", "functioncall", "functionresponse")
 
 
 class Line(NamedTuple):
@@ -40,7 +26,6 @@ class Line(NamedTuple):
 
     place: str
     row: Row
-    given: Row
 
 
 def is_message(value: object, reading: Reading) -> bool:
@@ -53,7 +38,7 @@ def is_message(value: object, reading: Reading) -> bool:
 def is_item(row: Row, reading: Reading) -> bool:
     """An item of the Responses API has no role, and only its type tells it from a log's events."""
     kind = row.get("type")
-    if not isinstance(kind, str) or not ("_" in kind or kind in ("reasoning", "compaction", "program")):
+    if not isinstance(kind, str) or not ("_" in kind or recognize({"type": kind})):
         return False
     return "role" not in row and not any(isinstance(row[key], str) for key in reading.keys(row, "content"))
 
@@ -65,7 +50,7 @@ def to_line(place: str, value: Any, reading: Reading) -> Line:
         raise BadFile(
             place, f'expected a message (with a "role" or a "from"), found {describe(value)}. {READABLE}'
         )
-    return Line(place, row, value)
+    return Line(place, row)
 
 
 def to_entries(lines: Iterable[Line], reading: Reading) -> Iterator[FileEntry]:
@@ -73,12 +58,10 @@ def to_entries(lines: Iterable[Line], reading: Reading) -> Iterator[FileEntry]:
 
 
 def _turns(line: Line, reading: Reading) -> list[FileEntry]:
-    place, row, given = line
+    place, row = line
     with _faults(place):
         parts = vercel.parts_of(row)
-        turns = [_entry(place, each, reading) for each in (vercel.plain(row, parts) if parts else [row])]
-    turns[-1].former = first_release.entry(given)
-    return turns
+        return [_entry(place, each, reading) for each in (vercel.plain(row, parts) if parts else [row])]
 
 
 @contextmanager
@@ -114,23 +97,19 @@ def _opened(row: Row, reading: Reading) -> Row:
 
 def _stands_alone(row: Row) -> bool:
     is_step = "type" in row and ("call_id" in row or row["type"] == "reasoning")
-    return is_step or "role" in row or _is_gemini(row) or bool(langchain.kind_of(row))
+    return is_step or "role" in row or _has_parts(row) or bool(langchain.kind_of(row))
 
 
 def _is_said(row: Row, reading: Reading) -> bool:
-    if "role" in row or "from" in row or _is_gemini(row):
+    if "role" in row or "from" in row or _has_parts(row):
         return True
     return bool(reading.keys(row, "role") and reading.keys(row, "content"))
 
 
-def _is_gemini(row: Row) -> bool:
-    parts = row.get("parts")
-    if not isinstance(parts, list) or row.get("content") is not None:
-        return False
-    return row.get("role") == "model" or any(
-        isinstance(part, str) or (isinstance(part, dict) and any(fold(key) in _GEMINI_PARTS for key in part))
-        for part in parts
-    )
+def _has_parts(row: Row) -> bool:
+    """Whether the row is a provider's message that has `parts` in the place of `content`."""
+    found = recognize(row) if "parts" in row else None
+    return found is not None and found.parts_field == "parts"
 
 
 def _entry(place: str, row: Row, reading: Reading) -> FileEntry:
@@ -138,14 +117,17 @@ def _entry(place: str, row: Row, reading: Reading) -> FileEntry:
     if turn := sharegpt.as_turn(row, reading):
         return FileEntry(place=place, message=turn, at=at, dated_by_metadata=at is not None)
     message: Row
-    if _is_gemini(row):
+    provider = recognize(row)
+    if provider and _has_parts(row):
         message = {}
         if reading.keys(row, "role") and row.get("role", True):
             role = _role(place, own, reading)
-            message["role"] = "model" if role == "assistant" else role
-        message["parts"] = [{"text": part} if isinstance(part, str) else part for part in own.pop("parts")]
-    elif not _is_said(row, reading) or _declares_tools(row):
-        if not _USUAL_ITEMS.search(row["type"]):
+            message["role"] = provider.reply_role if role == "assistant" else role
+        message["parts"] = [
+            provider.text_part(part, "") if isinstance(part, str) else part for part in own.pop("parts")
+        ]
+    elif not _is_said(row, reading) or (provider and "role" in row):
+        if not provider:
             text = f"the type {row['type']!r:.60} is stored as an item of the Responses API, having no role"
             reading.remark("item", place, text)
         logged = {key for what in ("session_id", "user_id", "at") for key in reading.keys(row, what)}
@@ -156,16 +138,6 @@ def _entry(place: str, row: Row, reading: Reading) -> FileEntry:
         own |= own.pop("metadata")
     return FileEntry(
         place=place, message=message, at=at, metadata=own or None, dated_by_metadata=at is not None
-    )
-
-
-def _declares_tools(row: Row) -> bool:
-    """The one kind of Responses item that has a role and no content."""
-    return (
-        row.get("role") in ("developer", "system")
-        and "type" in row
-        and "tools" in row
-        and "content" not in row
     )
 
 
@@ -192,13 +164,7 @@ def _chat_message(place: str, own: Row, reading: Reading) -> Row:
     for key, value in list(own.items()):
         if (name := _FOR_THE_MODEL.get(fold(key))) and value != "":
             message[name] = unpack(own.pop(key)) if name in ("tool_calls", "function_call") else own.pop(key)
-    # A log may have a field of its own by one of these names.
-    if isinstance(own.get("audio"), dict):
-        message["audio"] = own.pop("audio")
-    if own.get("phase") in ("commentary", "final_answer"):
-        message["phase"] = own.pop("phase")
-    if own.get("type") == "message" and "model" not in own and isinstance(message.get("content"), list):
-        message |= {key: own.pop(key) for key in ("type", "id", "status") if key in own}
+    message |= {key: own.pop(key) for key in fields_in(own | message) if key in own}
     if not texts and own and message.keys() <= {"role", "name"}:
         cause = f"no text in {shape}; name its field with --field content=NAME"
         if message["role"] not in ("assistant", "tool"):

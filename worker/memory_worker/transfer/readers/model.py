@@ -44,8 +44,6 @@ class FileEntry:
     seq: int | None = None
     dated_by_metadata: bool = False
     """Whether `at` was read from a field that `metadata` keeps."""
-    former: "FileEntry | None" = field(default=None, compare=False)
-    """What the first release stored for the file up to here, since the last entry that has a `former`."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -69,10 +67,8 @@ class Conversation:
     notes: list[dict[str, Any]] = field(default_factory=list)
     is_export: bool = field(default=False, compare=False)
     """Whether `export` wrote it, so that its entries are to be stored just as they are."""
-    once_unnamed: bool = False
-    """The first release didn't know the field that holds `id`, and named the session by its position."""
-    log_part: int | None = None
-    """Which session of a flat log this is, from 0."""
+    id_is_guessed: bool = False
+    """`id` is from a field that may mean something else, so an id that comes twice is no error."""
 
 
 def within(outer: str, inner: str) -> str:

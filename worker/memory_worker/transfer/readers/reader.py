@@ -1,6 +1,5 @@
 """Finding the conversations in a file, whichever way it lays them out."""
 
-import io
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,8 +7,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from memory_worker.transfer.readers import apps, doubts, export, logs, surroundings
-from memory_worker.transfer.readers.fields import Reading, fold, identifier
-from memory_worker.transfer.readers.first_release import SESSION_KEYS
+from memory_worker.transfer.readers.fields import SESSION_KEYS, Reading, fold, identifier
 from memory_worker.transfer.readers.messages import Line, is_item, is_message, to_entries, to_line
 from memory_worker.transfer.readers.model import (
     READABLE,
@@ -25,19 +23,6 @@ from memory_worker.transfer.readers.source import values_in
 from memory_worker.transfer.readers.spool import Spool
 
 _MESSAGE_LISTS = ("messages", "conversations", "conversation")
-
-
-def read_conversations(path: str | os.PathLike[str]) -> list[Conversation]:
-    """Every conversation in a file, at least one. Raises BadFile with the path, the place and the cause."""
-    try:
-        return list(conversations_in(path, Reading()))
-    except BadFile as error:
-        raise error.in_file(path) from error
-
-
-def parse_conversations(data: bytes, reading: Reading | None = None) -> list[Conversation]:
-    """The same for a file's content."""
-    return list(conversations_in(io.BytesIO(data), reading or Reading()))
 
 
 def conversations_in(source: str | os.PathLike[str] | IO[bytes], reading: Reading) -> Iterator[Conversation]:
@@ -103,7 +88,7 @@ class _Layout:
         if len(found) != 1 or any(any(map(self._is_message, each)) for each in lists):
             return None
         value = self._reading.with_paths(value)
-        logs.owner_of([Line(place, value, value)], self._reading)
+        logs.owner_of([Line(place, value)], self._reading)
         owner = {key: value[key] for key in self._reading.keys(value, "user_id")}
         return [owner | each if isinstance(each, dict) else each for each in found[0]]
 
@@ -146,7 +131,7 @@ class _Layout:
             yield conversation
             return
 
-        lines, whole = self._lines(place, value[key]), Line(conversation.place, value, value)
+        lines, whole = self._lines(place, value[key]), Line(conversation.place, value)
         if name is None or "session_id" in reading.fields:
             ids = [] if "session_id" in reading.fields else [k for k in value if fold(k) in ("id", "uuid")]
             conversation.id = identifier(place, value, [*reading.keys(value, "session_id"), *ids])
@@ -154,10 +139,10 @@ class _Layout:
             if len(sessions) > 1:  # a flat log, inside an object
                 owner = logs.owner_of([whole], reading)
                 for each in logs.conversations_of(place, lines, reading):
-                    yield replace(each, user_id=each.user_id or owner, once_unnamed=True)
+                    yield replace(each, user_id=each.user_id or owner, id_is_guessed=True)
                 return
             (conversation.id,) = sessions
-        conversation.once_unnamed = name is None and conversation.id is not None
+        conversation.id_is_guessed = name is None and conversation.id is not None
         for line in (whole, *lines):
             reading.remark_unused(line.place, line.row, "session_id", conversation.id)
         has_owner = identifier(place, value, reading.keys(value, "user_id"))

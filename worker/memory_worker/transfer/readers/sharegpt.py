@@ -44,10 +44,7 @@ def to_entries(turns: Iterable[FileEntry]) -> Iterator[FileEntry]:
                 unanswered = _ids(calls)
             held.append(entry)
         if not role == next_role == _CALL:
-            for each in held:
-                if each.former and _is_turn(each.former.message):
-                    each.former = replace(each, at=each.former.at, former=None)
-                yield each
+            yield from held
             held = []
 
 

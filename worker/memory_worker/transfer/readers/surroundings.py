@@ -1,7 +1,6 @@
 """What a conversation holds beside its messages: instructions, a date, tools and other fields."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from memory_store.checks import MAX_METADATA_BYTES
 from memory_store.codec import dumps
@@ -22,9 +21,8 @@ def add(place: str, fields: Row, entries: list[FileEntry], reading: Reading) -> 
         elif key != "system" and not isinstance(given, str):
             continue
         del own[key]
-        if not (entries and (entries[0].former or entries[0]).message == system):
-            entry = FileEntry(place=within(place, f'"{key}"'), message=system)
-            entries.insert(0, replace(entry, former=entry if key == "system" else None))
+        if not (entries and entries[0].message == system):
+            entries.insert(0, FileEntry(place=within(place, f'"{key}"'), message=system))
         break
     if not entries:
         return
@@ -32,8 +30,7 @@ def add(place: str, fields: Row, entries: list[FileEntry], reading: Reading) -> 
     first.at = first.at or reading.time(place, fields)
     # A session has no place for tool definitions, which are given per call. This way they aren't lost.
     if tools := unpack(own.pop("tools", None) or own.pop("functions", None)):
-        for entry in filter(None, (first, first.former)):
-            entry.metadata = {**(entry.metadata or {}), "tools": tools}
+        first.metadata = {**(first.metadata or {}), "tools": tools}
     for key in ("id", *reading.keys(own, "session_id"), *reading.keys(own, "user_id")):
         own.pop(key, None)
     for key in [key for key, item in own.items() if _holds_messages(item, reading)]:
