@@ -70,9 +70,11 @@ def test_the_owner_in_mongodb_wins_and_a_deleted_session_has_none():
 
 
 def test_which_policy_wins():
-    assert doc(fixed_policy="fixed", policy="old").policy_after("new") == "fixed"
-    assert doc(policy="old").policy_after("new") == "new"
-    assert doc(policy="old").policy_after() == "old"
+    fixed, old, new = (f'{{"max_tokens":{number}}}' for number in (100, 200, 300))
+    assert doc(fixed_policy=fixed, policy=old).policy_after(new) == fixed
+    assert doc(policy=old).policy_after(new) == new
+    assert doc(policy=old).policy_after() == old
+    assert doc(policy='{"user_memory":"off"}').policy_after(new) == '{"max_tokens":300,"user_memory":"off"}'
     caller = Caller(REF, policy=Policy(max_tokens=500))
     assert policy_for("", 0, caller).max_tokens == 500
     assert policy_for("", 1, caller) == Policy()
