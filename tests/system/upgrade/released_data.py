@@ -10,7 +10,7 @@
 | anonymous | | Only in Redis |
 | deleted | ana | Deleted |
 
-The namespace "other" has a "support" and an "ana" of its own.
+The namespace "other" has a "support" and an "ana" of its own. The namespace "more" has what `More` describes.
 """
 
 from collections import defaultdict
@@ -18,7 +18,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone
 
 from memory_store import Policy
+from tests.formats.talk import FORMATS, tool_round
 from tests.support.chat import assistant, call, entries, result, rounds, system, user, words
+from tests.system.upgrade.release import FIRST
 
 POLICY = Policy(max_tokens=1500)
 CONFIGURED = Policy(max_tokens=1200, strategy="summary", encoding="cl100k_base", retention=timedelta(days=90))
@@ -37,7 +39,48 @@ _MARCH = datetime(2025, 3, 4, 9, 30, tzinfo=timezone(timedelta(hours=8)))
 
 
 @dataclass
+class More:
+    """Other providers' formats and, from the second release on, agents and forks."""
+
+    talks: dict = field(default_factory=dict)
+    """By the name of a format, a session in it. The last two of its rounds are unarchived."""
+    forked: list = field(default_factory=list)
+    """The messages of the session "fork". Its parent is "parent", and both are zoe's."""
+    export: str = ""
+    """The namespace before the unarchived appends."""
+
+    async def write(self, release, memory):
+        for name in ["anthropic"] if release.commit == FIRST else FORMATS:
+            self.talks[name] = []
+            await self._talk(memory, name, range(3))
+            await memory.flush(name, until="summarized")
+        if release.commit == FIRST:
+            return
+        await memory.append("coach", [user("I am allergic to walnuts.")], user_id="zoe", agent_id="coach")
+        await memory.remember("Trains on Mondays.", user_id="zoe", agent_id="coach")
+        self.forked = [user("The ticket is TK-88213."), *rounds(2)]
+        ids = (await memory.append("parent", [*self.forked, *rounds(1, start=2)], user_id="zoe")).ids
+        await memory.fork("parent", "fork", before=ids[-2])
+        for session in ("coach", "parent", "fork"):
+            await memory.flush(session, until="profiled")
+
+    async def leave_unarchived(self, memory):
+        for name in self.talks:
+            await self._talk(memory, name, range(3, 5))
+        if self.forked:
+            await memory.append("tutor", [user("My exam code is EX-5521.")], user_id="zoe", agent_id="tutor")
+            await memory.append("fork", [user("Only in the fork.")])
+            self.forked.append(user("Only in the fork."))
+
+    async def _talk(self, memory, name, numbers):
+        said = [each for n in numbers for each in tool_round(name, found=f"code KX-40{n}", call_id=f"c{n}")]
+        await memory.append(name, said)
+        self.talks[name] += said
+
+
+@dataclass
 class Data:
+    more: More = field(default_factory=More)
     entries: dict = field(default_factory=lambda: defaultdict(list))
     """By session, the fields of each `Entry` that it should have, taken from the arguments of `append`."""
     keyed: list = field(default_factory=list)
@@ -103,18 +146,22 @@ async def write(release, released, urls, raw_redis):
     other = await released.connect(namespace="other")
     await other.append("support", [user("Another tenant's walrus.")], user_id="ana")
     await other.flush("support")
+    more = await released.connect(namespace="more")
+    await data.more.write(release, more)
     for session in data.entries:
         await memory.flush(session, until="profiled")
     await released.stop_worker()
 
     await _read_back(data, memory)
     data.export = await release.command(urls, "export")
+    data.more.export = await release.command(urls, "export", "--namespace", "more")
     data.exported = {session: len(written) for session, written in data.entries.items()}
     for prefix in expiring:  # idempotency keys have a lifetime of their own
         raw_redis.delete(*(key for key in raw_redis.keys(prefix + b"*") if b":once:" not in key))
     await _leave_unarchived(data, memory)
     await other.append("waiting", [user("Another tenant's narwhal.")], user_id="ana")
     assert len(raw_redis.keys("memory:s:*:pending")) == 5
+    await data.more.leave_unarchived(more)
     return data
 
 

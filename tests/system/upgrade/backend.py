@@ -55,6 +55,9 @@ class Host:
     async def memory(self, number, name, /, *arguments, **keywords):
         return await getattr(self._clients[number], name)(*arguments, **keywords)
 
+    async def remember(self, number, text, **whose):
+        await self._clients[number].tools(**whose, write=True).run("remember", {"text": text})
+
     async def start_worker(self, urls, **settings):
         from memory_settings import Settings
         from memory_worker.cli.service import open_worker

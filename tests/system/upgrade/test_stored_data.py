@@ -1,14 +1,15 @@
-"""The current code reads all that the release stored, before and after a current worker has been over it."""
+"""The current code reads all that either release stored, with and without a current worker."""
 
 import json
 
 import pytest
 
 from memory_store import Conflict, Forbidden
+from tests.formats.rules import assert_accepted
 from tests.support.chat import assert_sound, entries, rounds, text, transcript, user
 from tests.support.stores import everything_stored
-from tests.upgrade.release import CURRENT
-from tests.upgrade.released_data import CONFIGURED, ERASED_WORDS, OWNERS, PINS, POLICY
+from tests.system.upgrade.release import CURRENT, SECOND
+from tests.system.upgrade.released_data import CONFIGURED, ERASED_WORDS, OWNERS, PINS, POLICY
 
 _UNARCHIVED = {"support": 4, "resumed": 1, "waiting": 3, "anonymous": 1}
 _FINDABLE = [
@@ -29,6 +30,8 @@ async def has_worker(request, data, memory, start_worker):
     await start_worker()
     for session in OWNERS:
         await memory.flush(session, until="profiled")
+    for session in data.more.talks:
+        await memory.with_namespace("more").flush(session)
     return True
 
 
@@ -67,6 +70,60 @@ async def test_messages_contexts_pins_and_stats_are_whole(data, memory, has_work
     for session in ("support", "expired", "waiting"):
         with pytest.raises(Forbidden):
             await memory.context(session, user_id="mei")
+
+
+async def test_each_format_reads_as_if_the_current_code_had_stored_it(data, connect, has_worker, raw_redis):
+    more, fresh = await connect(namespace="more"), await connect(namespace="fresh")
+    for name, talk in data.more.talks.items():
+        await fresh.append(name, talk)
+        for source in ("the migrated window", "a rebuilt one"):
+            for budget in range(70, 400, 29):
+                context = await more.context(name, format=name, max_tokens=budget)
+                assert_accepted(name, context.request)
+                expected = await fresh.context(name, format=name, max_tokens=budget)
+                assert (context.request, context.tokens) == (expected.request, expected.tokens), source
+            raw_redis.delete(*raw_redis.keys("memory:s:*:window"))
+        assert await transcript(more, name) == talk
+        stats, expected = await more.stats(name), await fresh.stats(name)
+        assert (stats.rounds, stats.tokens_by_role) == (expected.rounds, expected.tokens_by_role)
+
+
+async def assert_agents_are_apart(memory):
+    shown = {
+        agent: text(await memory.context(f"new {agent}", user_id="zoe", agent_id=agent))
+        for agent in ("coach", "tutor", None)
+    }
+    for fact in ("walnuts", "Trains on Mondays."):
+        assert [agent for agent in shown if fact in shown[agent]] == ["coach"]
+    notes = await memory.notes(user_id="zoe", agent_id="coach")
+    assert [note.text for note in notes if note.by_agent] == ["Trains on Mondays."]
+
+
+@pytest.mark.parametrize("release", [SECOND], indirect=True)
+async def test_agents_and_forks_are_kept(data, connect, has_worker):
+    more = await connect(namespace="more")
+    await assert_agents_are_apart(more)
+    for session, other in (("coach", "tutor"), ("tutor", "coach")):
+        assert (await more.stats(session)).agent_id == session
+        with pytest.raises(Forbidden):
+            await more.context(session, agent_id=other)
+    assert await more.search("EX-5521", user_id="zoe", agent_id="tutor")
+    assert await more.search("EX-5521", user_id="zoe", agent_id="coach") == []
+
+    assert await transcript(more, "fork") == data.more.forked
+    assert len(await more.search("TK-88213", user_id="zoe")) == 1, "a shared message is found once"
+    await more.delete("parent")
+    assert (await more.context("fork")).messages[-len(data.more.forked) :] == data.more.forked
+
+
+@pytest.mark.parametrize("release", [SECOND], indirect=True)
+async def test_an_export_with_agents_imports(data, connect, worker, urls, tmp_path):
+    (tmp_path / "more.jsonl").write_text(data.more.export, encoding="utf-8")
+    await CURRENT.command(urls, "import", tmp_path / "more.jsonl", "--namespace", "copy")
+    copy = await connect(namespace="copy")
+    await copy.flush("coach", until="profiled")
+    await assert_agents_are_apart(copy)
+    assert await transcript(copy, "fork") == data.more.forked[:-1]
 
 
 async def test_notes_are_kept(data, memory, has_worker):

@@ -1,15 +1,15 @@
-"""The release beside the current code. `connect`, `memory` and `start_worker` stay the current ones."""
+"""Each release beside the current code. `connect`, `memory` and `start_worker` stay the current ones."""
 
 import pytest
 
-from tests.upgrade.release import ReleasedMemory, running_backend, unpack_release
-from tests.upgrade.released_data import Snapshot, write
+from tests.system.upgrade.release import FIRST, SECOND, ReleasedMemory, running_backend, unpack_release
+from tests.system.upgrade.released_data import Snapshot, write
 
 
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
+@pytest.fixture(scope="package", params=[FIRST, SECOND])
+def release(request, tmp_path_factory):
     """`await release.command(urls, "export")` runs the released command line."""
-    return unpack_release(tmp_path_factory.mktemp("release"))
+    return unpack_release(request.param, tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture(scope="package")
@@ -37,7 +37,7 @@ async def released(backend, urls):
 
 
 @pytest.fixture(scope="package")
-def written_once():
+def written_once(release):
     return {}
 
 

@@ -204,7 +204,7 @@ def _add_http(surface, url):
 
 @contextmanager
 def _serving(entry_point):
-    command = [sys.executable, "-c", entry_point, "serve", "--port", "0"]
+    command = [sys.executable, "-S", "-c", entry_point, "serve", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         try:
             seen = ""

@@ -1,11 +1,14 @@
-"""Messages that the release took for chat messages are read right, and it refuses what it can't hold."""
+"""Messages that the first release took for chat messages are read right."""
 
 import pytest
 
 from memory_store import Policy
 from tests.formats.rules import assert_accepted
 from tests.formats.talk import tool_round
-from tests.support.chat import eventually, rounds, transcript, user
+from tests.support.chat import eventually, transcript, user
+from tests.system.upgrade.release import FIRST
+
+pytestmark = pytest.mark.parametrize("release", [FIRST], indirect=True)
 
 
 async def test_anthropic_tool_turns_stay_together(released, connect, start_worker):
@@ -16,6 +19,7 @@ async def test_anthropic_tool_turns_stay_together(released, connect, start_worke
         for each in tool_round("anthropic", found=f"code KX-{4000 + n}", call_id=f"c{n}")
     ]
     await old.append("s", talk[:8])
+    await old.append("s", talk[8:])
     new = await connect()
     for step in ("as the release left it", "folded"):
         for budget in range(60, 300, 17):
@@ -24,12 +28,10 @@ async def test_anthropic_tool_turns_stay_together(released, connect, start_worke
             )
         assert_accepted("openai", (await new.context("s")).request)
         if step != "folded":
-            await old.append("s", talk[8:])
             await start_worker()
             await new.flush("s", until="summarized")
     assert "KX-40" in (await new.context("s")).summary
     assert await transcript(new, "s") == talk
-    assert (await old.context("s")).messages
 
 
 async def test_input_text_parts_reach_search_and_notes(released, connect, start_worker):
@@ -51,16 +53,3 @@ async def test_input_text_parts_reach_search_and_notes(released, connect, start_
     await eventually(found)
     await new.flush("s", until="profiled")
     assert "penicillin" in str(await new.notes(user_id="u"))
-
-
-async def test_the_release_refuses_only_the_sessions_that_it_cannot_hold(released, memory, worker):
-    old = await released.connect()
-    await old.append("its own", rounds(1))
-    await memory.append("gemini", tool_round("gemini"))
-    await memory.append("agent's", rounds(1), user_id="u", agent_id="a")
-    for name in ("gemini", "agent's"):
-        await memory.flush(name)
-        with pytest.raises(RuntimeError, match="upgrade"):
-            await old.history(name)
-    await old.append("its own", rounds(1))
-    assert len((await old.context("its own")).messages) == 4

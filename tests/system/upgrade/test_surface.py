@@ -1,4 +1,4 @@
-"""Nothing that the release offered to programs is gone."""
+"""Nothing that either release offered to programs is gone."""
 
 import asyncio
 import json
@@ -6,9 +6,9 @@ from typing import Literal
 
 import pytest
 
-from tests.upgrade import surface
-from tests.upgrade.release import CURRENT
-from tests.upgrade.surface import Surface
+from tests.system.upgrade import surface
+from tests.system.upgrade.release import CURRENT
+from tests.system.upgrade.surface import Surface
 
 # One line of each kind, which shows that the script still finds that kind.
 _SAMPLES = {

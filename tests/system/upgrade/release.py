@@ -1,4 +1,4 @@
-"""The released commit, taken from git history and run in processes of its own."""
+"""The released commits, taken from git history and run in processes of its own."""
 
 import asyncio
 import io
@@ -17,9 +17,12 @@ from pathlib import Path
 import pytest
 
 import memory_store
-from tests.upgrade import backend
+from tests.system.upgrade import backend
 
-COMMIT = "0a4e75b"
+FIRST, SECOND = "0a4e75b", "14bfe9f"
+"""They wrote formats 1 and 2. Both call themselves 0.1.0."""
+PYTHON = (sys.executable, "-S")
+"""Without `site`, whose hooks for an editable install could shadow the tree that is to be run."""
 _PACKAGES = ("memory_store", "settings/memory_settings", "worker/memory_worker")
 
 
@@ -28,10 +31,12 @@ class Source:
     """A source tree, run by this interpreter on the dependencies that are installed here."""
 
     root: Path
+    commit: str = ""
 
     def environment(self, urls=()):
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("MEMORY_", "OPENAI_"))}
-        path = os.pathsep.join(str((self.root / package).parent) for package in _PACKAGES)
+        trees = [str((self.root / package).parent) for package in _PACKAGES]
+        path = os.pathsep.join([*trees, *(each for each in sys.path if each.endswith("-packages"))])
         stores = dict(zip(("MEMORY_REDIS_URL", "MEMORY_MONGO_URL"), urls, strict=False))
         return kept | stores | {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}
 
@@ -46,7 +51,7 @@ class Source:
         """The output of a Python process, which must succeed."""
         done = await asyncio.to_thread(
             subprocess.run,
-            [sys.executable, *map(str, arguments)],
+            [*PYTHON, *map(str, arguments)],
             env=self.environment(urls),
             capture_output=True,
             timeout=110,
@@ -64,23 +69,23 @@ class Source:
         assert [Path(path).resolve() for path in paths] == [path.resolve() for path in expected]
 
 
-CURRENT = Source(Path(__file__).parents[2])
+CURRENT = Source(Path(__file__).parents[3])
 
 
-def unpack_release(folder):
-    command = ["git", "-C", CURRENT.root, "archive", COMMIT, "pyproject.toml", *_PACKAGES]
+def unpack_release(commit, folder):
+    command = ["git", "-C", CURRENT.root, "archive", commit, "pyproject.toml", *_PACKAGES]
     try:
         archive = subprocess.run(command, capture_output=True, check=True).stdout
     except (FileNotFoundError, subprocess.CalledProcessError):
         give_up = pytest.fail if os.environ.get("REQUIRE_TOOLS") else pytest.skip
-        give_up(f"needs git and the commit {COMMIT}: in a shallow clone, run `git fetch --unshallow`")
+        give_up(f"needs git and the commit {commit}: in a shallow clone, run `git fetch --unshallow`")
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         # Filters came with Python 3.11.4, and later versions warn without one.
         tar.extraction_filter = getattr(tarfile, "data_filter", None)
         tar.extractall(folder)
     # The build adds the token tables, so git doesn't have them.
     shutil.copytree(files("memory_store") / "tables", folder / "memory_store" / "tables")
-    return Source(folder)
+    return Source(folder, commit)
 
 
 class Backend:
@@ -109,6 +114,7 @@ class ReleasedMemory:
 
     def __init__(self, host, number):
         self._call = partial(host.call, "memory", number)
+        self.remember = partial(host.call, "remember", number)
 
     def __getattr__(self, name):
         return partial(self._call, name)
@@ -118,7 +124,7 @@ class ReleasedMemory:
 def running_backend(source):
     """The process ends with its input, so it can't outlive this one."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    command = [sys.executable, backend.__file__]
+    command = [*PYTHON, backend.__file__]
     with subprocess.Popen(command, env=source.environment(), cwd=source.root, text=True, **pipes) as process:
         try:
             host = Backend(process)
