@@ -106,6 +106,9 @@ async def _attempt(
     if pending is None or not pending.state.same_build(seen):
         return None
     state = pending.state
+    if top and not doc.stored:
+        # A worker died before it stored the document, whose format would tell if the messages are older.
+        await stores.sessions.migrator.run_hooks({"_id": key, "format": 1, "encoding": state.encoding})
     ids = [row.id for row in rows_of(pending.batches, 0)]
     known = await stores.messages.places(doc, ids) if ids and top else {}
     await load_tokenizer(doc.encoding or state.encoding)

@@ -32,15 +32,6 @@ from memory_store import Coverage, InvalidInput, Memory, Page
 from memory_store.service import ROLES
 from memory_store.signatures import Messages, ReplyField
 
-# Generated clients use schemas by name, so those of the first release keep theirs.
-_RELEASED_NAMES = {
-    **dict.fromkeys(["StatsQuery", "PinsQuery", "Delete"], "OnSession"),
-    "SessionInfoPage": "SessionPage",
-    "EntryList": "Entries",
-    "HitList": "Hits",
-    "Name": "Pinned",
-}
-
 
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -167,7 +158,7 @@ def describe(method: Callable[..., Any], more_fields: Mapping[str, Any] | None =
     name = to_pascal(method.__name__)
     name += "Query" * (name in (reply_name, *memory_store.__all__))
     request = create_model(
-        _RELEASED_NAMES.get(name, name),
+        name,
         __base__=Arguments,
         **{**request_fields(method), **(more_fields or {})},
     )
@@ -235,4 +226,4 @@ def _context_reply(context: memory_store.Context) -> dict[str, Any]:
 
 
 def _object(name: str, description: str | None, types: dict[str, Any]) -> type:
-    return make_dataclass(_RELEASED_NAMES.get(name, name), types.items(), namespace={"__doc__": description})
+    return make_dataclass(name, types.items(), namespace={"__doc__": description})

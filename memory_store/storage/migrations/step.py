@@ -52,5 +52,3 @@ class Migration:
     live: Callable[[LiveSession], None] | None = None
     append: Callable[[list[Any]], None] | None = None
     """Gets the JSON array of an unarchived append, which is saved in its new form when it is archived."""
-    export: Callable[[dict[str, Any]], None] | None = None
-    """Gets a line of an export that is being imported."""

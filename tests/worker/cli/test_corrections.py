@@ -56,7 +56,7 @@ async def test_removals_and_agents_survive_export_and_import(cli, small, worker)
     await remove(small, "555-0101", **ids)
     await small.add_note("Prefers mornings.", **ids)
     records = await cli.json("export", "--user", "u")
-    assert [(each["format"], each["agent_id"]) for each in records] == [(2, "doctor")] * 2
+    assert [(each["format"], each["agent_id"]) for each in records] == [(3, "doctor")] * 2
 
     await cli.imports(*records, flags=("--namespace", "copy"))
     copy = small.with_namespace("copy")

@@ -1,6 +1,6 @@
 """An export: a record for each session, then one for each of a user's records of notes.
 
-The command and the HTTP API both give these. `cli/formats/export.py` describes a record, and reads it back.
+The command and the HTTP API both give these. `readers/export.py` describes a record, and reads it back.
 """
 
 from collections.abc import AsyncIterator, Sequence
@@ -11,6 +11,7 @@ from memory_store import Entry, InvalidInput
 from memory_store.checks import check_id
 from memory_store.service import Record, ServiceMemory
 from memory_worker.lookup import every, why_missing
+from memory_worker.transfer.readers.export import FORMAT
 
 _DETAILS = ("id", "seq", "at", "metadata", "importance")
 
@@ -55,7 +56,7 @@ def to_record(
     entries: Sequence[Entry], held: Record, agent_id: str | None, **fields: object
 ) -> dict[str, Any]:
     return {
-        "format": 2 if agent_id else 1,
+        "format": FORMAT,
         "session_id": None,
         "user_id": None,
         "agent_id": agent_id,

@@ -1,6 +1,6 @@
 """The project's own format: a JSON object for each session, on one line.
 
-    {"format": 1, "session_id": ..., "user_id": ..., "agent_id": ..., "policy": ..., "policy_fixed": ...,
+    {"format": 3, "session_id": ..., "user_id": ..., "agent_id": ..., "policy": ..., "policy_fixed": ...,
      "pins": {...}, "notes": [...], "removed": {...}, "messages": [...],
      "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
 
@@ -14,8 +14,9 @@ from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationErr
 
 from memory_worker.transfer.readers.model import BadFile, Conversation, describe, within
 
-FORMATS = (1, 2)
-"""A record with an agent has format 2: an older release would import it as shared with all agents."""
+FORMAT = 3
+"""What an export is written in. Each older format has only fewer fields, and so is read in the same way."""
+FORMATS = range(1, FORMAT + 1)
 _REMOVED = TypeAdapter(dict[str, AwareDatetime])
 
 
@@ -34,7 +35,7 @@ def is_export(record: dict[str, Any]) -> bool:
 def restore(conversation: Conversation, record: dict[str, Any], place: str) -> None:
     """Add to `conversation` what an exported `record` holds beside its messages."""
     if record["format"] not in (*FORMATS, *map(str, FORMATS)):
-        cause = f"this is export format {record['format']}, but this version reads only formats 1 and 2"
+        cause = f"this is export format {record['format']}, but this version reads only formats 1 to {FORMAT}"
         raise BadFile(place, cause)
     conversation.agent_id = record.get("agent_id")
     try:
