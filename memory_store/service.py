@@ -4,11 +4,12 @@ This is not for backends, and may change in any release. Add to it only what no 
 """
 
 import copy
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
+from memory_store import ranges
 from memory_store.checks import check_id, check_text
 from memory_store.client import Memory
 from memory_store.codec import dumps, loads
@@ -18,7 +19,7 @@ from memory_store.formats import OPTIONAL_FIELDS, ROLES, content_of, fields_in, 
 from memory_store.inspector import Inspector
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Record
-from memory_store.policy import Policy, policy_text, stored_policy
+from memory_store.policy import STICKY, Policy, policy_text, stored_policy
 from memory_store.session.append import check_append, keyed_name
 from memory_store.session.edit import MAX_PIN_BYTES
 from memory_store.session.open import open_transcript
@@ -32,6 +33,7 @@ from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, SECT
 __all__ = [
     "OPTIONAL_FIELDS",
     "ROLES",
+    "STICKY",
     "SYSTEM_PIN",
     "Inspector",
     "Record",
@@ -63,6 +65,8 @@ class StoredSession:
     """A `SYSTEM_PIN` of None means that the opening system messages were unpinned."""
     record: Record
     entries: AsyncIterator[Entry]
+    is_private: Callable[[int], bool]
+    """Whether the message with a seq was said while user memory was off."""
 
 
 class ServiceMemory(Memory):
@@ -112,6 +116,7 @@ class ServiceMemory(Memory):
             pins=loads(doc.pins),
             record=doc.notes(),
             entries=(row.entry() async for row in transcript.scan(1, transcript.last, page=1000)),
+            is_private=lambda seq: ranges.touch(transcript.doc.private, seq, seq),
         )
 
     async def user_records(self, user_id: str) -> dict[str | None, Record]:

@@ -1,5 +1,7 @@
 """What a person corrects stays corrected, and what an erasure didn't touch stays."""
 
+from datetime import timedelta
+
 import pytest
 
 from memory_store import Policy
@@ -74,3 +76,37 @@ async def test_erasing_one_message_keeps_the_other_notes_with_no_worker(small, w
     summary = (await small.context("s")).summary
     assert ("Leeds" in summary, "penicillin" in summary) == (True, True)
     assert b"555-0101" not in everything_stored(raw_redis, raw_mongo)
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+async def test_private_messages_stay_private_after_export_and_import(cli, connect, memory, worker, fixed):
+    copy = memory.with_namespace("copy")
+    for mode, message in zip(("read_write", "off", "read_write"), SAID[::-1], strict=True):
+        policy = Policy(user_memory=mode)
+        if fixed:
+            await memory.configure("s", policy)
+        await (await connect(policy=policy)).append("s", [message], user_id="u")
+    await cli.imports(*await cli.json("export", "--user", "u"), flags=("--namespace", "copy"))
+    await copy.flush("s", until="profiled")
+    for found in (await copy.notes(user_id="u"), await copy.search("Leeds phone penicillin", user_id="u")):
+        assert [word in str(found) for word in ("Leeds", "555-0101", "penicillin")] == [True, False, True]
+    again = (await cli.json("export", "--user", "u", "--namespace", "copy"))[0]
+    assert [each.get("private") for each in again["details"]] == [None, True, None]
+    assert (again["policy"]["user_memory"], again["policy_fixed"]) == ("read_write", fixed)
+
+
+async def test_an_imports_policy_keeps_the_settings_that_it_does_not_name(cli, connect, worker):
+    memory = await connect(policy=Policy(user_memory="off", retention=timedelta(days=7)))
+    await memory.append("s", SAID, user_id="u")
+    flags = ("--namespace", "copy", "--policy", '{"max_tokens": 4000}')
+    await cli.imports(*await cli.json("export", "--user", "u"), flags=flags)
+    policy = (await memory.with_namespace("copy").stats("s")).policy
+    assert policy == Policy(max_tokens=4000, user_memory="off", retention=timedelta(days=7))
+
+
+async def test_an_older_export_of_a_private_session_stays_private(cli, connect, memory, worker):
+    record = {"format": 1, "session_id": "s", "user_id": "u", "policy": {"user_memory": "off"}}
+    record |= {"messages": SAID[:1], "details": [{"seq": 1}]}
+    await cli.imports(record, flags=("--policy", '{"user_memory": "read_write"}'))
+    await (await connect(policy=Policy(user_memory="read_write"))).append("s", [user("Leeds is wet.")])
+    assert [hit.seq for hit in await memory.search("Leeds", user_id="u")] == [2]

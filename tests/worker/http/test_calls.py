@@ -186,6 +186,20 @@ async def test_an_append_brings_a_policy_to_its_session_alone_until_one_is_fixed
     assert (await api.call("context", session_id="s"))["budget"] == 900
 
 
+async def test_retention_and_user_memory_change_only_when_a_request_names_them(api):
+    async def after(call, policy, **arguments):
+        await api.call(call, session_id="s", policy=policy, **arguments)
+        shown = (await api.call("stats", session_id="s"))["policy"]
+        return shown["retention"], shown["user_memory"]
+
+    said = {"messages": [user("a")]}
+    assert await after("append", {"retention": 600, "user_memory": "off"}, **said) == (600, "off")
+    assert await after("append", {"max_tokens": 4000}, **said) == (600, "off")
+    assert await after("append", {"retention": None}, **said) == (None, "off")
+    assert await after("configure", {"retention": 60}) == (60, "off")
+    assert await after("configure", {"user_memory": "read_write"}) == (60, "read_write")
+
+
 async def test_pages_follow_one_another(api):
     async def every(call, field, **arguments):
         found, cursor = [], None

@@ -44,6 +44,8 @@ class _Plan:
     held: int
     in_step: bool
     key: str
+    fixed_policy: Policy | None
+    """The policy that `configure` has given the session."""
 
 
 def read_file(
@@ -148,7 +150,8 @@ async def _plan(memory: ServiceMemory, session_id: str, incoming: Incoming) -> _
     elif incoming.by_position and not overlap.in_step and overlap.held < len(entries):
         cause = f"holds other messages than {incoming.conversation.place} of the file"
     else:
-        return _Plan(session_id, overlap.held, overlap.in_step, session.key)
+        fixed = session.policy if session.policy_fixed else None
+        return _Plan(session_id, overlap.held, overlap.in_step, session.key, fixed)
     raise CommandError(
         f"the session {session_id!r} {cause}. Nothing was stored; choose the session with --session."
     )
@@ -160,20 +163,41 @@ async def _store(
     session_id = plan.session_id
     overlap = Overlap(plan.key, incoming.conversation.entries)
     overlap.held, overlap.in_step = plan.held, plan.in_step
-    memory = memory.with_policy(incoming.policy)
     parties, conversation = incoming.parties, incoming.conversation
-    if incoming.policy and incoming.policy_fixed:
-        await memory.configure(session_id, incoming.policy, **parties)
+    fixed = incoming.policy if incoming.policy_fixed else None
+    policy = fixed or plan.fixed_policy or incoming.policy
+    has_private = any(entry.private for entry in conversation.entries)
+    configured = None
+
+    async def client_for(*, private: bool) -> ServiceMemory:
+        """A client whose appends are private or not. A fixed policy overrules it, so that is set too."""
+        nonlocal configured
+        rules = _with_privacy(policy, private=private) if has_private else policy
+        if rules and (fixed or (has_private and plan.fixed_policy)) and rules != configured:
+            await memory.configure(session_id, rules, **parties)
+            configured = rules
+        return memory.with_policy(rules)
+
     stored = 0
     for key, entries in overlap.appends():
-        stored += await _append(memory, session_id, parties, key, entries)
+        stored += await _append(
+            await client_for(private=entries[0].private), session_id, parties, key, entries
+        )
         advance(len(entries))
+    memory = await client_for(private=False)
     for name, text in conversation.pins.items():
         if text is None:
             await memory.unpin(session_id, SYSTEM_PIN, **parties)
         else:
             await memory.pin(session_id, text, name=name, **parties)
     return Outcome(session_id, stored, len(conversation.entries) - stored)
+
+
+def _with_privacy(policy: Policy | None, *, private: bool) -> Policy:
+    """The policy under which to append a message of a session that has private ones."""
+    if policy and policy.user_memory != "read_write":
+        return policy
+    return (policy or Policy()).model_copy(update={"user_memory": "off" if private else "read_write"})
 
 
 async def _append(

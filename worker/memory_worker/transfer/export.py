@@ -35,7 +35,7 @@ async def records(
                 raise InvalidInput(cause)
     for session_id in dict.fromkeys(session_ids):
         session = await memory.stored_session(session_id)
-        yield to_record(
+        record = to_record(
             [entry async for entry in session.entries],
             session.record,
             session.agent_id,
@@ -45,6 +45,10 @@ async def records(
             policy_fixed=session.policy_fixed,
             pins=session.pins,
         )
+        for detail in record["details"]:
+            if session.is_private(detail["seq"]):
+                detail["private"] = True
+        yield record
     for user in users:
         for agent_id, held in (await memory.user_records(user)).items():
             refused = [] if agent_id else await memory.refused_messages(user)

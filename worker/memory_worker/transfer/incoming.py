@@ -8,7 +8,7 @@ from typing import Any
 
 from memory_store import InvalidInput, Policy
 from memory_store.checks import check_id
-from memory_store.service import check_added_notes, check_append, check_pins
+from memory_store.service import STICKY, check_added_notes, check_append, check_pins
 from memory_worker.transfer.readers import BadFile, Conversation, Reading
 from memory_worker.transfer.readers.spool import Spool
 
@@ -74,7 +74,7 @@ def check_file(
                 if value is not None:
                     check_id(value, what)
             check_pins(conversation.pins)
-            rules = policy or (None if conversation.policy is None else parse_policy(conversation.policy))
+            rules = _policy_of(conversation, policy)
             fixed = conversation.policy_fixed and rules is not None
             notes = _added_notes(conversation.notes)
         for entry in conversation.entries:
@@ -86,6 +86,18 @@ def check_file(
 def _numbered(name: str, number: int) -> str:
     # The first has no suffix, so that it keeps its id when the file gains a second.
     return f"{name}-{number}" if number > 1 else name
+
+
+def _policy_of(conversation: Conversation, override: Policy | None) -> Policy | None:
+    """The file's policy or the override, which keeps the file's `STICKY` fields unless it names them."""
+    if conversation.policy is None:
+        return override
+    # An export lists every field, so there a default doesn't count as named.
+    fields = parse_policy(conversation.policy).model_dump(exclude_defaults=True)
+    if override is None:
+        return Policy(**fields)
+    kept = {name: value for name, value in fields.items() if name in STICKY}
+    return Policy(**kept | override.model_dump(exclude_unset=True))
 
 
 def parse_policy(given: str | dict[str, Any]) -> Policy:

@@ -24,6 +24,7 @@ class _Detail(BaseModel):
     id: str | None = None
     seq: int | None = None
     at: AwareDatetime | None = None
+    private: bool = False
     importance: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
 
@@ -59,10 +60,13 @@ def restore(conversation: Conversation, record: dict[str, Any], place: str) -> N
         found = len(details) if isinstance(details, list) else describe(details)
         cause = f'"details" needs one item for each of the {len(conversation.entries)} messages, not {found}'
         raise BadFile(place, cause)
+    # Before format 3, only the policy told that a session was private.
+    is_private = (conversation.policy or {}).get("user_memory") in ("off", "read")
     for number, (entry, given) in enumerate(zip(conversation.entries, details, strict=True), 1):
         where = within(place, f"details of message {number}")
         detail = _detail(given, where)
         entry.id, entry.seq, entry.at = detail.id, detail.seq, detail.at
+        entry.private = detail.private or is_private
         entry.metadata = _object(given, "metadata", where)
         if detail.importance is not None:
             entry.importance = detail.importance

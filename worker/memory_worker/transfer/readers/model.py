@@ -42,6 +42,8 @@ class FileEntry:
     importance: float = 1.0
     id: str | None = None
     seq: int | None = None
+    private: bool = False
+    """It was said while user memory was off."""
     dated_by_metadata: bool = False
     """Whether `at` was read from a field that `metadata` keeps."""
 
