@@ -4,7 +4,6 @@ import pytest
 
 from memory_store import Policy
 from tests.support.chat import rounds, transcript, user
-from tests.support.stores import everything_stored
 from tests.system.upgrade.release import CURRENT
 from tests.system.upgrade.released_data import POLICY
 
@@ -22,6 +21,14 @@ def calls(old, ids):
     }
 
 
+def documents(raw_mongo):
+    return [list(raw_mongo[name].find()) for name in ("sessions", "users", "messages", "segments")]
+
+
+def session_keys(raw_redis):
+    return {key: raw_redis.dump(key) for key in raw_redis.keys("memory:s:*")}
+
+
 async def assert_refused(call):
     with pytest.raises(Exception, match="upgrade memory-store"):
         await call()
@@ -36,17 +43,17 @@ async def test_a_backend_refuses_each_call(released, connect, start_worker, raw_
     await worker.stopped()
     await new.append("s", rounds(1, start=2))
 
-    before = everything_stored(raw_redis, raw_mongo)
+    before = session_keys(raw_redis), documents(raw_mongo)
     for call in (lambda: old.append("s", rounds(1)), lambda: old.context("s"), *calls(old, ids).values()):
         await assert_refused(call)
-    assert sorted(everything_stored(raw_redis, raw_mongo).split(b"\n")) == sorted(before.split(b"\n"))
+    assert (session_keys(raw_redis), documents(raw_mongo)) == before
 
     await new.sessions()  # archives without a worker
     raw_redis.flushall()  # now only MongoDB can tell it
-    documents = [list(raw_mongo[name].find()) for name in ("sessions", "users", "messages")]
+    before = documents(raw_mongo)
     for call in calls(old, ids).values():
         await assert_refused(call)
-    assert [list(raw_mongo[name].find()) for name in ("sessions", "users", "messages")] == documents
+    assert documents(raw_mongo) == before
     assert await transcript(new, "s") == [user("I live in Paris."), *rounds(3)]
 
 

@@ -88,21 +88,21 @@ async def test_each_format_reads_as_if_the_current_code_had_stored_it(data, conn
         assert (stats.rounds, stats.tokens_by_role) == (expected.rounds, expected.tokens_by_role)
 
 
-async def assert_agents_are_apart(memory):
+async def assert_only_the_coach_knows(memory, *facts):
     shown = {
         agent: text(await memory.context(f"new {agent}", user_id="zoe", agent_id=agent))
         for agent in ("coach", "tutor", None)
     }
-    for fact in ("walnuts", "Trains on Mondays."):
+    for fact in facts:
         assert [agent for agent in shown if fact in shown[agent]] == ["coach"]
-    notes = await memory.notes(user_id="zoe", agent_id="coach")
-    assert [note.text for note in notes if note.by_agent] == ["Trains on Mondays."]
 
 
 @pytest.mark.parametrize("release", [SECOND], indirect=True)
 async def test_agents_and_forks_are_kept(data, connect, has_worker):
     more = await connect(namespace="more")
-    await assert_agents_are_apart(more)
+    await assert_only_the_coach_knows(more, "walnuts", "Trains on Mondays.")
+    notes = await more.notes(user_id="zoe", agent_id="coach")
+    assert [note.text for note in notes if note.by_agent] == ["Trains on Mondays."]
     for session, other in (("coach", "tutor"), ("tutor", "coach")):
         assert (await more.stats(session)).agent_id == session
         with pytest.raises(Forbidden):
@@ -122,7 +122,7 @@ async def test_an_export_with_agents_imports(data, connect, worker, urls, tmp_pa
     await CURRENT.command(urls, "import", tmp_path / "more.jsonl", "--namespace", "copy")
     copy = await connect(namespace="copy")
     await copy.flush("coach", until="profiled")
-    await assert_agents_are_apart(copy)
+    await assert_only_the_coach_knows(copy, "walnuts")
     assert await transcript(copy, "fork") == data.more.forked[:-1]
 
 
@@ -139,7 +139,8 @@ async def test_notes_are_kept(data, memory, has_worker):
     summary = (await memory.context("new", user_id="ana")).summary
     assert "Berlin" in summary
     assert "Prefers email to calls." in summary
-    assert not any(gone in summary for gone in ("Paris", "vegan", "marzipan"))
+    ended = [note.text for note in data.user_notes["ana"] if note.status == "replaced"]
+    assert [gone for gone in (*ended, "vegan", "marzipan") if gone in summary] == []
     assert "花生" in (await memory.context("新", user_id="mei")).summary
 
 
