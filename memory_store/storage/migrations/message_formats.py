@@ -7,6 +7,7 @@ of a Responses message. Its records have format 1, as do most of those that the 
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +24,7 @@ from memory_store.storage.mongo.connection import Document, guarded
 
 _FORMAT = 3
 _PAGE = 500
+_SEQS_AT_ONCE = 5000
 _CHAT_KINDS = "uacrs"
 _CHAT_FIELDS = frozenset(["role", "content", "name", "tool_calls", "tool_call_id"])
 _NOT_ONLY_TEXT = r'":\[|"type":"|signature'
@@ -57,15 +59,7 @@ async def correct_transcript(database: Database, session: Document) -> None:
         {"kind": {"$exists": True, "$nin": list(_CHAT_KINDS)}},
         {"format": 1, "json": {"$regex": _NOT_ONLY_TEXT}},
     ]
-
-    @guarded
-    async def page(after: int) -> list[Document]:
-        query = _messages_of(session) | {"seq": {"$gt": after}, "format": {"$lt": _FORMAT}, "$or": suspects}
-        return await messages.find(query, sort=[("seq", 1)], limit=-_PAGE, batch_size=_PAGE).to_list(None)
-
-    after = 0
-    while rows := await page(after):
-        database.mongo.answered, after = time.monotonic(), rows[-1]["seq"]
+    async for rows in _pages(database, session, {"format": {"$lt": _FORMAT}, "$or": suspects}):
         if writes := await asyncio.to_thread(_corrections, rows, encoding):
             await guarded(messages.bulk_write)(writes, ordered=False)
 
@@ -108,13 +102,29 @@ async def profile_skipped_text(database: Database, session: Document) -> None:
     """Only sessions that the first release read are affected. Their index records no analysis."""
     if not (session.get("owner") and session.get("profiled")):
         return
-    mongo, of_session = database.mongo, _messages_of(session)
-    if not await guarded(mongo.collection("segments").find_one)(of_session | {"analysis": None}, ["_id"]):
+    unversioned = _messages_of(session) | {"analysis": None}
+    if not await guarded(database.mongo.collection("segments").find_one)(unversioned, ["_id"]):
         return
-    skipped = of_session | {"seq": {"$lte": session["profiled"]}, "json": {"$regex": '"input_text"'}}
-    if first := await guarded(mongo.collection("messages").find_one)(skipped, ["seq"], sort=[("seq", 1)]):
-        session["profiled"] = first["seq"] - 1
+    async for first, *_ in _pages(database, session, {"json": {"$regex": '"input_text"'}}):
+        session["profiled"] = min(session["profiled"], first["seq"] - 1)
         await database.work.wake("profile", [session["_id"]])
+        break
+
+
+async def _pages(database: Database, session: Document, condition: Document) -> AsyncIterator[list[Document]]:
+    """The session's messages that meet a condition, in order. Each query looks at a bounded number."""
+    messages, of_session = database.mongo.collection("messages"), _messages_of(session)
+    # A worker that died between two writes may have stored messages past the document's `last_seq`.
+    newest = await guarded(messages.find_one)(of_session, {"seq": True, "_id": False}, sort=[("seq", -1)])
+    after = 0
+    while newest and after < newest["seq"]:
+        query = of_session | {"seq": {"$gt": after, "$lte": after + _SEQS_AT_ONCE}} | condition
+        cursor = messages.find(query, sort=[("seq", 1)], limit=-_PAGE, batch_size=_PAGE)
+        rows = await guarded(cursor.to_list)(None)
+        database.mongo.answered = time.monotonic()  # so that a waiting read knows that MongoDB is up
+        after = rows[-1]["seq"] if rows else after + _SEQS_AT_ONCE
+        if rows:
+            yield rows
 
 
 def _messages_of(session: Document) -> Document:
