@@ -11,7 +11,7 @@ from memory_store.erasure.purge import (
     finish_erasure,
     purge_deleted,
     removal_journal,
-    remove_copies,
+    remove_from_sessions,
 )
 from memory_store.errors import Damaged
 from memory_store.names import UserRef
@@ -152,7 +152,7 @@ async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:
         await stores.refused.remove("user", [user.key])
         # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
         user = await stores.users.edit(user.key, lambda doc: _end_deletion(doc, began))
-    await remove_copies(stores, user)
+    await remove_from_sessions(stores, user)
     await stores.users.edit(
         user.key, lambda doc: None if doc.deleting or doc.forgotten else {"chore_at": None}
     )

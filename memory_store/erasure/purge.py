@@ -109,14 +109,14 @@ def removal_journal(doc: UserDoc, note_ids: set[str]) -> dict[str, object]:
 
 
 async def erase_from_user(stores: Stores, key: str, decide: Callable[[UserDoc], Changes | None]) -> None:
-    await remove_copies(stores, await stores.users.edit(key, decide))
+    await remove_from_sessions(stores, await stores.users.edit(key, decide))
 
 
-async def remove_copies(stores: Stores, user: UserDoc) -> None:
+async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
     """Take removed notes out of the user's sessions, and have their other sources read again."""
     if not user.forgotten:
         return
-    for key in await stores.sessions.outdate_copies(user.user or user.key, user.forgotten):
+    for key in await stores.sessions.outdate_showing(user.user or user.key, user.forgotten):
         await rebuild(stores, key)
     for key, seq in user.unread.items():
         await stores.sessions.unread(key, seq)

@@ -221,7 +221,7 @@ async def append(
             marked=resumed is not None,
             requests=basis.requests,
             from_transcript=basis.from_transcript,
-            sifted=bool(deleted),
+            without_deleted=bool(deleted),
         )
         verdict = await stores.live.append(request, idempotency_hash, body, lines)
         if verdict in ("stored", "trim", "duplicate"):

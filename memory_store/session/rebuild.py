@@ -17,7 +17,7 @@ from memory_store.session.private import private_changes
 from memory_store.session.reconcile import Reconciled, activity, identity, reconcile
 from memory_store.session.rules import Caller, policy_for
 from memory_store.session.transcript import Transcript
-from memory_store.session.user_notes import current_copies, showing
+from memory_store.session.user_notes import notes_to_show, showing
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
@@ -77,7 +77,7 @@ async def rebuild(
             if not (wanted or repair):
                 doc = await stores.sessions.get(key)
                 user = doc.owner_ref if newest_notes else None
-                if not user or await current_copies(stores, user, doc) == doc.copies:
+                if not user or await notes_to_show(stores, user, doc) == doc.copies:
                     wanted = doc
             seen = await stores.live.state(key)
     return None
@@ -147,7 +147,7 @@ async def _write_to_mongo(
     uncounted: dict[tuple[str, int], int] = {}
     if found.owner and (newest_notes or doc.copies is None):
         owner = UserRef(state.namespace, found.owner, found.agent)
-        changes |= showing(doc, await current_copies(stores, owner, doc))
+        changes |= showing(doc, await notes_to_show(stores, owner, doc))
     if lost[0] <= lost[1]:
         changes |= {"erased": ranges.merge([*doc.erased, lost]), "last_seq": lost[1]}
     kept = sum(len(batch.messages) for batch in (*found.batches, *found.deleted, *found.refused))

@@ -32,7 +32,7 @@ async def records_of(stores: Stores, user: UserRef) -> dict[str | None, Record]:
     return {loads(doc.agent or None): doc.notes() for doc in docs if doc.key == key or doc.agent}
 
 
-async def current_copies(stores: Stores, user: UserRef, doc: SessionDoc) -> list[str]:
+async def notes_to_show(stores: Stores, user: UserRef, doc: SessionDoc) -> list[str]:
     """Ids of the user's notes that the session would show now."""
     record = await visible_record(stores, user, history=True)
     own = {doc.key, *(key for key, *_ in doc.lineage)}
@@ -40,15 +40,15 @@ async def current_copies(stores: Stores, user: UserRef, doc: SessionDoc) -> list
     return [note.id for note in from_elsewhere(record, is_own)]
 
 
-def showing(doc: SessionDoc, copies: list[str]) -> Changes:
+def showing(doc: SessionDoc, note_ids: list[str]) -> Changes:
     """The changes that have the session show these. Save them before reading the notes' text, so that an
     erasure of one of the notes finds this session.
     """
-    return {} if copies == doc.copies else {"copies": copies, "former_copies": doc.copies}
+    return {} if note_ids == doc.copies else {"copies": note_ids, "former_copies": doc.copies}
 
 
 async def shown_notes(stores: Stores, doc: SessionDoc) -> list[Note]:
-    """The notes that the session has copies of, less any that were erased since."""
+    """The notes of its owner that the session shows, less any that were erased since."""
     if not (doc.copies and doc.owner_ref):
         return []
     record = await visible_record(stores, doc.owner_ref, history=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from memory_store.errors import Unreadable
 from memory_store.names import UserRef
 from memory_store.session.rebuild import rebuild
-from memory_store.session.user_notes import current_copies
+from memory_store.session.user_notes import notes_to_show
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
@@ -18,7 +18,7 @@ _REBUILT_AHEAD = 20
 async def catch_up(stores: Stores, key: str) -> None:
     """Have one session show its owner's current notes."""
     doc = await stores.sessions.get(key)
-    if (user := doc.readable_scope) and await current_copies(stores, user, doc) != doc.copies:
+    if (user := doc.readable_scope) and await notes_to_show(stores, user, doc) != doc.copies:
         await rebuild(stores, key, wake=False, newest_notes=True)
     elif (state := await stores.live.state(key)) and state.revision < doc.revision:
         await rebuild(stores, key, wake=False)  # another caller has chosen the notes, and is not done yet

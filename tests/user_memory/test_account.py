@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from memory_store.notes.record import Record
-from memory_worker.compaction.voice import Scene, turns_of
+from memory_worker.compaction.voice import VoiceState, turns_of
 from memory_worker.user_memory.account import account_update, with_account_update
 from tests.notes.helpers import DAY, reply, said, say, texts, with_llm
 from tests.support.chat import assistant, result, user
@@ -44,7 +44,9 @@ async def opening(memory, session_id):
 )
 def test_a_brief_session_keeps_its_cause_and_its_outcome(chat):
     messages = [said(text, ("assistant", "user")[seq % 2], seq) for seq, text in enumerate(chat, 1)]
-    first, last = with_account_update(Record(), account_update(turns_of(messages, Scene()), "a", "u")).account
+    first, last = with_account_update(
+        Record(), account_update(turns_of(messages, VoiceState()), "a", "u")
+    ).account
     assert first.text.endswith(chat[0])
     assert last.text.endswith(chat[-1])
 

@@ -138,7 +138,7 @@ class Sessions(VersionedCollection[SessionDoc]):
         await self._collection.update_one({"_id": key, "profiled": {"$gt": seq}}, {"$set": {"profiled": seq}})
 
     @guarded
-    async def outdate_copies(self, user: str, note_ids: Sequence[str]) -> list[str]:
+    async def outdate_showing(self, user: str, note_ids: Sequence[str]) -> list[str]:
         """Give a new revision to the user's sessions that show any of these notes, and return their keys."""
         among = {"$in": list(note_ids)}
         query = {"user": user, "$or": [{"copies": among}, {"former_copies": among}]}

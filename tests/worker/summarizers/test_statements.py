@@ -14,7 +14,7 @@ from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_worker.compaction.merge import merge
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.voice import Scene, turns_of
+from memory_worker.compaction.voice import VoiceState, turns_of
 from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.summarizers.statements import TASTE
@@ -35,7 +35,7 @@ async def test_notes_show_what_is_true_of_the_user_and_nothing_else(case):
         ]
         changes = await Extractive().summarize(Task("user", record.notes, messages, 2000, "o200k_base", "u"))
         record = merge(record, changes, 2000, "o200k_base")
-        record = with_account_update(record, account_update(turns_of(messages, Scene()), str(day), "u"))
+        record = with_account_update(record, account_update(turns_of(messages, VoiceState()), str(day), "u"))
     notes = render([], record.notes, 1200, "o200k_base").text
     everything = render([], [*record.notes, *record.current_account], 1200, "o200k_base").text
     assert [text for text in case.get("shows", ()) if text not in notes] == []

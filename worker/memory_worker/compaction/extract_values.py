@@ -12,7 +12,7 @@ from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import Value, values_in
 from memory_worker.compaction.value_labels import label_asked_for
-from memory_worker.compaction.voice import Scene, turns_of, without_code, without_our_blocks
+from memory_worker.compaction.voice import VoiceState, turns_of, without_code, without_our_blocks
 
 _WEIGHTS = {
     "user": {"identifier": 6.5, "date": 5.0, "symbol": 3.5, "word": 0.0, "passage": 2.9},
@@ -58,10 +58,10 @@ def _of_user(said: MessageText) -> Iterator[Value]:
     if all(value.kind != "passage" for value in values):
         yield from values
         return
-    (turn,) = turns_of([said], Scene())
+    (turn,) = turns_of([said], VoiceState())
     own = " ".join(turn.own)
     for value in values:
-        if value.kind == "passage" and (turn.scene.borrowed or turn.played) and value.text not in own:
+        if value.kind == "passage" and (turn.voice.borrowed or turn.played) and value.text not in own:
             yield value._replace(label="引文" if is_chinese(value.text) else "quoted")
         else:
             yield value

@@ -38,7 +38,7 @@ _PLAY, _END_PLAY, _OUT_OF_PLAY = map(cue, ("play", "end of play", "out of play")
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class VoiceState:
     """What the user's earlier messages mean for the next. It holds no text, so it may be stored."""
 
     playing: bool = False
@@ -64,7 +64,7 @@ class Turn(NamedTuple):
     """Those that are spoken in a role."""
     prompt: MessageText | None
     """The assistant's message just before it."""
-    scene: Scene
+    voice: VoiceState
     """As the message leaves it."""
 
 
@@ -77,27 +77,31 @@ def without_code(text: str) -> str:
     return _CODE.sub("\n", text)
 
 
-def turns_of(messages: Iterable[MessageText], scene: Scene, earlier: MessageText | None = None) -> list[Turn]:
-    """`scene` and `earlier` are what came before the messages."""
+def turns_of(
+    messages: Iterable[MessageText], voice: VoiceState, earlier: MessageText | None = None
+) -> list[Turn]:
+    """`voice` and `earlier` are what came before the messages."""
     turns = []
     for said in map(without_our_blocks, messages):
         prompt = earlier if earlier and earlier.role == "assistant" else None
         own: list[str] = []
         played: list[str] = []
         if said.role == "user":
-            own, played, scene = _hear(said, prompt, scene)
-        elif said.role != "tool" and (scene.playing or not scene.borrowed):
+            own, played, voice = _hear(said, prompt, voice)
+        elif said.role != "tool" and (voice.playing or not voice.borrowed):
             prose = _LAYOUT.sub("", _SET_OFF.sub("", without_code(said.text)))
-            (played if scene.playing else own).extend(sentences(prose.replace("**", "")))
-        turns.append(Turn(said, own, played, prompt, scene))
+            (played if voice.playing else own).extend(sentences(prose.replace("**", "")))
+        turns.append(Turn(said, own, played, prompt, voice))
         earlier = said
     return turns
 
 
-def _hear(said: MessageText, prompt: MessageText | None, scene: Scene) -> tuple[list[str], list[str], Scene]:
-    speakers = tuple(dict.fromkeys([*scene.speakers, said.name and hash_id(said.name)[:8]]))[:3]
-    if scene.awaited and (not prompt or _INVITES.search(comparable(prompt.text[-300:]))):
-        return [], [], Scene(scene.playing, borrowed=True, speakers=speakers)
+def _hear(
+    said: MessageText, prompt: MessageText | None, voice: VoiceState
+) -> tuple[list[str], list[str], VoiceState]:
+    speakers = tuple(dict.fromkeys([*voice.speakers, said.name and hash_id(said.name)[:8]]))[:3]
+    if voice.awaited and (not prompt or _INVITES.search(comparable(prompt.text[-300:]))):
+        return [], [], VoiceState(voice.playing, borrowed=True, speakers=speakers)
     text = said.text.strip()
     text = text[1:-1] if _QUOTATION.fullmatch(text) else text
     unquoted = _QUOTATION.sub(_unless_speech, _SET_OFF.sub("", without_code(text)))
@@ -107,7 +111,7 @@ def _hear(said: MessageText, prompt: MessageText | None, scene: Scene) -> tuple[
 
     own: list[str] = []
     played: list[str] = []
-    playing, aside, staged = scene.playing, False, bool(_STAGE.match(comparable(text[:300])))
+    playing, aside, staged = voice.playing, False, bool(_STAGE.match(comparable(text[:300])))
     for sentence, following in zip(spoken, [*spoken[1:], ""], strict=False):
         plain = comparable(sentence)
         opening = _PLAY.search(f"{plain} {comparable(following)}")
@@ -116,7 +120,7 @@ def _hear(said: MessageText, prompt: MessageText | None, scene: Scene) -> tuple[
         aside = aside or bool(_OUT_OF_PLAY.search(plain))
         (played if (playing or staged) and not aside else own).append(sentence)
     borrowed = spoken != heard or ELIDED in unquoted or bool(_SET_OFF.search(text))
-    return own, played, Scene(playing, awaited and unquoted == text, borrowed, speakers)
+    return own, played, VoiceState(playing, awaited and unquoted == text, borrowed, speakers)
 
 
 def _unless_speech(found: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ from memory_store.session.phases import phase_of
 from memory_store.session.prebuild import prebuild
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
-from memory_store.session.user_notes import current_copies, showing
+from memory_store.session.user_notes import notes_to_show, showing
 from memory_store.storage.mongo.documents import SessionDoc, record_fields
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.tokens import load_tokenizer
@@ -83,7 +83,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     changes = end_outdated(summary.changes, values, record.notes)
     seen = {note.id for note in notes} - summary.forgotten
     shows = batch.through >= goal or doc.revision - doc.shown_revision + 1 >= batches_a_rebuild
-    copies = await current_copies(stores, doc.owner_ref, doc) if doc.owner_ref and shows else None
+    to_show = await notes_to_show(stores, doc.owner_ref, doc) if doc.owner_ref and shows else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
     def decide(now: SessionDoc) -> Changes | None:
@@ -95,7 +95,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
         saved = record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps))
         saved["unshown"] = None if shows else [now.shown_revision, now.revision + 1]
         saved["searched"] = transcript.searched or None
-        return saved if copies is None else {**saved, **showing(now, copies)}
+        return saved if to_show is None else {**saved, **showing(now, to_show)}
 
     saved = await stores.sessions.edit(doc.key, decide, heavy=True)
     if doc.writable_scope and doc.profiled < batch.through:

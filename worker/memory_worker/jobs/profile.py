@@ -19,7 +19,7 @@ from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.runtime.leases import Outcome
 from memory_worker.summarizers.base import Task
 from memory_worker.user_memory.account import AccountUpdate, account_update
-from memory_worker.user_memory.batch import ENCODING, ProfileBatch, next_profile_batch, stored_scene
+from memory_worker.user_memory.batch import ENCODING, ProfileBatch, next_profile_batch, stored_voice
 from memory_worker.user_memory.update import CAP, commit, notes_of_guests, with_sources
 from memory_worker.user_memory.withhold import seqs_of_removed
 
@@ -76,7 +76,7 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     async def take(limit: int) -> tuple[ProfileBatch, Task]:
         batch = await next_profile_batch(Transcript(stores, doc, doc.last_seq), limit, user.erasures)
         return batch, Task(
-            "user", notes, batch.shown, CAP, ENCODING, earlier=batch.earlier, scene=batch.scene
+            "user", notes, batch.shown, CAP, ENCODING, earlier=batch.earlier, voice=batch.voice
         )
 
     summary = await summarize(services, doc, "profile", take)
@@ -93,7 +93,7 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     expected = {"generation": doc.generation, "version": doc.version, "profiled": doc.profiled}
     reached: Changes = {"profiled": batch.through, "profiled_part": batch.part}
     if not batch.part:
-        reached = {**reached, "profiled_scene": stored_scene(batch.scene_after, batch.through, doc.version)}
+        reached = {**reached, "profiled_scene": stored_voice(batch.voice_after, batch.through, doc.version)}
     await stores.sessions.mark(key, expected, reached)
     if writes and (await stores.users.get(user.key)).erasures != user.erasures:
         # It may have taken the new notes before the mark, when there was nothing to set back yet.

@@ -9,7 +9,7 @@ from memory_store.errors import MemoryStoreError
 from memory_store.notes.record import Note
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.voice import Scene
+from memory_worker.compaction.voice import VoiceState
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Task:
     """The summarizer adds what it spends, also when it fails."""
     earlier: MessageText | None = None
     """The assistant's message just before these, which the first may answer."""
-    scene: Scene = field(default_factory=Scene)
+    voice: VoiceState = field(default_factory=VoiceState)
     """For a user's notes: what the session's earlier messages mean for these."""
     added: Sequence[Note] = ()
     """The notes that people added, to this record or to the owner's. No summarizer changes them."""

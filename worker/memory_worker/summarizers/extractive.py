@@ -16,7 +16,7 @@ from memory_store.tokens import count
 from memory_worker.compaction.languages import cue
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.voice import Scene, Turn, turns_of
+from memory_worker.compaction.voice import Turn, VoiceState, turns_of
 from memory_worker.summarizers.base import Task
 from memory_worker.summarizers.progress import leaves_open, reports_done, settles
 from memory_worker.summarizers.statements import (
@@ -73,11 +73,11 @@ class _Reader:
             words = speaker_and_words(note.text)[1]
             if note.origin == "llm" or note.weight >= FAMILY or is_of_self(words):
                 self._subjects[""].append(Known(subject_of(words), note.weight))
-        turns = turns_of(task.messages, task.scene, task.earlier)
+        turns = turns_of(task.messages, task.voice, task.earlier)
         return [
             Change(self._statement(turn, reading))
             for turn in turns
-            if turn.said.role == "user" and turns[-1].scene.is_owner(turn.said.name, task.owner)
+            if turn.said.role == "user" and turns[-1].voice.is_owner(turn.said.name, task.owner)
             for reading in self._read(turn, "")
             if reading.statement and reading.weight > PASSING
         ]
@@ -91,14 +91,14 @@ class _Reader:
             if note.section == "goals" and (note.weight >= ORDER or is_of_self(words)):
                 self._subjects[speaker].append(Known(subject_of(words), note.weight))
         play = tuple(note.id for note in task.notes if note.kind == "role_play")
-        turns = turns_of(task.messages, Scene(playing=bool(play)), task.earlier)
+        turns = turns_of(task.messages, VoiceState(playing=bool(play)), task.earlier)
         changes = []
         for after, turn in enumerate(turns, 1):
-            if turn.scene.playing and turn.played and not play:
+            if turn.voice.playing and turn.played and not play:
                 opening = self._note(turn.said, "goals", turn.played.pop(0), ORDER, "role_play")
                 changes.append(Change(opening))
                 play = (opening.id,)
-            elif play and not turn.scene.playing:
+            elif play and not turn.voice.playing:
                 changes.append(Change(ends=play))
                 play = ()
             for note in self._notes(turn, turns[after : after + max(len(turn.said.calls), 1)]):

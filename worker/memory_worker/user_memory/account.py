@@ -87,7 +87,7 @@ def account_update(turns: Sequence[Turn], session_id: str, owner: str, asked_at:
     for after, turn in enumerate(turns, 1):
         said = turn.said
         if said.role == "user":
-            mine = turns[-1].scene.is_owner(said.name, owner)
+            mine = turns[-1].voice.is_owner(said.name, owner)
             found = list(_of_user(turn)) if mine else []
             if not (asked_at and _fills_in(turn, found)):
                 asked_at = said.seq

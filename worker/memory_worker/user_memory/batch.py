@@ -13,7 +13,7 @@ from memory_store.messages.stored import StoredMessage
 from memory_store.session.transcript import Transcript
 from memory_worker.compaction.batches import LINE_TOKENS, piece_of
 from memory_worker.compaction.message_text import MessageText, read, redact_answers
-from memory_worker.compaction.voice import Scene, Turn, turns_of, without_our_blocks
+from memory_worker.compaction.voice import Turn, VoiceState, turns_of, without_our_blocks
 
 ENCODING = "o200k_base"
 """A user's notes are counted alike for all of their sessions."""
@@ -30,7 +30,7 @@ class ProfileBatch:
     shown: list[MessageText]
     """What the summarizer reads."""
     earlier: MessageText | None
-    scene: Scene
+    voice: VoiceState
     """With `earlier`, as in its `Task`."""
     turns: list[Turn]
     """The whole messages and tool steps, for the account."""
@@ -41,13 +41,13 @@ class ProfileBatch:
     """The session's next `profiled_part`, if the batch ends inside a message."""
 
     @property
-    def scene_after(self) -> Scene:
-        return self.turns[-1].scene if self.turns else self.scene
+    def voice_after(self) -> VoiceState:
+        return self.turns[-1].voice if self.turns else self.voice
 
 
-def stored_scene(scene: Scene, through: int, version: int) -> list[Any]:
+def stored_voice(voice: VoiceState, through: int, version: int) -> list[Any]:
     """A session's `profiled_scene`."""
-    return [through, version, scene.playing, scene.awaited, scene.borrowed, *scene.speakers]
+    return [through, version, voice.playing, voice.awaited, voice.borrowed, *voice.speakers]
 
 
 async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) -> ProfileBatch:
@@ -66,7 +66,7 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
         elif row.kind in (CALL, RESULT):
             steps.append(row)
     before = [row async for row in _shared(transcript, max(doc.profiled - _LOOK_BACK, 1), doc.profiled)]
-    scene = await _scene(transcript)
+    voice = await _voice(transcript)
 
     def build() -> ProfileBatch:
         # A call may have been read before its result came.
@@ -78,12 +78,12 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
         earlier = next(iter(read(row for row in before[-1:] if row.kind == ASSISTANT)), None)
         whole = list(redact_answers(whole, *filter(None, [earlier])))
         asked_at = max((row.seq for row in before if row.kind == USER), default=0)
-        turns = turns_of(whole, scene, earlier)
+        turns = turns_of(whole, voice, earlier)
         # No note rests on the last reply, so regenerating it voids none.
         last_asked = max((row.seq for row in rows if row.kind == USER), default=0)
         talk = {row.seq for row in rows if row.seq <= last_asked}
         shown = [_shortened(without_our_blocks(said)) for said in whole if said.seq in talk]
-        batch = ProfileBatch(shown, earlier, scene, turns, asked_at, through)
+        batch = ProfileBatch(shown, earlier, voice, turns, asked_at, through)
         if len(shown) != 1 or rows[0].tokens <= limit:
             return batch
         # An erasure may have taken the notes from the earlier pieces, so it starts the message again.
@@ -92,9 +92,9 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
         piece = replace(said, text=piece_of(said.text[start:], limit, ENCODING))
         batch = replace(batch, shown=[piece])
         if (
-            start and batch.scene_after.borrowed
+            start and batch.voice_after.borrowed
         ):  # the words that introduced a pasted text were in another piece
-            batch = replace(batch, earlier=None, scene=replace(scene, awaited=True))
+            batch = replace(batch, earlier=None, voice=replace(voice, awaited=True))
         if (end := start + len(piece.text)) < len(said.text):
             return replace(batch, turns=[], through=said.seq - 1, part=[*place, end])
         return batch
@@ -115,16 +115,16 @@ def _shortened(said: MessageText) -> MessageText:
     )
 
 
-async def _scene(transcript: Transcript) -> Scene:
+async def _voice(transcript: Transcript) -> VoiceState:
     """As the last batch left it. After an erasure it is worked out again, from the first message."""
     doc = transcript.doc
     if doc.profiled_scene[:2] == [doc.profiled, doc.version]:
         playing, awaited, borrowed, *speakers = doc.profiled_scene[2:]
-        return Scene(playing, awaited, borrowed, tuple(speakers))
-    scene, earlier = Scene(), None
+        return VoiceState(playing, awaited, borrowed, tuple(speakers))
+    voice, earlier = VoiceState(), None
     for first in range(1, doc.profiled + 1, _PAGE):
         scanned = transcript.scan(first, min(first + _PAGE - 1, doc.profiled))
         if rows := [row async for row in scanned if row.kind in (USER, ASSISTANT)]:
-            *_, last = await asyncio.to_thread(turns_of, read(rows), scene, earlier)
-            scene, earlier = last.scene, last.said
-    return scene
+            *_, last = await asyncio.to_thread(turns_of, read(rows), voice, earlier)
+            voice, earlier = last.voice, last.said
+    return voice

@@ -1,7 +1,7 @@
 """Applying what one reading of a session has found to its owner's record."""
 
 from memory_store.codec import loads
-from memory_store.erasure.purge import TAKEOVER, remove_copies
+from memory_store.erasure.purge import TAKEOVER, remove_from_sessions
 from memory_store.names import UserRef
 from memory_store.notes.erase import with_account_lines
 from memory_store.notes.record import Note, Record, Source, speaker_and_words
@@ -19,14 +19,14 @@ CAP = 2000
 
 def notes_of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
     """The notes of a speaker who passed for the owner until another name spoke."""
-    if batch.scene_after.speakers == batch.scene.speakers:
+    if batch.voice_after.speakers == batch.voice.speakers:
         return ()
     picked = [note for note in notes if note.origin != "llm" and note.session_id == loads(doc.id)]
     speakers = {note.id: speaker_and_words(note.text)[0] for note in picked}
     return tuple(
         note_id
         for note_id, speaker in speakers.items()
-        if not batch.scene_after.is_owner("" if speaker == "user" else speaker, loads(doc.owner))
+        if not batch.voice_after.is_owner("" if speaker == "user" else speaker, loads(doc.owner))
     )
 
 
@@ -68,11 +68,11 @@ async def commit(
         if after is before:
             return None
         saved = record_fields(after) | user_fields(UserRef(doc.namespace, doc.owner, doc.agent))
-        # A note that leaves the history can't be traced by an erasure any more, so its copies go now.
+        # An erasure can't trace a note that has left the history, so sessions stop showing it now.
         kept = {note.id for note in after.all_notes}
         if dropped := {note.id for note in before.all_notes} - kept:
             saved |= {"forgotten": sorted({*user.forgotten, *dropped}), "chore_at": now() + TAKEOVER}
         return saved
 
-    await remove_copies(stores, await stores.users.edit(seen.key, decide, heavy=True))
+    await remove_from_sessions(stores, await stores.users.edit(seen.key, decide, heavy=True))
     return accepted

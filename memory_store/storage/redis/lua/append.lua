@@ -19,7 +19,7 @@ if idempotency_key then
   local first = redis.call('GET', idempotency_key)
   if first == args.batch .. args.nonce then return 'stored' end
   if first then return string.sub(first, 1, #args.batch) == args.batch and 'duplicate' or 'conflict' end
-  local deleted = args.sifted and {} or deleted_among(session, state, args.batch, count)
+  local deleted = args.without_deleted and {} or deleted_among(session, state, args.batch, count)
   if #deleted > 0 then return #deleted == count and 'duplicate' or 'deleted ' .. table.concat(deleted, ' ') end
 elseif redis.call('ZSCORE', session.recent, args.batch) then
   return 'stored'
