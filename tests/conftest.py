@@ -1,6 +1,7 @@
 """Real servers on free ports, shared by all the tests of one process, and emptied for each test."""
 
 import asyncio
+import gc
 import os
 from contextlib import AsyncExitStack, ExitStack
 from functools import partial
@@ -18,6 +19,12 @@ from tests.support.workers import hosted_worker, open_test_worker, worker_host
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "own_redis: the test gets a Redis that it may kill or reconfigure")
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from scanning the imported SDKs again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
@@ -40,8 +47,10 @@ def shared_redis(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_mongo(tmp_path_factory):
-    with MongoServer(tmp_path_factory.mktemp("mongo")) as server:
+    no_statistics = ["--setParameter=diagnosticDataCollectionEnabled=false"]
+    with MongoServer(tmp_path_factory.mktemp("mongo"), extra_args=no_statistics) as server:
         yield server
+        server.kill()  # a clean stop takes a second
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import shutil
+import ssl
 from contextlib import asynccontextmanager
 
 import httpx
@@ -12,6 +13,7 @@ import pytest
 KEYS = {"shop": "shop-key-0123456789", "银行": "bank-key-0123456789"}
 KEYS_SETTING = ",".join(f"{namespace}:{key}" for namespace, key in KEYS.items())
 HEAD = b"POST /v1/append HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+_NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def bearer(key):
@@ -20,7 +22,8 @@ def bearer(key):
 
 class Api(httpx.AsyncClient):
     def __init__(self, url):
-        super().__init__(base_url=url, trust_env=False, timeout=60)
+        # The server speaks plain HTTP, and loading the certificates would take longer than most tests.
+        super().__init__(base_url=url, trust_env=False, timeout=60, verify=_NO_CERTIFICATES)
         self.url = url
 
     async def attempt(self, call, /, headers=None, **arguments):
