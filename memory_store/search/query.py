@@ -17,12 +17,13 @@ from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.vectors import embed
 from memory_store.search.forks import repeats
 from memory_store.search.intent import Intent, intent_of
+from memory_store.search.loaded import LoadedIndex
 from memory_store.search.passages import searchable
 from memory_store.search.quotes import best
 from memory_store.search.rank import Scores, rank
 from memory_store.search.searcher import Hit, Searcher
 from memory_store.search.segment import Floats
-from memory_store.search.session_index import LoadedIndex, load
+from memory_store.search.session_index import load
 from memory_store.session.open import open_transcript, transcripts_of
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript

@@ -65,13 +65,17 @@ async def load(
         loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
         if len(indexes) > 1 and any(each.doc.lineage for each in transcripts.values()):
             loaded.descents = {key: Descent.of(transcripts[key].doc) for key in indexes}
-        loaded.private = {
-            key: ranges.within(each.doc.private, 1, each.last)
-            for key, each in transcripts.items()
-            if each.doc.private
-        }
+        private = ((key, _private(transcripts[key], index)) for key, index in indexes.items())
+        loaded.private = {key: spans for key, spans in private if spans}
         searcher.cache.put(scope, loaded)
         return loaded
+
+
+def _private(transcript: Transcript, index: SessionIndex) -> list[ranges.Range]:
+    """The private seqs, and any that the index has beyond the transcript, which may be private too."""
+    segments = index.pending or index.archived
+    beyond = (transcript.last + 1, segments[-1].info.last if segments else 0)
+    return ranges.merge([*ranges.within(transcript.doc.private, 1, transcript.last), beyond])
 
 
 async def _stored(

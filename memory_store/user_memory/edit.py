@@ -9,12 +9,12 @@ from memory_store.errors import InvalidInput
 from memory_store.language.secrets import redact_secrets
 from memory_store.names import UserRef
 from memory_store.notes.record import Note, Section, new_id
-from memory_store.notes.remember import agent_note, remembering, repeated
 from memory_store.session.edit import edit_session
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.documents import UserDoc, Versioned, record_fields, user_fields
 from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.stores import Stores
+from memory_store.user_memory.agent_notes import agent_note, remembering, repeated
 from memory_store.user_memory.catch_up import spread_notes
 
 MAX_NOTE_LENGTH = 2000

@@ -47,7 +47,8 @@ async def remove_note(
     for scope in target.visible:
         user = await stores.users.get(scope.key, history=True)
         if note := user.notes().get(note_id):
-            keys = await _keys_of(stores, target, every_agent)
+            # A person's note is copied only by a fork, and a user's record is never forked.
+            keys = ([], []) if note.origin == "person" else await _keys_of(stores, target, every_agent)
             await _Removal(stores, target.namespace, target.id).run(note, user, *keys)
             return True
     return False

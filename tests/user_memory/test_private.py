@@ -131,3 +131,17 @@ async def test_privacy_follows_the_last_named_setting_whenever_redis_is_emptied(
             await memory.flush("s")
             raw_redis.flushall()
     assert {hit.seq for hit in await memory.search("marker", user_id="u", limit=99)} == shared
+
+
+async def test_a_cached_index_does_not_show_private_messages_that_redis_has_lost(
+    connect, memory, worker, raw_redis
+):
+    await memory.append("s", [user("I live in Leeds.")], user_id="u")
+    await memory.flush("s", until="summarized")
+    await worker.stopped()
+    for policy, said in ((OFF, "I'm allergic to penicillin."), (ON, "Hello.")):
+        await (await connect(policy=policy)).append("s", [user(said)], user_id="u")
+    for _ in range(2):
+        found = await memory.tools(user_id="u").run("search_memory", {"query": QUERY})
+        assert ("Leeds" in found, "penicillin" in found) == (True, False)
+        raw_redis.flushall()

@@ -7,7 +7,7 @@ import pytest
 
 from memory_store import InvalidInput, Policy, SyncMemory
 from memory_store.notes.record import Record
-from memory_store.notes.remember import MAX_AGENT_NOTES, agent_note, remembering
+from memory_store.user_memory.agent_notes import MAX_AGENT_NOTES, agent_note, remembering
 from memory_worker.compaction.merge import merge
 from tests.notes.helpers import DAY, asked, reply, say, texts, with_llm
 from tests.support.chat import user
