@@ -95,14 +95,13 @@ class Anthropic(Format):
         return _is_own(part, role)
 
     def write(self, turn: Turn) -> list[Message]:
-        if turn.role == "assistant":
-            role, blocks = "assistant", _reply_blocks(turn)
-        else:
-            role, blocks = "user", [*map(_result, turn.results), *_write_blocks(turn.parts, "user")]
-        if not blocks:
-            return []
-        blocks[-1] = _marked(blocks[-1], turn.source)
-        return [{"role": role, "content": blocks}]
+        role = "assistant" if turn.role == "assistant" else "user"
+        blocks = _reply_blocks(turn) if role == "assistant" else _write_blocks(turn.parts, role)
+        if turn.role == "tool":
+            blocks[:0] = map(_result, turn.results)
+        if blocks and "cache_control" in turn.source:
+            blocks[-1] = _marked(blocks[-1], turn.source)
+        return [{"role": role, "content": blocks}] if blocks else []
 
     def request(
         self, system: Turn | None, messages: list[Message], tools: Sequence[Any], is_ready: bool
@@ -111,7 +110,8 @@ class Anthropic(Format):
         if system and opening:
             opening[-1] = _marked(opening[-1], system.source)
         blocks = [] if is_ready else [block for message in messages for block in blocks_of(message)]
-        if any(block["type"] in SERVER_CALLS or is_server_result(block["type"]) for block in blocks):
+        types = {block["type"] for block in blocks}
+        if not SERVER_CALLS.isdisjoint(types) or any(map(is_server_result, types)):
             messages = with_whole_server_tools(messages)
         if (blocks or opening) and _marked_blocks([*opening, *blocks]):
             messages = _limit_marks(tools, opening, messages)
@@ -219,7 +219,7 @@ def _write_blocks(parts: Sequence[Part], role: str) -> list[Message]:
         elif type(part) is Media:
             block = (role in ("user", "tool") and _media(part)) or text_block(words([part]))
         if block:
-            blocks.append(_marked(block, part.source))
+            blocks.append(_marked(block, part.source) if "cache_control" in part.source else block)
     return blocks
 
 
@@ -235,7 +235,8 @@ def _result(result: Result) -> Message:
     block: Message = {"type": "tool_result", "tool_use_id": result.id}
     content = _write_blocks(result.parts, "tool")
     for inner in (*content, result.source):  # one mark for the result, since a request has only four
-        block = _marked(block, inner)
+        if "cache_control" in inner:
+            block = _marked(block, inner)
     if content:
         block["content"] = [without(inner, "cache_control") for inner in content]
     if result.is_error:
@@ -286,9 +287,9 @@ def _marked_blocks(blocks: list[Message]) -> list[Message]:
     """The blocks that have a cache mark, those within results included."""
     found = []
     for block in blocks:
-        if block["type"] == "tool_result":
+        if block["type"] == "tool_result" and type(block.get("content")) is list:
             found += [
-                inner for inner in blocks_of(block) if type(inner) is dict and inner.get("cache_control")
+                inner for inner in block["content"] if type(inner) is dict and inner.get("cache_control")
             ]
         if block.get("cache_control"):
             found.append(block)

@@ -29,7 +29,7 @@ from memory_store.formats.steps import WITHIN_STEP, steps_of
 from memory_store.tokens import count_again
 
 _TOOL_STEP = re.compile(f".{WITHIN_STEP}+|{CALL}")
-_SENT = (Text, Media, Call, Result)
+_SENT = frozenset([Text, Media, Call, Result])
 _OPENER = "[start of conversation]"
 _LABEL = 6
 """The most tokens that a label or a wrapper of ours takes."""
@@ -57,16 +57,14 @@ def convert(
 
     A window that `is_ready` for the target passes unread.
     """
-    if is_ready:
-        done = (
-            Converted(ahead)
-            if all(map(target.takes, ahead))
-            else _Converter(target, encoding).run(ahead, [], "")
-        )
+    if not is_ready:
+        done = _Converter(target, encoding).run(ahead, window, kinds)
+    else:
+        done = Converted(ahead)
+        if not all(map(target.takes, ahead)):
+            done = _Converter(target, encoding).run(ahead, [], "")
         done.newest_user = len(done.messages) + max(kinds.rfind(USER), 0)
         done.messages = done.messages + window
-    else:
-        done = _Converter(target, encoding).run(ahead, window, kinds)
     if target.needs_user_first and done.messages and done.messages[0].get("role") == target.reply_role:
         done.messages.insert(0, target.user_message(_OPENER))
         done.extra_tokens += FRAMING + _LABEL
@@ -99,7 +97,8 @@ class _Converter:
         at = 0
         for step in _TOOL_STEP.finditer(steps):
             start, end = step.span()
-            self._singles(messages[at:start])
+            if at < start:
+                self._singles(messages[at:start])
             results = kinds.find(RESULT, start, end)
             self._step(messages[start:end], (end if results < 0 else results) - start)
             at = end
@@ -107,8 +106,9 @@ class _Converter:
 
     def _singles(self, messages: list[Message]) -> None:
         """Messages that neither call a tool nor answer one."""
+        sent, takes = self._done.messages, self._target.takes
         for message in messages:
-            self._done.messages += [message] if self._target.takes(message) else self._write([read(message)])
+            sent += [message] if takes(message) else self._write([read(message)])
 
     def _step(self, messages: list[Message], replies: int) -> None:
         """A reply, which is the first so many messages, and the results of its calls."""
@@ -116,15 +116,17 @@ class _Converter:
         turns, own = [*map(read, messages)], [*map(target.takes, messages)]
         ids_changed = self._link(turns, own)
         must_join = target.groups_results and (replies > 1 or len(messages) > 2)
-        if all(own) and not ids_changed and not must_join:
+        if all(own) and not (ids_changed or must_join):
             target.add_reply(sent, messages[:replies])
             sent += messages[replies:]
             return
         reply, answers = turns[:replies], turns[replies:]
         kept = [*filter(None, map(target.with_ids, reply))] if all(own[:replies]) else []
         target.add_reply(sent, kept or self._write(reply))
+        if not answers:
+            return
         if target.groups_results:
-            sent += self._write(answers) if answers else ()
+            sent += self._write(answers)
             return
         written: list[Message] = []
         for turn, is_own in zip(answers, own[replies:], strict=True):
@@ -179,8 +181,11 @@ class _Converter:
         """Turns of one role, written as one."""
         target, done, turn = self._target, self._done, turns[0]
         if len(turns) > 1:
-            turn = Turn(turn.role, [part for each in turns for part in each.parts], NOTHING)
-            done.left_out += [each.source for each in turns if not _says_something(each)]
+            turn = Turn(turn.role, [], NOTHING)
+            for each in turns:
+                turn.parts += each.parts
+                if _SENT.isdisjoint(map(type, each.parts)):
+                    done.left_out.append(each.source)
         if turn.role != "assistant":
             self._adapt(turn)
         elif target.needs_object_arguments:
@@ -239,7 +244,3 @@ def _take_result(waiting: list[Result], call: Call) -> Result | None:
         if result.answers(call):
             return waiting.pop(index)
     return None
-
-
-def _says_something(turn: Turn) -> bool:
-    return any(type(part) in _SENT for part in turn.parts)

@@ -87,11 +87,12 @@ class Gemini(Format):
                     )
 
     def read(self, message: Message) -> Turn:
-        parts = [_read_part(part) for part in message.get("parts") or ()]
+        parts = [*map(_read_part, message.get("parts") or ())]
         given = message.get("role")
         role: Role = "assistant" if given == "model" else "system" if given == "system" else "user"
         turn = Turn(role, parts, message)
-        if role == "user" and (names := {result.name for result in turn.results}):
+        if role == "user" and Result in map(type, parts):
+            names = {result.name for result in turn.results}
             turn.role, turn.speaker = "tool", names.pop() if len(names) == 1 else ""
         return turn
 
@@ -221,6 +222,8 @@ def _response_of(part: Message) -> Any:
 
 
 def _read_part(part: Message) -> Part:
+    if len(part) == 1 and type(text := part.get("text")) is str:
+        return Text(text, part, Slot(part, "text"))
     if body := _call_of(part):
         slots = (Slot(body, "args", "object"),)
         return Call("gemini", string(body, "id"), body["name"], body.get("args") or {}, part, slots)

@@ -267,6 +267,8 @@ def _call(call: Call) -> Message:
 
 
 def _content(parts: Sequence[Part], role: str) -> str | list[Message]:
+    if len(parts) == 1 and type(parts[0]) is Text:
+        return parts[0].text
     written = []
     for part in parts:
         if type(part) is Text and part.text:

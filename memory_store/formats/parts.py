@@ -29,7 +29,7 @@ _READABLE = frozenset(["text", "content", "output", "stdout", "stderr", "logs", 
 _OPAQUE = frozenset(["thinking_blocks", "reasoning_details", "reasoning_items"])
 
 
-class Slot(Struct):
+class Slot(Struct, gc=False):
     """A place in a message whose value can be cut."""
 
     holder: Message
@@ -38,13 +38,13 @@ class Slot(Struct):
     """What the place must hold: any text, the text of a JSON object, or an object."""
 
 
-class Text(Struct):
+class Text(Struct, gc=False):
     text: str
     source: Message
     slot: Slot | None = None
 
 
-class Media(Struct):
+class Media(Struct, gc=False):
     kind: Literal["image", "audio", "video", "file"]
     source: Message
     url: str = ""
@@ -62,7 +62,7 @@ class Media(Struct):
         return f"data:{self.media_type};base64,{self.data}" if self.data and self.media_type else self.url
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     format: FormatName
     """Whose form of call it has, whatever the message around it."""
     id: str
@@ -80,7 +80,7 @@ class Call(Struct):
         return self.arguments if isinstance(self.arguments, str) else dumps(self.arguments)
 
 
-class Result(Struct):
+class Result(Struct, gc=False):
     format: FormatName
     id: str
     parts: "list[Part]"
@@ -97,11 +97,11 @@ class Result(Struct):
         return self.id == call.id
 
 
-class Reasoning(Struct):
+class Reasoning(Struct, gc=False):
     source: Message
 
 
-class Other(Struct):
+class Other(Struct, gc=False):
     """What only one provider understands, such as a tool that it runs itself."""
 
     label: str
@@ -115,7 +115,7 @@ class Other(Struct):
 Part = Text | Media | Call | Result | Reasoning | Other
 
 
-class Turn(Struct):
+class Turn(Struct, gc=False):
     role: Role
     parts: list[Part]
     source: Message
@@ -145,6 +145,8 @@ def walk(parts: Sequence[Part]) -> Iterator[Part]:
 
 def words(parts: Sequence[Part]) -> str:
     """What the parts say, with a placeholder for each that isn't text. Never reasoning, nor calls."""
+    if len(parts) == 1 and type(parts[0]) is Text:
+        return parts[0].text
     return "\n".join(filter(None, map(_words, parts)))
 
 

@@ -337,6 +337,8 @@ def _exit(item: Message) -> int:
 
 
 def _content(parts: Sequence[Part], role: str) -> str | list[Message]:
+    if len(parts) == 1 and type(parts[0]) is Text:
+        return parts[0].text
     shown = [part for part in parts if type(part) is Media or (type(part) is Text and part.text)]
     if role != "user" or Media not in map(type, shown):
         return words(shown)
