@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-IN_PARALLEL := -n 2 --dist loadfile
-SYSTEM_TESTS := tests/system benchmarks/tests/system
+# One process more than two cores, since tests often wait for a server.
+IN_PARALLEL := -n 3 --dist worksteal
+# For tests that form clusters, which the tests of one file share.
+BY_FILE := -n 2 --dist loadfile
 
 .PHONY: demo test test-system test-cluster test-newest-redis test-lowest lint format install constraints bench bench-memory bench-quality replay chaos
 
@@ -12,15 +14,15 @@ demo: $(VENV)/.worker-installed
 
 # Pass pytest options like this: make test ARGS="-k import -x". With ARGS="-n 0" it runs in one process.
 test: install
-	$(BIN)/pytest $(IN_PARALLEL) $(addprefix --ignore=,$(SYSTEM_TESTS)) $(ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) -m "not system" --ignore=tests/system $(ARGS)
 
-# What builds, installs or downloads something, opens a browser, or starts a whole deployment.
+# What builds, installs, opens a browser, starts the product's own processes or works at full size.
 test-system: install
-	$(BIN)/pytest -n 2 --dist loadfile $(SYSTEM_TESTS) $(ARGS)
+	$(BIN)/pytest $(BY_FILE) -m system $(ARGS)
 
 # The client's tests on a Redis Cluster.
 test-cluster: install
-	ON_CLUSTER=1 $(BIN)/pytest $(IN_PARALLEL) tests/client tests/context tests/session tests/erasure $(ARGS)
+	ON_CLUSTER=1 $(BIN)/pytest $(BY_FILE) tests/client tests/context tests/session tests/erasure $(ARGS)
 
 # The client's tests on the base install and the newest redis-py, in a temporary environment.
 test-newest-redis: install

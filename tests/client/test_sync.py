@@ -175,6 +175,7 @@ def run(urls, code):
     return output.split()
 
 
+@pytest.mark.system
 def test_a_client_made_before_a_fork_has_no_thread_and_works_after_it(urls):
     code = """
         print(threading.active_count())
@@ -184,6 +185,7 @@ def test_a_client_made_before_a_fork_has_no_thread_and_works_after_it(urls):
     assert run(urls, code) == ["1", "child"]
 
 
+@pytest.mark.system
 def test_children_leave_their_parents_connections_alone(urls):
     code = """
         import redis
@@ -211,6 +213,7 @@ def test_children_leave_their_parents_connections_alone(urls):
     assert (int(count) > 0, kept) == (True, "True")
 
 
+@pytest.mark.system
 def test_a_fork_while_other_threads_make_calls(urls):
     code = """
         done = threading.Event()
@@ -231,6 +234,7 @@ def test_a_fork_while_other_threads_make_calls(urls):
     assert run(urls, code) == ["1"] * 8
 
 
+@pytest.mark.system
 def test_a_fork_while_the_tokenizer_loads(urls):
     code = """
         from memory_store import tokens
@@ -244,6 +248,7 @@ def test_a_fork_while_the_tokenizer_loads(urls):
     assert run(urls, code) == []
 
 
+@pytest.mark.system
 def test_a_fork_while_search_is_imported(urls):
     code = """
         use("s")
@@ -257,6 +262,7 @@ def test_a_fork_while_search_is_imported(urls):
     assert run(urls, code) == []
 
 
+@pytest.mark.system
 def test_calls_work_after_the_main_thread_has_ended(urls):
     code = """
         def late():
@@ -270,6 +276,7 @@ def test_calls_work_after_the_main_thread_has_ended(urls):
     assert run(urls, code) == ["thread", "atexit"]
 
 
+@pytest.mark.system
 def test_ctrl_c_cancels_the_call_and_leaves_the_client_usable(urls):
     code = f"""
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -165,6 +165,7 @@ async def test_a_state_with_more_archived_than_appended_is_rebuilt(memory, raw_r
     assert (await memory.context("s")).coverage.verbatim == [(1, 3)]
 
 
+@pytest.mark.system
 async def test_images_of_4_mib_at_the_real_limits(connect, raw_redis, monkeypatch):
     memory = await connect(max_backlog_bytes=64 << 30)  # on a cluster, a session has a 64th of it
     await memory.context("s")

@@ -8,6 +8,7 @@ import pytest
 from memory_store import Policy
 from tests.support.chat import assert_sound, seqs, transcript, words
 from tests.support.conversations import conversation, in_appends
+from tests.support.seeds import seeds
 
 STRATEGIES = ["window", "summary", "hybrid"]
 
@@ -46,7 +47,7 @@ def random_policy(rng, strategy):
     )
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(30, quick=6))
 async def test_with_no_worker_every_context_fits_and_accounts_for_all(connect, seed):
     rng = random.Random(seed)
     memory = await connect(policy=random_policy(rng, STRATEGIES[seed % 3]))
@@ -61,7 +62,7 @@ async def test_with_no_worker_every_context_fits_and_accounts_for_all(connect, s
     assert await transcript(memory, "s") == sent
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12, quick=3))
 async def test_with_a_worker_every_context_fits_and_accounts_for_all(connect, worker, raw_redis, seed):
     rng = random.Random(1000 + seed)
     memory = await connect(policy=random_policy(rng, STRATEGIES[seed % 3]))
@@ -81,7 +82,7 @@ async def test_with_a_worker_every_context_fits_and_accounts_for_all(connect, wo
     assert (await memory.stats("s")).last_error is None
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4, quick=1))
 async def test_a_context_only_grows_at_its_end_between_compactions(connect, worker, seed):
     rng = random.Random(2000 + seed)
     memory = await connect(policy=Policy(strategy=STRATEGIES[1 + seed % 2], max_tokens=2000))

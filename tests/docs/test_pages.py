@@ -30,6 +30,7 @@ def read(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if _CODE.search(read(page))], ids=lambda p: p.name)
+@pytest.mark.system
 async def test_the_code_runs_and_prints_what_is_shown(page, urls, worker, monkeypatch):
     blocks = _CODE.findall(read(page))
     program = f"\nprint({_NEXT!r})\n".join(code for code, _ in blocks)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.support.chat import assistant, system, user
 from tests.support.llm import ScriptedLLM
@@ -15,6 +16,7 @@ from tests.support.llm import ScriptedLLM
 PAGE = (Path(__file__).parents[2] / "docs/quickstart.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.system
 async def test_the_backend_remembers_the_first_turn_and_refuses_another_user(urls, tmp_path, monkeypatch):
     code = "".join(re.findall(r"^```python\n(# backend\.py.*?)^```", PAGE, re.DOTALL | re.MULTILINE))
     code = code.replace("redis://localhost", urls[0]).replace("mongodb://localhost", urls[1])

@@ -7,8 +7,12 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.chat import assert_sendable, least_tokens, transcript
 from tests.support.llm import ScriptedLLM, tool_calls
+
+pytestmark = pytest.mark.system
 
 PROGRAM = Path(__file__).parents[2] / "examples" / "recalling_agent.py"
 CODE = re.compile(r"Pickup code: (\w+)")

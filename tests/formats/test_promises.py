@@ -10,6 +10,7 @@ from tests.context.test_promises import STRATEGIES, random_policy
 from tests.formats.rules import assert_accepted, assert_typed, least_tokens
 from tests.formats.talk import FORMATS, conversation, secret_start
 from tests.support.chat import seqs, transcript
+from tests.support.seeds import seeds
 
 SOURCES = [*([name] for name in FORMATS), FORMATS]
 
@@ -29,7 +30,7 @@ async def assert_promises(memory, name, sent, **arguments):
     return context
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(10, quick=4))
 async def test_with_no_worker_every_request_is_accepted_and_fits(connect, seed):
     rng = random.Random(seed)
     memory = await connect(
@@ -47,7 +48,7 @@ async def test_with_no_worker_every_request_is_accepted_and_fits(connect, seed):
     assert await transcript(memory, "s") == sent
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", seeds(5, quick=2))
 async def test_with_a_worker_every_request_is_accepted_and_fits(connect, worker, raw_redis, seed):
     rng = random.Random(1000 + seed)
     memory = await connect(policy=random_policy(rng, STRATEGIES[1 + seed % 2]))

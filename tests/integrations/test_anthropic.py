@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from memory_store import Policy
 from tests.integrations.anthropic_rules import assert_accepted, cached_form
 from tests.support.chat import assistant, call, result, rounds, system, user, words
+from tests.support.seeds import seeds
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 LONG_MARK = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
@@ -220,7 +221,7 @@ def any_message(chance):
     return message | chance.choice([{}, {}, {}, MARK, LONG_MARK, {"unknown": 1}])
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(10, quick=3))
 async def test_any_context_is_accepted_and_grows_as_the_context_does(connect, seed):
     chance = random.Random(seed)
     memory = await connect(policy=Policy(max_tokens=chance.choice([600, 8000])))

@@ -8,6 +8,7 @@ import pytest
 from memory_store import BudgetTooSmall, Forbidden, InvalidInput, Policy, tokens
 from tests.search.helpers import MAY, bury, chatter, recalled
 from tests.support.chat import assert_sound, assistant, call, result, seqs, system, text, user, words
+from tests.support.seeds import seeds
 
 SMALL = Policy(strategy="window", max_tokens=600)
 ROOMY = Policy(strategy="window", max_tokens=4000, max_rounds=3)
@@ -145,7 +146,7 @@ async def test_bad_arguments_are_named(memory, options):
         await memory.context("s", **options)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4, quick=2))
 async def test_any_context_with_a_query_is_sound_and_counted_exactly(connect, worker, seed):
     rng = random.Random(seed)
     encoding = ("o200k_base", "cl100k_base")[seed % 2]

@@ -46,6 +46,7 @@ async def prepared(memory):
     return ids[0]
 
 
+@pytest.mark.system
 async def test_with_mongodb_frozen_the_chat_goes_on_and_every_other_call_ends(memory, spawn, mongo_server):
     worker = spawn()
     message_id = await prepared(memory)
@@ -63,6 +64,7 @@ async def test_with_mongodb_frozen_the_chat_goes_on_and_every_other_call_ends(me
     assert worker.running
 
 
+@pytest.mark.system
 async def test_with_redis_frozen_every_call_ends_and_a_worker_still_stops(memory, spawn, redis_server):
     worker = spawn()
     message_id = await prepared(memory)

@@ -12,7 +12,7 @@ import sys
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-QUICK = {"tick": 0.25, "slowest_poll": 0.02, "after_outage": 0.05, "first_retry": 0.02, "index_delay": 30}
+QUICK = {"tick": 0.5, "slowest_poll": 0.02, "after_outage": 0.05, "first_retry": 0.02, "index_delay": 30}
 """Indexing keeps its delay, so that a test decides when it happens: `flush` makes it due."""
 
 

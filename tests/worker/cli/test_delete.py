@@ -77,6 +77,7 @@ def answer(text):
 
 
 @pytest.mark.parametrize(("keys", "status", "left"), [(b"\n", 1, 2), (b"y\n", 0, 0)])
+@pytest.mark.system
 async def test_a_terminal_is_asked(cli, memory, keys, status, left):
     result = answer(keys)
     assert "Erase the session 'a', with 2 messages, from the namespace 'default'?" in result.stderr

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from memory_worker.cli.demo.command import print_result, replay
 from memory_worker.transfer.readers import FileEntry
 from tests.support.chat import assistant, call, result, user, words
@@ -12,6 +14,7 @@ async def report(urls, capsys, messages, budget):
     return outcome, capsys.readouterr().out
 
 
+@pytest.mark.system
 async def test_lost_identifiers_are_admitted(urls, worker, capsys):
     orders = [f"K-{70_000 + 13 * number}" for number in range(200)]
     messages = [message for order in orders for message in (user(f"Where is {order}?"), assistant("Sent."))]

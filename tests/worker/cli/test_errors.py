@@ -66,6 +66,7 @@ async def chat(cli, memory):
     await memory.append("chat", [user("订单")])
 
 
+@pytest.mark.system
 def test_a_closed_pipe_is_one_line(chat):
     reader, writer = os.pipe()
     os.close(reader)
@@ -74,6 +75,7 @@ def test_a_closed_pipe_is_one_line(chat):
     assert (result.returncode, len(result.stderr.splitlines())) == (141, 1)
 
 
+@pytest.mark.system
 def test_a_terminal_without_chinese_gets_escapes(chat):
     env = {**os.environ, "PYTHONIOENCODING": "ascii"}
     assert b"\\u8ba2\\u5355" in subprocess.check_output([*COMMAND, "history", "chat"], env=env)

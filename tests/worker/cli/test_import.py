@@ -9,6 +9,7 @@ from memory_store import Memory, Policy, Unavailable
 from memory_worker.cli import importing
 from memory_worker.transfer import overlap
 from tests.support.chat import assistant, entries, eventually, rounds, system, transcript, user
+from tests.support.seeds import seeds
 
 CHAT = [system("Be brief."), *rounds(3), user("yes"), assistant("Done."), user("yes"), assistant("Done.")]
 TO_CHAT = ("--session", "chat")
@@ -143,7 +144,7 @@ async def test_an_interrupted_import_goes_on_where_it_stopped(cli, memory, monke
     assert await transcript(memory, "chat") == chat
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4, quick=2))
 async def test_a_growing_file_beside_a_live_backend(cli, memory, monkeypatch, forget_keys, seed):
     monkeypatch.setattr(overlap, "_APPEND_MESSAGES", 3)
     chance = random.Random(seed)

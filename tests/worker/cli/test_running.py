@@ -5,11 +5,14 @@ import signal
 
 import httpx
 import psutil
+import pytest
 
 from memory_worker.local import free_port
 from tests.support.chat import rounds
 from tests.worker.cli.processes import read_until, running
 from tests.worker.local.helpers import alive
+
+pytestmark = pytest.mark.system
 
 
 def post(url, call, **arguments):

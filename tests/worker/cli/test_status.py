@@ -28,6 +28,7 @@ def heartbeat(raw_redis):
     return heartbeat
 
 
+@pytest.mark.system
 async def test_a_worker_and_no_backlog_are_ok_until_a_session_keeps_failing(
     status, memory, urls, raw_redis, raw_mongo
 ):

@@ -10,6 +10,7 @@ from tests.support.llm import ScriptedLLM, hang
 from tests.support.stores import mongo_work
 
 
+@pytest.mark.system
 async def test_a_budget_eight_times_as_large_reads_no_more_a_message(
     connect, start_worker, raw_mongo, monkeypatch
 ):
@@ -29,6 +30,7 @@ async def test_a_budget_eight_times_as_large_reads_no_more_a_message(
     assert read["large"] < 1.5 * read["small"], read
 
 
+@pytest.mark.system
 async def test_late_steps_of_a_long_round_read_no_more_than_early_ones(connect, worker, raw_mongo):
     memory = await connect(policy=Policy(max_tokens=1500, keep_tools=["plan", "never_called"]))
     task, plan = user("Check every order."), [call("p", name="plan"), result("p", "First this, then that.")]

@@ -61,6 +61,7 @@ async def test_a_caller_that_reads_no_reply_is_dropped(api, monkeypatch):
         await eventually(lambda: lost)
 
 
+@pytest.mark.system
 async def test_more_waiting_callers_than_files_shut_nobody_out(urls, tmp_path):
     port, log = free_port(), tmp_path / "log"
     script = (

@@ -74,6 +74,7 @@ async def use_every_tool(client, memory):
     assert "花生" not in (await memory.context("trip")).summary
 
 
+@pytest.mark.system
 async def test_over_stdio(memory, worker, urls):
     config = documented(0)
     command = StdioServerParameters(
@@ -117,6 +118,7 @@ async def test_bad_requests_are_refused(api):
         assert (await api.post(url, content=json.dumps(body), headers=_JSON)).status_code == 400
 
 
+@pytest.mark.system
 def test_a_bad_user_ends_the_command_with_its_cause(urls, monkeypatch):
     monkeypatch.setenv("MEMORY_REDIS_URL", urls[0])
     monkeypatch.setenv("MEMORY_MONGO_URL", urls[1])

@@ -83,6 +83,7 @@ async def test_a_damaged_session_does_not_stop_the_search_for_stale_ones(
     await eventually(shown)
 
 
+@pytest.mark.system
 async def test_a_huge_import_holds_up_no_other_session(connect, start_worker, raw_mongo):
     memory = await connect(policy=Policy(strategy="window"))
     for _ in range(30):

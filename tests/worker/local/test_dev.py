@@ -16,6 +16,8 @@ import signal, time
 from memory_worker.local import free_port
 from memory_worker.local.servers import dev_servers
 
+pytestmark = pytest.mark.system
+
 # The test runner may have been started with these ignored, which children inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -3,6 +3,8 @@ import pytest
 from memory_worker.local import LocalError, RedisServer, WorkerProcess
 from tests.worker.local.helpers import descendants
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def urls(tmp_path, redis_server, mongo_server):

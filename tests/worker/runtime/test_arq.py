@@ -1,5 +1,6 @@
 """arq's loop runs the jobs, also after Redis was down or full, and arq's command starts a whole worker."""
 
+import asyncio
 import json
 import logging
 import os
@@ -9,6 +10,7 @@ import time
 from datetime import timedelta
 
 import pytest
+from arq import ArqRedis
 
 from memory_store import FlushTimeout, Policy
 from memory_store.storage.redis import keys
@@ -61,6 +63,7 @@ def start_arq(env):
     return subprocess.Popen(ARQ, env=env, stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.system
 async def test_the_arq_command_outlasts_redis_and_stops_cleanly(connect, env, redis_server, raw_redis):
     memory = await connect(policy=Policy(max_tokens=1000))
     with start_arq(env) as process:
@@ -80,6 +83,7 @@ async def test_the_arq_command_outlasts_redis_and_stops_cleanly(connect, env, re
     assert not left_by_jobs(raw_redis)
 
 
+@pytest.mark.system
 async def test_burst_does_what_is_due_and_exits(connect, env, raw_redis):
     memory = await connect(policy=Policy(max_tokens=1000))
     await memory.append("s", LONG)
@@ -90,6 +94,7 @@ async def test_burst_does_what_is_due_and_exits(connect, env, raw_redis):
     assert arq("--check", env=env).returncode == 1
 
 
+@pytest.mark.system
 def test_the_arq_command_says_what_is_missing():
     run = arq()
     assert run.returncode == 1
@@ -129,3 +134,24 @@ async def test_cron_jobs_follow_a_clock_that_jumps(worker, hours):
     for job in jobs:
         job.next_run += timedelta(hours=hours)
     await eventually(lambda: all(j.next_run and abs(j.next_run.timestamp() - time.time()) < 10 for j in jobs))
+
+
+async def test_a_worker_stops_though_redis_py_swallows_the_cancellation(start_worker, monkeypatch):
+    polling, swallowed = asyncio.Event(), []
+
+    async def poll(*_, **__):
+        polling.set()
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            if swallowed:
+                swallowed.append("cancelled again")
+                raise
+            swallowed.append("once")
+        return []
+
+    monkeypatch.setattr(ArqRedis, "zrangebyscore", poll)
+    worker = await start_worker()
+    await polling.wait()
+    await worker.stopped()
+    assert swallowed == ["once"]

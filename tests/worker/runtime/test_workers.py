@@ -9,7 +9,7 @@ from memory_store.storage.redis import keys
 from tests.support.chat import entries, eventually, rounds, transcript, user
 from tests.support.faults import events, frozen, key_of, persistently, say, writes_blocked
 
-pytestmark = pytest.mark.own_redis
+pytestmark = [pytest.mark.system, pytest.mark.own_redis]
 
 ARCHIVE = keys.queue("archive")
 

@@ -208,6 +208,7 @@ async def test_a_dry_run_shows_sessions_owners_and_dates_without_the_stores(lone
 
 @pytest.mark.parametrize("name", ["log.jsonl", "log.csv"])
 @pytest.mark.parametrize("sessions", [1, 100])
+@pytest.mark.system
 def test_a_log_is_never_in_memory_whole(tmp_path, name, sessions):
     rows = [{"thread_id": str(n % sessions), "role": "user", "content": "x" * 8000} for n in range(1000)]
     table = "".join(",".join(row) + "\n" for row in (rows[0], *(row.values() for row in rows)))

@@ -80,6 +80,15 @@ def _arq_jobs(periodic: Iterable[str], tick: float) -> dict[str, Any]:
     }
 
 
+def _end_if_cancelled() -> None:
+    """redis-py sends with `asyncio.wait_for`, which on Python 3.11 can swallow a cancellation.
+
+    A loop that missed its cancellation would keep the worker from ever stopping.
+    """
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+
+
 class _Unsent(Pipeline):
     async def execute(self, raise_on_error: bool = True) -> list[Any]:
         return [{} for _ in self.command_stack]
@@ -111,6 +120,7 @@ class _Pool(ArqRedis):
 
     async def zrangebyscore(self, *args: Any, **options: Any) -> list[bytes]:
         """arq's poll. Running jobs are left out: arq would spend four round trips to skip each."""
+        _end_if_cancelled()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._idle_poll):
                 await self.enqueued.wait()
@@ -238,6 +248,7 @@ class Runner:
         overdue = (time.time() - 2 * _LONGEST_START) * 1000
         found = await self._shard.send(("ZRANGEBYSCORE", self._queue, "-inf", overdue))
         await self._remove(self._worker, {job_id.decode() for job_id in found} - self._pool.running.keys())
+        _end_if_cancelled()
 
     def follow_clock(self) -> None:
         """After the clock jumps, as after sleep, arq would make up for every cron run that it missed."""
