@@ -198,7 +198,7 @@ def test_an_export_reads_back_equal(tmp_path):
         ),
         (lines([{"from": "human"}]), 'no "value"'),
         (lines({"id": [1], "messages": CHAT}), '"id" must be a string'),
-        (exported(format=3), "export format 3"),
+        (exported(format=4), "export format 4"),
         (exported(pins=["x"]), '"pins" must be an object'),
         (exported(pins={"p": 1}), "the pin 'p' must be a string"),
         (exported(details=[]), "one item for each of the 1 messages, not 0"),
