@@ -47,16 +47,16 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
         await wait("summarized", lambda: stores.work.make_due_now(("archive", "compact", "index"), key))
     if until == "profiled":
         doc = await stores.sessions.get(key)
-        if doc.former_scopes:  # it has just been given an agent, for whom it is to be read again
+        if doc.erasure.former_scopes:  # it has just been given an agent, for whom it is to be read again
             await finish_erasure(stores, key)
             doc = await stores.sessions.get(key)
 
         async def unprofiled() -> bool:
             await stores.work.make_due_now(("profile",), key)
             now = await stores.sessions.get(key)
-            return now.generation == doc.generation and now.profiled < doc.last_seq
+            return now.generation == doc.generation and now.user_memory.profiled < doc.last_seq
 
-        if doc.writable_scope and doc.profiled < doc.last_seq:
+        if doc.writable_scope and doc.user_memory.profiled < doc.last_seq:
             await stores.sessions.mark(key, {"generation": doc.generation}, {"profile_wanted": doc.last_seq})
             await stores.work.wake("profile", [key])
             await wait("profiled", unprofiled)

@@ -20,16 +20,21 @@ from memory_store.session.rebuild import rebuild, rebuild_for
 from memory_store.session.reconcile import expiry
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.changes import (
+    SessionChanges,
+    record_fields,
+)
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, record_fields
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.session_parts import (
+    Ancestor,
+)
 from memory_store.storage.stores import Stores
 
 _TAKEOVER = 30_000_000
 """Microseconds after which a worker finishes the copying."""
 _ROWS, _BYTES = 1000, 8 << 20
 """The most in one write."""
-_COPIED = ("owner", "user", "agent", "policy", "fixed_policy", "encoding", "pins")
 
 
 async def fork(stores: Stores, caller: Caller, target: Caller, before: str | None) -> None:
@@ -47,12 +52,12 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
         if not (place := (await stores.messages.places(source, [printable(before)])).get(before)):
             raise InvalidInput(f"the session has no message with id {before!a}; nothing was copied")
         last = min(place.seq - 1, last)
-    lineage = [[k, generation, min(seq, last)] for k, generation, seq in source.lineage]
-    lineage.append([source.key, source.generation, last])
+    lineage = [each._replace(last=min(each.last, last)) for each in source.fork.lineage]
+    lineage.append(Ancestor(source.key, source.generation, last))
     _, state = await open_session(stores, Caller(target.ref))
 
-    def decide(doc: SessionDoc) -> Changes | None:
-        if doc.lineage == lineage and state.last <= last:  # the same call again
+    def decide(doc: SessionDoc) -> SessionChanges | None:
+        if doc.fork.lineage == lineage and state.last <= last:  # the same call again
             return None
         if (
             state.last
@@ -62,26 +67,32 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
         ):
             raise Conflict("a session with the id new_session_id exists; nothing was copied")
         started = now()
-        return {
-            **{name: getattr(source, name) or None for name in _COPIED},
-            **record_fields(roll_back(source.notes(), [(last + 1, 2**62)])),
+        copy: SessionChanges = {
+            "owner": source.owner or None,
+            "user": source.user,
+            "agent": source.agent or None,
+            "policy": source.policy or None,
+            "fixed_policy": source.fixed_policy or None,
+            "encoding": source.encoding or None,
+            "pins": source.pins or None,
             "namespace": target.ref.namespace,
             "id": target.ref.id,
             "created": started,
             "active": started,
             "expires": expiry(source.policy_after(), started),
             "last_seq": last,
-            "erased": [(first, min(end, last)) for first, end in source.erased if first <= last],
+            "erased": [(first, min(end, last)) for first, end in source.erasure.erased if first <= last],
             "profiled": last,  # the source is read for the owner's notes, and once is enough
             "private": private_in_fork(source, last),
             "lineage": lineage,
             "copying": True,
             "chore_at": started + _TAKEOVER,
         }
+        return {**copy, **record_fields(roll_back(source.notes(), [(last + 1, 2**62)]))}
 
     await stores.sessions.edit(key, decide)
     await finish_fork(stores, key)
-    if not (await stores.sessions.get(key)).lineage:
+    if not (await stores.sessions.get(key)).fork.lineage:
         raise Conflict("the session was deleted while it was being forked; nothing was copied")
     await rebuild_for(stores, target)
 
@@ -89,9 +100,9 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
 async def finish_fork(stores: Stores, key: str) -> None:
     """Copy the messages, if that is still to be done. It is safe beside another caller of this."""
     doc = await stores.sessions.get(key)
-    if not doc.copying:
+    if not doc.fork.copying:
         return
-    source_key, generation, last = doc.lineage[-1]
+    source_key, generation, last = doc.fork.lineage[-1]
     source = await stores.sessions.get(source_key)
     copied: list[int] = []
     rows: list[StoredMessage] = []
@@ -105,19 +116,20 @@ async def finish_fork(stores: Stores, key: str) -> None:
     await _store(stores, doc, rows)
 
     source = await stores.sessions.get(source_key)
-    if source.generation != generation or source.pending_delete:
-        if (latest := await stores.sessions.get(key)).copying and latest.generation == doc.generation:
+    if source.generation != generation or source.erasure.pending_delete:
+        if (latest := await stores.sessions.get(key)).fork.copying and latest.generation == doc.generation:
             await delete_session(stores, key)  # or an erasure of the user could miss it
         return
 
-    def decide(now: SessionDoc) -> Changes | None:
-        if now.generation != doc.generation or not now.copying:
+    def decide(now: SessionDoc) -> SessionChanges | None:
+        if now.generation != doc.generation or not now.fork.copying:
             return None
-        done: dict[str, object] = {"copying": None} | ({} if now.unpurged else {"chore_at": None})
+        done: SessionChanges = {"copying": None, "chore_at": now.chore_at if now.erasure.unpurged else None}
         # Messages that were erased from the source before they were copied.
-        if missing := ranges.subtract((1, last), [*ranges.of(copied), *now.erased]):
-            done |= {
-                "erased": ranges.merge([*now.erased, *missing]),
+        if missing := ranges.subtract((1, last), [*ranges.of(copied), *now.erasure.erased]):
+            return {
+                **done,
+                "erased": ranges.merge([*now.erasure.erased, *missing]),
                 **record_fields(roll_back(now.notes(), missing)),
             }
         return done

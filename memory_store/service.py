@@ -116,7 +116,7 @@ class ServiceMemory(Memory):
             pins=loads(doc.pins),
             record=doc.notes(),
             entries=(row.entry() async for row in transcript.scan(1, transcript.last, page=1000)),
-            is_private=lambda seq: ranges.touch(transcript.doc.private, seq, seq),
+            is_private=lambda seq: ranges.touch(transcript.doc.user_memory.private, seq, seq),
         )
 
     async def user_records(self, user_id: str) -> dict[str | None, Record]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from typing import cast
 
 from memory_store import ranges
 from memory_store.codec import printable
@@ -15,14 +15,21 @@ from memory_store.policy import stored_policy
 from memory_store.session.archive import drain
 from memory_store.session.open import open_session
 from memory_store.session.rules import Caller, parties_of
+from memory_store.storage.mongo.changes import (
+    SessionChanges,
+    record_fields,
+)
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, record_fields
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.session_parts import (
+    FormerOwner,
+)
 from memory_store.storage.redis.sessions import Deleted, Stamps
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
-_BOOKKEEPING = ("key", "stored", "revision")
+_CLEARED = cast(SessionChanges, dict.fromkeys(SessionChanges.__optional_keys__))
+"""Removes every field."""
 
 
 async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, and_later: bool) -> bool:
@@ -38,31 +45,31 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
     if missing := [name for name in ids if name not in places]:
         raise InvalidInput(f"the session has no message with id {missing[0]!a}; nothing was erased")
 
-    def decide(doc: SessionDoc) -> Changes | None:
+    def decide(doc: SessionDoc) -> SessionChanges | None:
         # Repeating a rewind must not take newer messages, but one may start at a deleted message.
         seqs = [
             seq
             for seq, _ in places.values()
-            if not ranges.touch(doc.erased, seq, seq)
-            or (and_later and ranges.touch(doc.deleted_ranges, seq, seq))
+            if not ranges.touch(doc.erasure.erased, seq, seq)
+            or (and_later and ranges.touch(doc.erasure.deleted_ranges, seq, seq))
         ]
         if doc.generation != seen.generation or not seqs:
             return None
         deleted_ranges: list[Sequence[int]]
         if and_later:
             erased = [(seqs[0], max(doc.last_seq, seqs[0]))]
-            deleted_ranges = [(first, min(last, seqs[0] - 1)) for first, last in doc.deleted_ranges]
+            deleted_ranges = [(first, min(last, seqs[0] - 1)) for first, last in doc.erasure.deleted_ranges]
         else:
             erased = ranges.of(seqs)
-            deleted_ranges = [*doc.deleted_ranges, *erased]
-        return {
-            "erased": ranges.merge([*doc.erased, *erased]),
+            deleted_ranges = [*doc.erasure.deleted_ranges, *erased]
+        entry: SessionChanges = {
+            "erased": ranges.merge([*doc.erasure.erased, *erased]),
             "deleted_ranges": ranges.merge(deleted_ranges),
-            "unpurged": ranges.merge([*doc.unpurged, *erased]),
+            "unpurged": ranges.merge([*doc.erasure.unpurged, *erased]),
             "version": doc.version + 1,
             "chore_at": now() + TAKEOVER,
-            **record_fields(roll_back(doc.notes(), erased)),
         }
+        return {**entry, **record_fields(roll_back(doc.notes(), erased))}
 
     async def journal(stamps: dict[str, Stamps]) -> set[str]:
         await drain(stores, key)
@@ -90,7 +97,7 @@ async def delete_session(
     async def journal(stamps: dict[str, Stamps]) -> set[str]:
         stamp, last_append = stamps[key]
 
-        def decide(doc: SessionDoc) -> Changes | None:
+        def decide(doc: SessionDoc) -> SessionChanges | None:
             if if_idle and (doc.expires is None or doc.expires > now() or last_append > doc.active):
                 return None
             if caller:
@@ -106,14 +113,18 @@ async def delete_session(
     await fenced(stores, [key], journal, lambda: finish_erasure(stores, key))
 
 
-def deletion(doc: SessionDoc, stamp: int) -> Changes:
+def deletion(doc: SessionDoc, stamp: int) -> SessionChanges:
     """The journal entry for deleting a session. It leaves a document with counters and no ids."""
-    return {f.name: None for f in fields(doc) if f.name not in _BOOKKEEPING} | {
+    return {
+        **_CLEARED,
         "generation": doc.generation + 1,
         "version": doc.version + 1,
-        "deleted": max(stamp, doc.deleted),
-        "former_owners": [*doc.former_owners, [doc.namespace, doc.owner]],
-        "former_scopes": [*doc.former_scopes, *([doc.owner_ref] if doc.owner and doc.agent else [])],
+        "deleted": max(stamp, doc.erasure.deleted),
+        "former_owners": [*doc.erasure.former_owners, FormerOwner(doc.namespace, doc.owner)],
+        "former_scopes": [
+            *doc.erasure.former_scopes,
+            *([doc.owner_ref] if doc.owner_ref and doc.agent else []),
+        ],
         "chore_at": now() + TAKEOVER,
     }
 
@@ -132,12 +143,12 @@ async def _state_for_deleting(stores: Stores, key: str, ref: Ref | None) -> tupl
 
 
 async def _write(
-    stores: Stores, key: str, decide: Callable[[SessionDoc], Changes | None], *, salvage: bool = False
+    stores: Stores, key: str, decide: Callable[[SessionDoc], SessionChanges | None], *, salvage: bool = False
 ) -> bool:
     """Whether this call changed the document. Another may have made the same erasure first."""
-    decided: list[Changes | None] = []
+    decided: list[SessionChanges | None] = []
 
-    def noting(doc: SessionDoc) -> Changes | None:
+    def noting(doc: SessionDoc) -> SessionChanges | None:
         decided.append(decide(doc))
         return decided[-1]
 

@@ -16,9 +16,11 @@ from memory_store.erasure.purge import (
 from memory_store.errors import Damaged
 from memory_store.names import UserRef
 from memory_store.session.archive import drain_all
+from memory_store.storage.mongo.changes import (
+    UserChanges,
+)
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
-from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.races import Race, a_few_at_once
 from memory_store.storage.redis.sessions import Stamps
 from memory_store.storage.stores import Stores
@@ -123,7 +125,8 @@ async def _journal_deletions(
             deleted.extend(
                 doc
                 for doc in saved
-                if doc.generation > meant[doc.key].generation and doc.deleted == changes[doc.key]["deleted"]
+                if doc.generation > meant[doc.key].generation
+                and doc.erasure.deleted == changes[doc.key]["deleted"]
             )
             if docs:
                 await race.lost()
@@ -141,33 +144,33 @@ async def finish_deletions(stores: Stores, keys: Sequence[str]) -> set[str]:
     return {doc.key for doc in docs}
 
 
-async def _begin_deletion(stores: Stores, key: str, names: dict[str, object]) -> UserDoc:
+async def _begin_deletion(stores: Stores, key: str, names: UserChanges) -> UserDoc:
     return await stores.users.edit(key, lambda doc: _blank(doc) | names | {"deleting": now()}, salvage=True)
 
 
 async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:
     if began := user.deleting:
         keys = await stores.sessions.pending_deletes(user.user or user.key)
-        await _delete_sessions(stores, keys, lambda doc: doc.pending_delete)
+        await _delete_sessions(stores, keys, lambda doc: doc.erasure.pending_delete)
         await stores.refused.remove("user", [user.key])
         # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
         user = await stores.users.edit(user.key, lambda doc: _end_deletion(doc, began))
     await remove_from_sessions(stores, user)
     await stores.users.edit(
-        user.key, lambda doc: None if doc.deleting or doc.forgotten else {"chore_at": None}
+        user.key, lambda doc: None if doc.deleting or doc.forgotten else UserChanges(chore_at=None)
     )
 
 
-def _end_deletion(doc: UserDoc, began: int) -> Changes | None:
+def _end_deletion(doc: UserDoc, began: int) -> UserChanges | None:
     if not doc.deleting:  # someone else has ended it, and the notes are new ones
         return None
-    return _blank(doc) | ({"deleting": None} if doc.deleting == began else {})
+    return {**_blank(doc), "deleting": None} if doc.deleting == began else _blank(doc)
 
 
-def _blank(doc: UserDoc) -> dict[str, object]:
+def _blank(doc: UserDoc) -> UserChanges:
     notes = set()
     with suppress(Damaged):  # only the user's own sessions show these notes, and they go too
         record = doc.notes()
         notes = {note.id for note in record.all_notes}
-    names = dict.fromkeys(("namespace", "id", "agent", "record", "history"))
+    names: UserChanges = {"namespace": None, "id": None, "agent": None, "record": None, "history": None}
     return removal_journal(doc, notes) | names | {"chore_at": now() + TAKEOVER}

@@ -12,10 +12,13 @@ from memory_store.names import UserRef, sibling_key
 from memory_store.notes import erase
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.rebuild import rebuild
+from memory_store.storage.mongo.changes import (
+    UserChanges,
+    record_fields,
+)
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.mongo.segments import is_stale
-from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.races import a_few_at_once
 from memory_store.storage.redis.sessions import Deleted
 from memory_store.storage.stores import Stores
@@ -30,20 +33,24 @@ _EVERYTHING = [(0, 2**62)]
 async def finish_erasure(stores: Stores, key: str) -> None:
     await rebuild(stores, key)
     doc = await stores.sessions.get(key)
-    if doc.former_owners and not doc.id:  # for its places in the queues
+    if doc.erasure.former_owners and not doc.id:  # for its places in the queues
         await discard_deleted(stores, [doc])
-    erased = ranges.merge(doc.unpurged)
+    erased = ranges.merge(doc.erasure.unpurged)
     while found := await stores.messages.having("kind", doc, erased):
         await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp(key))
     rewound = [
-        part for span in erased for part in ranges.subtract(span, ranges.within(doc.deleted_ranges, *span))
+        part
+        for span in erased
+        for part in ranges.subtract(span, ranges.within(doc.erasure.deleted_ranges, *span))
     ]
     while found := await stores.messages.having("idempotency_hash", doc, rewound):
         await stores.live.free({key: {idempotency_hash for _, idempotency_hash in found if idempotency_hash}})
         await stores.messages.forget_keys(doc, [name for name, _ in found])
     if erased:
         infos = await stores.segments.infos([key])
-        await stores.segments.remove([info for info in infos if is_stale(info, doc.generation, doc.erased)])
+        await stores.segments.remove(
+            [info for info in infos if is_stale(info, doc.generation, doc.erasure.erased)]
+        )
         await stores.work.wake("index", [key])
     if erased and doc.owner_ref:
         await _forget_sources(stores, doc.owner_ref, {key}, erased)
@@ -52,7 +59,9 @@ async def finish_erasure(stores: Stores, key: str) -> None:
 
 async def discard_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
     """Take deleted sessions out of Redis. One that has been used again since is rebuilt instead."""
-    for key in await stores.live.discard([Deleted(doc.key, doc.generation, doc.deleted) for doc in docs]):
+    for key in await stores.live.discard(
+        [Deleted(doc.key, doc.generation, doc.erasure.deleted) for doc in docs]
+    ):
         await rebuild(stores, key)
 
 
@@ -62,18 +71,20 @@ async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
     scopes: defaultdict[UserRef, set[str]] = defaultdict(set)
     owners: defaultdict[str, set[str]] = defaultdict(set)
     for doc in docs:
-        for user in (UserRef(*each) for each in doc.former_owners if each[1]):
+        for user in (UserRef(*each) for each in doc.erasure.former_owners if each.owner):
             scopes[user].add(doc.key)
             owners[user.key].add(doc.key)
-        for scope in doc.former_scopes:
-            scopes[UserRef(*scope)].add(doc.key)
-    await stores.refused.remove("session", [doc.key for doc in docs if doc.former_owners])
+        for scope in doc.erasure.former_scopes:
+            scopes[scope].add(doc.key)
+    await stores.refused.remove("session", [doc.key for doc in docs if doc.erasure.former_owners])
     await a_few_at_once(scopes, lambda user: _forget_sources(stores, user, scopes[user], _EVERYTHING))
     # Their forks had left the reading of their shared messages to them.
     for fork in await stores.sessions.forks_of(owners):
         await stores.sessions.unread(fork, 0)
         await stores.work.wake("profile", [fork])
-    purged = [doc for doc in docs if doc.unpurged or doc.former_owners or doc.former_scopes]
+    purged = [
+        doc for doc in docs if doc.erasure.unpurged or doc.erasure.former_owners or doc.erasure.former_scopes
+    ]
     await stores.sessions.clear_journals(purged, now() + SECOND_LOOK)
     keys = {doc.key for doc in purged}
     looked_again = [doc for doc in docs if doc.key not in keys and (doc.chore_at or now()) < now()]
@@ -83,7 +94,7 @@ async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
 async def _forget_sources(
     stores: Stores, user: UserRef, keys: set[str], erased: Sequence[ranges.Range]
 ) -> None:
-    def decide(doc: UserDoc) -> Changes:
+    def decide(doc: UserDoc) -> UserChanges:
         record = doc.notes()
         drawn = erase.drawn_from(record, lambda name: sibling_key(user.namespace, name) in keys, erased)
         unread = dict(doc.unread)
@@ -91,24 +102,24 @@ async def _forget_sources(
             session = sibling_key(user.namespace, source.session_id)
             unread[session] = min(unread.get(session, source.first), source.first - 1)
         ids = {note.id for note in drawn}
-        return (
-            removal_journal(doc, ids)
-            | record_fields(erase.without(record, ids, revive=True))
-            | {"unread": unread}
-        )
+        return {
+            **removal_journal(doc, ids),
+            **record_fields(erase.without(record, ids, revive=True)),
+            "unread": unread,
+        }
 
     await erase_from_user(stores, user.key, decide)
 
 
-def removal_journal(doc: UserDoc, note_ids: set[str]) -> dict[str, object]:
+def removal_journal(doc: UserDoc, note_ids: set[str]) -> UserChanges:
     """The journal entry for removing notes of a user. It also makes jobs in flight discard their work."""
-    changes: dict[str, object] = {"erasures": doc.erasures + 1}
+    changes: UserChanges = {"erasures": doc.erasures + 1}
     if note_ids:
         changes |= {"forgotten": sorted({*doc.forgotten, *note_ids}), "chore_at": now() + TAKEOVER}
     return changes
 
 
-async def erase_from_user(stores: Stores, key: str, decide: Callable[[UserDoc], Changes | None]) -> None:
+async def erase_from_user(stores: Stores, key: str, decide: Callable[[UserDoc], UserChanges | None]) -> None:
     await remove_from_sessions(stores, await stores.users.edit(key, decide))
 
 
@@ -122,9 +133,9 @@ async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
         await stores.sessions.unread(key, seq)
     await stores.work.wake("profile", list(user.unread))
 
-    def done(doc: UserDoc) -> Changes | None:
+    def done(doc: UserDoc) -> UserChanges | None:
         if (doc.forgotten, doc.unread) != (user.forgotten, user.unread):
             return None
-        return {"forgotten": None, "unread": None} | ({} if doc.deleting else {"chore_at": None})
+        return {"forgotten": None, "unread": None, "chore_at": doc.chore_at if doc.deleting else None}
 
     await stores.users.edit(user.key, done)

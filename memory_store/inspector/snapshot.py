@@ -127,7 +127,9 @@ async def _read(
         "stats": await browse.stats(stores, caller, transcript, context.tokens_by_part),
         "has_earlier": has_earlier,
         "has_later": has_later,
-        "unread_from": doc.profiled + 1 if doc.writable_scope and doc.profiled < transcript.last else None,
+        "unread_from": doc.user_memory.profiled + 1
+        if doc.writable_scope and doc.user_memory.profiled < transcript.last
+        else None,
     }
 
 

@@ -25,11 +25,23 @@ async def status_of(stores: Stores, key: str, state: SessionState | None) -> dic
 
 
 async def stamp_of(stores: Stores, key: str, state: SessionState | None) -> str | None:
-    """Changes whenever a snapshot would. None if there is no such session."""
+    """SessionChanges whenever a snapshot would. None if there is no such session."""
     doc = await stores.sessions.get(key)
     if not (doc.id or (state and state.last)):
         return None
     scopes = doc.owner_ref.visible if doc.owner_ref else []
     users = [(await stores.users.get(scope.key)).revision for scope in scopes]
     live = state and (state.cached_at, state.build, state.last, state.cut, state.policy)
-    return hash_id(dumps([live, doc.generation, doc.revision, doc.profiled, doc.indexed, doc.usage, users]))
+    return hash_id(
+        dumps(
+            [
+                live,
+                doc.generation,
+                doc.revision,
+                doc.user_memory.profiled,
+                doc.indexed,
+                doc.compaction.usage,
+                users,
+            ]
+        )
+    )

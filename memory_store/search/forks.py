@@ -11,12 +11,12 @@ from memory_store.storage.mongo.documents import SessionDoc
 class Descent(NamedTuple):
     shared: dict[tuple[str, int], int]
     """By the key and generation of the session and of each ancestor: the last seq that it has from there."""
-    erased: list[list[int]]
+    erased: list[ranges.Range]
 
     @classmethod
     def of(cls, doc: SessionDoc) -> "Descent":
-        ancestors = {(key, generation): last for key, generation, last in doc.lineage}
-        return cls(ancestors | {(doc.key, doc.generation): sys.maxsize}, doc.erased)
+        ancestors = {(key, generation): last for key, generation, last in doc.fork.lineage}
+        return cls(ancestors | {(doc.key, doc.generation): sys.maxsize}, doc.erasure.erased)
 
 
 def repeats(sessions: Mapping[str, Descent], first: str) -> Iterator[tuple[str, ranges.Range]]:

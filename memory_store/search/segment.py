@@ -121,7 +121,12 @@ class Segment:
                 traits.append(_traits(content.role, piece))
             lines += raw
         info = SegmentInfo(
-            _new_name(doc.key), doc.key, doc.generation, *span, erased_within(doc.erased, *span), len(table)
+            _new_name(doc.key),
+            doc.key,
+            doc.generation,
+            *span,
+            erased_within(doc.erasure.erased, *span),
+            len(table),
         )
         info = info._replace(analysis=ANALYSIS)
         return cls(

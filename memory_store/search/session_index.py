@@ -63,7 +63,7 @@ async def load(
             corpus = await asyncio.to_thread(Corpus, sessions)
         owners = {each.doc.user for each in transcripts.values() if each.doc.user}
         loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
-        if len(indexes) > 1 and any(each.doc.lineage for each in transcripts.values()):
+        if len(indexes) > 1 and any(each.doc.fork.lineage for each in transcripts.values()):
             loaded.descents = {key: Descent.of(transcripts[key].doc) for key in indexes}
         private = ((key, _private(transcripts[key], index)) for key, index in indexes.items())
         loaded.private = {key: spans for key, spans in private if spans}
@@ -75,7 +75,7 @@ def _private(transcript: Transcript, index: SessionIndex) -> list[ranges.Range]:
     """The private seqs, and any that the index has beyond the transcript, which may be private too."""
     segments = index.pending or index.archived
     beyond = (transcript.last + 1, segments[-1].info.last if segments else 0)
-    return ranges.merge([*ranges.within(transcript.doc.private, 1, transcript.last), beyond])
+    return ranges.merge([*ranges.within(transcript.doc.user_memory.private, 1, transcript.last), beyond])
 
 
 async def _stored(
@@ -89,7 +89,7 @@ async def _stored(
     wanted = [
         info
         for key, each in transcripts.items()
-        for info in plan_segments(infos[key], each.doc.generation, each.doc.erased)
+        for info in plan_segments(infos[key], each.doc.generation, each.doc.erasure.erased)
         if info.analysis >= ANALYSIS  # an older one may show secrets: its range is a gap until it is renewed
     ]
     known = {segment.info: segment for key in transcripts if key in old for segment in old[key].archived}

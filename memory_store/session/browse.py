@@ -159,7 +159,7 @@ def session_info(doc: SessionDoc) -> SessionInfo:
         loads(doc.owner or None),
         moment(doc.created),
         moment(doc.active or doc.created),
-        sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erased)),
+        sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erasure.erased)),
         loads(doc.agent or None),
     )
 
@@ -203,10 +203,10 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
         unarchived=len(waiting),
         lag=max(time.time() - waiting[0].received / 1e6, 0.0) if waiting else 0.0,
         refused=await stores.refused.count(key),
-        llm_calls=doc.usage.get("llm_calls", 0),
-        llm_input_tokens=doc.usage.get("llm_input_tokens", 0),
-        llm_output_tokens=doc.usage.get("llm_output_tokens", 0),
-        summarizer_input_tokens=doc.usage.get("summarizer_input_tokens", 0),
+        llm_calls=doc.compaction.usage.get("llm_calls", 0),
+        llm_input_tokens=doc.compaction.usage.get("llm_input_tokens", 0),
+        llm_output_tokens=doc.compaction.usage.get("llm_output_tokens", 0),
+        summarizer_input_tokens=doc.compaction.usage.get("summarizer_input_tokens", 0),
         last_error=failure.cause if failure else None,
-        fallbacks=doc.usage.get("fallbacks", 0),
+        fallbacks=doc.compaction.usage.get("fallbacks", 0),
     )

@@ -1,4 +1,4 @@
-"""Changes to a session's pins and policy. Each goes to MongoDB, then to Redis."""
+"""SessionChanges to a session's pins and policy. Each goes to MongoDB, then to Redis."""
 
 from collections.abc import Callable
 
@@ -15,24 +15,27 @@ from memory_store.session.private import switched
 from memory_store.session.rebuild import rebuild
 from memory_store.session.reconcile import expiry
 from memory_store.session.rules import Caller
+from memory_store.storage.mongo.changes import (
+    RecordChanges,
+    SessionChanges,
+)
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc
-from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.stores import Stores
 
 MAX_PIN_BYTES = 1 << 20
 
 
 async def edit_session(
-    stores: Stores, caller: Caller, decide: Callable[[SessionDoc], Changes | None]
+    stores: Stores, caller: Caller, decide: Callable[[SessionDoc], SessionChanges | RecordChanges | None]
 ) -> None:
     ref = caller.ref
     await open_session(stores, caller)
 
-    def named(doc: SessionDoc) -> Changes | None:
+    def named(doc: SessionDoc) -> SessionChanges | None:
         caller.check(doc)
         changes = decide(doc)
-        identity = {"namespace": ref.namespace, "id": ref.id, "created": doc.created or now()}
+        identity: SessionChanges = {"namespace": ref.namespace, "id": ref.id, "created": doc.created or now()}
         return None if changes is None else {**changes, **identity}
 
     await stores.sessions.edit(ref.key, named)
@@ -43,7 +46,7 @@ async def pin(stores: Stores, caller: Caller, text: str, name: str | None) -> st
     check_text(text, "text", MAX_PIN_BYTES)
     name = hash_id(text)[:12] if name is None else check_id(name, "name")
 
-    def decide(doc: SessionDoc) -> Changes | None:
+    def decide(doc: SessionDoc) -> SessionChanges | None:
         pins = dumps(loads(doc.pins) | {name: text})
         if len(pins.encode()) > MAX_PIN_BYTES:
             raise InvalidInput("a session's pins may take 1 MiB in all")
@@ -57,7 +60,7 @@ async def unpin(stores: Stores, caller: Caller, name: str) -> bool:
     if check_id(name, "name") not in await pins(stores, caller):
         return False
 
-    def decide(doc: SessionDoc) -> Changes:
+    def decide(doc: SessionDoc) -> SessionChanges:
         rest = {other: text for other, text in loads(doc.pins).items() if other != name}
         return {"pins": dumps(rest | ({STORED: None} if name == STORED else {}))}
 
@@ -83,12 +86,15 @@ async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
     if named_user_memory(text):
         await drain(stores, caller.ref.key)  # the appends so far keep the setting under which they came
 
-    def decide(doc: SessionDoc) -> Changes:
+    def decide(doc: SessionDoc) -> SessionChanges:
         fixed = with_sticky(policy_text(policy), doc.fixed_policy or text)
         expires = expiry(fixed, max(doc.active, int(state.last_append)) or now())
-        changes = {"fixed_policy": fixed, "encoding": policy.encoding, "expires": expires}
+        changes: SessionChanges = {"fixed_policy": fixed, "encoding": policy.encoding, "expires": expires}
         if "user_memory" in policy.model_fields_set:
-            return {**changes, "private": switched(doc.private, doc.last_seq + 1, policy.user_memory)}
+            return {
+                **changes,
+                "private": switched(doc.user_memory.private, doc.last_seq + 1, policy.user_memory),
+            }
         return changes
 
     await edit_session(stores, caller, decide)

@@ -55,17 +55,19 @@ async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
 
 
 async def _update_private(stores: Stores, doc: SessionDoc, state: SessionState, batches: list[Batch]) -> None:
-    """Have `doc.private` cover the unarchived appends, and those archived since the document was read."""
+    """Have the private ranges cover the unarchived appends, and those archived since `doc` was read."""
     latest = doc if state.archived <= doc.last_seq else await stores.sessions.get(doc.key)
     private = private_after(latest, numbered(batches, state.archived), state.policy)
-    doc.private = [list(span) for span in private]
+    doc.user_memory.private = private
 
 
 async def _repeats_messages(transcript: Transcript) -> bool:
     """Whether Redis may have taken a retry of a deleted message for a new append, having lost its key."""
     doc = transcript.doc
     keyed = (
-        {row.id: row.seq for row in transcript.pending if row.idempotency_hash} if doc.deleted_ranges else {}
+        {row.id: row.seq for row in transcript.pending if row.idempotency_hash}
+        if doc.erasure.deleted_ranges
+        else {}
     )
     places = await transcript.stores.messages.places(doc, list(keyed))
     return any(place.seq != keyed[name] for name, place in places.items())

@@ -48,7 +48,7 @@ def phase_of(state: SessionState | None, doc: SessionDoc) -> Phase:
     if not state.verified:
         if not doc.stored:
             return Phase.NEW
-        return Phase.UNVERIFIED if int(state.cached_at) > doc.deleted else Phase.DELETED
+        return Phase.UNVERIFIED if int(state.cached_at) > doc.erasure.deleted else Phase.DELETED
     if state.generation != doc.generation:
         return Phase.DELETED
     if state.revision < doc.shown_revision or state.archived < doc.last_seq:

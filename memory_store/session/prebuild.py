@@ -59,5 +59,5 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
         len(talk.seqs) - len(kept),
     )
     return Prebuilt(
-        ContextHeader(pins, memory, record.through, dumps(ranges.merge(doc.erased))), window, load
+        ContextHeader(pins, memory, record.through, dumps(ranges.merge(doc.erasure.erased))), window, load
     )

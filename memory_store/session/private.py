@@ -1,7 +1,7 @@
 """Which of a session's messages stay out of its owner's memory. No I/O.
 
 A message is private if it was appended while `Policy.user_memory` was not "read_write", whatever the policy
-becomes later. `SessionDoc.private` has their seq ranges. While the setting lasts, the last range is open: it
+becomes later. `UserMemory.private` has their seq ranges. While the setting lasts, the last range is open: it
 ends at `FOREVER`. An append to a session that has left Redis can't know the setting, so it only records the
 value that its own policy names, and these functions work out the rest.
 """
@@ -10,6 +10,9 @@ from collections.abc import Iterable, Sequence
 
 from memory_store import ranges
 from memory_store.policy import named_user_memory, stored_policy
+from memory_store.storage.mongo.changes import (
+    SessionChanges,
+)
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.redis.batch import Batch
 
@@ -24,7 +27,7 @@ def switched(private: ranges.Merged, seq: int, user_memory: str) -> list[ranges.
 
 def private_after(doc: SessionDoc, appends: Iterable[tuple[int, Batch]], policy: str) -> list[ranges.Range]:
     """The session's ranges after these appends, each given with its first seq. `policy` is that in Redis."""
-    private = ranges.merge(doc.private)
+    private = ranges.merge(doc.user_memory.private)
     if not named_user_memory(doc.fixed_policy):
         for seq, batch in appends:
             if batch.user_memory and seq > doc.last_seq:
@@ -36,10 +39,10 @@ def private_after(doc: SessionDoc, appends: Iterable[tuple[int, Batch]], policy:
     return private
 
 
-def private_changes(doc: SessionDoc, appends: Iterable[tuple[int, Batch]], policy: str) -> dict[str, object]:
+def private_changes(doc: SessionDoc, appends: Iterable[tuple[int, Batch]], policy: str) -> SessionChanges:
     """The same, as changes to the document."""
     private = private_after(doc, appends, policy)
-    return {} if private == ranges.merge(doc.private) else {"private": private}
+    return {} if private == ranges.merge(doc.user_memory.private) else {"private": private}
 
 
 def numbered(batches: Sequence[Batch], after: int) -> Iterable[tuple[int, Batch]]:
@@ -51,5 +54,5 @@ def numbered(batches: Sequence[Batch], after: int) -> Iterable[tuple[int, Batch]
 
 def private_in_fork(source: SessionDoc, last: int) -> list[ranges.Range]:
     """The ranges of a fork that has the source's messages up to a seq, and its present setting."""
-    is_open = ranges.touch(source.private, FOREVER, FOREVER)
-    return switched(source.private, last + 1, "off" if is_open else "read_write")
+    is_open = ranges.touch(source.user_memory.private, FOREVER, FOREVER)
+    return switched(source.user_memory.private, last + 1, "off" if is_open else "read_write")

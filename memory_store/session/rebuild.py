@@ -18,6 +18,9 @@ from memory_store.session.reconcile import Reconciled, activity, identity, recon
 from memory_store.session.rules import Caller, policy_for
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import notes_to_show, showing
+from memory_store.storage.mongo.changes import (
+    SessionChanges,
+)
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
@@ -77,7 +80,7 @@ async def rebuild(
             if not (wanted or repair):
                 doc = await stores.sessions.get(key)
                 user = doc.owner_ref if newest_notes else None
-                if not user or await notes_to_show(stores, user, doc) == doc.copies:
+                if not user or await notes_to_show(stores, user, doc) == doc.user_memory.shown_notes:
                     wanted = doc
             seen = await stores.live.state(key)
     return None
@@ -143,13 +146,13 @@ async def _write_to_mongo(
     if found.appended_again:
         await stores.messages.remove_tombstones(doc, found.appended_again)
 
-    changes: dict[str, object] = {}
+    changes: SessionChanges = {}
     uncounted: dict[tuple[str, int], int] = {}
-    if found.owner and (newest_notes or doc.copies is None):
+    if found.owner and (newest_notes or doc.user_memory.shown_notes is None):
         owner = UserRef(state.namespace, found.owner, found.agent)
         changes |= showing(doc, await notes_to_show(stores, owner, doc))
     if lost[0] <= lost[1]:
-        changes |= {"erased": ranges.merge([*doc.erased, lost]), "last_seq": lost[1]}
+        changes |= {"erased": ranges.merge([*doc.erasure.erased, lost]), "last_seq": lost[1]}
     kept = sum(len(batch.messages) for batch in (*found.batches, *found.deleted, *found.refused))
     if (found.archived > doc.last_seq and found.renumbered) or kept < state.last - state.archived:
         # Messages that another writer stored are about to leave Redis. A read can see them before they

@@ -16,6 +16,9 @@ from memory_store.names import UserRef
 from memory_store.policy import stored_policy
 from memory_store.session.phases import Phase, phase_of
 from memory_store.session.rules import parties_of
+from memory_store.storage.mongo.changes import (
+    SessionChanges,
+)
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.messages import Place
 from memory_store.storage.redis.batch import Batch, message_id, rows_of
@@ -58,7 +61,7 @@ def reconcile(
     just archiving them.
     """
     same = phase_of(state, doc) is not Phase.DELETED
-    deleted = [] if same else [batch for batch in batches if batch.received <= doc.deleted]
+    deleted = [] if same else [batch for batch in batches if batch.received <= doc.erasure.deleted]
     alive = batches[len(deleted) :]
     owner, agent = parties_of(state, doc)
     if not same or any(b.user not in ("", owner) or b.agent not in ("", agent) for b in alive):
@@ -77,14 +80,14 @@ def reconcile(
         for row, (seq, erased) in found
         if row.idempotency_hash
         and 0 < erased < row.received
-        and not ranges.touch(doc.deleted_ranges, seq, seq)
+        and not ranges.touch(doc.erasure.deleted_ranges, seq, seq)
     }
     highest = max((place.seq for _, place in found), default=0)
     in_order = (
         same
         and not (repair or refused)
         and all(batch.encoding == encoding for batch in alive)
-        and all(p.seq == row.seq and not ranges.touch(doc.erased, p.seq, p.seq) for row, p in found)
+        and all(p.seq == row.seq and not ranges.touch(doc.erasure.erased, p.seq, p.seq) for row, p in found)
         and top <= max(state.archived, highest)
     )
     if in_order:
@@ -117,26 +120,24 @@ def _counted(batch: Batch, encoding: str) -> Batch:
     return replace(batch, encoding=encoding, messages=messages)
 
 
-def identity(state: SessionState, doc: SessionDoc, owner: str, agent: str) -> dict[str, object]:
+def identity(state: SessionState, doc: SessionDoc, owner: str, agent: str) -> SessionChanges:
     """The names that the document still lacks."""
-    changes: dict[str, object] = {} if doc.id else {"namespace": state.namespace, "id": state.id}
+    changes: SessionChanges = {} if doc.id else {"namespace": state.namespace, "id": state.id}
     if owner and not doc.owner:
         changes |= {"owner": owner, "user": UserRef(state.namespace, owner).key}
     if agent and not doc.agent:
         changes |= {"agent": agent}
         if doc.owner and doc.last_seq:  # what all agents have learned from it becomes this agent's alone
             changes |= {
-                "former_scopes": [*doc.former_scopes, [state.namespace, doc.owner, ""]],
+                "former_scopes": [*doc.erasure.former_scopes, UserRef(state.namespace, doc.owner)],
                 "chore_at": 1,
             }
     return changes
 
 
-def activity(doc: SessionDoc, policy: str, encoding: str, first: int, active: int) -> dict[str, object]:
+def activity(doc: SessionDoc, policy: str, encoding: str, first: int, active: int) -> SessionChanges:
     """What the document learns from appends with stamps from `first` to `active`."""
-    changes: dict[str, object] = (
-        {} if doc.last_seq else {"created": doc.created or first, "encoding": encoding}
-    )
+    changes: SessionChanges = {} if doc.last_seq else {"created": doc.created or first, "encoding": encoding}
     policy = doc.policy_after(policy)
     if policy != doc.policy and not doc.fixed_policy:
         changes["policy"] = policy

@@ -34,6 +34,9 @@ from memory_store.formats import (
 from memory_store.messages.stored import StoredMessage
 from memory_store.policy import Policy
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.session_parts import (
+    Searched,
+)
 from memory_store.storage.stores import Stores
 
 _SMALL = 16_384
@@ -59,14 +62,14 @@ class Transcript:
     def __post_init__(self) -> None:
         self._lacking = {
             sought: (first, last)
-            for generation, sought, first, last in self.doc.searched
+            for generation, sought, first, last in self.doc.compaction.searched
             if generation == self.doc.generation
         }
 
     @property
-    def searched(self) -> list[list[object]]:
+    def searched(self) -> list[Searched]:
         """The document's field of that name, with what `newest` has learned since."""
-        return [[self.doc.generation, sought, *span] for sought, span in self._lacking.items()]
+        return [Searched(self.doc.generation, sought, *span) for sought, span in self._lacking.items()]
 
     @property
     def last(self) -> int:
@@ -88,7 +91,7 @@ class Transcript:
         for row in reversed(unarchived) if reverse else ():
             yield row
         first, last = max(first, 1), min(last, self.archived)
-        while live := ranges.narrow(first, last, self.doc.erased):
+        while live := ranges.narrow(first, last, self.doc.erasure.erased):
             first, last = live
             rows = await self.stores.messages.page(
                 self.doc, first, last, page, reverse=reverse, kind=kind, containing=containing
@@ -107,7 +110,7 @@ class Transcript:
         """Like a scan backwards, for messages that may be far back: it skips what was searched before."""
         sought = f"{kind or ''}:{containing}"
         start, end = self._lacking.get(sought, (1, 0))
-        final = 0 if self.doc.copying else min(last, self.archived)
+        final = 0 if self.doc.fork.copying else min(last, self.archived)
         for first, upto in ((end + 1, last), (1, min(start - 1, last))):
             async for row in self.scan(
                 first, upto, reverse=True, kind=kind, containing=containing, page=page

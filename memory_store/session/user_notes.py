@@ -1,6 +1,6 @@
 """Which of a user's notes a session shows.
 
-A session shows the notes whose ids are in its document's `copies`. That list changes only when the prompt's
+A session shows the notes whose ids are in its `shown_notes`. That list changes only when the prompt's
 prefix changes anyway or is no longer cached: at a compaction, after a pause, and when a person adds a note.
 """
 
@@ -10,8 +10,10 @@ from memory_store.codec import loads
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes.record import Note, Record
 from memory_store.notes.subjects import from_elsewhere
+from memory_store.storage.mongo.changes import (
+    SessionChanges,
+)
 from memory_store.storage.mongo.documents import SessionDoc
-from memory_store.storage.mongo.versioned import Changes
 from memory_store.storage.stores import Stores
 
 
@@ -35,22 +37,26 @@ async def records_of(stores: Stores, user: UserRef) -> dict[str | None, Record]:
 async def notes_to_show(stores: Stores, user: UserRef, doc: SessionDoc) -> list[str]:
     """Ids of the user's notes that the session would show now."""
     record = await visible_record(stores, user, history=True)
-    own = {doc.key, *(key for key, *_ in doc.lineage)}
+    own = {doc.key, *(ancestor.key for ancestor in doc.fork.lineage)}
     is_own = cache(lambda session_id: sibling_key(user.namespace, session_id) in own)
     return [note.id for note in from_elsewhere(record, is_own)]
 
 
-def showing(doc: SessionDoc, note_ids: list[str]) -> Changes:
+def showing(doc: SessionDoc, note_ids: list[str]) -> SessionChanges:
     """The changes that have the session show these. Save them before reading the notes' text, so that an
     erasure of one of the notes finds this session.
     """
-    return {} if note_ids == doc.copies else {"copies": note_ids, "former_copies": doc.copies}
+    return (
+        {}
+        if note_ids == doc.user_memory.shown_notes
+        else {"shown_notes": note_ids, "formerly_shown_notes": doc.user_memory.shown_notes}
+    )
 
 
 async def shown_notes(stores: Stores, doc: SessionDoc) -> list[Note]:
     """The notes of its owner that the session shows, less any that were erased since."""
-    if not (doc.copies and doc.owner_ref):
+    if not (doc.user_memory.shown_notes and doc.owner_ref):
         return []
     record = await visible_record(stores, doc.owner_ref, history=True)
     notes = {note.id: note for note in record.all_notes}
-    return [notes[name] for name in doc.copies if name in notes]
+    return [notes[name] for name in doc.user_memory.shown_notes if name in notes]

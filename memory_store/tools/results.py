@@ -69,7 +69,7 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
     above = ""
     question = await transcript.reply_before(first)
     async for row in transcript.scan(first, last, page=20):
-        if key != here and ranges.touch(transcript.doc.private, row.seq, row.seq):
+        if key != here and ranges.touch(transcript.doc.user_memory.private, row.seq, row.seq):
             continue
         content = row.content
         question = content.text if content.role == "assistant" else question

@@ -18,7 +18,7 @@ _REBUILT_AHEAD = 20
 async def catch_up(stores: Stores, key: str) -> None:
     """Have one session show its owner's current notes."""
     doc = await stores.sessions.get(key)
-    if (user := doc.readable_scope) and await notes_to_show(stores, user, doc) != doc.copies:
+    if (user := doc.readable_scope) and await notes_to_show(stores, user, doc) != doc.user_memory.shown_notes:
         await rebuild(stores, key, wake=False, newest_notes=True)
     elif (state := await stores.live.state(key)) and state.revision < doc.revision:
         await rebuild(stores, key, wake=False)  # another caller has chosen the notes, and is not done yet

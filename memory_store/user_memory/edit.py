@@ -1,6 +1,6 @@
 """Notes that a person or an agent adds, in a user's record or a session's."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from memory_store.checks import check_text
@@ -11,8 +11,13 @@ from memory_store.names import UserRef
 from memory_store.notes.record import Note, Section, new_id
 from memory_store.session.edit import edit_session
 from memory_store.session.rules import Caller
-from memory_store.storage.mongo.documents import UserDoc, Versioned, record_fields, user_fields
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.changes import (
+    RecordChanges,
+    UserChanges,
+    record_fields,
+    user_fields,
+)
+from memory_store.storage.mongo.documents import UserDoc, Versioned
 from memory_store.storage.stores import Stores
 from memory_store.user_memory.agent_notes import agent_note, remembering, repeated
 from memory_store.user_memory.catch_up import spread_notes
@@ -31,7 +36,7 @@ async def add_note(stores: Stores, target: Caller | UserRef, text: str, section:
 
     stored = note
 
-    def decide(doc: Versioned) -> Changes | None:
+    def decide(doc: Versioned) -> RecordChanges | None:
         nonlocal stored
         record = doc.notes()
         added = [other for other in record.notes if other.origin == "person"]
@@ -40,13 +45,10 @@ async def add_note(stores: Stores, target: Caller | UserRef, text: str, section:
             return None
         if len(added) >= MAX_ADDED_NOTES:
             raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes: remove one first")
-        names = {} if isinstance(target, Caller) else user_fields(target)
-        return record_fields(record.model_copy(update={"notes": (*record.notes, note)})) | names
+        return record_fields(record.model_copy(update={"notes": (*record.notes, note)}))
 
-    if isinstance(target, Caller):
-        await edit_session(stores, target, decide)
-    else:
-        await stores.users.edit(target.key, decide)
+    await _edit_record(stores, target, decide)
+    if isinstance(target, UserRef):
         await spread_notes(stores, target)
     return stored
 
@@ -57,14 +59,14 @@ async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tu
     shared = (await stores.users.get(user.shared.key)).notes().notes if user.agent else ()
     held = note
 
-    def decide(doc: UserDoc) -> Changes | None:
+    def decide(doc: UserDoc) -> UserChanges | None:
         nonlocal held
         record = doc.notes()
         # Looked for at each try, so that of two calls at once the loser finds the winner's note.
         if known := repeated((*shared, *record.notes), note):
             held = known
             return None
-        return record_fields(remembering(record, note)) | user_fields(user)
+        return {**record_fields(remembering(record, note)), **user_fields(user)}
 
     await stores.users.edit(user.key, decide, heavy=True)
     await spread_notes(stores, user)  # also for a repeat, which may be the retry of a call that failed here
@@ -74,11 +76,22 @@ async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tu
 async def keep_removed(stores: Stores, target: Caller | UserRef, removed: Mapping[str, datetime]) -> None:
     """Add to what a record keeps away: the `removed` of an exported record."""
 
-    def decide(doc: Versioned) -> dict[str, object]:
+    def decide(doc: Versioned) -> RecordChanges:
         record = doc.notes()
         return record_fields(record.model_copy(update={"removed": {**removed, **record.removed}}))
 
+    await _edit_record(stores, target, decide)
+
+
+async def _edit_record(
+    stores: Stores, target: Caller | UserRef, decide: Callable[[Versioned], RecordChanges | None]
+) -> None:
     if isinstance(target, Caller):
         await edit_session(stores, target, decide)
-    else:
-        await stores.users.edit(target.key, lambda doc: decide(doc) | user_fields(target))
+        return
+    names = user_fields(target)
+
+    def named(doc: UserDoc) -> UserChanges | None:
+        return {**changes, **names} if (changes := decide(doc)) else None
+
+    await stores.users.edit(target.key, named)

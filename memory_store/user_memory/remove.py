@@ -22,8 +22,12 @@ from memory_store.session.open import open_session
 from memory_store.session.rebuild import rebuild
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.changes import (
+    RecordChanges,
+    UserChanges,
+    record_fields,
+)
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.races import a_few_at_once
 from memory_store.storage.stores import Stores
 
@@ -66,7 +70,7 @@ async def _keys_of(stores: Stores, user: UserRef, every_agent: bool) -> tuple[li
 
 async def _forks(stores: Stores, doc: SessionDoc) -> list[str]:
     """The keys of a session with no owner, and of those that forking relates it to."""
-    root = doc.lineage[0][0] if doc.lineage else doc.key
+    root = doc.fork.lineage[0].key if doc.fork.lineage else doc.key
     return list({root, doc.key, *await stores.sessions.descendants(doc.namespace, root)})
 
 
@@ -109,7 +113,7 @@ class _Removal:
             await self._clear_user(home.key)
 
     async def _clear_session(self, key: str, *, is_home: bool = False) -> None:
-        def decide(seen: SessionDoc, ids: set[str], doc: SessionDoc) -> Changes | None:
+        def decide(seen: SessionDoc, ids: set[str], doc: SessionDoc) -> RecordChanges | None:
             if not doc.id or doc.generation != seen.generation or not (is_home or doc.owner == self._owner):
                 return None
             # A new step makes a fold that is under way start again: it read its messages before this.
@@ -126,10 +130,10 @@ class _Removal:
             await rebuild(self._stores, key)
 
     async def _clear_user(self, key: str) -> None:
-        def decide(ids: set[str], doc: UserDoc) -> Changes | None:
+        def decide(ids: set[str], doc: UserDoc) -> UserChanges | None:
             after = self._cleared(doc.notes(), ids)
             gone = _ids(doc) - {note.id for note in after.all_notes}
-            return record_fields(after) | removal_journal(doc, gone) if doc.id else None
+            return {**record_fields(after), **removal_journal(doc, gone)} if doc.id else None
 
         doc, examined = await self._stores.users.get(key, history=True), None
         while examined is None or _ids(doc) - examined:

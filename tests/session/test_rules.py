@@ -9,6 +9,7 @@ from memory_store.names import session_ref
 from memory_store.session.phases import Phase, is_ready, phase_of
 from memory_store.session.reconcile import reconcile
 from memory_store.session.rules import Caller, budget_for, parties_of, policy_for
+from memory_store.storage.mongo.connection import stored_name
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.messages import Place
 from memory_store.storage.redis.batch import Batch, message_id, rows_of
@@ -24,7 +25,8 @@ def state(**fields):
 
 
 def doc(**fields):
-    return SessionDoc(REF.key, **{"stored": True} | fields)
+    stored = {stored_name(name): value for name, value in fields.items()}
+    return SessionDoc.read(REF.key, stored if fields.get("stored", True) else None)
 
 
 def batch(name, count=1, *, received=200, user="", key=None):

@@ -5,7 +5,7 @@ ever sees an older format. To add a migration, write its hooks in a file of this
 `MIGRATIONS`. `Migration` says what a hook may rely on.
 """
 
-from memory_store.storage.migrations import appends, message_formats, notes, private
+from memory_store.storage.migrations import appends, message_formats, notes, private, voice
 from memory_store.storage.migrations.step import Migration
 
 MIGRATIONS: list[Migration] = [
@@ -34,6 +34,7 @@ MIGRATIONS: list[Migration] = [
         session=private.mark_private_session,
         append=private.add_setting_to_append,
     ),
+    Migration("Give a session's speakers a field of their own", 3, session=voice.nest_speakers),
 ]
 
 

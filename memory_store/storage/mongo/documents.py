@@ -1,18 +1,20 @@
 """The documents of sessions and users. A field that a document lacks has the default given here."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
+import msgspec
 from pydantic import ValidationError
 
-from memory_store.codec import dumps, loads
+from memory_store.codec import loads
 from memory_store.errors import Damaged
 from memory_store.names import Ref, UserRef
 from memory_store.notes.record import Record
 from memory_store.policy import Policy, adds_user_notes, stored_policy, with_sticky
 from memory_store.storage import versions
-from memory_store.storage.mongo.connection import known_fields
+from memory_store.storage.mongo.connection import stored_name
+from memory_store.storage.mongo.session_parts import Compaction, Erasure, Fork, UserMemory
 
 
 @dataclass(slots=True)
@@ -38,16 +40,21 @@ class Versioned:
         """With `salvage`, a field of the wrong type has its default, where it would raise `Damaged`."""
         if document is None:
             return cls(key)
-        types = _types(cls)  # type: ignore[arg-type]  # mypy takes the class for unhashable
-        values = known_fields(document, types)
-        sound: dict[str, Any] = {
-            name: value for name, value in values.items() if isinstance(value, types[name])
-        }
         if not salvage:
             cls.kind.check(document.get("format", 1))
-            if damaged := values.keys() - sound:
-                raise Damaged(f"{cls.kind.name} is damaged: {min(damaged)} has the wrong type")
-        return cls(key, True, **sound)
+        doc, known = cls(key, True), _stored_fields(cls)  # type: ignore[arg-type]  # a class is hashable
+        for name in known.keys() & document.keys():
+            part, attribute, annotation = known[name]
+            try:
+                setattr(
+                    getattr(doc, part) if part else doc,
+                    attribute,
+                    msgspec.convert(document[name], annotation),
+                )
+            except msgspec.ValidationError:
+                if not salvage:
+                    raise Damaged(f"{cls.kind.name} is damaged: {attribute} has the wrong type") from None
+        return doc
 
     def notes(self) -> Record:
         try:
@@ -57,23 +64,16 @@ class Versioned:
 
 
 @cache
-def _types(kind: type[Versioned]) -> dict[str, type]:
-    """The type of each field's default. Any value passes for a field whose default is None."""
-    blank = asdict(kind(""))
-    return {name: object if value is None else type(value) for name, value in blank.items()}
-
-
-def user_fields(user: UserRef) -> dict[str, Any]:
-    """The changes that say whose record a user's document is."""
-    names = {"namespace": user.namespace, "id": user.id}
-    return names | {"agent": user.agent, "user": user.shared.key} if user.agent else names
-
-
-def record_fields(record: Record) -> dict[str, Any]:
-    """The changes that store a record in either kind of document."""
-    dumped = record.model_dump(exclude_defaults=True)
-    history = dumped.pop("history", ())
-    return {"record": dumps(dumped), "history": dumps(history)}
+def _stored_fields(kind: type, part: str = "") -> dict[str, tuple[str, str, Any]]:
+    """By stored name: the part of the document that has the field, if any; its name there; and its type."""
+    found: dict[str, tuple[str, str, Any]] = {}
+    types = get_type_hints(kind)
+    for name in (each.name for each in fields(kind) if each.name not in ("key", "stored")):
+        if is_dataclass(types[name]):
+            found |= _stored_fields(types[name], name)
+        else:
+            found[stored_name(name)] = part, name, types[name]
+    return found
 
 
 @dataclass(slots=True)
@@ -97,48 +97,13 @@ class SessionDoc(Versioned):
     fixed_policy: str = ""
     encoding: str = ""
     pins: str = "{}"
-    copies: list[str] | None = None
-    """Ids of the owner's notes that this session shows. None until it has first looked."""
-    former_copies: list[str] | None = None
-    """Those before the last change. Redis shows them until the next rebuild, so erasures look here too."""
-    profiled: int = 0
-    """The last seq that has been read for the owner's notes."""
-    profiled_part: list[int] = field(default_factory=list)
-    """Of a message too long for one batch: its seq, the owner's `erasures` then, and the characters read."""
-    profiled_scene: list[Any] = field(default_factory=list)
-    """What the messages up to a seq mean for the next, such as a role-play. It holds no text."""
-    profile_wanted: int = 0
-    """Set by `flush`: messages up to this seq are read for the owner's notes without waiting for idleness."""
     indexed: int = 0
     """The last seq in the search index."""
-    unshown: list[int] = field(default_factory=list)
-    """Two revisions. From one to the other there are only steps of a compaction, which Redis may skip."""
-    searched: list[list[Any]] = field(default_factory=list)
-    """What `Transcript.newest` need not read again: a generation, what was sought, and a range without it."""
-    usage: dict[str, int] = field(default_factory=dict)
-    """Counters of summarizer calls and tokens."""
-    rejected: dict[str, int] = field(default_factory=dict)
-    """Useless replies in a row from the LLM, by job."""
-    erased: list[list[int]] = field(default_factory=list)
-    """Seq ranges that hold no message."""
-    deleted_ranges: list[list[int]] = field(default_factory=list)
-    """Those of them that `delete_messages` erased, until a rewind passes them. No retry brings them back."""
-    unpurged: list[list[int]] = field(default_factory=list)
-    """Those of `erased` whose text, index entries or user's notes may still be stored."""
-    private: list[list[int]] = field(default_factory=list)
-    """Seq ranges that stay out of the owner's memory for good: see `session.private`."""
-    lineage: list[list[Any]] = field(default_factory=list)
-    """Of a fork: the key, the generation and the last shared seq of each session that it descends from."""
-    copying: bool = False
-    """It is a fork whose messages are still being copied."""
-    pending_delete: bool = False
-    """Set when `delete_user` starts, so that a worker finishes the deletion if the caller dies."""
-    deleted: int = 0
-    """Stamp of the last deletion, by the clock of Redis."""
-    former_owners: list[list[str]] = field(default_factory=list)
-    """Namespace and owner of deleted generations, until the user's notes from them are gone."""
-    former_scopes: list[list[str]] = field(default_factory=list)
-    """Likewise, with the agent: records that have notes from this session, which must no longer have any."""
+
+    compaction: Compaction = field(default_factory=Compaction)
+    user_memory: UserMemory = field(default_factory=UserMemory)
+    erasure: Erasure = field(default_factory=Erasure)
+    fork: Fork = field(default_factory=Fork)
 
     @property
     def ref(self) -> Ref:
@@ -147,7 +112,8 @@ class SessionDoc(Versioned):
     @property
     def shown_revision(self) -> int:
         """The oldest revision that Redis may show."""
-        return self.unshown[0] if self.unshown[1:] == [self.revision] else self.revision
+        unshown = self.compaction.unshown
+        return unshown.shown if unshown and unshown.latest == self.revision else self.revision
 
     @property
     def owner_ref(self) -> UserRef | None:
@@ -173,6 +139,13 @@ class SessionDoc(Versioned):
         return stored_policy(self.policy_after())
 
 
+class ReadingTurn(NamedTuple):
+    """The session that an LLM is reading for a user's notes."""
+
+    session: str
+    until: int
+
+
 @dataclass(slots=True)
 class UserDoc(Versioned):
     kind = versions.USER
@@ -186,7 +159,6 @@ class UserDoc(Versioned):
     """Ids of removed notes that sessions may still show."""
     unread: dict[str, int] = field(default_factory=dict)
     """Sessions to read again for notes, by key, and after which seq."""
-    turn: tuple[str, int] | None = None
-    """The key of the session that an LLM is reading for these notes, and until when at most."""
+    turn: ReadingTurn | None = None
     deleting: int = 0
     """When `delete_user` began, until it has finished."""

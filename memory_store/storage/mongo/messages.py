@@ -159,9 +159,9 @@ class Messages:
     @guarded
     async def deleted_with_keys(self, doc: SessionDoc) -> list[str]:
         """Ids of the messages that `delete_messages` erased, and that a retry with their key could bring."""
-        if not doc.deleted_ranges:
+        if not doc.erasure.deleted_ranges:
             return []
-        query = _of(doc) | {"$or": _among(doc.deleted_ranges), "once": {"$exists": True}}
+        query = _of(doc) | {"$or": _among(doc.erasure.deleted_ranges), "once": {"$exists": True}}
         found = await self._collection.find(query, ["_id"], batch_size=_CHUNK).to_list(None)
         return [document["_id"].removeprefix(_prefix(doc)) for document in found]
 
@@ -209,7 +209,7 @@ def _of(doc: SessionDoc) -> Document:
 
 def _live(doc: SessionDoc, first: int, last: int) -> Document:
     query = _of(doc) | {"kind": {"$exists": True}, "seq": {"$gte": first, "$lte": last}}
-    if unpurged := ranges.within(doc.unpurged, first, last):
+    if unpurged := ranges.within(doc.erasure.unpurged, first, last):
         query["$nor"] = _among(unpurged)
     return query
 

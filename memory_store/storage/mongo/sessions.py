@@ -10,6 +10,10 @@ from pymongo.errors import BulkWriteError
 
 from memory_store.storage import versions
 from memory_store.storage.migrations.documents import DocumentMigrator
+from memory_store.storage.mongo.changes import (
+    Counters,
+    SessionChanges,
+)
 from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     TOUCH,
@@ -23,7 +27,6 @@ from memory_store.storage.mongo.connection import (
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.versioned import (
     DATE_LAG,
-    Changes,
     VersionedCollection,
     assign,
     compare_and_set,
@@ -70,10 +73,10 @@ class Advance(NamedTuple):
     doc: SessionDoc
     last_seq: int
     active: int
-    changes: Changes
+    changes: SessionChanges
 
 
-class Sessions(VersionedCollection[SessionDoc]):
+class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
     def __init__(self, connection: Connection, migrator: DocumentMigrator) -> None:
         newest_first = [("created", -1), ("_id", -1)]
         indexes = (
@@ -122,10 +125,15 @@ class Sessions(VersionedCollection[SessionDoc]):
         return set()
 
     @guarded
-    async def mark(self, key: str, expect: Mapping[str, int], values: Changes) -> bool:
+    async def mark(self, key: str, expect: Counters, values: SessionChanges) -> bool:
         """Set a worker's own bookkeeping, such as `indexed`, if counters are as expected. No new revision."""
         query = {stored_name(name): counter(value) for name, value in expect.items()}
         return bool((await self._collection.update_one({"_id": key, **query}, assign(values))).matched_count)
+
+    @guarded
+    async def set_rejected(self, doc: SessionDoc, job: str, tries: int) -> None:
+        query = {"_id": doc.key, "life": counter(doc.generation)}
+        await self._collection.update_one(query, assign({f"rejected.{job}": tries or None}))
 
     @guarded
     async def add_usage(self, doc: SessionDoc, counts: Mapping[str, int]) -> None:
@@ -231,7 +239,7 @@ class Sessions(VersionedCollection[SessionDoc]):
         return [self._salvaged(each["_id"], each) for each in found]
 
     @guarded
-    async def save_all(self, changed: Sequence[tuple[SessionDoc, Changes]]) -> None:
+    async def save_all(self, changed: Sequence[tuple[SessionDoc, SessionChanges]]) -> None:
         """`save` stored documents in one call. Read them again to learn which had changed meanwhile."""
         writes = [UpdateOne(*compare_and_set(doc, changes)) for doc, changes in changed]
         await self._collection.bulk_write(writes, ordered=False)
@@ -241,7 +249,12 @@ class Sessions(VersionedCollection[SessionDoc]):
         """A newer erasure has a newer version, and its own caller clears the journal for both."""
         groups = by_counter({doc.key: doc.version for doc in docs}).items()
         if seen := [{"_id": {"$in": keys}, "version": counter(version)} for version, keys in groups]:
-            done: Changes = {"unpurged": [], "former_owners": [], "former_scopes": None, "chore_at": chore_at}
+            done: SessionChanges = {
+                "unpurged": [],
+                "former_owners": [],
+                "former_scopes": None,
+                "chore_at": chore_at,
+            }
             await self._collection.update_many({"$or": seen}, assign(done))
 
     @guarded
@@ -256,7 +269,7 @@ class Sessions(VersionedCollection[SessionDoc]):
 
 
 def _first_document(advance: Advance) -> Document:
-    given = {name: value for name, value in advance.changes.items() if value is not None}
+    given = {stored_name(name): value for name, value in advance.changes.items() if value is not None}
     return {"_id": advance.doc.key, **_NEW, "last_seq": advance.last_seq, "active": advance.active, **given}
 
 

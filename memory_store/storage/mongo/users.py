@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pymongo import IndexModel
 
 from memory_store.storage.migrations.documents import DocumentMigrator
+from memory_store.storage.mongo.changes import UserChanges
 from memory_store.storage.mongo.connection import Connection, guarded
 from memory_store.storage.mongo.documents import UserDoc
 from memory_store.storage.mongo.versioned import VersionedCollection
 
 
-class Users(VersionedCollection[UserDoc]):
+class Users(VersionedCollection[UserDoc, UserChanges]):
     def __init__(self, connection: Connection, migrator: DocumentMigrator) -> None:
         indexes = (
             IndexModel("chore_at", sparse=True),

@@ -12,13 +12,13 @@ from pymongo.errors import DuplicateKeyError
 from memory_store.errors import Damaged
 from memory_store.storage import versions
 from memory_store.storage.migrations.documents import DocumentMigrator
+from memory_store.storage.mongo.changes import RecordChanges, SessionChanges, UserChanges
 from memory_store.storage.mongo.connection import TOUCH, Collection, Document, guarded, now, stored_name
 from memory_store.storage.mongo.documents import SessionDoc, Versioned
 from memory_store.storage.races import Race, a_few_at_once
 
 Doc = TypeVar("Doc", bound=Versioned)
-Changes = Mapping[str, Any]
-"""New values by field. None removes the field."""
+Changes = TypeVar("Changes", SessionChanges, UserChanges)
 
 _RISING = ("last_seq", "active")
 """Fields that archiving raises without a new revision."""
@@ -27,7 +27,7 @@ DATE_LAG = timedelta(seconds=3)
 """How long after the time that it carries a write may become visible."""
 
 
-class VersionedCollection(Generic[Doc]):
+class VersionedCollection(Generic[Doc, Changes]):
     def __init__(self, collection: Collection, kind: type[Doc], migrator: DocumentMigrator) -> None:
         self._collection = collection
         self._kind = kind
@@ -73,7 +73,7 @@ class VersionedCollection(Generic[Doc]):
         return self._kind.read(key, found, salvage=True)
 
     @guarded
-    async def save(self, seen: Doc, changes: Changes) -> Doc | None:
+    async def save(self, seen: Doc, changes: Changes | RecordChanges) -> Doc | None:
         """Apply the changes and return the result, or None if the document is no longer the one seen."""
         try:
             saved = await self._collection.find_one_and_update(
@@ -84,7 +84,12 @@ class VersionedCollection(Generic[Doc]):
         return None if saved is None else self._kind.read(seen.key, saved)
 
     async def edit(
-        self, key: str, decide: Callable[[Doc], Changes | None], *, heavy: bool = False, salvage: bool = False
+        self,
+        key: str,
+        decide: Callable[[Doc], Changes | RecordChanges | None],
+        *,
+        heavy: bool = False,
+        salvage: bool = False,
     ) -> Doc:
         """Read, decide and save, again after each lost race. Deciding on None leaves the document alone.
 
@@ -148,7 +153,7 @@ class VersionedCollection(Generic[Doc]):
         return docs, found[-1]["changed"] if found else moment
 
 
-def compare_and_set(seen: Versioned, changes: Changes) -> tuple[Document, Document]:
+def compare_and_set(seen: Versioned, changes: Mapping[str, object]) -> tuple[Document, Document]:
     """The query and the update that apply the changes, unless the document has changed since it was seen."""
     rising = {name: changes[name] for name in _RISING if changes.get(name)}
     others = {name: value for name, value in changes.items() if name not in rising}
@@ -159,12 +164,12 @@ def compare_and_set(seen: Versioned, changes: Changes) -> tuple[Document, Docume
     return query, update | ({"$max": rising} if rising else {})
 
 
-def counter(value: int) -> object:
+def counter(value: object) -> object:
     """A query for a counter, which is missing until it first rises."""
     return value or {"$in": [0, None]}
 
 
-def assign(changes: Changes) -> Document:
+def assign(changes: Mapping[str, object]) -> Document:
     """The update operators for these changes."""
     update = {
         "$set": {stored_name(name): value for name, value in changes.items() if value is not None},

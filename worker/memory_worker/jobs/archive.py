@@ -72,7 +72,7 @@ async def _wake_later_work(services: Services, result: Archived) -> None:
         if doc.indexed < archived:
             due["index"].append(doc.key)
         # Also for a session that only reads its owner's notes: the job has it catch up once it is idle.
-        if state.owner and policy.strategy != "window" and doc.profiled < archived:
+        if state.owner and policy.strategy != "window" and doc.user_memory.profiled < archived:
             due["profile"].append(doc.key)
     for queue, keys in due.items():
         await services.stores.work.wake(queue, keys, services.delay(queue))

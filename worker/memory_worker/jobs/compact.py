@@ -13,8 +13,14 @@ from memory_store.session.prebuild import prebuild
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import notes_to_show, showing
-from memory_store.storage.mongo.documents import SessionDoc, record_fields
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.changes import (
+    SessionChanges,
+    record_fields,
+)
+from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.session_parts import (
+    Unshown,
+)
 from memory_store.tokens import load_tokenizer
 from memory_worker.compaction.batches import Batch, next_batch
 from memory_worker.compaction.extract_values import extract_values
@@ -86,19 +92,25 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     to_show = await notes_to_show(stores, doc.owner_ref, doc) if doc.owner_ref and shows else None
     moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
 
-    def decide(now: SessionDoc) -> Changes | None:
+    def decide(now: SessionDoc) -> SessionChanges | None:
         fresh = now.notes()
         # Another worker was quicker, or something that the summarizer saw has been removed since.
         changed = (now.generation, now.version, fresh.step) != (doc.generation, doc.version, record.step)
         if changed or not seen <= {note.id for note in fresh.notes}:
             return None
-        saved = record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps))
-        saved["unshown"] = None if shows else [now.shown_revision, now.revision + 1]
-        saved["searched"] = transcript.searched or None
-        return saved if to_show is None else {**saved, **showing(now, to_show)}
+        progress: SessionChanges = {
+            "unshown": None if shows else Unshown(now.shown_revision, now.revision + 1),
+            "searched": transcript.searched or None,
+        }
+        if to_show is not None:
+            progress |= showing(now, to_show)
+        return {
+            **progress,
+            **record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps)),
+        }
 
     saved = await stores.sessions.edit(doc.key, decide, heavy=True)
-    if doc.writable_scope and doc.profiled < batch.through:
+    if doc.writable_scope and doc.user_memory.profiled < batch.through:
         await stores.work.wake("profile", [doc.key])
         await stores.work.make_due_now(("profile",), doc.key)
     reached = saved.notes()

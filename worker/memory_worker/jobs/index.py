@@ -59,7 +59,7 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
     """Do a bounded amount of work, and say whether more may be due. Keywords never wait for vectors."""
     infos = await stores.segments.infos([key])
     doc = await stores.sessions.get(key)  # read second, so that no segment is newer than it
-    planned = plan_segments(infos, doc.generation, doc.erased)
+    planned = plan_segments(infos, doc.generation, doc.erasure.erased)
     await stores.segments.remove(list(set(infos) - set(planned)))
 
     written = 0

@@ -8,9 +8,13 @@ import asyncio
 from memory_store.codec import loads
 from memory_store.notes.blocklist import Blocklist
 from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.changes import (
+    Counters,
+    SessionChanges,
+    UserChanges,
+)
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.documents import ReadingTurn, SessionDoc, UserDoc
 from memory_store.tokens import load_tokenizer
 from memory_store.user_memory.catch_up import catch_up, spread_notes
 from memory_worker.compaction.merge import Change
@@ -36,14 +40,14 @@ async def profile_session(services: Services, key: str) -> Outcome:
     if doc.owner_ref != scope:
         return AGAIN
     wait = services.settings.idle_after - (now() - doc.active) / 1e6
-    if doc.profiled >= doc.last_seq or not doc.writable_scope:
-        if wait > 0 and doc.profile_wanted < doc.last_seq:
+    if doc.user_memory.profiled >= doc.last_seq or not doc.writable_scope:
+        if wait > 0 and doc.user_memory.profile_wanted < doc.last_seq:
             return Outcome(again_in=wait)
         await catch_up(stores, key)
         return DONE
-    if user.deleting or user.unread or doc.former_scopes:
+    if user.deleting or user.unread or doc.erasure.former_scopes:
         return Outcome(again_in=0.5)  # an erasure is about to say what must be read again
-    if wait > 0 and doc.profiled >= max(doc.profile_wanted, doc.notes().through):
+    if wait > 0 and doc.user_memory.profiled >= max(doc.user_memory.profile_wanted, doc.notes().through):
         return Outcome(again_in=wait)
 
     settings = services.summarizers.settings_of(doc.namespace)
@@ -51,13 +55,13 @@ async def profile_session(services: Services, key: str) -> Outcome:
         return await _read_batch(services, doc, user)
 
     # An LLM must see what the user's other sessions wrote, so they take turns instead of paying twice.
-    def begin(found: UserDoc) -> Changes | None:
+    def begin(found: UserDoc) -> UserChanges | None:
         holder, until = found.turn or (key, 0)
         free = holder == key or until < now()
-        return {"turn": (key, now() + int(settings.llm_timeout * 1e6))} if free else None
+        return {"turn": ReadingTurn(key, now() + int(settings.llm_timeout * 1e6))} if free else None
 
     def mine(found: UserDoc) -> bool:
-        return bool(found.turn and found.turn[0] == key)
+        return bool(found.turn and found.turn.session == key)
 
     latest = await stores.users.edit(owner, begin)
     if not mine(latest):
@@ -65,7 +69,7 @@ async def profile_session(services: Services, key: str) -> Outcome:
     try:
         return await _read_batch(services, doc, latest) if latest.erasures == user.erasures else AGAIN
     finally:
-        await stores.users.edit(owner, lambda found: {"turn": None} if mine(found) else None)
+        await stores.users.edit(owner, lambda found: UserChanges(turn=None) if mine(found) else None)
 
 
 async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Outcome:
@@ -90,14 +94,18 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
         return AGAIN
     if writes and doc.owner_ref:
         await spread_notes(stores, doc.owner_ref, services.settings.idle_after, source=key)
-    expected = {"generation": doc.generation, "version": doc.version, "profiled": doc.profiled}
-    reached: Changes = {"profiled": batch.through, "profiled_part": batch.part}
+    expected: Counters = {
+        "generation": doc.generation,
+        "version": doc.version,
+        "profiled": doc.user_memory.profiled,
+    }
+    reached: SessionChanges = {"profiled": batch.through, "profiled_part": batch.part}
     if not batch.part:
-        reached = {**reached, "profiled_scene": stored_voice(batch.voice_after, batch.through, doc.version)}
+        reached = {**reached, "profiled_voice": stored_voice(batch.voice_after, batch.through, doc.version)}
     await stores.sessions.mark(key, expected, reached)
     if writes and (await stores.users.get(user.key)).erasures != user.erasures:
         # It may have taken the new notes before the mark, when there was nothing to set back yet.
-        await stores.sessions.unread(key, doc.profiled)
+        await stores.sessions.unread(key, doc.user_memory.profiled)
         return AGAIN
     return AGAIN  # for the next batch, or else for the session to take up the user's newer notes
 

@@ -78,15 +78,14 @@ async def summarize(
     After a useless reply the next try takes half as much, in case the size was the cause. Outages don't
     count as tries: they would hand a whole backlog to the fallback.
     """
-    stores, tries = services.stores, doc.rejected.get(job, 0)
+    stores, tries = services.stores, doc.compaction.rejected.get(job, 0)
     summarizer = await services.summarizers.of(doc.namespace)
-    counter, expected = f"rejected.{job}", {"generation": doc.generation}
     try:
         taken = await take(summarizer.batch_tokens >> tries)
         summary = await _ask(stores, doc, summarizer, *taken)
     except Rejected as error:
         if tries + 1 < TRIES:
-            await stores.sessions.mark(doc.key, expected, {counter: tries + 1})
+            await stores.sessions.set_rejected(doc, job, tries + 1)
             raise
         log.warning("summarizer_fell_back", job=job, session=doc.key, cause=str(error))
         summary = await _ask(stores, doc, Extractive("fallback"), *await take(summarizer.batch_tokens))
@@ -94,7 +93,7 @@ async def summarize(
         await record_fallback(stores, str(error))
         metrics.record_fallback()
     if tries:
-        await stores.sessions.mark(doc.key, expected, {counter: None})
+        await stores.sessions.set_rejected(doc, job, 0)
     return summary
 
 

@@ -5,12 +5,15 @@ from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from itertools import dropwhile
-from typing import Any
 
 from memory_store import ranges, tokens
 from memory_store.formats import ASSISTANT, CALL, RESULT, USER
 from memory_store.messages.stored import StoredMessage
 from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.session_parts import (
+    PartlyRead,
+    StoredVoice,
+)
 from memory_worker.compaction.batches import LINE_TOKENS, piece_of
 from memory_worker.compaction.message_text import MessageText, read, redact_answers
 from memory_worker.compaction.voice import Turn, VoiceState, turns_of, without_our_blocks
@@ -37,7 +40,7 @@ class ProfileBatch:
     asked_at: int
     """The seq of the last user message before the batch, if that is near."""
     through: int
-    part: list[int] | None = None
+    part: PartlyRead | None = None
     """The session's next `profiled_part`, if the batch ends inside a message."""
 
     @property
@@ -45,9 +48,9 @@ class ProfileBatch:
         return self.turns[-1].voice if self.turns else self.voice
 
 
-def stored_voice(voice: VoiceState, through: int, version: int) -> list[Any]:
-    """A session's `profiled_scene`."""
-    return [through, version, voice.playing, voice.awaited, voice.borrowed, *voice.speakers]
+def stored_voice(voice: VoiceState, through: int, version: int) -> StoredVoice:
+    """A session's `profiled_voice`."""
+    return StoredVoice(through, version, voice.playing, voice.awaited, voice.borrowed, voice.speakers)
 
 
 async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) -> ProfileBatch:
@@ -56,7 +59,7 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
     rows: list[StoredMessage] = []
     steps: deque[StoredMessage] = deque(maxlen=_MOST_STEPS)
     through, total = transcript.last, 0
-    async for row in _shared(transcript, doc.profiled + 1, transcript.last):
+    async for row in _shared(transcript, doc.user_memory.profiled + 1, transcript.last):
         if row.kind in (USER, ASSISTANT):
             total += LINE_TOKENS + (row.tokens if row.kind == USER else min(row.tokens, _REPLY_TOKENS))
             if rows and total > limit:
@@ -65,7 +68,12 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
             rows.append(row)
         elif row.kind in (CALL, RESULT):
             steps.append(row)
-    before = [row async for row in _shared(transcript, max(doc.profiled - _LOOK_BACK, 1), doc.profiled)]
+    before = [
+        row
+        async for row in _shared(
+            transcript, max(doc.user_memory.profiled - _LOOK_BACK, 1), doc.user_memory.profiled
+        )
+    ]
     voice = await _voice(transcript)
 
     def build() -> ProfileBatch:
@@ -87,8 +95,8 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
         if len(shown) != 1 or rows[0].tokens <= limit:
             return batch
         # An erasure may have taken the notes from the earlier pieces, so it starts the message again.
-        said, place = shown[0], [rows[0].seq, erasures]
-        start = doc.profiled_part[2] if doc.profiled_part[:2] == place else 0
+        said, part = shown[0], doc.user_memory.profiled_part
+        start = part.characters if part and (part.seq, part.erasures) == (rows[0].seq, erasures) else 0
         piece = replace(said, text=piece_of(said.text[start:], limit, ENCODING))
         batch = replace(batch, shown=[piece])
         if (
@@ -96,7 +104,7 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
         ):  # the words that introduced a pasted text were in another piece
             batch = replace(batch, earlier=None, voice=replace(voice, awaited=True))
         if (end := start + len(piece.text)) < len(said.text):
-            return replace(batch, turns=[], through=said.seq - 1, part=[*place, end])
+            return replace(batch, turns=[], through=said.seq - 1, part=PartlyRead(rows[0].seq, erasures, end))
         return batch
 
     return await asyncio.to_thread(build)
@@ -104,7 +112,7 @@ async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) 
 
 async def _shared(transcript: Transcript, first: int, last: int) -> AsyncIterator[StoredMessage]:
     """The messages of a seq range, less the private ones."""
-    for span in ranges.subtract((first, last), transcript.doc.private):
+    for span in ranges.subtract((first, last), transcript.doc.user_memory.private):
         async for row in transcript.scan(*span):
             yield row
 
@@ -118,12 +126,12 @@ def _shortened(said: MessageText) -> MessageText:
 async def _voice(transcript: Transcript) -> VoiceState:
     """As the last batch left it. After an erasure it is worked out again, from the first message."""
     doc = transcript.doc
-    if doc.profiled_scene[:2] == [doc.profiled, doc.version]:
-        playing, awaited, borrowed, *speakers = doc.profiled_scene[2:]
-        return VoiceState(playing, awaited, borrowed, tuple(speakers))
+    stored = doc.user_memory.profiled_voice
+    if stored and (stored.seq, stored.version) == (doc.user_memory.profiled, doc.version):
+        return VoiceState(stored.playing, stored.awaited, stored.borrowed, stored.speakers)
     voice, earlier = VoiceState(), None
-    for first in range(1, doc.profiled + 1, _PAGE):
-        scanned = transcript.scan(first, min(first + _PAGE - 1, doc.profiled))
+    for first in range(1, doc.user_memory.profiled + 1, _PAGE):
+        scanned = transcript.scan(first, min(first + _PAGE - 1, doc.user_memory.profiled))
         if rows := [row async for row in scanned if row.kind in (USER, ASSISTANT)]:
             *_, last = await asyncio.to_thread(turns_of, read(rows), voice, earlier)
             voice, earlier = last.voice, last.said

@@ -15,8 +15,13 @@ from memory_store.notes.record import Note, Record
 from memory_store.notes.render import value_of, words_of
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields, user_fields
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.changes import (
+    RecordChanges,
+    UserChanges,
+    record_fields,
+    user_fields,
+)
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.stores import Stores
 from memory_worker.compaction.message_text import read
 from memory_worker.summarizers.base import Forget, Task
@@ -50,7 +55,7 @@ class Forgetting:
             # The user first: an erasure that the session's document doesn't show yet raises `erasures` later.
             user = await stores.users.get(scope.key, history=True)
             now = await stores.sessions.get(doc.key)
-            if now.generation != doc.generation or now.pending_delete or user.deleting:
+            if now.generation != doc.generation or now.erasure.pending_delete or user.deleting:
                 return False
             sources = (source for note in self._going(user.notes()) for source in note.sources)
             # Sessions come first, since only the user's notes tell which they are.
@@ -62,7 +67,7 @@ class Forgetting:
     async def _in_user(self, stores: Stores, scope: UserRef, seen: UserDoc, own: bool) -> bool:
         done = False
 
-        def decide(user: UserDoc) -> Changes | None:
+        def decide(user: UserDoc) -> UserChanges | None:
             nonlocal done
             if not (done := user.erasures == seen.erasures):
                 return None
@@ -71,7 +76,7 @@ class Forgetting:
             # The job that is writing to this record is the one that forgets, and must not void its own work.
             if own and self._scope == "user":
                 del journal["erasures"]
-            return record_fields(self._cleared(record)) | journal | user_fields(scope)
+            return {**record_fields(self._cleared(record)), **journal, **user_fields(scope)}
 
         await erase_from_user(stores, seen.key, decide)
         return done
@@ -84,7 +89,7 @@ class Forgetting:
         await stores.sessions.edit(seen.key, partial(self._decide, seen, own_fold), heavy=True)
         await rebuild(stores, seen.key)
 
-    def _decide(self, seen: SessionDoc, own_fold: bool, now: SessionDoc) -> Changes | None:
+    def _decide(self, seen: SessionDoc, own_fold: bool, now: SessionDoc) -> RecordChanges | None:
         if now.generation != seen.generation or not now.id:
             return None
         record = self._cleared(now.notes())

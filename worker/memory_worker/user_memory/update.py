@@ -5,9 +5,9 @@ from memory_store.erasure.purge import TAKEOVER, remove_from_sessions
 from memory_store.names import UserRef
 from memory_store.notes.erase import with_account_lines
 from memory_store.notes.record import Note, Record, Source, speaker_and_words
+from memory_store.storage.mongo.changes import UserChanges, record_fields, user_fields
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import SessionDoc, UserDoc, record_fields, user_fields
-from memory_store.storage.mongo.versioned import Changes
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.stores import Stores
 from memory_worker.compaction.merge import Change, merge
 from memory_worker.user_memory.account import AccountUpdate, with_account_update
@@ -56,7 +56,7 @@ async def commit(
     """Merge into the user's record as it is now, so that sessions read at once lose no update."""
     accepted = False
 
-    def decide(user: UserDoc) -> Changes | None:
+    def decide(user: UserDoc) -> UserChanges | None:
         nonlocal accepted
         before = user.notes()
         # If a turn ran out, an LLM may not have seen a note that it contradicts.
@@ -67,7 +67,10 @@ async def commit(
         after = _stepped(before, changes, account)
         if after is before:
             return None
-        saved = record_fields(after) | user_fields(UserRef(doc.namespace, doc.owner, doc.agent))
+        saved: UserChanges = {
+            **record_fields(after),
+            **user_fields(UserRef(doc.namespace, doc.owner, doc.agent)),
+        }
         # An erasure can't trace a note that has left the history, so sessions stop showing it now.
         kept = {note.id for note in after.all_notes}
         if dropped := {note.id for note in before.all_notes} - kept:
