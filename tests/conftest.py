@@ -17,11 +17,6 @@ from tests.support.cluster_view import AsOneRedis
 from tests.support.workers import hosted_worker, open_test_worker, worker_host
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "own_redis: the test gets a Redis that it may kill or reconfigure")
-    config.addinivalue_line("markers", "system: it runs in `make test-system`, and not in `make test`")
-
-
 def pytest_itemcollected(item):
     if "system" in item.path.relative_to(item.config.rootpath).parts:
         item.add_marker("system")

@@ -215,7 +215,8 @@ async def test_a_worker_finishes_the_purge_of_a_caller_that_died(
 
     assert await found(memory, "SECRET") == await found(await connect(), "SECRET") == []
     assert b"SECRET" in raw_mongo.segments.find_one()["lines"]
-    await start_worker()
+    raw_mongo.sessions.update_many({"chore_at": {"$gt": 0}}, {"$inc": {"chore_at": -erase.TAKEOVER}})
+    await start_worker(tick=0.05)
     await eventually(lambda: b"SECRET" not in everything_stored(raw_redis, raw_mongo))
 
 

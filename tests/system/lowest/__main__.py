@@ -34,6 +34,7 @@ SERVICE_TESTS = [
     "tests/worker/http/test_connections.py",
     "tests/worker/http/test_mcp.py",
     "tests/search/test_embedders.py",
+    "tests/system/search/test_onnx.py",
     "tests/worker/summarizers/test_endpoints.py",
 ]
 
