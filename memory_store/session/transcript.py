@@ -1,7 +1,7 @@
 """Reading a session's messages, wherever they are now."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -22,6 +22,7 @@ from memory_store.formats import (
     STUB_ABOVE,
     SYSTEM,
     USER,
+    Message,
     cost_of,
     is_piece,
     is_reasoning,
@@ -166,7 +167,7 @@ class Transcript:
                 row = lighter  # noqa: PLW2901
                 lightened.add(row.seq)
             if (total > max_tokens or size > 2 * MAX_WINDOW_BYTES) and row.kind != RESULT:
-                rows += await self._reply(row, first) if _is_piece(row) else [row]
+                rows += await self._reply(row, first) if await _is_piece(row) else [row]
                 cut = rows[-1].seq - 1 if rows[-1].seq > first else cut
                 break
             rows.append(row)
@@ -220,10 +221,10 @@ class Transcript:
                 else await self.said_before(first.seq, but_not=first.received)
             )
             pause = first.said - last_said if last_said else timedelta()
-            if pause >= PAUSE and (
-                bearer := next((row for row in appended if takes_prefix(row.message)), None)
-            ):
-                pauses[bearer.seq] = pause
+            for row in appended if pause >= PAUSE else ():
+                if await _holds(takes_prefix, row):
+                    pauses[row.seq] = pause
+                    break
             before = appended[-1]
         return pauses
 
@@ -231,7 +232,7 @@ class Transcript:
         """A piece of a reply and the pieces before it, newest first."""
         rows = [last]
         async for row in self.scan(max(first, last.seq - _STEP), last.seq - 1, reverse=True, page=8):
-            if not _is_piece(row):
+            if not await _is_piece(row):
                 break
             rows.append(row)
         return rows
@@ -241,10 +242,10 @@ class Transcript:
         broken: set[int] = set()
         before = 0
         for row in rows:
-            if _is_piece(row) and not is_reasoning(row.message):
+            if await _is_piece(row) and not await _holds(is_reasoning, row):
                 if row.seq - 1 != before:
                     missing = [other async for other in self.scan(row.seq - 1, row.seq - 1)]
-                    is_broken = not missing or _is_piece(missing[0])
+                    is_broken = not missing or await _is_piece(missing[0])
                 else:
                     is_broken = before in broken
                 if is_broken:
@@ -280,8 +281,15 @@ async def _without_media(row: StoredMessage) -> StoredMessage | None:
     return lighten() if len(row.json) <= _SMALL else await asyncio.to_thread(lighten)
 
 
-def _is_piece(row: StoredMessage) -> bool:
-    return row.kind in (ASSISTANT, CALL) and is_piece(row.message)
+async def _is_piece(row: StoredMessage) -> bool:
+    return row.kind in (ASSISTANT, CALL) and await _holds(is_piece, row)
+
+
+async def _holds(test: Callable[[Message], bool], row: StoredMessage) -> bool:
+    """Whether the test is true of the row's message. A large one is parsed in a thread."""
+    return (
+        test(row.message) if len(row.json) <= _SMALL else await asyncio.to_thread(lambda: test(row.message))
+    )
 
 
 def _line(
