@@ -18,7 +18,7 @@ _MaxWait = Annotated[
 
 
 def status(max_wait: _MaxWait = 60, as_json: Json = False) -> None:
-    """Show the stores, the workers and the backlog. Exits with 1 if work isn't moving."""
+    """Show the stores, the workers and the backlog. Exits with 1 if there is a problem."""
     report = asyncio.run(_report(max_wait))
     (print_json if as_json else _print)(report)
     raise typer.Exit(0 if report["ok"] else 1)
@@ -28,21 +28,23 @@ async def _report(max_wait: float) -> dict[str, Any]:
     from memory_store.storage.stores import Stores
     from memory_worker.cli.connect import find_urls, load_settings
     from memory_worker.runtime.fallbacks import recent_fallbacks
-    from memory_worker.runtime.health import check, redis_risks
+    from memory_worker.runtime.health import check, redis_problems, redis_risks
 
     urls = find_urls(load_settings())
     stores = Stores(*urls)
     try:
         health = await check(stores)
         risks = await redis_risks(stores) if health.queue_stats else {}
+        of_redis = await redis_problems(stores) if health.queue_stats else []
         fallbacks = await recent_fallbacks(stores) if health.queue_stats else None
     finally:
         await stores.close()
-    problems, queue_stats = health.problems(max_wait), health.queue_stats
+    problems, queue_stats = of_redis + health.problems(max_wait), health.queue_stats
+    warnings = [risk for risk in risks.values() if risk not in problems]
     return {
         "ok": not problems,
         "problems": problems,
-        "warnings": [*risks.values(), *([fallbacks.warning] if fallbacks else [])],
+        "warnings": [*warnings, *([fallbacks.warning] if fallbacks else [])],
         "fallbacks": fallbacks and fallbacks._asdict(),
         "stores": {
             name: {"address": _address(url), "up": error is None}

@@ -15,14 +15,15 @@ from fastapi.routing import APIRoute
 from pydantic import Field, create_model
 
 import memory_store
-from memory_store import InvalidInput, Memory, MemoryStoreError
+from memory_store import BacklogFull, InvalidInput, Memory, MemoryStoreError
 from memory_store.service import ServiceMemory
 from memory_worker.calls import Arguments, Call, Done, Policy, describe, public_methods, request_fields
 from memory_worker.http.export_route import EXPORT, JsonLines, export
 from memory_worker.http.service import Service
 from memory_worker.http.wire import CLIENT_ERRORS, Refusal, documented, read_json, reply
 from memory_worker.runtime import metrics
-from memory_worker.runtime.fleet import Fleet
+from memory_worker.runtime.capacity import check_room
+from memory_worker.runtime.fleet import Fleet, QueueStats
 
 MAX_FLUSH_SECONDS = 300
 
@@ -181,15 +182,23 @@ async def health() -> Done:
 @probes.head("/ready", include_in_schema=False)
 @probes.get("/ready", responses=documented("unavailable"), openapi_extra={"security": []})
 async def ready(request: Request) -> Readiness:
-    """Redis answers, so `append` and `context` work. The reply tells whether the rest does."""
+    """Redis answers and has room, so `append` and `context` work. The reply tells whether the rest does."""
     memory: ServiceMemory = request.app.state.service.memory
     queue_stats, read = await asyncio.gather(
-        _answer(Fleet(memory.stores.redis).queue_stats(), _REDIS_SECONDS),
+        _answer(_queue_stats(memory), _REDIS_SECONDS),
         _answer(memory.ping_mongo(), _MONGO_SECONDS),
     )
     if queue_stats is None:
         raise Refusal("unavailable", "Redis is unavailable")
     return Readiness(mongodb=read is not None, workers=bool(queue_stats.workers))
+
+
+async def _queue_stats(memory: ServiceMemory) -> QueueStats:
+    try:
+        await check_room(memory.stores.redis)
+    except BacklogFull:
+        raise Refusal("unavailable", "Redis is out of memory") from None
+    return await Fleet(memory.stores.redis).queue_stats()
 
 
 async def _answer(call: Awaitable[_T], seconds: float) -> _T | None:

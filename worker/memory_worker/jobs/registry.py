@@ -8,7 +8,7 @@ from memory_worker.jobs.base import Services, SessionJob, failed
 from memory_worker.jobs.compact import compact_session
 from memory_worker.jobs.index import index_session, wake_outdated
 from memory_worker.jobs.profile import profile_session
-from memory_worker.jobs.sweep import catch_up, do_chores
+from memory_worker.jobs.sweep import do_chores, sweep
 from memory_worker.runtime.leases import Outcome
 from memory_worker.runtime.worker import Jobs
 
@@ -18,7 +18,7 @@ SESSION_JOBS: dict[Queue, SessionJob] = {
     "profile": profile_session,
 }
 PERIODIC_JOBS: dict[str, Callable[[Services], Awaitable[None]]] = {
-    "sweep": lambda services: catch_up(services.stores),
+    "sweep": lambda services: sweep(services.stores),
     "chores": lambda services: do_chores(services.stores),
     "reindex": wake_outdated,
 }

@@ -17,11 +17,19 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Script, Shard, ask_each
 from memory_store.storage.stores import Stores
 from memory_worker.jobs.base import is_outage, log
+from memory_worker.jobs.redis_upkeep import make_room, recount_backlog
 from memory_worker.runtime.logs import cause_of
 
 _PAGE = 1000
 _CHORES, _BATCHES = 200, 25
 _ADVANCE_SWEEP = Script("advance_sweep", package="memory_worker.jobs")
+
+
+async def sweep(stores: Stores) -> None:
+    await recount_backlog(stores)
+    await catch_up(stores)
+    # Only now that MongoDB has answered: without it, a session that was dropped could not be read.
+    await make_room(stores)
 
 
 async def catch_up(stores: Stores) -> None:

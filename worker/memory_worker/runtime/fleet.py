@@ -6,7 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from memory_store.storage.redis import keys
-from memory_store.storage.redis.connection import Connection, Script, Shard, ask_each
+from memory_store.storage.redis.connection import Connection, Script, ask_each
 from memory_store.storage.redis.keys import Queue
 from memory_store.storage.redis.work import SILENCE, Failure
 
@@ -63,15 +63,6 @@ class Fleet:
             queues[queue] = QueueLoad(sum(due), max(waited) / 1000, sum(running), sum(failing), longest)
         messages, size = (sum(int(each or 0) for each in counts) for counts in zip(*backlogs, strict=True))
         return QueueStats(sorted(name.decode() for name in chain(*workers)), messages, size, queues)
-
-    async def server_infos(self) -> list[dict[str, str]]:
-        """Each primary's INFO, which managed servers allow where they refuse CONFIG."""
-        await self._redis.home.call("PING", ())  # a cluster that can't be reached fails here, once
-        one_each: dict[object, Shard] = {await shard.server(): shard for shard in self._redis.shards}
-        texts = (await ask_each(one_each.values(), lambda shard: shard.call("INFO", ()))).values()
-        return [
-            dict(line.split(":", 1) for line in text.decode().splitlines() if ":" in line) for text in texts
-        ]
 
     async def periodic_lock(self, job: str, worker: str, seconds: float) -> bool:
         """True for one worker in each period."""

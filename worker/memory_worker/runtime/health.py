@@ -3,11 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from memory_store.errors import MemoryStoreError
+from memory_store.errors import BacklogFull, MemoryStoreError, Unavailable
+from memory_store.storage.redis.connection import ask_each
 from memory_store.storage.stores import Stores
+from memory_worker.runtime.capacity import check_room, primaries, server_info
 from memory_worker.runtime.fleet import Fleet, QueueStats
 
 _PATIENCE = 5.0
@@ -57,20 +60,41 @@ async def _attempt(store: str, call: Awaitable[_T]) -> tuple[_T | None, str | No
         return None, f"{store} is unavailable: no answer in {_PATIENCE:g} s"
 
 
+async def redis_problems(stores: Stores) -> list[str]:
+    """Why a Redis that is up refuses appends, or can lose them while nothing has crashed."""
+    problems = []
+    with suppress(Unavailable):  # `check` and `redis_risks` report that
+        try:
+            await check_room(stores.redis)
+        except BacklogFull as error:
+            problems.append(str(error))
+        policies = _eviction_policies(await _server_infos(stores))
+        problems += [_eviction_advice(policy) for policy in policies if policy.startswith("allkeys")]
+    return problems
+
+
 async def redis_risks(stores: Stores) -> dict[str, str]:
     """Settings under which Redis can lose unarchived messages: what to do about each, by name."""
     try:
-        infos = await Fleet(stores.redis).server_infos()
+        infos = await _server_infos(stores)
     except MemoryStoreError as error:
         return {"unknown": f"Redis's eviction and persistence settings could not be checked. {error}"}
-    risks = {}
-    for policy in {info.get("maxmemory_policy", "noeviction") for info in infos} - {"noeviction"}:
-        risks["eviction"] = (
-            f"Redis may evict keys ({policy}), and with them unarchived messages or idempotency keys: "
-            "set maxmemory-policy to noeviction."
-        )
+    risks = {"eviction": _eviction_advice(policy) for policy in _eviction_policies(infos)}
     if any(info.get("aof_enabled") == "0" for info in infos):
         risks["persistence"] = (
             "Redis keeps no append-only file, so a crash loses unarchived messages: set appendonly to yes."
         )
     return risks
+
+
+async def _server_infos(stores: Stores) -> list[dict[str, str]]:
+    return [*(await ask_each(await primaries(stores.redis), server_info)).values()]
+
+
+def _eviction_policies(infos: list[dict[str, str]]) -> set[str]:
+    return {info.get("maxmemory_policy", "noeviction") for info in infos} - {"noeviction"}
+
+
+def _eviction_advice(policy: str) -> str:
+    lost = "unarchived messages" if policy.startswith("allkeys") else "idempotency keys"
+    return f"Redis may evict keys ({policy}), and with them {lost}: set maxmemory-policy to noeviction."

@@ -13,11 +13,12 @@ from typing import Any
 import structlog
 
 from memory_settings import Settings
-from memory_store.errors import MemoryStoreError
+from memory_store.errors import BacklogFull, MemoryStoreError, Unavailable
 from memory_store.storage.redis.keys import QUEUES, Queue
 from memory_store.storage.stores import Stores
 from memory_worker.runtime import metrics
 from memory_worker.runtime.arq_bridge import ARQ_QUEUES, Runner
+from memory_worker.runtime.capacity import check_room
 from memory_worker.runtime.fleet import Fleet
 from memory_worker.runtime.health import redis_risks
 from memory_worker.runtime.intervals import Intervals
@@ -30,6 +31,7 @@ log = structlog.get_logger()
 _ARCHIVE_BATCH = 500
 _FIXED_SLOTS: dict[Queue, int] = {"archive": 2, "index": 2}
 """Jobs at a time. The other queues have `worker_slots` each. No slot is shared, so no queue starves."""
+_TICKS_TO_MAKE_ROOM = 3
 _LAST_STEP = 2.0
 """Seconds for each step of a shutdown. If Redis doesn't answer in time, the leases run out instead."""
 
@@ -66,6 +68,7 @@ class Worker:
         self._slots = {queue: Slots(_FIXED_SLOTS.get(queue, settings.worker_slots)) for queue in QUEUES}
         self._wake = asyncio.Event()
         self._stopping = False
+        self._full_since: float | None = None
         self._hand_back: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def stop(self) -> None:
@@ -93,11 +96,28 @@ class Worker:
         while not self._stopping:
             self._wake.clear()
             await self._poll(polling)
-            if burst and polling.nothing_due:
+            if burst and await self._burst_is_over(polling):
                 return
             with suppress(TimeoutError):
                 async with asyncio.timeout(polling.pause):
                     await self._wake.wait()
+
+    async def _burst_is_over(self, polling: Polling) -> bool:
+        """Whether nothing is due. Raises `BacklogFull` if Redis stays full, since arq then runs no job."""
+        now = time.monotonic()
+        if self._slots["archive"].running:  # which may still make room
+            self._full_since = None
+        elif polling.nothing_due or not self._runner.ready:
+            try:
+                with suppress(Unavailable):
+                    await check_room(self._stores.redis)
+                self._full_since = None
+            except BacklogFull:
+                self._full_since = self._full_since or now
+                if now - self._full_since > _TICKS_TO_MAKE_ROOM * self._intervals.tick:
+                    raise
+                return False
+        return polling.nothing_due
 
     async def _poll(self, polling: Polling) -> None:
         """Claim from the next few shards, and start the jobs."""
