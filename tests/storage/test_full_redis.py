@@ -12,10 +12,11 @@ from memory_store import BacklogFull, Policy
 from memory_store.storage.redis import keys
 from memory_worker.cli.app import app
 from memory_worker.http.server import open_server
-from tests.faults.helpers import key_of
-from tests.faults.test_limits import fill
+from tests.storage.test_limits import fill
 from tests.support.chat import eventually, rounds, transcript, user, words
+from tests.support.faults import key_of
 
+pytestmark = pytest.mark.own_redis
 WINDOW = Policy(strategy="window", max_tokens=100_000)
 
 
@@ -32,7 +33,10 @@ async def status(urls):
 
 async def test_status_and_readiness_tell_that_appends_fail(connect, urls, raw_redis):
     raw_redis.config_set("maxmemory", used_memory(raw_redis) + 500_000)
-    async with open_server(Settings(shutdown_grace=0), *urls, None, port=0) as url, httpx.AsyncClient() as http:
+    async with (
+        open_server(Settings(shutdown_grace=0), *urls, None, port=0) as url,
+        httpx.AsyncClient() as http,
+    ):
         assert (await http.get(f"{url}/ready")).status_code == 200
         assert "out of memory" not in str((await status(urls))[1])
 

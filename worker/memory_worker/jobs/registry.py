@@ -7,6 +7,7 @@ from memory_worker.jobs.archive import archive_sessions
 from memory_worker.jobs.base import Services, SessionJob, failed
 from memory_worker.jobs.compact import compact_session
 from memory_worker.jobs.index import index_session, wake_outdated
+from memory_worker.jobs.migrate import migrate_the_rest
 from memory_worker.jobs.profile import profile_session
 from memory_worker.jobs.sweep import do_chores, sweep
 from memory_worker.runtime.leases import Outcome
@@ -21,6 +22,7 @@ PERIODIC_JOBS: dict[str, Callable[[Services], Awaitable[None]]] = {
     "sweep": lambda services: sweep(services.stores),
     "chores": lambda services: do_chores(services.stores),
     "reindex": wake_outdated,
+    "migrate": migrate_the_rest,
 }
 
 

@@ -79,7 +79,9 @@ async def redis_risks(stores: Stores) -> dict[str, str]:
         infos = await _server_infos(stores)
     except MemoryStoreError as error:
         return {"unknown": f"Redis's eviction and persistence settings could not be checked. {error}"}
-    risks = {"eviction": _eviction_advice(policy) for policy in _eviction_policies(infos)}
+    risks = {}
+    if policies := _eviction_policies(infos):
+        risks["eviction"] = _eviction_advice(min(policies))  # "allkeys" is the worse, and sorts first
     if any(info.get("aof_enabled") == "0" for info in infos):
         risks["persistence"] = (
             "Redis keeps no append-only file, so a crash loses unarchived messages: set appendonly to yes."
