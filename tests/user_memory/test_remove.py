@@ -44,8 +44,10 @@ async def everything(memory, *sessions, agent_id=None):
     return "\n".join(found)
 
 
-@pytest.mark.parametrize("whose", [{"user_id": "u"}, {"session_id": "a"}])
-@pytest.mark.parametrize("in_one_message", [False, True])
+@pytest.mark.parametrize(
+    "whose", [{"user_id": "u"}, pytest.param({"session_id": "a"}, marks=pytest.mark.system)]
+)
+@pytest.mark.parametrize("in_one_message", [False, pytest.param(True, marks=pytest.mark.system)])
 async def test_a_note_that_shares_words_stays(memory, worker, whose, in_one_message):
     for kept, removed in PAIRS:
         said = [f"{kept}.\n{removed}."] if in_one_message else [kept, removed]
