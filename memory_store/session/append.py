@@ -26,6 +26,7 @@ from memory_store.errors import (
     Unavailable,
 )
 from memory_store.formats import (
+    SYSTEM,
     USER,
     Message,
     Rewrite,
@@ -46,8 +47,10 @@ from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
 from memory_store.session.trim import FULL_WINDOW_BYTES, make_room, trim_window
 from memory_store.storage import versions
+from memory_store.storage.receipts import Receipt
+from memory_store.storage.redis import append as script
 from memory_store.storage.redis.batch import Batch, message_id
-from memory_store.storage.redis.sessions import MAX_PENDING_BYTES, AppendRequest
+from memory_store.storage.redis.sessions import MAX_PENDING_BYTES
 from memory_store.storage.redis.state import trim_point
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
@@ -197,7 +200,7 @@ async def append(
             body, lines, tokens, rounds = _count(given, batch, resumed, deleted)
         else:
             body, lines, tokens, rounds = await asyncio.to_thread(_count, given, batch, resumed, deleted)
-        request = AppendRequest(
+        request = script.AppendRequest(
             key=ref.key,
             namespace=ref.namespace,
             id=ref.id,
@@ -222,30 +225,44 @@ async def append(
             requests=basis.requests,
             from_transcript=basis.from_transcript,
             without_deleted=bool(deleted),
+            shape=None if caller.user else _shape_of(batch),
         )
-        verdict = await stores.live.append(request, idempotency_hash, body, lines)
-        if verdict in ("stored", "trim", "duplicate"):
-            if verdict == "trim":
-                # The append is stored. The next one trims instead, or a read rebuilds a damaged window.
-                with suppress(Unavailable):
-                    await trim_window(stores, ref.key)
-            ids = [message_id(name, index) for index in range(len(given.messages))]
-            return Appended(ids, verdict == "duplicate")
-        reason, _, detail = verdict.partition(" ")
-        if reason == "encoding":
-            encoding = detail
-        elif reason == "pause":
-            before, said = (moment(int(stamp)) for stamp in detail.split())
-            resumed = given.at or said, said - before
-        elif reason == "deleted":
-            deleted = set(map(int, detail.split()))
-        elif reason == "unverified":
-            await _check_with_mongo(stores, caller, detail)
-        elif reason == "window_full" and tries_left:
-            await make_room(stores, caller)
-        else:
-            _refuse(reason, detail, limits, given)
+        match await stores.live.append(request, idempotency_hash, body, lines):
+            case script.Stored(stamp, needs_trim):
+                stores.receipts.add(ref.key, Receipt(message_id(name, batch.messages[0][0]), stamp))
+                if needs_trim:
+                    # The append is stored. The next one trims instead, or a read rebuilds a damaged window.
+                    with suppress(Unavailable):
+                        await trim_window(stores, ref.key)
+                return Appended(_ids(name, given), False)
+            case script.Duplicate():
+                return Appended(_ids(name, given), True)
+            case script.OtherFormat(found):
+                versions.STATE.check(found)
+            case script.OtherEncoding(stored_encoding):
+                encoding = stored_encoding
+            case script.Paused(last_said, said):
+                resumed = given.at or moment(int(said)), timedelta(microseconds=int(said) - int(last_said))
+            case script.SomeDeleted(indexes):
+                deleted = indexes
+            case script.Unverified(what):
+                await _check_with_mongo(stores, caller, what)
+            case script.Refused("window_full") if tries_left:
+                await make_room(stores, caller)
+            case script.Refused(reason):
+                _refuse(reason, limits, given)
     raise Contended
+
+
+def _ids(batch_id: str, given: Checked) -> list[str]:
+    return [message_id(batch_id, index) for index in range(len(given.messages))]
+
+
+def _shape_of(batch: Batch) -> script.Shape | None:
+    kinds = {kind for _, kind, _, _ in batch.messages}
+    if kinds <= {USER, SYSTEM}:
+        return None
+    return "round" if USER in kinds else "reply"
 
 
 def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
@@ -286,17 +303,20 @@ async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
         raise
 
 
-def _refuse(reason: str, detail: str, limits: Limits, given: Checked) -> None:
-    if reason == "format":
-        versions.STATE.check(int(detail))
+def _refuse(reason: str, limits: Limits, given: Checked) -> None:
+    if reason in ("user", "agent"):
+        raise Forbidden(f"the session belongs to another {reason}")
     hint = "nothing was stored. " + (
         "This append is over the limit on its own: split it."
         if len(given.messages) > limits.session_messages or given.size > limits.total_bytes
         else "Are the workers and MongoDB running?"
     )
     raise {
-        "forbidden": Forbidden(f"the session belongs to another {detail}"),
-        "conflict": Conflict("this idempotency key was already used for other messages"),
+        "closed": Conflict(
+            "the session was deleted, so this reply was not stored. To use its id again, give a user_id, "
+            "or start with a user's message"
+        ),
+        "key": Conflict("this idempotency key was already used for other messages"),
         "version": Conflict("the session was rewound or deleted since that version; nothing was stored"),
         "session_full": BacklogFull(
             f"a session may have {limits.session_messages:,} messages or 128 MiB unarchived; {hint}"

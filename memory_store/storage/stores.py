@@ -11,6 +11,7 @@ from memory_store.storage.mongo.segments import Segments
 from memory_store.storage.mongo.sessions import Sessions as StoredSessions
 from memory_store.storage.mongo.usage import Usage
 from memory_store.storage.mongo.users import Users
+from memory_store.storage.receipts import Receipts
 from memory_store.storage.redis import connection as redis_connection
 from memory_store.storage.redis.sessions import Sessions as LiveSessions
 from memory_store.storage.redis.work import Work
@@ -21,6 +22,7 @@ class Stores:
         self.redis = redis_connection.Connection(redis)
         self.live = LiveSessions(self.redis)
         self.work = Work(self.redis)
+        self.receipts = Receipts()
 
         self.mongo = mongo_connection.Connection(mongo)
         database = Database(self.mongo, self.work)

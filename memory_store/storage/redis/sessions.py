@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec import Struct, to_builtins
+from msgspec import to_builtins
 
 from memory_store.errors import Damaged, Unreadable
 from memory_store.names import Ref
@@ -13,6 +13,7 @@ from memory_store.storage import versions
 from memory_store.storage.migrations.live import migrate_append, migrate_backlog, migrate_session
 from memory_store.storage.races import a_few_at_once
 from memory_store.storage.redis import keys
+from memory_store.storage.redis.append import Answer, AppendRequest, OtherFormat, Shape, decode_answer
 from memory_store.storage.redis.batch import Batch, is_older_append
 from memory_store.storage.redis.connection import TIMEOUT, Connection, Script, Shard, ask_each
 from memory_store.storage.redis.state import SessionState, parse_state, stored_fields
@@ -21,6 +22,7 @@ MAX_PENDING_BYTES = 128 << 20
 EMPTY_TTL = 600.0
 """Seconds for which Redis remembers that a session has no messages."""
 
+_CLOSED_SECONDS = 86_400
 _SLOW_BYTES_A_SECOND = 8 << 20
 _BULK_TIMEOUT = TIMEOUT + MAX_PENDING_BYTES / _SLOW_BYTES_A_SECOND
 _ARCHIVING = (*keys.BACKLOG_KEYS, *keys.queue("archive"))
@@ -31,44 +33,7 @@ _APPEND = Script("append", uses=("recover", "deleted"), runs_when_full=False)
 _ENSURE_STATE, _DISCARD = (Script(name, uses=("recover",)) for name in ("ensure_state", "discard"))
 _REBUILD, _TRIM = Script("rebuild", uses=("window", "deleted")), Script("trim", uses=("window",))
 _ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "begin_erasure"))
-_READ_PENDING, _FIND_UNARCHIVED = map(Script, ("read_pending", "find_unarchived"))
-
-
-class AppendRequest(Struct, kw_only=True, omit_defaults=True):
-    """The arguments of append.lua."""
-
-    key: str
-    namespace: str
-    id: str
-    user: str = ""
-    agent: str = ""
-    policy: str
-    encoding: str
-    trim_at: int
-    trim_bytes: int
-    max_window: int
-    """With `trim_bytes`: the window's size past which it is to be trimmed, and that it never passes."""
-    batch: str
-    nonce: str = ""
-    """Tells this call's own retry from another call with the same idempotency key."""
-    if_version: int = -1
-    """-1 for any version."""
-    tokens: int
-    rounds: int
-    max_messages: int
-    max_bytes: int
-    max_total: int
-    said: str = ""
-    """The caller's `at`, in microseconds; or empty for now."""
-    pause: int
-    """Microseconds from which a gap between two appends is a pause."""
-    marked: bool = False
-    """The lines already have the mark for that pause."""
-    requests: str = ""
-    from_transcript: int = 0
-    """With `requests`: the `Basis` of the thinking in these messages. It is empty if they have none."""
-    without_deleted: bool = False
-    """The messages that the script named as deleted have been taken out."""
+_READ_PENDING, _FIND_UNARCHIVED, _CLOSE = map(Script, ("read_pending", "find_unarchived", "close"))
 
 
 @dataclass
@@ -136,8 +101,7 @@ class Sessions:
 
     async def append(
         self, request: AppendRequest, idempotency_hash: str | None, body: bytes, lines: list[bytes]
-    ) -> str:
-        """Returns "stored", "trim", or why nothing was stored."""
+    ) -> Answer:
         names = [*keys.session(request.key), *_ARCHIVING]
         if idempotency_hash:
             names.append(keys.idempotency(request.key, idempotency_hash))
@@ -146,11 +110,11 @@ class Sessions:
         args = to_builtins(request)
         if shard.tag:  # it takes appends until its share is used up, however large the last one is
             args["max_total"] = request.max_total // keys.SHARDS + len(body)
-        reply: bytes = await shard.run(_APPEND, names, args, body, *lines, timeout=timeout)
-        if reply == b"older":
+        answer: Answer = decode_answer(await shard.run(_APPEND, names, args, body, *lines, timeout=timeout))
+        if isinstance(answer, OtherFormat) and answer.format < versions.FORMAT:
             await migrate_session(self._redis, request.key)
             return await self.append(request, idempotency_hash, body, lines)
-        return reply.decode()
+        return answer
 
     async def _migrate(self, states: Mapping[str, SessionState | None]) -> bool:
         """Migrate those of the sessions that need it. Returns whether any did, and so must be read again."""
@@ -208,6 +172,16 @@ class Sessions:
         args = {"key": key, "expect": expect, "set": stored_fields(**changes)}
         await self._redis.shard(key).run(_AMEND, _with_backlog(key), args)
 
+    async def close(self, session_keys: Sequence[str], *shapes: Shape) -> None:
+        """Keep appends of these shapes that name no user from starting the deleted sessions again.
+
+        Call it before the deletion begins. It lasts a day, or until another append has used the id.
+        """
+        args = {"shapes": shapes, "duration": _CLOSED_SECONDS * 1000}
+        await self._redis.by_shard(
+            session_keys, lambda shard, some: shard.run(_CLOSE, [keys.CLOSED], {**args, "sessions": some})
+        )
+
     async def begin_erasure(self, session_keys: Sequence[str], seconds: int) -> dict[str, Stamps]:
         stamps: dict[str, Stamps] = {}
 
@@ -236,9 +210,10 @@ class Sessions:
 
         return [key.decode() for kept in await self._redis.by_shard(asked, drop) for key in kept]
 
-    async def stamp(self, key: str) -> int:
-        """The time by the clock that stamps this session's appends."""
-        seconds, microseconds = await self._redis.shard(key).call("TIME", ())
+    async def stamp(self, key: str | None = None) -> int:
+        """The time by the clock that stamps this session's appends, or else by the first shard's clock."""
+        shard = self._redis.shard(key) if key else self._redis.home
+        seconds, microseconds = await shard.call("TIME", ())
         return int(seconds) * 1_000_000 + int(microseconds)
 
     async def unarchived(self, namespace: str, owner: str = "") -> list[str]:
@@ -262,9 +237,8 @@ class Sessions:
             names = [name for each in map(keys.session, some) for name in (each.state, each.pending)]
             args = {"sessions": len(some), "share": share, "total": share * len(some)}
             found = await shard.run(_READ_PENDING, names, args, timeout=_BULK_TIMEOUT)
-            for key, state, joined in zip(some, found[::2], found[1::2], strict=True):
+            for key, (state, raws) in zip(some, found, strict=True):
                 if state:
-                    raws = joined.split(b"\n") if joined else []
                     is_older = any(map(is_older_append, raws))
                     batches = (
                         await asyncio.to_thread(_migrated, raws) if is_older else [*map(Batch.decode, raws)]

@@ -2,13 +2,13 @@
 -- The caller has just checked the states that these appends were read with.
 local backlog = take_backlog()
 local now, done, all_messages, all_bytes = milliseconds(), {}, 0, 0
-local long_ago = string.format('%d', now - 120000)
+local long_ago = decimal(now - 120000)
 for index, asked in ipairs(args.sessions) do
-  local key, born, numbering, archived, batches, messages, bytes = unpack(asked)
+  local key, cached_at, numbering, archived, batches, messages, bytes = unpack(asked)
   local session = take_session()
   local state = decode_state(session.state)
   done[index] = 0
-  if state and state.born == born and state.numbering == numbering and state.archived == archived then
+  if state and state.born == cached_at and state.numbering == numbering and state.archived == archived then
     redis.pcall('ZREMRANGEBYSCORE', session.recent, '0', long_ago)
     redis.call('LTRIM', session.pending, batches, '-1')
     state.archived, state.bytes = archived + messages, state.bytes - bytes

@@ -1,49 +1,55 @@
 -- Store one append, extend the window, and make the session due for archiving.
--- `args` is an `AppendRequest`, less the fields that have their defaults.
--- The batch follows, then a window line for each message.
+-- `args` is an `AppendRequest`, less the fields that have their defaults. The batch follows, then a window line for
+-- each message. Returns an `Answer`. Both types are in append.py.
 local session, backlog, archive, idempotency_key = take_session(), take_backlog(), take_queue(), take_key()
-local batch, first_line = ARGV[2], 3
+local batch, first_line, closed = ARGV[2], 3, prefix .. 'closed'
 local now = microseconds()
-local state = read_state(session.state) or start_state(session, backlog, now)
+local state, raw = read_state(session.state)
+state = state or start_state(session, backlog, now)
 local count, bytes = #ARGV - first_line + 1, #batch + 16
 
-if state.format > FORMAT then return 'format ' .. state.format end
-if state.format < FORMAT then return 'older' end
+local function answer(...)
+  return cjson.encode({...})
+end
+
+if state.format ~= FORMAT then return answer('format', state.format) end
+local is_verified, is_being_erased = state.checked, state.fenced > now / 1000
 if args.user and state.owner ~= '' and args.user ~= state.owner then
-  return state.checked and 'forbidden user' or 'unverified user'
+  return answer(is_verified and 'refused' or 'unverified', 'user')
 end
 if args.agent and state.agent ~= '' and args.agent ~= state.agent then
-  return state.checked and 'forbidden agent' or 'unverified agent'
+  return answer(is_verified and 'refused' or 'unverified', 'agent')
 end
 if idempotency_key then
   local first = redis.call('GET', idempotency_key)
-  if first == args.batch .. args.nonce then return 'stored' end
-  if first then return string.sub(first, 1, #args.batch) == args.batch and 'duplicate' or 'conflict' end
+  if first == args.batch .. args.nonce then return answer('stored', state.active, false) end
+  if first and string.sub(first, 1, #args.batch) == args.batch then return answer('duplicate') end
+  if first then return answer('refused', 'key') end
   local deleted = args.without_deleted and {} or deleted_among(session, state, args.batch, count)
-  if #deleted > 0 then return #deleted == count and 'duplicate' or 'deleted ' .. table.concat(deleted, ' ') end
+  if #deleted > 0 then return #deleted == count and answer('duplicate') or answer('deleted', deleted) end
 elseif redis.call('ZSCORE', session.recent, args.batch) then
-  return 'stored'
+  return answer('stored', state.active, false)
 end
+-- A reply that was on its way while its session was deleted would start the session again, with no owner.
+local is_late_reply = args.shape and (is_being_erased or (state.last == 0 and state.owner == ''))
+  and tonumber(redis.call('ZSCORE', closed, args.shape .. ':' .. args.key) or 0) > now / 1000
+if is_late_reply then return answer('refused', 'closed') end
 if args.if_version then
-  if not state.checked then return 'unverified version' end
-  if args.if_version ~= state.version or state.fenced > now / 1000 then return 'version' end
+  if not is_verified then return answer('unverified', 'version') end
+  if args.if_version ~= state.version or is_being_erased then return answer('refused', 'version') end
 end
-if args.encoding ~= state.encoding then
-  if state.last > 0 or state.fixed then return 'encoding ' .. state.encoding end
-  state.encoding = args.encoding
-end
+if args.encoding ~= state.encoding and (state.last > 0 or state.fixed) then return answer('encoding', state.encoding) end
 if state.last - state.archived + count > args.max_messages or state.bytes + bytes > args.max_bytes then
-  return 'session_full'
+  return answer('refused', 'session_full')
 end
-if (redis.call('HGET', backlog.totals, 'bytes') or 0) + bytes > args.max_total then return 'full' end
+if (redis.call('HGET', backlog.totals, 'bytes') or 0) + bytes > args.max_total then return answer('refused', 'full') end
 
 -- After a pause, `Policy.timestamps` marks a window line. Only the client can count its tokens, so it is told.
 local said, last_said = args.said or now, state.said or state.active
 if not args.marked and state.last > 0 and said - last_said >= args.pause then
   local policy = (state.fixed or args.policy == '') and state.policy or args.policy
-  if policy ~= '' and cjson.decode(policy).timestamps then return 'pause ' .. last_said .. ' ' .. (args.said or stamp(now)) end
+  if policy ~= '' and cjson.decode(policy).timestamps then return answer('pause', last_said, args.said or stamp(now)) end
 end
-state.said = args.said
 
 local lines = {}
 for index = 1, count do
@@ -51,22 +57,32 @@ for index = 1, count do
 end
 lines = table.concat(lines)
 -- Appends can outrun the trims, and Redis refuses a string past its limit.
-if state.size + #lines > args.max_window then return 'window_full' end
+if state.size + #lines > args.max_window then return answer('refused', 'window_full') end
 
 -- Redis undoes nothing when a script fails, so every refusal stands above this line.
+local now_ms = decimal(now / 1000)
 state.active = stamp(math.max(now, state.active + 1))
 redis.call('RPUSH', session.pending, state.active .. batch)
 if idempotency_key then
-  redis.call('SET', idempotency_key, args.batch .. args.nonce, 'EX', 25 * 3600)
+  redis.call('SET', idempotency_key, args.batch .. args.nonce, 'EX', decimal(25 * 3600))
 else
-  redis.call('ZADD', session.recent, math.floor(now / 1000), args.batch)
+  redis.call('ZADD', session.recent, now_ms, args.batch)
 end
 -- A damaged window must not stop the script halfway. Its size then differs from the state's, so it is rebuilt.
 redis.pcall('APPEND', session.window, lines)
 count_backlog(backlog, count, bytes)
-wake(archive, args.key, math.floor(now / 1000))
+wake(archive, args.key, now_ms)
+if state.last == 0 or is_being_erased then redis.call('ZREM', closed, 'reply:' .. args.key, 'round:' .. args.key) end
 
-if state.tokens == 0 and state.build == 0 then state.trim_at = args.trim_at end
+-- Fields outside the state's head are set through this, since the tail must then be encoded anew.
+local tail = raw and tail_of(raw)
+local function set(name, value)
+  if state[name] ~= value then state[name], tail = value, nil end
+end
+
+set('encoding', args.encoding)
+set('said', args.said)
+if state.tokens == 0 and state.build == 0 then set('trim_at', args.trim_at) end
 if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
   -- As `with_sticky` in policy.py does, keep these two fields unless the new policy names them. It is done on
   -- the text, since cjson would round numbers and reorder fields.
@@ -78,19 +94,21 @@ if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
     end
   end
   if policy ~= state.policy then
-    state.policy, state.stale = policy, state.build > 0 or state.last > 0
-    state.trim_at = math.min(state.trim_at, args.trim_at)
+    set('policy', policy)
+    set('stale', state.build > 0 or state.last > 0)
+    set('trim_at', math.min(state.trim_at, args.trim_at))
   end
 end
 if args.requests then
-  state.requests = args.requests
-  state.from_transcript = (tonumber(state.from_transcript) or 0) + (args.from_transcript or 0)
+  set('requests', args.requests)
+  set('from_transcript', (tonumber(state.from_transcript) or 0) + (args.from_transcript or 0))
 end
-local former_owner, was_archived = state.owner, state.oldest == ''
+local former_owner, former_agent, was_archived = state.owner, state.agent, state.oldest == ''
 claim(state, args.user or '', args.agent or '')
+if former_owner ~= state.owner or former_agent ~= state.agent then tail = nil end
 if was_archived then state.oldest = state.active end
 if was_archived or former_owner ~= state.owner then update_listing(backlog, args.key, state, former_owner) end
 state.last, state.bytes, state.size = state.last + count, state.bytes + bytes, state.size + #lines
 state.tokens, state.rounds = state.tokens + args.tokens, state.rounds + args.rounds
-save(session, state)
-return (state.tokens > state.trim_at or state.size > args.trim_bytes) and 'trim' or 'stored'
+save(session, state, nil, tail)
+return answer('stored', state.active, state.tokens > state.trim_at or state.size > args.trim_bytes)

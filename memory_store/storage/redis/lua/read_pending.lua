@@ -1,4 +1,4 @@
--- For each session, its state and its oldest pending appends, joined by newlines: about `args.share` bytes of
+-- For each session, its state and its oldest pending appends: about `args.share` bytes of
 -- them. A session gets at least one append, unless that is over its share and `args.total` is used up.
 
 -- The caller parses and checks each state, so only this field is read here. Within a string, its quotes are escaped.
@@ -23,7 +23,6 @@ for _ = 1, args.sessions do
       batches[#batches + 1], bytes, left = batch, bytes + #batch, left - #batch
     end
   end
-  found[#found + 1] = raw or ''
-  found[#found + 1] = table.concat(batches, '\n')
+  found[#found + 1] = {raw or '', batches}
 end
 return found

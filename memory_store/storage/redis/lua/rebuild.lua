@@ -13,6 +13,8 @@ for idempotency_key in take_key do redis.call('DEL', idempotency_key) end
 if args.replaced > 0 then
   redis.call('LTRIM', session.pending, args.replaced, -1)
   for index = #ARGV, first_batch, -1 do redis.call('LPUSH', session.pending, ARGV[index]) end
+end
+if args.replaced > 0 or args.messages ~= 0 then -- with none to replace, Redis has evicted the pending appends
   count_backlog(backlog, args.messages, args.bytes)
   state.bytes, state.oldest = state.bytes + args.bytes, oldest_stamp(session)
 end

@@ -1,5 +1,8 @@
 -- Put ahead of every script. A script's arguments are one JSON object, `args`; further ARGV are raw bytes.
--- A state's fields have their stored names here. `SessionState` in state.py maps and explains them.
+-- `SessionState` in state.py explains a state's fields. These are stored under shorter names than it gives them:
+--   active   last_append      born     cached_at         life     generation      size   window_bytes
+--   adopted  has_user_notes   checked  verified          marks    baseline        stale  policy_changed
+--   bytes    pending_bytes    fenced   erasing_until     oldest   oldest_pending  fixed  policy_fixed
 
 local args = cjson.decode(ARGV[1])
 local keys_taken = 0
@@ -37,6 +40,11 @@ end
 
 local function milliseconds()
   return math.floor(microseconds() / 1000)
+end
+
+-- An integer as text. Redis takes several times as long to convert a Lua number itself.
+local function decimal(number)
+  return string.format('%d', number)
 end
 
 -- Microseconds as text, because cjson keeps only 14 digits of a number.
@@ -103,15 +111,41 @@ local function matches(state, expected)
   return true
 end
 
+-- A state's JSON opens with the fields that every append changes. So an append writes only this head anew, and
+-- keeps the tail as it is: encoding all of the state would be the most costly step of its script.
+local HEAD = '{"active":"%s","oldest":"%s","expiring":%s,"last":%d,"bytes":%d,"size":%d,"tokens":%d,"rounds":%d,'
+local IN_HEAD = {
+  active = true, oldest = true, expiring = true, last = true, bytes = true, size = true, tokens = true, rounds = true,
+}
+
+-- The tail of a state's JSON, or nil if something else than `encode_state` wrote it.
+local function tail_of(raw)
+  local _, at = string.find(raw, '^{"active":"%d+","oldest":"%d*","expiring":%l+,"last":%d+,"bytes":%d+,"size":%d+,"tokens":%d+,"rounds":%d+,')
+  return at and string.sub(raw, at + 1)
+end
+
+local function encode_state(s, tail)
+  if not tail then
+    local others = {}
+    for name, value in pairs(s) do
+      if not IN_HEAD[name] then others[name] = value end
+    end
+    tail = string.sub(cjson.encode(others), 2)
+  end
+  local expiring = s.expiring and 'true' or 'false'
+  return string.format(HEAD, s.active, s.oldest, expiring, s.last, s.bytes, s.size, s.tokens, s.rounds) .. tail
+end
+
 local EXPIRE_WITH_STATE = {'header', 'window', 'recent'}
 
 -- Write the state, and give all of the session's keys one time to expire: `at`, or never.
-local function save(session, state, at)
+-- A caller that has changed only fields of the head may pass the `tail` that the state had.
+local function save(session, state, at, tail)
   local was_expiring = state.expiring
   state.expiring = at and true or false
-  local raw = cjson.encode(state)
+  local raw = encode_state(state, tail)
   if at then
-    at = string.format('%d', at) -- once: Redis is slow to turn a Lua number into text
+    at = decimal(at)
     redis.call('SET', session.state, raw, 'PXAT', at)
     for _, part in ipairs(EXPIRE_WITH_STATE) do redis.call('PEXPIREAT', session[part], at) end
   else
@@ -124,7 +158,7 @@ local function save(session, state, at)
 end
 
 local function save_keeping_expiry(session, state)
-  local raw = cjson.encode(state)
+  local raw = state.format == FORMAT and encode_state(state) or cjson.encode(state)
   redis.call('SET', session.state, raw, 'KEEPTTL')
   return raw
 end
@@ -134,8 +168,8 @@ local function oldest_stamp(session)
 end
 
 local function count_backlog(backlog, messages, bytes)
-  redis.call('HINCRBY', backlog.totals, 'bytes', bytes)
-  if redis.call('HINCRBY', backlog.totals, 'messages', messages) <= 0 then redis.call('DEL', backlog.totals) end
+  redis.call('HINCRBY', backlog.totals, 'bytes', decimal(bytes))
+  if redis.call('HINCRBY', backlog.totals, 'messages', decimal(messages)) <= 0 then redis.call('DEL', backlog.totals) end
 end
 
 local hashes = {}
@@ -157,7 +191,7 @@ local function update_listing(backlog, key, state, former_owner)
   if former_owner ~= state.owner then
     redis.call('ZREM', backlog.sessions, listing_prefix(state.namespace, former_owner) .. key)
   end
-  if state.oldest == '' then redis.call('ZREM', backlog.sessions, entry) else redis.call('ZADD', backlog.sessions, 0, entry) end
+  if state.oldest == '' then redis.call('ZREM', backlog.sessions, entry) else redis.call('ZADD', backlog.sessions, '0', entry) end
 end
 
 -- Make a session due. One that is waiting or backing off keeps its time. One that is claimed is also marked
