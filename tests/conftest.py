@@ -22,10 +22,16 @@ def pytest_itemcollected(item):
         item.add_marker("system")
 
 
-def pytest_collection_finish():
-    """Keep the garbage collector from scanning the imported SDKs again and again."""
-    gc.freeze()
-    gc.set_threshold(50_000)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from scanning the SDKs, while the tests import them and afterwards."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,7 @@ def test_the_client_imports_no_framework():
 
 
 @pytest.mark.parametrize(("module", "package"), [("openai_agents", "agents"), ("pydantic_ai", "pydantic_ai")])
+@pytest.mark.system
 def test_a_missing_extra_is_named(module, package):
     ended = python(f"import sys; sys.modules[{package!r}] = None; import memory_store.{module}")
     assert ended.stderr.splitlines()[-1].endswith(f'pip install ".[{module.replace("_", "-")}]"')

@@ -98,6 +98,7 @@ async def test_a_bad_argument_is_named_and_nothing_is_stored(memory, raw_redis, 
     assert raw_redis.keys() == []
 
 
+@pytest.mark.system
 async def test_appends_at_the_limits_are_stored(memory, worker):
     messages = [user("x", extra=nested(63)), user("word " * ((8 << 20) // 5 - 10)), *rounds(499, 1)]
     await memory.append("界" * 256, messages)
