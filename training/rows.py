@@ -1,0 +1,110 @@
+"""The training sentences, and the variations of them that the model is trained on."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from memory_store.language.scorer import ANSWER, FLAGS, KINDS, tokens_of
+
+FOLDER = Path(__file__).with_name("sentences")
+_STOPS = ".!?。！？।۔؟"
+_COMMON = 0.004
+"""A token is common if this share of a language's rows have it."""
+_FACTS = ("vital", "identity", "fact")
+_COMPANIONS = {
+    **dict.fromkeys(_FACTS, ("request", "request", "chatter", "info", "fact")),
+    "request": ("request", "chatter", "info"),
+    "role": ("role", "request", "info"),
+    "info": ("info",),
+    **dict.fromkeys(("order", "forget", "retract", "pick", "done", "promise", "chatter"), ("chatter",)),
+}
+"""For each kind, those that can share a sentence with it and leave its kind as it is."""
+
+
+class Row(NamedTuple):
+    language: str
+    kind: str
+    flags: frozenset[str]
+    text: str
+
+
+def read_rows() -> list[Row]:
+    rows = []
+    for path in sorted(FOLDER.glob("*.tsv")):
+        for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+            labels, _, text = line.partition("\t")
+            kind, *flags = labels.split(" ")
+            if kind not in KINDS or not set(flags) <= set(FLAGS) or not text.strip():
+                raise ValueError(f"{path}:{number} should be a kind, any flags, a tab and a sentence")
+            rows.append(Row(path.stem, kind, frozenset(flags), text))
+    return rows
+
+
+class Example(NamedTuple):
+    tokens: list[int]
+    kinds: tuple[str, ...]
+    """Any of these is right."""
+    flags: frozenset[str]
+
+
+class Variations:
+    """Changes the rows at random for each pass, so that the model learns how a sentence is built.
+
+    On the rows as they are it would learn their subjects, and take any sentence on medicine for a fact.
+    """
+
+    def __init__(self, rows: list[Row], vocabulary: list[int], rng: random.Random) -> None:
+        self._rows, self._vocabulary, self._rng = rows, vocabulary, rng
+        self._plain = defaultdict(list)
+        uses = defaultdict(Counter)
+        for row in rows:
+            uses[row.language].update(set(tokens_of(row.text)))
+            if not row.flags and ANSWER not in row.text:
+                self._plain[row.language, row.kind].append(row.text)
+        sizes = Counter(row.language for row in rows)
+        self._common = {
+            language: {token for token, n in counts.items() if n >= max(sizes[language] * _COMMON, 4)}
+            for language, counts in uses.items()
+        }
+        self._rare = {
+            language: [token for token in counts.elements() if token not in self._common[language]]
+            for language, counts in uses.items()
+        }
+
+    def examples(self) -> Iterator[Example]:
+        rng = self._rng
+        for row in self._rows:
+            tokens = tokens_of(self._reworded(row))
+            if len(tokens) < 6 or rng.random() < 0.5:
+                yield Example(tokens, (row.kind,), row.flags)
+            else:
+                # With another subject it is still a fact, but perhaps of another kind.
+                kinds = _FACTS if row.kind in _FACTS else (row.kind,)
+                yield Example(self._with_other_subject(tokens, row.language), kinds, row.flags)
+            if rng.random() < 0.04:  # words that make no sentence, as in a table or a log
+                words = [self._any_word(row.language) for _ in range(rng.randint(3, 24))]
+                yield Example(words, ("info",), frozenset())
+
+    def _reworded(self, row: Row) -> str:
+        """Real sentences often lack their closing stop, and tell a fact beside a question."""
+        rng, text = self._rng, row.text
+        others = self._plain[row.language, rng.choice(_COMPANIONS[row.kind])]
+        if others and ANSWER not in text and rng.random() < 0.15:
+            first, second = rng.sample([text, rng.choice(others)], 2)
+            text = f"{first.rstrip(_STOPS)},{'' if row.language in ('zh', 'ja') else ' '}{second}"
+        return text.rstrip(_STOPS) if rng.random() < 0.25 else text
+
+    def _with_other_subject(self, tokens: list[int], language: str) -> list[int]:
+        """Some of its rare words give way to one or more others."""
+        found = tokens[:2]
+        for token in tokens[2:]:
+            if token in self._common[language] or self._rng.random() < 0.6:
+                found.append(token)
+            else:
+                found += [self._any_word(language) for _ in range(self._rng.choice((1, 1, 2, 4)))]
+        return found
+
+    def _any_word(self, language: str) -> int:
+        return self._rng.choice(self._rng.choice((self._rare[language], self._vocabulary)))
