@@ -77,7 +77,8 @@ class Memory:
     `search_cache_bytes` of search indexes.
 
     Every call on a session takes a `user_id`. The first one given owns the session, and any other
-    raises `Forbidden`. So it is with `agent_id`: what a user says to one agent reaches no other.
+    raises `Forbidden`. So it is with `agent_id`: what a user says to one agent reaches no other. Calls that
+    only browse, such as `history`, check both and claim nothing.
 
     `redact` is applied to all text before it is stored: see `redact_secrets`.
     """
@@ -160,7 +161,8 @@ class Memory:
             if_version: A context's `version`. The append is refused if anything was erased since.
 
         Raises:
-            Conflict: The key came with other messages, or `if_version` is out of date.
+            Conflict: The key came with other messages, `if_version` is out of date, or this is a reply
+                with no `user_id` to a session that was just deleted.
         """
         caller = self._caller(session_id, user_id, agent_id)
         if idempotency_key is not None:
@@ -281,6 +283,7 @@ class Memory:
 
         Raises:
             FlushTimeout: The workers did not finish in time.
+            Conflict: Redis lost an append of this client before it was archived.
         """
         await flush(self._stores, self._caller(session_id, user_id, agent_id), until, timeout)
 
@@ -350,7 +353,7 @@ class Memory:
         """The session's sizes, what its summaries have cost, and how its workers are doing."""
         caller = self._caller(session_id, user_id, agent_id)
         transcript = await open_transcript(self._stores, caller)
-        view, _ = await self._reader.view(caller)
+        view, _ = await self._reader.view(caller.anonymous)
         try:
             layout = await fill(view, view.policy.max_tokens, None, Target())
         except BudgetTooSmall:  # the parts then show what takes the room
@@ -403,7 +406,7 @@ class Memory:
         """
         target = self._record(session_id, user_id, agent_id)
         if isinstance(target, Caller):
-            record = (await open_session(self._stores, target, history=history))[0].notes()
+            record = (await open_session(self._stores, target, history=history, claim=False))[0].notes()
         else:
             record = await visible_record(self._stores, target, history=history)
         return [*record.history, *record.notes]

@@ -31,7 +31,7 @@ class Damaged(Unreadable):
 
 
 class Conflict(MemoryStoreError):
-    """An idempotency key came with other messages, or the session has another version than expected."""
+    """An idempotency key came with other messages, or the session no longer holds what the call expects."""
 
 
 class Forbidden(MemoryStoreError):

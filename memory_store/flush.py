@@ -5,9 +5,10 @@ import time
 from collections.abc import Awaitable, Callable
 
 from memory_store.erasure.purge import finish_erasure
-from memory_store.errors import FlushTimeout, InvalidInput
+from memory_store.errors import Conflict, FlushTimeout, InvalidInput
 from memory_store.session.open import open_session
 from memory_store.session.rules import Caller
+from memory_store.storage.receipts import Receipt
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 from memory_store.user_memory.catch_up import catch_up
@@ -32,9 +33,10 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
             await asyncio.sleep(pause)
             pause = min(pause * 1.3, 0.05)
 
+    receipts = stores.receipts.of(key)
     state = await stores.live.state(key)
     if state is None or ((caller.user or caller.agent) and not _is_claimed(state, caller)):
-        _, state = await open_session(stores, caller)
+        _, state = await open_session(stores, caller, claim=until == "profiled")
     caller.check(state)
     last_append = state.last_append
 
@@ -43,6 +45,8 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
         return now is not None and "" < now.oldest_pending <= last_append
 
     await wait("archived", unarchived)
+    if receipts:
+        await _check_archived(stores, key, receipts)
     if until != "archived":
         await wait("summarized", lambda: stores.work.make_due_now(("archive", "compact", "index"), key))
     if until == "profiled":
@@ -61,6 +65,28 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
             await stores.work.wake("profile", [key])
             await wait("profiled", unprofiled)
         await catch_up(stores, key)
+
+
+async def _check_archived(stores: Stores, key: str, receipts: set[Receipt]) -> None:
+    """Raise if MongoDB lacks any of these appends, now that Redis has none of them waiting.
+
+    Each loss is reported once, so that the caller can send the messages again and flush.
+    """
+    doc = await stores.sessions.get(key)
+    places = await stores.messages.places(doc, [receipt.message_id for receipt in receipts])
+    missing = [receipt for receipt in receipts if receipt.message_id not in places]
+    lost = set()
+    if missing:
+        # An erased message leaves a tombstone. A deleted session leaves only the time of its deletion.
+        refused = await stores.refused.among(key, [receipt.message_id for receipt in missing])
+        deleted = (await stores.sessions.get(key)).erasure.deleted
+        lost = {receipt.message_id for receipt in missing if int(receipt.stamp) > deleted} - refused
+    stores.receipts.remove(key, receipts)
+    if lost:
+        raise Conflict(
+            f"Redis lost {len(lost):,} of this client's appends to the session before they were archived, as "
+            "when it is wiped or fails over: compare with `history`, and append the missing messages again"
+        )
 
 
 async def _why_late(stores: Stores, key: str) -> str:

@@ -55,6 +55,7 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
     lineage = [each._replace(last=min(each.last, last)) for each in source.fork.lineage]
     lineage.append(Ancestor(source.key, source.generation, last))
     _, state = await open_session(stores, Caller(target.ref))
+    started = await stores.live.stamp(key)  # retention counts from it, so it comes from the stores' clock
 
     def decide(doc: SessionDoc) -> SessionChanges | None:
         if doc.fork.lineage == lineage and state.last <= last:  # the same call again
@@ -66,7 +67,6 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
             or doc.agent not in ("", source.agent)
         ):
             raise Conflict("a session with the id new_session_id exists; nothing was copied")
-        started = now()
         copy: SessionChanges = {
             "owner": source.owner or None,
             "user": source.user,
@@ -86,7 +86,7 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
             "private": private_in_fork(source, last),
             "lineage": lineage,
             "copying": True,
-            "chore_at": started + _TAKEOVER,
+            "chore_at": now() + _TAKEOVER,
         }
         return {**copy, **record_fields(roll_back(source.notes(), [(last + 1, 2**62)]))}
 

@@ -84,7 +84,7 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
 async def delete_session(
     stores: Stores, key: str, caller: Caller | None = None, *, if_idle: bool = False
 ) -> None:
-    """Erase a session, even a damaged one. `if_idle` is for `Policy.retention`."""
+    """Erase a session, even a damaged one. With `if_idle`, only if it has expired by the clock of Redis."""
     before = await stores.sessions.get(key, salvage=True)
     state, damaged = await _state_for_deleting(
         stores, key, caller.ref if caller else before.ref if before.id else None
@@ -93,12 +93,15 @@ async def delete_session(
         caller.check(parties_of(state, before))
         with suppress(Unavailable):  # messages count as used once they are archived
             await drain(stores, key)
+    has_owner = bool(parties_of(state, before).owner)
+    if has_owner and not if_idle:
+        await stores.live.close([key], "reply")
 
     async def journal(stamps: dict[str, Stamps]) -> set[str]:
         stamp, last_append = stamps[key]
 
         def decide(doc: SessionDoc) -> SessionChanges | None:
-            if if_idle and (doc.expires is None or doc.expires > now() or last_append > doc.active):
+            if if_idle and (doc.expires is None or doc.expires > stamp or last_append > doc.active):
                 return None
             if caller:
                 caller.check(doc)
@@ -106,6 +109,8 @@ async def delete_session(
 
         if not await _write(stores, key, decide, salvage=True):
             return set()
+        if has_owner and if_idle:  # only now is it known that the session goes
+            await stores.live.close([key], "reply")
         if damaged:
             await stores.live.discard([Deleted(key)], damaged=True)
         return {key}

@@ -1,10 +1,11 @@
 """Erasing all of a user or of a namespace. Sessions go in batches, each at the cost of a few operations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from memory_store.erasure.erase import delete_session, deletion
 from memory_store.erasure.fence import fenced
+from memory_store.erasure.leftovers import Leftovers
 from memory_store.erasure.purge import (
     TAKEOVER,
     discard_deleted,
@@ -22,32 +23,45 @@ from memory_store.storage.mongo.changes import (
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.races import Race, a_few_at_once
+from memory_store.storage.redis.append import Shape
 from memory_store.storage.redis.sessions import Stamps
 from memory_store.storage.stores import Stores
 
 _BATCH = 250
+_AFTER_USER: tuple[Shape, ...] = ("reply", "round")
+_AFTER_NAMESPACE: tuple[Shape, ...] = ("reply",)
+"""The late appends that are refused. A namespace can be used again at once, so there a new round is taken."""
 
 
 async def delete_user(stores: Stores, user: UserRef) -> None:
     """Erase all of a user, or with an agent only that agent's sessions and record."""
+    left = Leftovers()
     # Sessions that only Redis knows get a document first, so that the journal entry covers them.
-    for key in await drain_all(stores, await stores.live.unarchived(user.namespace, user.id)):
+    for key in await left.readable(stores, await _drain(stores, user.namespace, user.id)):
         doc = await stores.sessions.get(key, salvage=True)
         if doc.owner in ("", user.id) and user.agent in ("", doc.agent):
-            await delete_session(stores, key)
+            await _delete_unreadable(stores, key, _AFTER_USER, left)
     # Only the caller says what goes. A worker that helps may be late, and find the ids in use again.
     await stores.sessions.mark_pending_delete(user.shared.key, user.agent)
 
-    async def begin(key: str) -> UserDoc:
-        return await _begin_deletion(stores, key, {} if key == user.shared.key else {"user": user.shared.key})
+    async def delete_records(keys: Collection[str]) -> None:
+        records = []
+        for key in keys:
+            names: UserChanges = {} if key == user.shared.key else {"user": user.shared.key}
+            with left.skipping(key, f"the notes on user {user.id}"):
+                records.append(await _begin_deletion(stores, key, names))
+        for record in records:
+            with left.skipping():
+                await finish_user_erasure(stores, record, left)
+        if keys and not records:  # otherwise finishing a record has deleted the sessions
+            await _delete_marked_sessions(stores, user.shared.key, left)
 
     agents = [] if user.agent else await stores.users.of_agents(user.key)
-    for record in [await begin(key) for key in (user.key, *agents)]:
-        await finish_user_erasure(stores, record)
-    # A job may have made an agent's first record meanwhile.
-    for key in set() if user.agent else set(await stores.users.of_agents(user.key)) - set(agents):
-        await finish_user_erasure(stores, await begin(key))
-    await _finish_half_deleted(stores, user.namespace, user.id)
+    await delete_records([user.key, *agents])
+    if not user.agent:  # a job may have made an agent's first record meanwhile
+        await delete_records(set(await stores.users.of_agents(user.key)) - set(agents))
+    await _finish_half_deleted(stores, user.namespace, user.id, left)
+    left.report()
 
 
 async def delete_namespace(stores: Stores, namespace: str, erased: Callable[..., None]) -> None:
@@ -56,56 +70,93 @@ async def delete_namespace(stores: Stores, namespace: str, erased: Callable[...,
     Nothing journals the whole, since a worker that finished it late could find the name in use again.
     """
     await stores.mongo.prepare()
+    left = Leftovers()
     try:
-        await _delete_all_sessions(stores, namespace, erased)
+        await _delete_all_sessions(stores, namespace, erased, left)
     except Damaged:  # a user's record, from which a session's notes can't be taken out
-        await _delete_all_records(stores, namespace)
-        await _delete_all_sessions(stores, namespace, erased)
+        await _delete_all_records(stores, namespace, left)
+        await _delete_all_sessions(stores, namespace, erased, left)
     # After the sessions, since a job may have written notes from one until it was deleted.
-    await _delete_all_records(stores, namespace)
+    await _delete_all_records(stores, namespace, left)
     await stores.usage.remove(namespace)
+    left.report()
 
 
-async def _delete_all_sessions(stores: Stores, namespace: str, erased: Callable[..., None]) -> None:
-    for key in await drain_all(stores, await stores.live.unarchived(namespace)):
+async def _drain(stores: Stores, namespace: str, owner: str = "") -> list[str]:
+    """Archive what waits in Redis, and return the keys of the sessions that can't be read."""
+    return await drain_all(stores, await stores.live.unarchived(namespace, owner))
+
+
+async def _delete_unreadable(stores: Stores, key: str, shapes: Sequence[Shape], left: Leftovers) -> None:
+    """Delete a session that is damaged. One that holds an append of a newer format is left."""
+    state = await stores.live.state(key)
+    with left.skipping(key, f"session {state.id if state else key}"):
+        await stores.live.close([key], *shapes)
         await delete_session(stores, key)
+
+
+async def _delete_all_sessions(
+    stores: Stores, namespace: str, erased: Callable[..., None], left: Leftovers
+) -> None:
+    for key in await left.readable(stores, await _drain(stores, namespace)):
+        await _delete_unreadable(stores, key, _AFTER_NAMESPACE, left)
         erased(key)
-    while keys := await stores.sessions.of_namespace(namespace, _BATCH):
+    while keys := await stores.sessions.of_namespace(namespace, _BATCH, but=left.names):
         try:
-            await _delete_sessions(stores, keys, lambda doc: doc.namespace == namespace)
+            await _delete_sessions(
+                stores, keys, lambda doc: doc.namespace == namespace, _AFTER_NAMESPACE, left
+            )
         finally:
             erased(*keys)
         if len(keys) < _BATCH:  # or a backend that goes on appending would keep this from ending
             break
-    await _finish_half_deleted(stores, namespace)
+    await _finish_half_deleted(stores, namespace, "", left)
 
 
-async def _delete_all_records(stores: Stores, namespace: str) -> None:
+async def _delete_all_records(stores: Stores, namespace: str, left: Leftovers) -> None:
     async def delete_record(key: str) -> None:
-        await finish_user_erasure(stores, await _begin_deletion(stores, key, {}))
+        with left.skipping():
+            await finish_user_erasure(stores, await _begin_deletion(stores, key, {}), left)
 
-    while keys := await stores.users.of_namespace(namespace, _BATCH):
-        await a_few_at_once(keys, delete_record)
+    while keys := await stores.users.of_namespace(namespace, _BATCH, but=left.names):
+        newer = await stores.users.newer(keys)
+        left.names |= {key: f"the notes on user {name}" for key, name in newer.items()}
+        await a_few_at_once([key for key in keys if key not in newer], delete_record)
         if len(keys) < _BATCH:
             break
 
 
-async def _finish_half_deleted(stores: Stores, namespace: str, owner: str = "") -> None:
+async def _finish_half_deleted(stores: Stores, namespace: str, owner: str, left: Leftovers) -> None:
     """A deletion that failed halfway, or that another caller is still at, has left its session nameless."""
-    keys = await stores.sessions.half_deleted(namespace, owner)
-    await a_few_at_once(keys, lambda key: finish_erasure(stores, key))
+
+    async def finish(key: str) -> None:
+        with left.skipping():
+            await finish_erasure(stores, key)
+
+    await a_few_at_once(await stores.sessions.half_deleted(namespace, owner), finish)
+
+
+async def _delete_marked_sessions(stores: Stores, user_key: str, left: Leftovers) -> None:
+    keys = await stores.sessions.pending_deletes(user_key)
+    await _delete_sessions(stores, keys, lambda doc: doc.erasure.pending_delete, _AFTER_USER, left)
 
 
 async def _delete_sessions(
-    stores: Stores, keys: Sequence[str], is_meant: Callable[[SessionDoc], bool]
+    stores: Stores,
+    keys: Sequence[str],
+    is_meant: Callable[[SessionDoc], bool],
+    shapes: Sequence[Shape],
+    left: Leftovers,
 ) -> None:
     """All are out of sight before the slower removal of their messages begins."""
-    batches = [
-        await _journal_deletions(stores, keys[start : start + _BATCH], is_meant)
-        for start in range(0, len(keys), _BATCH)
-    ]
+    batches = []
+    for start in range(0, len(keys), _BATCH):
+        if readable := await left.readable(stores, keys[start : start + _BATCH]):
+            await stores.live.close(readable, *shapes)
+            batches.append(await _journal_deletions(stores, readable, is_meant))
     for docs in batches:
-        await purge_deleted(stores, docs)
+        with left.skipping():  # their owner's notes, or another session that shows those, may be newer
+            await purge_deleted(stores, docs)
         await discard_deleted(stores, docs)  # forgetting their notes has queued them to be read again
 
 
@@ -148,10 +199,9 @@ async def _begin_deletion(stores: Stores, key: str, names: UserChanges) -> UserD
     return await stores.users.edit(key, lambda doc: _blank(doc) | names | {"deleting": now()}, salvage=True)
 
 
-async def finish_user_erasure(stores: Stores, user: UserDoc) -> None:
+async def finish_user_erasure(stores: Stores, user: UserDoc, left: Leftovers | None = None) -> None:
     if began := user.deleting:
-        keys = await stores.sessions.pending_deletes(user.user or user.key)
-        await _delete_sessions(stores, keys, lambda doc: doc.erasure.pending_delete)
+        await _delete_marked_sessions(stores, user.user or user.key, left or Leftovers())
         await stores.refused.remove("user", [user.key])
         # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
         user = await stores.users.edit(user.key, lambda doc: _end_deletion(doc, began))

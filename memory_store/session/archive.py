@@ -41,8 +41,10 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
         docs = await stores.sessions.for_archiving([pending.key for pending in oldest])
     for pending in oldest:
         state, doc = pending.state, docs[pending.key]
+        were_evicted = state.archived < state.last and not state.oldest_pending
         # Giving a stored session an agent takes a compare-and-set, which a rebuild has.
-        if phase_of(state, doc).can_archive and (state.agent == doc.agent or not doc.stored):
+        has_new_agent = doc.stored and state.agent != doc.agent
+        if phase_of(state, doc).can_archive and not (has_new_agent or were_evicted):
             ready.append(pending)
         else:
             result.out_of_sync.append(pending.key)

@@ -85,10 +85,11 @@ async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
     text = with_sticky(policy_text(policy), seen.policy_after())
     if named_user_memory(text):
         await drain(stores, caller.ref.key)  # the appends so far keep the setting under which they came
+    started = await stores.live.stamp(caller.ref.key)
 
     def decide(doc: SessionDoc) -> SessionChanges:
         fixed = with_sticky(policy_text(policy), doc.fixed_policy or text)
-        expires = expiry(fixed, max(doc.active, int(state.last_append)) or now())
+        expires = expiry(fixed, max(doc.active, int(state.last_append)) or started)
         changes: SessionChanges = {"fixed_policy": fixed, "encoding": policy.encoding, "expires": expires}
         if "user_memory" in policy.model_fields_set:
             return {

@@ -18,15 +18,22 @@ from memory_store.storage.stores import Stores
 
 
 async def open_session(
-    stores: Stores, caller: Caller, *, history: bool = False
+    stores: Stores, caller: Caller, *, history: bool = False, claim: bool = True
 ) -> tuple[SessionDoc, SessionState]:
-    """The session in both stores, in agreement, if the caller may see it."""
-    key = caller.ref.key
+    """The session in both stores, in agreement, if the caller may see it.
+
+    With `claim`, a session that has no owner or no agent takes the caller's. Browsing passes False.
+    """
+    key, claimant = caller.ref.key, caller if claim else caller.anonymous
     doc = await stores.sessions.get(key, history=history)
     caller.check(doc)
     state = await stores.live.state(key)
-    if state is None or not is_ready(state, caller.user, caller.agent) or phase_of(state, doc).needs_rebuild:
-        state = await rebuild_for(stores, caller)
+    if (
+        state is None
+        or not is_ready(state, claimant.user, claimant.agent)
+        or phase_of(state, doc).needs_rebuild
+    ):
+        state = await rebuild_for(stores, claimant)
         doc = await stores.sessions.get(key, history=history)
     caller.check(state)
     # MongoDB learns of a policy only when an append that brought it is archived.
@@ -36,9 +43,10 @@ async def open_session(
 
 
 async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
+    """The session's messages, archived or not. This claims nothing."""
     race = Race()
     while True:
-        doc, seen = await open_session(stores, caller)
+        doc, seen = await open_session(stores, caller, claim=False)
         if not seen.oldest_pending:
             await _update_private(stores, doc, seen, [])
             return Transcript(stores, doc, seen.archived)
@@ -50,7 +58,7 @@ async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
             transcript = Transcript(stores, doc, archived, rows_of(pending.batches, archived))
             if not await _repeats_messages(transcript):
                 return transcript
-            await rebuild_for(stores, caller)
+            await rebuild_for(stores, caller.anonymous)
         await race.lost()
 
 

@@ -225,7 +225,7 @@ async def _write_to_redis(
         plan.shift = transcript.last - state.last
         plan.replaced = len(pending.batches)
         plan.messages = len(transcript.pending) - (state.last - state.archived)
-        plan.bytes = sum(map(len, batches)) - pending.bytes
+        plan.bytes = sum(map(len, batches)) - state.pending_bytes
     freed = [batch.idempotency_hash for batch in (*found.deleted, *found.refused) if batch.idempotency_hash]
     header = built.header.encode(found.encoding)
     encode = built.window.encode

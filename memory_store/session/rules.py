@@ -34,6 +34,11 @@ class Caller(Struct, frozen=True):
     def default_policy(self) -> Policy:
         return self.policy or stored_policy(None)
 
+    @property
+    def anonymous(self) -> "Caller":
+        """The same call without the user and the agent, so that it claims nothing."""
+        return Caller(self.ref, policy=self.policy)
+
     def check(self, session: SessionDoc | SessionState | Parties) -> None:
         if self.user and session.owner and self.user != session.owner:
             raise Forbidden("the session belongs to another user")

@@ -67,7 +67,7 @@ async def list_notes(scope: ToolScope, query: str, offset: int) -> str:
 async def _user(scope: ToolScope, *, writing: bool) -> tuple[UserRef, Policy]:
     """Whose notes the tools reach, if the session's policy allows it, or with no session the client's."""
     if isinstance(scope.target, Caller):
-        doc, _ = await open_session(scope.searcher.stores, scope.target)
+        doc, _ = await open_session(scope.searcher.stores, scope.target, claim=writing)
         user, policy = doc.owner_ref, doc.current_policy
     else:
         user, policy = scope.target, scope.policy

@@ -38,6 +38,12 @@ class Refused:
         return await self._collection.count_documents({"session": session})
 
     @guarded
+    async def among(self, session: str, ids: Sequence[str]) -> set[str]:
+        """Those of the session's message ids that were refused."""
+        query = {"_id": {"$in": [session + name for name in ids]}}
+        return {found["id"] for found in await self._collection.find(query, ["id"]).to_list(None)}
+
+    @guarded
     async def of_user(self, user: str) -> list[tuple[str, StoredMessage]]:
         """Each message, with the id of the session that it was meant for as JSON text."""
         found = await self._collection.find({"user": user}, sort=[("received", 1), ("id", 1)]).to_list(None)

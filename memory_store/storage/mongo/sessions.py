@@ -21,7 +21,6 @@ from memory_store.storage.mongo.connection import (
     Document,
     by_counter,
     guarded,
-    now,
     stored_name,
 )
 from memory_store.storage.mongo.documents import SessionDoc
@@ -264,8 +263,9 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
         return await self._keys({"chore_at": {"$gt": 0}, "former_owners": whose})
 
     @guarded
-    async def expired(self, limit: int) -> list[str]:
-        return await self._keys({"expires": {"$lte": now()}}, limit)
+    async def expired(self, stamp: int, limit: int) -> list[str]:
+        """Keys of the sessions whose retention has ended by this time on the clock of Redis."""
+        return await self._keys({"expires": {"$lte": stamp}}, limit)
 
 
 def _first_document(advance: Advance) -> Document:

@@ -1,7 +1,7 @@
 """What the collections of sessions and of users have in common."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
@@ -105,8 +105,15 @@ class VersionedCollection(Generic[Doc, Changes]):
                 await race.lost()
 
     @guarded
-    async def of_namespace(self, namespace: str, limit: int) -> list[str]:
-        return await self._keys({"namespace": namespace}, limit)
+    async def of_namespace(self, namespace: str, limit: int, but: Iterable[str] = ()) -> list[str]:
+        return await self._keys({"namespace": namespace, "_id": {"$nin": list(but)}}, limit)
+
+    @guarded
+    async def newer(self, keys: Sequence[str]) -> dict[str, str]:
+        """The ids of those documents that have a newer format than this release reads, by key."""
+        query = {"_id": {"$in": list(keys)}, "format": {"$gt": versions.FORMAT}}
+        found = await self._collection.find(query, ["id"]).to_list(None)
+        return {each["_id"]: str(each.get("id") or each["_id"]) for each in found}
 
     @guarded
     async def with_chores(self, limit: int) -> list[str]:

@@ -16,7 +16,7 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.append import Answer, AppendRequest, OtherFormat, Shape, decode_answer
 from memory_store.storage.redis.batch import Batch, is_older_append
 from memory_store.storage.redis.connection import TIMEOUT, Connection, Script, Shard, ask_each
-from memory_store.storage.redis.state import SessionState, parse_state, stored_fields
+from memory_store.storage.redis.state import SessionState, id_if_newer, parse_state, stored_fields
 
 MAX_PENDING_BYTES = 128 << 20
 EMPTY_TTL = 600.0
@@ -137,6 +137,18 @@ class Sessions:
         self, session_keys: Sequence[str], *, skip_newer: bool = False
     ) -> list[SessionState | None]:
         """With `skip_newer`, a state from a newer release reads as missing too."""
+        found = await self._raw_states(session_keys)
+        states = {key: _state_in(raw, Unreadable if skip_newer else Damaged) for key, raw in found.items()}
+        if await self._migrate(states):
+            return await self.states(session_keys, skip_newer=skip_newer)
+        return [states[key] for key in session_keys]
+
+    async def newer(self, session_keys: Sequence[str]) -> dict[str, str]:
+        """The ids of those sessions that have a newer format than this release reads, by key."""
+        ids = {key: id_if_newer(raw) for key, raw in (await self._raw_states(session_keys)).items()}
+        return {key: name or key for key, name in ids.items() if name is not None}
+
+    async def _raw_states(self, session_keys: Sequence[str]) -> dict[str, bytes | None]:
         found: dict[str, bytes | None] = {}
 
         async def read(shard: Shard, some: list[str]) -> None:
@@ -144,10 +156,7 @@ class Sessions:
             found.update(zip(some, raws, strict=True))
 
         await self._redis.by_shard(session_keys, read)
-        states = {key: _state_in(raw, Unreadable if skip_newer else Damaged) for key, raw in found.items()}
-        if await self._migrate(states):
-            return await self.states(session_keys, skip_newer=skip_newer)
-        return [states[key] for key in session_keys]
+        return found
 
     async def state(self, key: str) -> SessionState | None:
         return (await self.states([key]))[0]

@@ -96,6 +96,7 @@ class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
 
 class _AnyState(Struct):
     format: int
+    id: object = None
 
 
 _decode = msgspec.json.Decoder(SessionState).decode
@@ -116,6 +117,15 @@ def parse_state(raw: bytes) -> SessionState:
     with suppress(ValueError):  # a newer format may have other fields
         versions.STATE.check(msgspec.json.decode(raw, type=_AnyState).format)
     raise Damaged("a session in Redis is damaged: its state is not readable")
+
+
+def id_if_newer(raw: bytes | None) -> str | None:
+    """The session's id if its state has a newer format than this release reads. It is empty if unknown."""
+    with suppress(ValueError):
+        state = msgspec.json.decode(raw or b"", type=_AnyState)
+        if state.format > versions.FORMAT:
+            return str(state.id or "")
+    return None
 
 
 def trim_point(total: int, held: int, max_tokens: int) -> int:

@@ -85,7 +85,7 @@ async def do_chores(stores: Stores) -> None:
         await _run_chore(stores, "user", key, _finish_user(stores, key))
     for key in await _chores_beside_deletions(stores):
         await _run_chore(stores, "session", key, _finish_session(stores, key))
-    for key in await stores.sessions.expired(_CHORES):
+    for key in await stores.sessions.expired(await stores.live.stamp(), _CHORES):
         await _run_chore(stores, "session", key, delete_session(stores, key, if_idle=True))
 
 
