@@ -15,12 +15,19 @@ import sys
 import typing
 from contextlib import contextmanager, redirect_stdout, suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
 
 _PACKAGES = ("memory_store", "memory_settings", "memory_worker")
-_MODULES = ("memory_store", "memory_store.langchain", "memory_settings")
+_MODULES = (
+    "memory_store",
+    "memory_store.langchain",
+    "memory_store.openai_agents",
+    "memory_store.pydantic_ai",
+    "memory_settings",
+)
 _PROTOCOLS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 # Only the client makes these, from arguments that are internal.
 _NOT_CONSTRUCTED = ("Context", "MemoryTools", "SyncMemoryTools")
@@ -154,6 +161,8 @@ class Surface:
             required = set(schema.get("required", ()))  # of alternatives, only what all of them require
             self.requires[path] = sorted(required.intersection(self.requires.get(path, required)))
         for key, field in schema.get("properties", {}).items():
+            if f"{schema.get('title')}.{key}" in _INTERNAL:
+                continue
             self.offers.add(f"{path}.{key}")
             self.add_schema(f"{path}.{key}", field, named, is_request)
         self.add_schema(f"{path}[]", schema.get("items"), named, is_request)
@@ -161,7 +170,7 @@ class Surface:
 
 
 def _add_python(surface):
-    for module in map(import_module, _MODULES):
+    for module in map(import_module, filter(find_spec, _MODULES)):  # the first release lacks some
         for name in module.__all__:
             surface.offers.add(f"from {module.__name__} import {name}")
             if inspect.isclass(value := getattr(module, name)):

@@ -7,7 +7,7 @@ from typing import Literal
 import pytest
 
 from tests.system.upgrade import surface
-from tests.system.upgrade.release import CURRENT
+from tests.system.upgrade.release import CURRENT, SECOND
 from tests.system.upgrade.surface import Surface
 
 # One line of each kind, which shows that the script still finds that kind.
@@ -48,6 +48,7 @@ async def surface_of(source, urls):
 async def test_the_current_code_offers_all_that_the_release_did(release, urls):
     released, current = await asyncio.gather(surface_of(release, urls), surface_of(CURRENT, urls))
     assert _SAMPLES - released.offers == set()
+    assert ("MemorySession.pop_item" in released.offers) == (release.commit == SECOND)
     breaks = current.breaks(released)
     assert not breaks, "\n".join(breaks)
     for line in _SAMPLES:
