@@ -1,7 +1,7 @@
 """Applying changes to a record. Summarizers only propose them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from memory_store.notes.record import Checkpoint, Note, Record, Status
 from memory_store.notes.render import fitting, value_of, wording
@@ -19,6 +19,8 @@ class Change(NamedTuple):
 
     note: Note | None = None
     ends: tuple[str, ...] = ()
+    about: Literal["session", "user"] = "session"
+    """A change about the user applies to the user's record as well as to the session's."""
 
 
 class _Step:

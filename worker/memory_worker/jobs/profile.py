@@ -80,7 +80,14 @@ async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Out
     async def take(limit: int) -> tuple[ProfileBatch, Task]:
         batch = await next_profile_batch(Transcript(stores, doc, doc.last_seq), limit, user.erasures)
         return batch, Task(
-            "user", notes, batch.shown, CAP, ENCODING, earlier=batch.earlier, voice=batch.voice
+            "user",
+            notes,
+            batch.shown,
+            CAP,
+            ENCODING,
+            earlier=batch.earlier,
+            voice=batch.voice,
+            user_notes=notes,
         )
 
     summary = await summarize(services, doc, "profile", take)

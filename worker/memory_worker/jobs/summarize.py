@@ -18,7 +18,7 @@ from memory_worker.compaction.message_text import MessageText, read, redact_answ
 from memory_worker.jobs.base import Services, log
 from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
-from memory_worker.summarizers.base import Forget, Rejected, Summarizer, Task
+from memory_worker.summarizers.base import Forget, Reading, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.summarizers.forget_requests import requests_in
 from memory_worker.user_memory.forget import Forgetting
@@ -108,11 +108,13 @@ async def _ask(
     blocklist = Blocklist.of(session, shared)
     # Each job must see a request, since each may have noted what the other has not.
     messages = await readable(stores, doc, task.messages, blocklist, keep_requests=by_llm)
-    task = replace(task, messages=messages, owner=owner)
+    task = replace(task, messages=messages, owner=owner, session_id=loads(doc.id))
     if by_llm:
         task = _with_other_notes(task, session, shared, loads(doc.id), asked)
     try:
         proposed = await summarizer.summarize(task) if task.messages else []
+        if isinstance(proposed, Reading):
+            proposed = [*proposed.forgets, *proposed.changes]
     finally:
         bills = [stores.sessions.add_usage(doc, task.usage)] if task.usage else []
         if task.usage["llm_calls"]:

@@ -14,10 +14,12 @@ from memory_worker.compaction.voice import VoiceState
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    scope: Literal["session", "user"]
-    """A session's record keeps what the conversation needs; a user's, only what lasts."""
+    """One batch of messages, with what is known already."""
+
+    scope: Literal["session", "user", "both"]
+    """Whose notes are wanted. The session's keep what the conversation needs, and the user's what lasts."""
     notes: Sequence[Note]
-    """The current notes that summarizers have written."""
+    """The session's current notes that summarizers have written."""
     messages: Sequence[MessageText]
     cap: int
     """Tokens that those notes should stay within."""
@@ -30,6 +32,11 @@ class Task:
     """The assistant's message just before these, which the first may answer."""
     voice: VoiceState = field(default_factory=VoiceState)
     """For a user's notes: what the session's earlier messages mean for these."""
+    session_id: str = ""
+    user_notes: Sequence[Note] = ()
+    """Those of the owner's current notes that bear on the messages, and that summarizers have written."""
+    summary: Note | None = None
+    """The summary of the session up to these messages."""
     added: Sequence[Note] = ()
     """The notes that people added, to this record or to the owner's. No summarizer changes them."""
     beside: Sequence[Note] = ()
@@ -52,10 +59,22 @@ class Forget:
     """What is left of the first of the notes, if it also said something else."""
     shown: frozenset[str] = frozenset()
     """Ids of the notes that the model saw. Those that it left alone are meant to stay."""
+    is_guess: bool = False
+    """No LLM has judged the request. What it covers is only hidden, so that this can be undone."""
 
     @property
     def ends(self) -> tuple[str, ...]:
         return tuple(note.id for note in self.notes)
+
+
+@dataclass(slots=True)
+class Reading:
+    """What a summarizer makes of a task."""
+
+    changes: list[Change] = field(default_factory=list)
+    forgets: list[Forget] = field(default_factory=list)
+    summary: Note | None = None
+    """The summary of the session up to the end of the messages. None leaves the earlier one."""
 
 
 class Summarizer(Protocol):
