@@ -26,7 +26,7 @@ def step(name, call_id, tool, found):
     return sdk.reply("", [(call_id, tool, {})], thought=40) + sdk.results([(call_id, tool, found)])
 
 
-@pytest.mark.parametrize("strategy", ["window", "hybrid"])
+@pytest.mark.parametrize("strategy", ["window", pytest.param("hybrid", marks=pytest.mark.system)])
 @every_format
 async def test_the_newest_result_of_a_kept_tool_stays_whole(connect, worker, raw_redis, name, strategy):
     memory = await connect(policy=Policy(strategy=strategy, max_tokens=2000, keep_tools=["plan"]))
