@@ -1,6 +1,5 @@
 """A context taken apart: each thing that the model gets, with the message that it came from."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,17 +10,12 @@ from memory_store.context.system_message import STORED, all_pins
 from memory_store.context.window import OPENING
 from memory_store.formats import content_text
 from memory_store.formats.describe import Described, Piece, describe
+from memory_store.inspector.searchable import Searchable
 from memory_store.notes.record import Note, Source
 from memory_store.notes.render import words_of
 from memory_store.search.passages import Quoted, quoted_in
-from memory_store.text import unescaped
 
 Place = Literal["pins", "memory", "recalled", "window"]
-
-_MARGIN = 60
-_ENDS_IN_WORD = re.compile(r"(?<!\\(?=[nrt]$))[a-z0-9]$")
-"""The letter of an escaped line break doesn't count."""
-_WORD_CHARACTER = re.compile("[a-z0-9]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,28 +26,6 @@ class Row:
     name: str = ""
     """A pin's."""
     is_shortened: bool = False
-
-
-class Searchable:
-    """Text in which a value is found whatever its case and spacing, but not within a longer word."""
-
-    def __init__(self, text: str) -> None:
-        self._text = " ".join(unescaped(text).split()).replace("&lt;", "<").replace("＜", "<")
-        self._lower = self._text.replace("İ", "I").lower()  # the one letter whose lower case is longer
-
-    def excerpt(self, value: "Searchable") -> tuple[str, str, str] | None:
-        """The first occurrence, between what precedes and what follows it."""
-        text, wanted, start = self._lower, value._lower, -1
-        while wanted and (start := text.find(wanted, start + 1)) >= 0:
-            end = start + len(wanted)
-            if _WORD_CHARACTER.match(wanted) and _ENDS_IN_WORD.search(text[max(start - 2, 0) : start]):
-                continue
-            if _WORD_CHARACTER.match(wanted[-1]) and _WORD_CHARACTER.match(text, end):
-                continue
-            before = "…" * (start > _MARGIN) + self._text[max(start - _MARGIN, 0) : start]
-            after = self._text[end : end + _MARGIN] + "…" * (end + _MARGIN < len(text))
-            return before, self._text[start:end], after
-        return None
 
 
 @dataclass(frozen=True, slots=True)

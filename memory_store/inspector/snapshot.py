@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from memory_store.codec import dumps, loads
+from memory_store.codec import loads
 from memory_store.context.result import Context
 from memory_store.context.target import Target
 from memory_store.errors import BudgetTooSmall, MemoryStoreError
 from memory_store.formats import newest_format
 from memory_store.formats.describe import describe, readable_json
 from memory_store.inspector.cuts import cut_by_recall, cut_by_shortening
-from memory_store.inspector.sent import Searchable, Sent, source_of, sources_of
+from memory_store.inspector.searchable import Searchable
+from memory_store.inspector.sent import Sent, source_of, sources_of
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Note
 from memory_store.search.passages import handle
@@ -53,6 +54,7 @@ class _Stored:
     hits: list[Hit] = field(default_factory=list)
     with_value: list[Hit | StoredMessage] = field(default_factory=list)
     """Messages that may hold the value."""
+    is_searched: bool = False
     facts: dict[str, Any] = field(default_factory=dict)
 
 
@@ -72,6 +74,7 @@ async def snapshot(
         with _noting(problems):
             await _read(stored, transcript, caller, look, context)
             await _search(stored, searcher, transcript, caller, look)
+            stored.is_searched = True
     return await asyncio.to_thread(_marked, context, stored, look, overflow) | {
         "problems": problems,
         "is_whole": not (problems or MONGO_UNAVAILABLE in context.degraded),
@@ -155,10 +158,19 @@ async def _search(
     if look.query:
         stored.hits = await search(searcher, caller, look.query, _MATCHES, look.whole_user)
     if look.value:
-        # The scan finds any text as it is spelled, and the index finds words in any case.
-        spelled = transcript.scan(1, transcript.last, containing=dumps(look.value)[1:-1], page=_MATCHES + 1)
-        stored.with_value += (await _take(spelled, _MATCHES))[0]
+        # The scan finds any text, secrets too. The index also finds words that are stored as escapes.
+        stored.with_value += (await _take(_holding(transcript, Searchable(look.value)), _MATCHES))[0]
         stored.with_value += await search(searcher, caller, look.value[:2000], _MATCHES)
+
+
+async def _holding(transcript: Transcript, value: Searchable) -> AsyncIterator[StoredMessage]:
+    async for row in transcript.scan(1, transcript.last, matching=value.stored_pattern()):
+        if await asyncio.to_thread(_excerpt, row, value):
+            yield row
+
+
+def _excerpt(found: Hit | StoredMessage, value: Searchable) -> tuple[str, str, str] | None:
+    return Searchable(describe(found.message).text).excerpt(value)
 
 
 def _marked(context: Context, stored: _Stored, look: Look, overflow: str | None) -> dict[str, Any]:
@@ -242,16 +254,15 @@ def _recall(stored: _Stored, sent: Sent) -> dict[str, Any]:
         }
         for hit in stored.hits
     ]
-    return {"recalled": recalled, "matches": matches}
+    return {"recalled": recalled, "matches": matches, "is_searched": stored.is_searched}
 
 
 def _value(value: Searchable, stored: _Stored, sent: Sent) -> dict[str, Any]:
     current = [note for note in stored.notes if note.status == "current"]
-    excerpts = {
-        each.seq: Searchable(describe(each.message).text).excerpt(value) for each in stored.with_value
-    }
+    excerpts = {each.seq: _excerpt(each, value) for each in stored.with_value}
     holding = {seq: excerpt for seq, excerpt in sorted(excerpts.items()) if excerpt}
     return {
+        "is_searched": stored.is_searched,
         "places": sent.find(value, [*current, *stored.user_notes], list(holding)),
         "stored": [
             {"sources": [source_of(stored.ids[""], seq)], "excerpt": excerpt}

@@ -1,6 +1,6 @@
 """The OpenAI Agents SDK's `Session`, and the filter that keeps each call of a run within the budget."""
 
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from agents import SessionSettings, TResponseInputItem
 from agents.run_config import CallModelData, ModelInputData
@@ -14,6 +14,7 @@ from memory_store.context.result import Context
 from memory_store.context.target import check_target
 from memory_store.context.window import Window
 from memory_store.erasure.pop import pop
+from memory_store.errors import InvalidInput
 from memory_store.formats import SYSTEM, Message, check_message, kind_of
 from memory_store.integrations.agents_input import LineMaker, definitions, end_of
 from memory_store.integrations.common import check_memory, uninterrupted, warn_if_degraded
@@ -74,6 +75,15 @@ class MemorySession:
         """Erase the session, as `Memory.delete` does."""
         self._known = None
         await self._memory.delete(self.session_id, **self._parties)
+
+    async def _refuse_compaction(self, *_: object) -> NoReturn:
+        raise InvalidInput(
+            "OpenAIResponsesCompactionSession can't wrap a MemorySession: it would replace the transcript. "
+            "Nothing was erased. Pass the MemorySession itself as `session`, since workers compact it."
+        )
+
+    # The SDK's compaction calls these hooks before it falls back on `clear_session` and `add_items`.
+    _get_compaction_snapshot = _atomic_replace_items = _refuse_compaction
 
     async def input_filter(self, data: CallModelData[Any]) -> ModelInputData:
         """A `call_model_input_filter`: the input, within what instructions and tools leave of the budget.

@@ -1,6 +1,7 @@
 """Reading a session's messages, wherever they are now."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -83,19 +84,22 @@ class Transcript:
         *,
         reverse: bool = False,
         kind: str | None = None,
-        containing: str = "",
+        matching: str = "",
         page: int = 200,
     ) -> AsyncIterator[StoredMessage]:
-        """The messages of a seq range that are not erased, fetched a page at a time as they are needed."""
+        """The messages of a seq range that are not erased, fetched a page at a time as they are needed.
+
+        `matching` is a regular expression that must be found in a message's JSON.
+        """
         unarchived = self.pending[max(first - self.archived - 1, 0) : max(last - self.archived, 0)]
-        unarchived = [row for row in unarchived if kind in (None, row.kind) and containing in row.json]
+        unarchived = [row for row in unarchived if kind in (None, row.kind) and re.search(matching, row.json)]
         for row in reversed(unarchived) if reverse else ():
             yield row
         first, last = max(first, 1), min(last, self.archived)
         while live := ranges.narrow(first, last, self.doc.erasure.erased):
             first, last = live
             rows = await self.stores.messages.page(
-                self.doc, first, last, page, reverse=reverse, kind=kind, containing=containing
+                self.doc, first, last, page, reverse=reverse, kind=kind, matching=matching
             )
             for row in rows:
                 yield row
@@ -114,7 +118,7 @@ class Transcript:
         final = 0 if self.doc.fork.copying else min(last, self.archived)
         for first, upto in ((end + 1, last), (1, min(start - 1, last))):
             async for row in self.scan(
-                first, upto, reverse=True, kind=kind, containing=containing, page=page
+                first, upto, reverse=True, kind=kind, matching=re.escape(containing), page=page
             ):
                 if final > max(end, row.seq):
                     self._lacking[sought] = (row.seq + 1, final)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 from agents import (
@@ -16,6 +17,7 @@ from agents import (
     set_tracing_disabled,
 )
 from agents.extensions.handoff_filters import remove_all_tools
+from agents.memory import OpenAIResponsesCompactionSession
 from openai import AsyncOpenAI
 
 from memory_store import Forbidden, InvalidInput, Policy, Unavailable
@@ -167,6 +169,32 @@ async def test_concurrent_pops_get_different_items_and_spare_an_append(memory, c
     left = await session.get_items(9)
     assert sorted([taken, *left], key=str) == [*items[:3], user("checked"), user("new")]
     assert await session.get_items() == left
+    await session.clear_session()
+    assert await session.get_items() == []
+
+
+@pytest.mark.parametrize("automatic", [True, False])
+async def test_the_sdks_compaction_is_refused_and_erases_nothing(memory, llm, model, automatic):
+    async def compact(**_):
+        assert not automatic, "it is refused before the paid call"
+        return SimpleNamespace(output=[user("Compacted.")])
+
+    await memory.configure("s", Policy(max_tokens=5000))
+    await memory.append("s", rounds(12))
+    await memory.pin("s", "A VIP.")
+    client = SimpleNamespace(responses=SimpleNamespace(compact=compact))
+    session = OpenAIResponsesCompactionSession("s", MemorySession(memory, "s"), client=client)
+    llm.replies.append("Hello.")
+    with pytest.raises(InvalidInput, match="Pass the MemorySession itself"):
+        await (
+            Runner.run(Agent("a", model=model), "Hi", session=session)
+            if automatic
+            else session.run_compaction({"force": True})
+        )
+    assert len(await transcript(memory, "s")) == (26 if automatic else 24)
+    context = await memory.context("s")
+    assert context.budget == 5000
+    assert "A VIP." in json.dumps(context.messages)
     await session.clear_session()
     assert await session.get_items() == []
 

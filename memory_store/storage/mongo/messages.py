@@ -5,7 +5,6 @@ restored Redis from storing it again.
 """
 
 import asyncio
-import re
 import time
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -115,15 +114,15 @@ class Messages:
         *,
         reverse: bool = False,
         kind: str | None = None,
-        containing: str = "",
+        matching: str = "",
     ) -> list[StoredMessage]:
-        """The first messages of a seq range that are not erased and have this stored kind and this text.
+        """The first messages of a seq range that are not erased and have this kind and match this pattern.
 
         It is one reply of MongoDB's, at most 16 MiB. So only an empty page says that there are no more.
         """
         query = _live(doc, first, last) | ({"kind": kind} if kind else {})
-        if containing:
-            query["json"] = {"$regex": re.escape(containing)}
+        if matching:
+            query["json"] = {"$regex": matching}
         cursor = self._collection.find(
             query, sort=[("seq", -1 if reverse else 1)], limit=-limit, batch_size=limit
         )

@@ -1,5 +1,6 @@
 """The inspector, in headless Chromium."""
 
+import asyncio
 import json
 import re
 from urllib.parse import quote
@@ -136,6 +137,14 @@ async def test_a_query_and_a_value_are_answered_and_the_place_is_kept(page, api,
     recalled = seqs((await folded.context("s", query="harbour")).coverage.recalled)
     await expect(page.locator(".brought a")).to_have_text([f"#{seq}" for seq in recalled])
     await expect(page.locator(".matches .mark")).to_have_text(["recalled"])
+    for _ in ("scope", "Recall", "value", "Check", "skip link", "first result"):
+        await page.keyboard.press("Tab")
+    await expect(page.locator(".brought li").first.locator(":focus")).to_have_count(1)
+    assert (await page.locator(".panes").bounding_box())["x"] < (await page.locator("aside").bounding_box())[
+        "x"
+    ]
+    await page.get_by_role("button", name="Skip to the transcript").press("Enter")
+    await expect(page.get_by_role("tab", name="Transcript")).to_be_focused()
     await page.locator(".matches a").click()
     harbour = page.locator(".source", has_text="harbour").locator(".mark.recalled")
     await expect(harbour).to_be_in_viewport()
@@ -164,6 +173,39 @@ async def test_a_query_and_a_value_are_answered_and_the_place_is_kept(page, api,
     await enter(page, "Value", "needle")
     await expect(page.locator(".value h2")).to_have_text("No, it is not in the context")
     await expect(page.locator(".value a")).to_have_text(["#128"])
+
+
+async def test_a_link_to_a_message_still_leads_there_once_the_session_has_grown(page, api, memory):
+    await memory.append("s", rounds(20))
+    await page.goto(f"{api.url}/#session=s&first=39&last=39")
+    await expect(page).to_have_url(re.compile("at="))
+    copied = page.url
+    await memory.append("s", rounds(60))
+    await expect(page.locator("header")).to_contain_text("160 messages")
+    await expect(page.locator(".source")).to_be_in_viewport()
+    await page.goto("about:blank")
+    await page.goto(copied)
+    await expect(page.locator(".source .seq")).to_have_text("39")
+    await expect(page.locator(".source")).to_be_in_viewport()
+
+
+async def test_an_erasure_that_has_begun_offers_no_cancel(page, writes, api, memory):
+    await memory.append("s", rounds(1))
+    await visit(page, api, "s")
+    held = asyncio.Queue()
+    await page.route("**/v1/delete_messages", lambda route: held.put_nowait(route))
+    await rows(page).first.get_by_role("button", name="Erase").click()
+    dialog = page.get_by_role("dialog")
+    await dialog.get_by_role("button", name="Erase").click()
+    route = await held.get()
+    await expect(dialog.get_by_role("button", name="Cancel")).to_be_disabled()
+    for _ in range(3):
+        await page.keyboard.press("Escape")
+    await expect(dialog).to_be_visible()
+    await route.continue_()
+    await expect(dialog).to_have_count(0)
+    await expect(rows(page).locator(".seq")).to_have_text(["2"])
+    writes.append("delete_messages")
 
 
 async def test_each_match_is_labelled_in_a_fork_that_recalls_from_the_whole_user(page, api, memory):
@@ -264,7 +306,14 @@ async def test_it_recovers_when_mongodb_is_back(page, start_server, redis_server
         await expect(page.locator("#sessions").get_by_role("alert")).to_contain_text("MongoDB")
         await expect(page.locator("main").get_by_role("alert")).to_contain_text("MongoDB")
         await expect(page.locator(".bar .window")).to_be_visible()
+        await enter(page, "Query", "harbour")
+        await enter(page, "Value", "harbour")
+        await expect(page.locator(".answer")).to_contain_text(["can't be searched now"] * 2)
+        await expect(page.locator("aside")).not_to_contain_text(
+            re.compile("Nothing matches|adds nothing|Nor was")
+        )
         mongo.start()
+        await expect(page.locator(".answer")).to_contain_text(["Nor was it found", "Nothing matches"])
         await expect(page.get_by_role("alert")).to_have_count(0)
         await expect(page.locator("#sessions strong")).to_have_text(["s"])
         await expect(rows(page)).to_have_count(1)

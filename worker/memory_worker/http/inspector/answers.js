@@ -3,8 +3,11 @@
 import { card, clipped, el, named } from "./dom.js";
 import { placeMark, sourceLink } from "./message.js";
 
-export function recallCard({ recalled, matches }, here) {
+const cantSearch = () => el("p.from", "The transcript can't be searched now.");
+
+export function recallCard({ recalled, matches, is_searched: isSearched }, here) {
   const row = ({ source, text }, label) => el("li", clipped(text, 100), el("p.from", sourceLink(source, here), label));
+  if (!isSearched && !recalled.length) return card("failing.answer", "Can't search now", null, cantSearch());
   return card(
     "recalled.answer",
     "Recalled",
@@ -13,11 +16,11 @@ export function recallCard({ recalled, matches }, here) {
     el("h3", "Best matches"),
     matches.length
       ? el("ul.matches", matches.map((each) => row(each, placeMark(each.place, "left out"))))
-      : el("p.from", "Nothing matches."),
+      : isSearched ? el("p.from", "Nothing matches.") : cantSearch(),
   );
 }
 
-export function valueCard({ places, stored }, here) {
+export function valueCard({ places, stored, is_searched: isSearched }, here) {
   const row = ({ excerpt: [before, found, after], sources, place, name }) =>
     el(
       "li",
@@ -31,6 +34,6 @@ export function valueCard({ places, stored }, here) {
     null,
     stored.length
       ? [el("h3", "It is stored in"), el("ul", stored.map(row))]
-      : el("p.from", "Nor was it found in this session's transcript."),
+      : isSearched ? el("p.from", "Nor was it found in this session's transcript.") : cantSearch(),
   );
 }

@@ -11,15 +11,22 @@ export function confirmed({ title, body, action, destroys = true, path, given })
   const form = el("form", el("h2", title), body, failure, el("div.buttons", cancel, submit));
   const dialog = el("dialog", { ariaLabel: title, onclose: () => dialog.remove() }, form);
   cancel.autofocus = destroys;
+  // A call that has been sent can't be taken back, so neither Cancel nor Escape may suggest that it was.
+  function setBusy(isBusy) {
+    submit.disabled = cancel.disabled = form.ariaBusy = isBusy;
+    submit.textContent = isBusy ? "Working…" : action;
+    dialog.setAttribute("closedby", isBusy ? "none" : "closerequest");
+  }
+  dialog.oncancel = () => !submit.disabled; // for browsers without `closedby`
   form.onsubmit = async (event) => {
     event.preventDefault();
-    submit.disabled = true;
+    setBusy(true);
     try {
       await call(path, given());
       dialog.close();
     } catch (error) {
       fill(failure, problem(error.message));
-      submit.disabled = false;
+      setBusy(false);
     }
     refreshAll();
   };

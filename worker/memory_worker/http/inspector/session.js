@@ -17,7 +17,10 @@ export function sessionPage(id) {
   const panes = tabbed(id, transcript.node, sent.node);
   const questions = questionForms(() => side.scrollTo(0, 0));
   const head = el("header", el("div", el("h1", named(id)), about), state, button("button", "Refresh", reload));
-  const body = el("div.body", { hidden: true }, el("section.card.budget", budget, questions.node), el("div.columns", panes.node, side));
+  // For the keyboard, answers follow their questions, ahead of the transcript's many controls.
+  const skip = button("button.skip", "Skip to the transcript", () => panes.node.querySelector("[role=tab]").focus());
+  const columns = el("div.columns", skip, side, panes.node);
+  const body = el("div.body", { hidden: true }, el("section.card.budget", budget, questions.node), columns);
   const missing = notice("No such session", el("p", link("a.link", { find: id.trim() }, "Look for ids that contain it")));
   const node = el("div.session", head, alerts, body, Object.assign(missing, { hidden: true }));
   const { refresh, stop } = follow(ask, show, showError);

@@ -48,7 +48,7 @@ export class Transcript {
   update() {
     const { tab, first, last, at } = address();
     const place = JSON.stringify([tab, first, last, at]);
-    if (place !== this.#place || (first && !at)) this.#goal = { seq: asSeq(at ?? first), isJump: Boolean(first && !at) };
+    if (place !== this.#place || (first && !at)) this.#goal = { seq: asSeq(at) ?? asSeq(first), isJump: Boolean(first && !at) };
     this.#place = place;
   }
 
@@ -60,7 +60,7 @@ export class Transcript {
     if (this.#goal || !kept) return { earlier: PAGE };
     if (this.#growing === "earlier") return { around: seqOf(rows[0]), earlier: PAGE, later: kept };
     if (this.#growing === "later") return { around: seqOf(rows[rows.length - 1]) + 1, earlier: kept, later: PAGE };
-    if (this.#isAtEnd) return { earlier: Math.max(kept, PAGE) };
+    if (this.#isAtEnd && !this.#sourceInView) return { earlier: Math.max(kept, PAGE) };
     const top = this.#top;
     const above = [...rows].indexOf(top);
     const below = rows.length - above + (this.#more.later.hidden ? PAGE : 0);
@@ -74,7 +74,7 @@ export class Transcript {
     });
     fill(this.#legend, counts);
 
-    const follows = this.#isAtEnd && !this.#growing;
+    const follows = this.#isAtEnd && !this.#growing && !this.#sourceInView;
     const top = this.#top;
     const held = top && { seq: seqOf(top), offset: top.offsetTop - this.#scroll.scrollTop };
     const marksOf = (seq) => Object.keys(MARKS).filter((kind) => coverage?.[kind].some((span) => within(seq, span)));
@@ -111,6 +111,13 @@ export class Transcript {
     return [...this.#rows.children].find((row) => row.offsetTop + row.offsetHeight > this.#scroll.scrollTop + 1);
   }
 
+  /** The first highlighted row in view. The transcript doesn't follow new messages away from it. */
+  get #sourceInView() {
+    const { scrollTop, clientHeight } = this.#scroll;
+    const isInView = (row) => row.offsetTop + row.offsetHeight > scrollTop && row.offsetTop < scrollTop + clientHeight;
+    return [...this.#rows.querySelectorAll(".source")].find(isInView);
+  }
+
   #scrollTo(seq, offset) {
     const row = seq && [...this.#rows.children].find((each) => seqOf(each) >= seq);
     this.#scroll.scrollTop = row ? row.offsetTop - offset : this.#scroll.scrollHeight;
@@ -119,7 +126,8 @@ export class Transcript {
   #recordPlace() {
     if (this.#goal || !this.#scroll.checkVisibility() || !this.#top) return;
     const { tab, first, last } = address();
-    const at = this.#isAtEnd ? first && "end" : `${seqOf(this.#top)}`;
+    // The end moves as the session grows, so an address that names a message always holds a seq.
+    const at = this.#isAtEnd && !first ? undefined : `${seqOf(this.#sourceInView ?? this.#top)}`;
     record({ at });
     this.#place = JSON.stringify([tab, first, last, at]);
   }
