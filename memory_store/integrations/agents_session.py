@@ -22,6 +22,10 @@ from memory_store.session.browse import MAX_PAGE
 from memory_store.session.read import fill
 from memory_store.session.rules import budget_for
 
+_BEFORE_COMPACTION = 2**31 - 1
+"""The limit with which the SDK's compaction reads a session that it is about to clear. Unlike its hooks, that
+read also reaches a session that is inside another wrapper."""
+
 
 class MemorySession:
     """A session of the store, to pass to the runner as `session`. It serves one run at a time.
@@ -45,6 +49,8 @@ class MemorySession:
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The session's context, or with `limit` its newest items exactly as they are stored."""
+        if limit == _BEFORE_COMPACTION:
+            await self._refuse_compaction()
         if limit is not None:
             return _items(await self._tail(check_number(limit, "limit", 0)))
         context = await self._memory.context(self.session_id, **self._parties, format="responses")

@@ -179,7 +179,7 @@ async def test_the_sdks_compaction_is_refused_and_erases_nothing(memory, llm, mo
         assert not automatic, "it is refused before the paid call"
         return SimpleNamespace(output=[user("Compacted.")])
 
-    await memory.configure("s", Policy(max_tokens=5000))
+    await memory.configure("s", Policy(max_tokens=1400))
     await memory.append("s", rounds(12))
     await memory.pin("s", "A VIP.")
     client = SimpleNamespace(responses=SimpleNamespace(compact=compact))
@@ -193,10 +193,25 @@ async def test_the_sdks_compaction_is_refused_and_erases_nothing(memory, llm, mo
         )
     assert len(await transcript(memory, "s")) == (26 if automatic else 24)
     context = await memory.context("s")
-    assert context.budget == 5000
+    assert context.budget == 1400
     assert "A VIP." in json.dumps(context.messages)
     await session.clear_session()
     assert await session.get_items() == []
+
+
+async def test_the_sdks_compaction_is_refused_through_another_wrapper(memory):
+    async def compact(**_):
+        return SimpleNamespace(output=[user("Compacted.")])
+
+    await memory.append("s", rounds(12))
+    inner = MemorySession(memory, "s")
+    wrapper = SimpleNamespace(
+        get_items=inner.get_items, add_items=inner.add_items, clear_session=inner.clear_session
+    )
+    client = SimpleNamespace(responses=SimpleNamespace(compact=compact))
+    with pytest.raises(InvalidInput, match="Pass the MemorySession itself"):
+        await OpenAIResponsesCompactionSession("s", wrapper, client=client).run_compaction({"force": True})
+    assert len(await transcript(memory, "s")) == 24
 
 
 async def test_misuse_is_named(memory):

@@ -193,7 +193,7 @@ async def test_an_erasure_that_has_begun_offers_no_cancel(page, writes, api, mem
     await memory.append("s", rounds(1))
     await visit(page, api, "s")
     held = asyncio.Queue()
-    await page.route("**/v1/delete_messages", lambda route: held.put_nowait(route))
+    await page.route("**/v1/delete_messages", held.put)
     await rows(page).first.get_by_role("button", name="Erase").click()
     dialog = page.get_by_role("dialog")
     await dialog.get_by_role("button", name="Erase").click()

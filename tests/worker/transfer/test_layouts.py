@@ -219,3 +219,9 @@ def test_a_bad_file_is_refused_with_place_and_cause(tmp_path, content, error):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(BadFile, match=r"gone\.json: can't be read: No such file"):
         read_file(tmp_path / "gone.json", None, None, None)
+
+
+def test_strangers_with_a_placeholder_for_a_user_id_share_no_owner():
+    rows = [("a", "anonymous"), ("b", "anonymous"), ("c", "Guest"), ("c", "ana")]
+    found = parse(*(ASK | {"session_id": session, "user_id": user} for session, user in rows))
+    assert [(each.id, each.user_id) for each in found] == [("a", None), ("b", None), ("c", "ana")]

@@ -142,7 +142,7 @@ def test_a_wrappers_user_owns_its_conversations():
         ([ASK | {"date": "01/05/2023"}], "'date' is '01/05/2023', which can't be read"),
         ([ASK | {"at": "2023-05-02"}, REPLY | {"at": "2023-05-01"}], "the times run backward"),
         ([ASK | {"at": f"2023-05-0{day}"} for day in (2, 1, 3)], "message 2: the times run backward"),
-        ([ASK | {"userId": "Anonymous"}], "all sessions of the user 'Anonymous' will share"),
+        ([ASK | {"userId": "Anonymous"}], "the user id 'Anonymous' stands for nobody"),
         ([ASK, REPLY | {"parentId": 1}, REPLY | {"parentId": 1}], "the same 'parentId'"),
         ([ASK | {"id": 1}, REPLY | {"id": 1}, ASK | {"id": 2}], "give --field session_id=id"),
         ([ASK | {"response": "Soon."}], "'response' looks like a reply"),

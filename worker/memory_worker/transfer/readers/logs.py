@@ -75,6 +75,10 @@ def owner_of(lines: Sequence[Line], reading: Reading, *, strict: bool = True) ->
     owner = None
     for place, row in lines:
         user = identifier(place, row, reading.keys(row, "user_id"))
+        if user and user.strip().casefold() in _NOBODY:  # as an owner, it would join strangers' memories
+            if not reading.owner:
+                reading.remark("nobody", place, f"the user id {user!r} stands for nobody, and is not used")
+            continue
         if user and owner and user != owner:
             cause = f"one session has two owners, {owner!r} and {user!r}"
             if strict and not reading.owner:
@@ -84,9 +88,6 @@ def owner_of(lines: Sequence[Line], reading: Reading, *, strict: bool = True) ->
             reading.remark("owners", place, f"{cause}; all of it goes to {reading.owner or owner!r}")
         owner = owner or user
     if not reading.owner:
-        if owner and owner.strip().casefold() in _NOBODY:
-            text = f"all sessions of the user {owner!r} will share one memory"
-            reading.remark("nobody", lines[0].place, f"{text}; if that stands for no user, leave it empty")
         for place, row in lines:
             reading.remark_unused(place, row, "user_id", owner)
     return owner
