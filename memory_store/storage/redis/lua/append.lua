@@ -4,12 +4,12 @@
 local session, backlog, archive, idempotency_key = take_session(), take_backlog(), take_queue(), take_key()
 local batch, first_line, closed = ARGV[2], 3, prefix .. 'closed'
 local now = microseconds()
-local state, raw = read_state(session.state)
+local state, _, tail = read_state(session.state, true)
 state = state or start_state(session, backlog, now)
 local count, bytes = #ARGV - first_line + 1, #batch + 16
 
-local function answer(...)
-  return cjson.encode({...})
+local function answer(tag, first, second)
+  return cjson.encode({tag, first, second})
 end
 
 if state.format ~= FORMAT then return answer('format', state.format) end
@@ -75,7 +75,6 @@ wake(archive, args.key, now_ms)
 if state.last == 0 or is_being_erased then redis.call('ZREM', closed, 'reply:' .. args.key, 'round:' .. args.key) end
 
 -- Fields outside the state's head are set through this, since the tail must then be encoded anew.
-local tail = raw and tail_of(raw)
 local function set(name, value)
   if state[name] ~= value then state[name], tail = value, nil end
 end

@@ -86,15 +86,20 @@ local function decode_state(key)
 end
 
 -- The state and its JSON, or nil if it is missing or damaged. One of a newer format is returned unchecked.
-local function read_state(key)
+-- With `for_append`, the types in JSON that `encode_state` wrote are not checked again, and its tail is returned too.
+local function read_state(key, for_append)
   local state, raw = decode_state(key)
   if not state then return nil end
+  local head_end = for_append and string.sub(raw, 1, 10) == '{"active":' and string.find(raw, '\n', 1, true)
   if state.format <= FORMAT then
-    local ran, typed = pcall(has_its_types, state)
-    if not (ran and typed) or state.archived > state.last then return nil end
+    if not head_end then
+      local ran, typed = pcall(has_its_types, state)
+      if not (ran and typed) then return nil end
+    end
+    if state.archived > state.last then return nil end
   end
   state.agent = state.agent or ''
-  return state, raw
+  return state, raw, head_end and string.sub(raw, head_end + 1) or nil
 end
 
 -- The first user and the first agent that name a session have it. A new agent may have notes of its own.
@@ -111,29 +116,20 @@ local function matches(state, expected)
   return true
 end
 
--- A state's JSON opens with the fields that every append changes. So an append writes only this head anew, and
--- keeps the tail as it is: encoding all of the state would be the most costly step of its script.
-local HEAD = '{"active":"%s","oldest":"%s","expiring":%s,"last":%d,"bytes":%d,"size":%d,"tokens":%d,"rounds":%d,'
-local IN_HEAD = {
-  active = true, oldest = true, expiring = true, last = true, bytes = true, size = true, tokens = true, rounds = true,
-}
-
--- The tail of a state's JSON, or nil if something else than `encode_state` wrote it.
-local function tail_of(raw)
-  local _, at = string.find(raw, '^{"active":"%d+","oldest":"%d*","expiring":%l+,"last":%d+,"bytes":%d+,"size":%d+,"tokens":%d+,"rounds":%d+,')
-  return at and string.sub(raw, at + 1)
-end
-
+-- A state's JSON has two lines. The head has the fields that every append changes, and the tail has the others.
+-- An append writes only the head anew, which spares it most of the encoding.
 local function encode_state(s, tail)
   if not tail then
     local others = {}
-    for name, value in pairs(s) do
-      if not IN_HEAD[name] then others[name] = value end
+    for name, value in pairs(s) do others[name] = value end
+    for _, name in ipairs({'active', 'oldest', 'expiring', 'last', 'bytes', 'size', 'tokens', 'rounds'}) do
+      others[name] = nil
     end
     tail = string.sub(cjson.encode(others), 2)
   end
-  local expiring = s.expiring and 'true' or 'false'
-  return string.format(HEAD, s.active, s.oldest, expiring, s.last, s.bytes, s.size, s.tokens, s.rounds) .. tail
+  return '{"active":"' .. s.active .. '","oldest":"' .. s.oldest .. '","expiring":' .. (s.expiring and 'true' or 'false')
+    .. string.format(',"last":%d,"bytes":%d,"size":%d,"tokens":%d,"rounds":%d,\n', s.last, s.bytes, s.size, s.tokens, s.rounds)
+    .. tail
 end
 
 local EXPIRE_WITH_STATE = {'header', 'window', 'recent'}
