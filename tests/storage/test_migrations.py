@@ -13,6 +13,7 @@ from memory_store.storage.redis import keys
 from memory_store.storage.versions import FORMAT
 from tests.formats.talk import tool_round
 from tests.support.chat import eventually, rounds, transcript, user
+from tests.support.stores import mongo_commands
 
 
 def key_of(session):
@@ -177,11 +178,12 @@ async def test_workers_sweep_past_a_damaged_session_which_can_be_deleted(
     assert await transcript(memory, "c") == []
 
 
-async def test_an_append_to_an_old_session_needs_no_mongodb(memory, mongo_server, raw_redis):
+async def test_an_append_to_an_old_session_needs_no_mongodb(memory, raw_redis, raw_mongo):
     await memory.append("s", rounds(1))
     age_in_redis(raw_redis, "s", rounds(1))
-    mongo_server.kill()
+    before = mongo_commands(raw_mongo)
     await memory.append("s", rounds(1, start=1))
+    assert mongo_commands(raw_mongo) == before
     assert (await memory.context("s")).messages == rounds(2)
 
 
