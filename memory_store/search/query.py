@@ -24,7 +24,7 @@ from memory_store.search.rank import Scores, rank
 from memory_store.search.searcher import Hit, Searcher
 from memory_store.search.segment import Floats
 from memory_store.search.session_index import load
-from memory_store.session.open import open_transcript, transcripts_of
+from memory_store.session.open import open_transcript, transcripts_of, view_as
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
 from memory_store.storage.stores import Stores
@@ -47,6 +47,7 @@ async def open_scope(
     if not isinstance(target, Caller):
         return target.key, await transcripts_of(stores, target)
     transcript = await open_transcript(stores, target)
+    view_as(transcript.doc, target)
     if whole_user and (owner := transcript.doc.readable_scope):
         return owner.key, await transcripts_of(stores, owner) | {target.ref.key: transcript}
     return target.ref.key, {target.ref.key: transcript}

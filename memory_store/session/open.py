@@ -42,6 +42,15 @@ async def open_session(
     return doc, state
 
 
+def view_as(doc: SessionDoc, caller: Caller) -> None:
+    """Fill in the owner and the agent that the session lacks with the caller's, in this copy only.
+
+    A search from a session that nobody has claimed yet then still reaches the caller's own memory.
+    """
+    doc.namespace = caller.ref.namespace
+    doc.owner, doc.agent = doc.owner or caller.user, doc.agent or caller.agent
+
+
 async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
     """The session's messages, archived or not. This claims nothing."""
     race = Race()

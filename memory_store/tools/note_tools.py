@@ -9,7 +9,7 @@ from memory_store.names import UserRef
 from memory_store.notes.record import Note
 from memory_store.policy import Policy
 from memory_store.search.passages import CLOSE, OPEN
-from memory_store.session.open import open_session
+from memory_store.session.open import open_session, view_as
 from memory_store.session.rules import Caller
 from memory_store.session.user_notes import visible_record
 from memory_store.tokens import count, load_tokenizer
@@ -68,6 +68,7 @@ async def _user(scope: ToolScope, *, writing: bool) -> tuple[UserRef, Policy]:
     """Whose notes the tools reach, if the session's policy allows it, or with no session the client's."""
     if isinstance(scope.target, Caller):
         doc, _ = await open_session(scope.searcher.stores, scope.target, claim=writing)
+        view_as(doc, scope.target)
         user, policy = doc.owner_ref, doc.current_policy
     else:
         user, policy = scope.target, scope.policy

@@ -180,7 +180,7 @@ async def test_a_namespace_goes_whole(connect, start_worker, raw_redis, raw_mong
 
     await memory.delete_namespace()
     assert b"Zanzibar" not in everything_stored(raw_redis, raw_mongo)
-    upkeep = (b"swept", b"listed")
+    upkeep = (b"swept", b"listed", b"closed")
     assert [key for key in raw_redis.keys() if not key.endswith(upkeep) and b":turn:" not in key] == []  # noqa: SIM118
     assert [raw_mongo[name].count_documents({}) for name in ("messages", "segments", "refused", "usage")] == [
         0

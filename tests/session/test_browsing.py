@@ -14,6 +14,7 @@ BROWSING = {
     "pins": lambda memory, **who: memory.pins("s", **who),
     "notes": lambda memory, **who: memory.notes(session_id="s", **who),
     "search": lambda memory, **who: memory.search("word", session_id="s", **who),
+    "tools": lambda memory, **who: memory.tools("s", **who).run("search_memory", {"query": "word"}),
     "flush": lambda memory, **who: memory.flush("s", **who),
 }
 
