@@ -17,6 +17,7 @@ from memory_store.context.system_message import STORED as SYSTEM_PIN
 from memory_store.errors import InvalidInput
 from memory_store.formats import OPTIONAL_FIELDS, ROLES, content_of, fields_in, recognize
 from memory_store.inspector import Inspector
+from memory_store.language.secrets import redact_secrets
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Record
 from memory_store.policy import STICKY, Policy, policy_text, stored_policy
@@ -87,6 +88,13 @@ class ServiceMemory(Memory):
         other._policy, other._policy_text = policy, policy_text(policy) if policy else ""
         other._shares_stores = True
         return other
+
+    def message_as_stored(self, message: dict[str, Any]) -> dict[str, Any]:
+        """A valid message, as `append` would store it after `redact`."""
+        return check_append([message], None, 0, None, self._redact).messages[0] if self._redact else message
+
+    def note_as_stored(self, text: str) -> str:
+        return redact_secrets(self._redacted(text))
 
     async def ping_mongo(self) -> bool:
         """True, unless it raises `Unavailable`."""

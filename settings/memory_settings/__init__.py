@@ -1,14 +1,17 @@
 """Settings of the service, from `MEMORY_*` variables or a `.env` file. `example.env` explains each."""
 
 import json
+import pkgutil
 import re
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from memory_settings.namespaces import read_namespaces
 from memory_settings.summarizing import Summarizing
+from memory_store import InvalidInput, redact_secrets
 from memory_store.checks import MAX_APPEND_BYTES, MAX_ID_LENGTH
 
 __all__ = ["Settings"]
@@ -32,6 +35,7 @@ class Settings(BaseSettings, Summarizing):
     mongo_url: str | None = Field(default=None, repr=False)
     namespace: str = "default"
     namespaces: SecretStr | None = None
+    redact: str | None = None
 
     worker_slots: PositiveInt = 16
     session_ttl: PositiveFloat = 86_400
@@ -56,6 +60,7 @@ class Settings(BaseSettings, Summarizing):
     http_keys: SecretStr | None = None
     http_metrics_key: SecretStr | None = None
     http_max_body: PositiveInt = MAX_APPEND_BYTES + (1 << 20)
+    http_max_in_flight: PositiveInt | None = None
 
     @field_validator("log_format", "log_level", "embedder", mode="before")
     @classmethod
@@ -85,6 +90,28 @@ class Settings(BaseSettings, Summarizing):
         if key is not None and not _KEY.fullmatch(key.get_secret_value()):
             raise ValueError(f"a key needs {_KEY_RULE}")
         return key
+
+    @model_validator(mode="after")
+    def _check_in_flight(self) -> Self:
+        if self.http_max_in_flight and self.http_max_in_flight < self.http_max_body:
+            least = f"MEMORY_HTTP_MAX_BODY, which is {self.http_max_body:,}"
+            raise ValueError(f"MEMORY_HTTP_MAX_IN_FLIGHT must be at least {least}")
+        return self
+
+    def redact_function(self) -> Callable[[str], str] | None:
+        """What `redact` names. It is imported only here, so workers needn't have its module."""
+        if self.redact is None:
+            return None
+        if self.redact.lower() == "secrets":
+            return redact_secrets
+        rule = "MEMORY_REDACT must be `secrets`, or a function's name such as `my_module:redact`"
+        try:
+            function: Callable[[str], str] = pkgutil.resolve_name(self.redact)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InvalidInput(f"{rule}: {error}") from None
+        if not callable(function):
+            raise InvalidInput(rule)
+        return function
 
 
 def read_keys(text: SecretStr | None) -> dict[str, str | None]:

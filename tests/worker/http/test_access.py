@@ -8,7 +8,7 @@ from memory_settings import Settings
 from memory_store import InvalidInput
 from memory_worker.http.server import open_server
 from tests.support.chat import transcript, user
-from tests.worker.http.helpers import KEYS, KEYS_SETTING, bearer, refusal
+from tests.worker.http.helpers import HEAD, KEYS, KEYS_SETTING, bearer, refusal, unfinished
 
 SHOP, BANK = map(bearer, KEYS.values())
 METRICS_KEY = "metrics-key-0123456789"
@@ -148,3 +148,30 @@ async def test_without_keys_its_own_page_tunnels_and_links_get_in(api):
         await api.call("sessions", headers={"Host": host, "Origin": f"http://{host}"})
     link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
     assert (await api.get("/", headers=link)).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("X-Forwarded-For", "Forwarded", "X-Real-IP", "X-Forwarded-Host", "X-Forwarded-Proto", "Via"),
+        *("CF-Connecting-IP", "True-Client-IP", "X-Original-Forwarded-For", "X-Envoy-External-Address"),
+    ],
+)
+async def test_without_keys_every_route_refuses_a_proxy(api, name):
+    posts = ("/v1/export", "/v1/sessions", "/inspector/sessions", "/mcp?user=ana")
+    gets = ("/", "/metrics", "/openapi.json", "/health", "/ready")
+    for method, path in (*(("POST", path) for path in posts), *(("GET", path) for path in gets)):
+        response = await api.request(method, path, json={}, headers={name: "203.0.113.7"})
+        assert refusal(response) == (403, "cross_site")
+        assert "MEMORY_HTTP_KEYS" in response.text
+
+
+async def test_without_keys_a_proxy_that_adds_no_header_is_known_by_its_protocol(api):
+    async with unfinished(api, HEAD.replace(b"1.1", b"1.0") + b"Content-Length: 2\r\n\r\n{}") as reader:
+        reply = await reader.read()
+    assert reply.startswith(b"HTTP/1.1 403")
+    assert b"MEMORY_HTTP_KEYS" in reply
+
+
+async def test_with_keys_a_proxy_gets_in(keyed):
+    await keyed.call("sessions", headers=SHOP | {"X-Forwarded-For": "203.0.113.7", "Via": "1.1 proxy"})

@@ -50,7 +50,7 @@ async def open_memory(namespace: str | None, **options: Any) -> AsyncIterator[Se
     settings = load_settings()
     name = check_id(settings.namespace if namespace is None else namespace, "namespace")
     # Not `async with`, which loads a tokenizer that most commands don't need.
-    memory = ServiceMemory(*find_urls(settings), namespace=name, **options)
+    memory = ServiceMemory(*find_urls(settings), namespace=name, redact=settings.redact_function(), **options)
     try:
         yield memory
     finally:

@@ -11,7 +11,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from memory_store import BacklogFull, Memory, Policy
+from memory_store import BacklogFull, Policy
 from memory_store.checks import check_id
 from memory_store.service import SYSTEM_PIN, ServiceMemory
 from memory_worker.cli.connect import has_worker, open_memory
@@ -134,7 +134,7 @@ async def _import(incoming: Spool[Incoming], namespace: str | None) -> list[Outc
 async def _plan(memory: ServiceMemory, session_id: str, incoming: Incoming) -> _Plan:
     entries = incoming.conversation.entries
     session = await memory.stored_session(session_id)
-    overlap = Overlap(session.key, entries)
+    overlap = Overlap(session.key, entries, memory.message_as_stored)
     async for entry in session.entries:
         overlap.see(entry)
 
@@ -161,7 +161,7 @@ async def _store(
     memory: ServiceMemory, incoming: Incoming, plan: _Plan, advance: Callable[[int], None]
 ) -> Outcome:
     session_id = plan.session_id
-    overlap = Overlap(plan.key, incoming.conversation.entries)
+    overlap = Overlap(plan.key, incoming.conversation.entries, memory.message_as_stored)
     overlap.held, overlap.in_step = plan.held, plan.in_step
     parties, conversation = incoming.parties, incoming.conversation
     fixed = incoming.policy if incoming.policy_fixed else None
@@ -232,10 +232,10 @@ async def _append(
         return 0 if appended.duplicate else len(entries)
 
 
-async def _add_notes(memory: Memory, incoming: Incoming) -> None:
+async def _add_notes(memory: ServiceMemory, incoming: Incoming) -> None:
     session_id, parties = incoming.session_id, incoming.parties
     if incoming.notes:
         known = {(n.section, n.text) for n in await memory.notes(session_id=session_id, **parties)}
         for section, text in incoming.notes:
-            if (section, text) not in known:
+            if known.isdisjoint([(section, text), (section, memory.note_as_stored(text))]):
                 await memory.add_note(text, session_id=session_id, **parties, section=section)

@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from memory_store.service import Inspector
 from memory_worker.calls import Arguments, Call, request_fields
-from memory_worker.http.service import Service
+from memory_worker.http.state import ServerState
 from memory_worker.http.wire import read_json, reply
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -43,11 +43,11 @@ def _call_route(method: Callable[..., Any]) -> Route:
     call = Call(name, "", create_model(name, __base__=Arguments, **request_fields(method)), dict, dict)
 
     async def endpoint(request: Request) -> Response:
-        service: Service = request.app.state.service
+        state: ServerState = request.app.state.server
         request.scope["route"] = route  # for the metrics
-        namespace = request.scope["namespace"] = service.access.namespace(request.headers)
-        given = call.arguments(await read_json(request, service.max_body))
-        return await reply(await method(service.tenants[namespace].inspector, **given))
+        namespace = request.scope["namespace"] = state.access.namespace(request.headers)
+        given = call.arguments(await read_json(request, state.max_body))
+        return await reply(await method(state.tenants[namespace].inspector, **given))
 
     route = Route(f"/inspector/{name}", endpoint, methods=["POST"], include_in_schema=False)
     return route

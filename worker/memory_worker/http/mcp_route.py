@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from memory_store import InvalidInput
-from memory_worker.http.service import Service
+from memory_worker.http.state import ServerState
 from memory_worker.http.wire import read_json
 from memory_worker.mcp.server import create_server
 
@@ -24,17 +24,17 @@ _MAX_BODY = 256 << 10
 class McpRoute(Route):
     """Its own endpoint, since the SDK writes the reply itself."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, state: ServerState) -> None:
         super().__init__("/mcp", self, name="mcp", methods=["POST"], include_in_schema=False)
-        self._service = service
+        self._state = state
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["route"] = self  # for the metrics
-        service, request = self._service, Request(scope, receive)
-        namespace = scope["namespace"] = service.access.namespace(request.headers)
-        server = create_server(service.tenants[namespace], *_parties(scope["query_string"]))
+        state, request = self._state, Request(scope, receive)
+        namespace = scope["namespace"] = state.access.namespace(request.headers)
+        server = create_server(state.tenants[namespace], *_parties(scope["query_string"]))
         # Read here, so that the body has the limits of the other routes, and then handed to the SDK.
-        body = json.dumps(await read_json(request, min(service.max_body, _MAX_BODY))).encode()
+        body = json.dumps(await read_json(request, min(state.max_body, _MAX_BODY))).encode()
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:

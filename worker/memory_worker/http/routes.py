@@ -19,7 +19,7 @@ from memory_store import BacklogFull, InvalidInput, Memory, MemoryStoreError
 from memory_store.service import ServiceMemory
 from memory_worker.calls import Arguments, Call, Done, Policy, describe, public_methods, request_fields
 from memory_worker.http.export_route import EXPORT, JsonLines, export
-from memory_worker.http.service import Service
+from memory_worker.http.state import ServerState
 from memory_worker.http.wire import CLIENT_ERRORS, Refusal, documented, read_json, reply
 from memory_worker.runtime import metrics
 from memory_worker.runtime.capacity import check_room
@@ -31,7 +31,7 @@ _Run = Callable[[ServiceMemory, dict[str, Any], Request], Awaitable[object]]
 
 _COMMON_ERRORS = (
     *("malformed", "unauthorized", "forbidden", "cross_site", "body_timeout", "body_too_large"),
-    *("unsupported_media_type", "invalid_input", "backlog_full", "internal", "unavailable"),
+    *("unsupported_media_type", "invalid_input", "backlog_full", "busy", "internal", "unavailable"),
 )
 _KEY_HEADER = {
     "name": "Idempotency-Key",
@@ -127,10 +127,10 @@ def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options
     """Without `run`, the route calls the client's method of the same name."""
 
     async def endpoint(request: Request) -> Response:
-        service: Service = request.app.state.service
-        namespace = request.scope["namespace"] = service.access.namespace(request.headers)
-        memory = service.tenants[namespace]
-        given = call.arguments(await read_json(request, service.max_body))
+        state: ServerState = request.app.state.server
+        namespace = request.scope["namespace"] = state.access.namespace(request.headers)
+        memory = state.tenants[namespace]
+        given = call.arguments(await read_json(request, state.max_body))
         result = await (run(memory, given, request) if run else getattr(memory, call.name)(**given))
         return result if isinstance(result, Response) else await reply(call.to_reply(result))
 
@@ -183,7 +183,7 @@ async def health() -> Done:
 @probes.get("/ready", responses=documented("unavailable"), openapi_extra={"security": []})
 async def ready(request: Request) -> Readiness:
     """Redis answers and has room, so `append` and `context` work. The reply tells whether the rest does."""
-    memory: ServiceMemory = request.app.state.service.memory
+    memory: ServiceMemory = request.app.state.server.memory
     queue_stats, read = await asyncio.gather(
         _answer(_queue_stats(memory), _REDIS_SECONDS),
         _answer(memory.ping_mongo(), _MONGO_SECONDS),
@@ -213,9 +213,9 @@ async def _answer(call: Awaitable[_T], seconds: float) -> _T | None:
 )
 async def scrape(request: Request) -> Response:
     """Prometheus metrics. A namespace's key shows only the requests of that namespace."""
-    service: Service = request.app.state.service
-    if service.access.sees_all_metrics(request.headers):
-        body = await metrics.render(service.memory.stores) + service.request_metrics()
+    state: ServerState = request.app.state.server
+    if state.access.sees_all_metrics(request.headers):
+        body = await metrics.render(state.memory.stores) + state.request_metrics()
     else:
-        body = service.request_metrics(service.access.namespace(request.headers))
+        body = state.request_metrics(state.access.namespace(request.headers))
     return Response(body, media_type=metrics.CONTENT_TYPE)

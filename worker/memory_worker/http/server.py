@@ -15,7 +15,6 @@ from fastapi import FastAPI, Request, Response
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memory_settings import Settings
@@ -23,10 +22,11 @@ from memory_store import Embedder, InvalidInput, Unavailable
 from memory_store.checks import check_number
 from memory_store.service import ServiceMemory
 from memory_worker.http.connection import ACCEPTED_AT_ONCE, KEEP_ALIVE, Connection
+from memory_worker.http.in_flight import Share
 from memory_worker.http.inspector_routes import inspector_routes
 from memory_worker.http.mcp_route import McpRoute
 from memory_worker.http.routes import call_routes, probes
-from memory_worker.http.service import Service
+from memory_worker.http.state import ServerState
 from memory_worker.http.wire import Refusal
 from memory_worker.runtime.logs import cause_of
 
@@ -66,10 +66,11 @@ async def open_server(
 ) -> AsyncIterator[str]:
     """Serve at the URL that is yielded. On leaving, requests get `shutdown_grace` seconds to finish."""
     port = check_number(settings.http_port if port is None else port, "the port", 0, 65_535)
+    redact = settings.redact_function()
     with _listen(host or settings.http_host, port, keyed=settings.http_keys is not None) as listener:
-        async with ServiceMemory(redis_url, mongo_url, embedder=embedder) as memory:
+        async with ServiceMemory(redis_url, mongo_url, embedder=embedder, redact=redact) as memory:
             config = uvicorn.Config(
-                create_app(Service(settings, memory)),
+                create_app(ServerState(settings, memory)),
                 http=Connection,
                 backlog=ACCEPTED_AT_ONCE,
                 ws="none",
@@ -117,33 +118,9 @@ def _url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-class _App(FastAPI):
-    """Runs a call's endpoint itself: FastAPI's layers and its search of the routes would only add time."""
-
-    def __init__(self, service: Service, calls: list[Route], **options: Any) -> None:
-        super().__init__(routes=[*calls, *probes.routes], **options)
-        self.state.service = service
-        self.add_middleware(_Middleware, service=service)
-        self._calls = {("POST", route.path): route for route in calls}
-        self._run_call = _Middleware(_run_endpoint, service)
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if route := self._calls.get((scope["method"], scope["path"])):
-            scope["app"], scope["route"] = self, route
-            await self._run_call(scope, receive, send)
-        else:
-            await super().__call__(scope, receive, send)
-
-
-async def _run_endpoint(scope: Scope, receive: Receive, send: Send) -> None:
-    response = await scope["route"].endpoint(Request(scope, receive))
-    await response(scope, receive, send)
-
-
-def create_app(service: Service) -> FastAPI:
-    app = _App(
-        service,
-        [route for route in call_routes().routes if isinstance(route, Route)],
+def create_app(state: ServerState) -> FastAPI:
+    app = FastAPI(
+        routes=[*call_routes().routes, *probes.routes, McpRoute(state), *inspector_routes()],
         title="memory-store",
         version=version("memory-store"),
         description=_DESCRIPTION,
@@ -153,8 +130,8 @@ def create_app(service: Service) -> FastAPI:
         redirect_slashes=False,
         exception_handlers={404: _no_route, 405: _no_route},
     )
-    app.routes.append(McpRoute(service))
-    app.routes.extend(inspector_routes())
+    app.state.server = state
+    app.add_middleware(_Middleware, state=state)
 
     generate = app.openapi
 
@@ -165,7 +142,7 @@ def create_app(service: Service) -> FastAPI:
             if name != "Message" and schema.get("additionalProperties") is True:
                 del schema["additionalProperties"]
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        document["security"] = [{"key": []}] if service.access.keyed else [{}, {"key": []}]
+        document["security"] = [{"key": []}] if state.access.keyed else [{}, {"key": []}]
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
@@ -173,38 +150,48 @@ def create_app(service: Service) -> FastAPI:
 
 
 class _Middleware:
-    """Checks the site, adds headers, turns errors into replies, and records each request."""
+    """Checks the site, frees the body's room, adds headers, makes errors into replies, and keeps metrics."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    def __init__(self, app: ASGIApp, state: ServerState) -> None:
+        self._app, self._state = app, state
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = time.perf_counter(), 0
+        share = scope["share"] = Share(self._state.in_flight)
 
         async def answer(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
+                share.release()
                 status = message["status"]
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
-        refusal = None
+        # Only the reply is kept of a failure: its traceback would keep the body in memory.
+        failure = None
         try:
-            self._service.access.check_site(Headers(scope=scope))
+            self._state.access.check_site(Headers(scope=scope), scope["http_version"])
             await self._app(scope, receive, answer)
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except asyncio.CancelledError:  # uvicorn would answer in plain text
-            refusal = Refusal("unavailable", "the server is stopping: try again")
+            failure = Refusal("unavailable", "the server is stopping: try again").response()
         except Exception as error:
-            refusal = Refusal.of(error)
-            if refusal.code in ("internal", "unavailable"):
-                report = log.error if refusal.code == "internal" else log.warning
-                report("request_failed", route=_route(scope), cause=cause_of(error))
-        if refusal and not status:
-            await refusal.response()(scope, receive, answer)
+            failure = _failure(error, scope)
+        finally:
+            share.release()
+        if failure and not status:
+            await failure(scope, receive, answer)
         seconds = time.perf_counter() - began
-        self._service.record(scope.get("namespace", ""), _route(scope), status, seconds)
+        self._state.record(scope.get("namespace", ""), _route(scope), status, seconds)
+
+
+def _failure(error: Exception, scope: Scope) -> Response:
+    refusal = Refusal.of(error)
+    if refusal.code in ("internal", "unavailable"):
+        report = log.error if refusal.code == "internal" else log.warning
+        report("request_failed", route=_route(scope), cause=cause_of(error))
+    return refusal.response()
 
 
 def _route(scope: Scope) -> str:

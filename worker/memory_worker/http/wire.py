@@ -15,12 +15,13 @@ import memory_store
 from memory_store import large_json
 from memory_store.checks import MAX_APPEND_STRUCTURE
 from memory_store.codec import dumps, printable
+from memory_worker.http.in_flight import NoRoom, Share
 
 _CODES = {
     "malformed": (400, "The body is not JSON in UTF-8."),
     "unauthorized": (401, "The bearer key is missing or unknown."),
     "forbidden": (403, "The session belongs to another user."),
-    "cross_site": (403, "The server has no keys, and the request is for another host or from another site."),
+    "cross_site": (403, "The server has no keys, and the request is from a proxy, or another host or site."),
     "not_found": (404, "There is no such route."),
     "method_not_allowed": (405, "The route takes another method."),
     "body_timeout": (408, "The body did not arrive in time."),
@@ -30,6 +31,7 @@ _CODES = {
     "invalid_input": (422, "An argument was refused, and nothing was stored."),
     "budget_too_small": (422, "Instructions, tools and pins leave no room for the conversation."),
     "backlog_full": (429, "Too much waits to be archived, and nothing was stored."),
+    "busy": (429, "The server holds as many bytes of requests as it may, and nothing was stored. Try again."),
     "internal": (500, "A fault of the server. Its log has the place."),
     "unavailable": (503, "A store did not answer, or the server is stopping. Try again."),
     "flush_timeout": (504, "The workers did not finish in time. Their work goes on."),
@@ -102,15 +104,7 @@ async def read_json(request: Request, limit: int) -> Any:
     media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type != "application/json" or headers.get("content-encoding", "identity") != "identity":
         raise Refusal("unsupported_media_type", "send Content-Type: application/json, without compression")
-    _check_size(int(headers.get("content-length", 0)), limit)
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                _check_size(len(body) + len(chunk), limit)
-                body += chunk
-    except TimeoutError:
-        raise Refusal("body_timeout", f"the body did not arrive within {BODY_SECONDS:g} s") from None
+    body = await _read_body(request, limit)
     try:
         # Not orjson: it refuses half of a surrogate pair, and rounds integers past 64 bits.
         if len(body) <= large_json.AT_ONCE:
@@ -118,6 +112,29 @@ async def read_json(request: Request, limit: int) -> Any:
         return await asyncio.to_thread(_parse_large, body)
     except (ValueError, RecursionError) as error:
         raise Refusal("malformed", f"the body is not JSON in UTF-8: {error}") from None
+
+
+async def _read_body(request: Request, limit: int) -> bytearray:
+    share: Share = request.scope["share"]
+    announced, body = int(request.headers.get("content-length", 0)), bytearray()
+    _check_size(announced, limit)
+    try:
+        share.in_flight.make_room(share, announced)
+        async with asyncio.timeout(BODY_SECONDS) as timeout:
+            share.in_flight.arriving[share] = timeout
+            async for chunk in request.stream():
+                _check_size(len(body) + len(chunk), limit)
+                share.add(len(chunk))
+                body += chunk
+    except NoRoom:
+        raise Refusal("busy") from None
+    except TimeoutError:
+        if share.is_displaced:
+            raise Refusal("busy", "the body arrived slowly, and others needed its room: try again") from None
+        raise Refusal("body_timeout", f"the body did not arrive within {BODY_SECONDS:g} s") from None
+    finally:
+        share.in_flight.arriving.pop(share, None)
+    return body
 
 
 def _parse_large(body: bytearray) -> Any:

@@ -8,9 +8,10 @@ message with the same time, or at one whose id shows that an import of these ver
 
 import json
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from memory_store import Entry
 from memory_store.codec import hash_id
@@ -24,10 +25,19 @@ _APPEND_CHARACTERS = 256 << 10
 class Overlap:
     """Pass each of the session's messages to `see`, in order. `appends` then gives what is left to store."""
 
-    def __init__(self, session_key: str, entries: Sequence[FileEntry]) -> None:
+    def __init__(
+        self,
+        session_key: str,
+        entries: Sequence[FileEntry],
+        as_stored: Callable[[dict[str, Any]], dict[str, Any]] = lambda message: message,
+    ) -> None:
+        """`as_stored` gives a message as the client would store it, which differs if the client redacts."""
         self._session_key = session_key
         self._entries = entries
-        self._digests = [hash_id(_text(entry.message)) for entry in entries]
+        self._as_stored = as_stored
+        self._messages = [as_stored(entry.message) for entry in entries]
+        self._digests = [hash_id(_text(message)) for message in self._messages]
+        self._known = set(self._digests)
         self.held = 0
         """How many of the file's leading messages the session has, or has had."""
         self.in_step = True
@@ -50,6 +60,8 @@ class Overlap:
 
     def _find(self, entry: Entry, erased: int) -> int | None:
         said = hash_id(_text(entry.message))
+        if said not in self._known:  # it may have been stored before the client began to redact
+            said = hash_id(_text(self._as_stored(entry.message)))
         if self.in_step:
             for index in range(self.held, min(self.held + erased + 1, len(self._entries))):
                 if self._digests[index] == said and _has_time_of(self._entries[index], entry):
@@ -107,8 +119,8 @@ class Overlap:
     def _by_id(self) -> dict[str, list[int]]:
         places = {}
         for start, stop in (*self._spans(), *((i, i + 1) for i in range(len(self._entries)))):
-            key, entries = self._append(start, stop)
-            places[first_message_id(self._session_key, key, [entry.message for entry in entries])] = [start]
+            key, _ = self._append(start, stop)
+            places[first_message_id(self._session_key, key, self._messages[start:stop])] = [start]
         return places
 
 

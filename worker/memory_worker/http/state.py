@@ -1,4 +1,4 @@
-"""What the routes share: who may call, a client for each namespace, and the request metrics."""
+"""What the routes share: who may call, a client for each namespace, the bytes in flight, and the metrics."""
 
 import re
 from collections.abc import Iterator
@@ -13,9 +13,15 @@ from starlette.datastructures import Headers
 from memory_settings import Settings, read_keys
 from memory_store.codec import printable
 from memory_store.service import ServiceMemory
+from memory_worker.http.in_flight import InFlight
 from memory_worker.http.wire import Refusal
 
 _LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+_PROXY_HEADER = re.compile(
+    r".*forwarded.*|via|cdn-loop|.*[-_](ip|ipv6|addr)|.*clientip|x-(envoy|original)-.*|tailscale-.*"
+)
+"""Names of the headers with which proxies, tunnels and CDNs tell of themselves or of the real caller."""
+_SET_KEYS = "set MEMORY_HTTP_KEYS to a key of 16 or more characters, and send it as Authorization: Bearer KEY"
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
@@ -56,14 +62,19 @@ class Access:
             return True
         return self._metrics_key is not None and compare_digest(self._metrics_key, _presented(headers))
 
-    def check_site(self, headers: Headers) -> None:
-        """On a server with no keys, refuse requests that another site's page makes through a browser."""
+    def check_site(self, headers: Headers, http_version: str) -> None:
+        """On a server with no keys, refuse what comes through a proxy, or from another site's page."""
         if self.keyed:
             return
+        # Unless it is told otherwise, nginx adds no header and rewrites Host, but it speaks HTTP/1.0.
+        sign = "HTTP/1.0" if http_version == "1.0" else next(filter(_PROXY_HEADER.fullmatch, headers), None)
+        if sign:
+            cause = f"a server with no keys refuses requests that look proxied ({sign[:60]})"
+            raise Refusal("cross_site", f"{cause}: {_SET_KEYS}")
         host = headers.get("host", "")
         # Stops DNS rebinding: a site whose name resolves to loopback would count as the same origin.
         if not _LOOPBACK.fullmatch(host):
-            raise Refusal("cross_site", "with no MEMORY_HTTP_KEYS, the Host must be localhost or 127.0.0.1")
+            raise Refusal("cross_site", f"with no keys, the Host must be localhost or 127.0.0.1: {_SET_KEYS}")
         foreign = headers.get("origin") not in (None, f"http://{host}")
         # Images and scripts send no Origin. A link may be followed: its page can't read what opens.
         embedded = (
@@ -84,11 +95,12 @@ class _OneNamespace(Collector):
             yield metric
 
 
-class Service:
+class ServerState:
     def __init__(self, settings: Settings, memory: ServiceMemory) -> None:
         self.access = Access(settings)
         self.memory = memory
         self.max_body = settings.http_max_body
+        self.in_flight = InFlight(settings.http_max_in_flight or 2 * self.max_body)
         self.tenants = {name: memory.with_namespace(name) for name in self.access.namespaces}
         labels = ("namespace", "route", "status")
         self._seconds = Histogram(
