@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from memory_store.errors import InvalidInput
-from memory_store.large_json import is_small
+from memory_store.json_size import is_small
 
 MAX_MESSAGE_BYTES = 8 << 20
 

@@ -22,7 +22,7 @@ from memory_store.errors import BudgetTooSmall, InvalidInput
 from memory_store.flush import flush
 from memory_store.fork import fork
 from memory_store.formats import FormatName
-from memory_store.large_json import SMALL
+from memory_store.json_size import SMALL
 from memory_store.messages.stored import Entry
 from memory_store.names import UserRef, session_ref, user_ref
 from memory_store.notes.record import Note

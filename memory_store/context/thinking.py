@@ -15,6 +15,7 @@ from zlib import crc32
 import orjson
 from msgspec import Struct
 
+from memory_store.codec import encode
 from memory_store.context.window import Window
 from memory_store.formats import ASSISTANT, CALL, NO_THINKING, Message, signature_of, thinking_in
 
@@ -54,10 +55,7 @@ class Request(Struct, frozen=True):
 
 
 def checksum(value: object) -> int:
-    try:
-        return crc32(orjson.dumps(value))
-    except TypeError:  # an integer past 64 bits
-        return crc32(ascii(value).encode())
+    return crc32(encode(value)[0])
 
 
 _Known = tuple[int, int, int, int]

@@ -6,11 +6,9 @@ from itertools import compress
 from operator import and_, or_
 from typing import Any, NamedTuple, Self
 
-import orjson
 from msgspec import Struct
 
-from memory_store import large_json
-from memory_store.codec import dumps
+from memory_store import codec
 from memory_store.formats import ALL_FLAGS, SYSTEM, Message, content_text, flags_of, steps_of
 
 OPENING = "i"
@@ -21,12 +19,11 @@ COPY = "d"
 
 LARGE_WINDOW = 1 << 20
 """Bytes from which a window is worked on in a thread."""
-_BYTES_AT_ONCE, _COMMAS_AT_ONCE = 8 << 20, 300_000
 
 # A line's flags are those of `flags_of`, and these two.
 _SHORTENED = 1 << 19
 _EXACT = 1 << 20
-"""orjson can't read the message back as it was, for example because it has a huge integer."""
+"""`codec.parse_quickly` can't read the message back as it was, for example because it has a huge integer."""
 
 _NO_SEQS = frozenset[int]()
 
@@ -50,28 +47,16 @@ def encode_line(cost: int, kind: str, message: Message, is_shortened: bool = Fal
 
     A whole line is `,seq,cost,"kind",flags,message`, so the lines make a flat JSON array.
     """
-    flags = flags_of(message) | _SHORTENED * is_shortened
-    try:
-        text = orjson.dumps(message)
-    except TypeError:
-        text, flags = dumps(message).encode(), flags | _EXACT
+    text, is_quick = codec.encode(message)
+    flags = flags_of(message) | _SHORTENED * is_shortened | _EXACT * (not is_quick)
     return b',%d,"%s",%d,%s\n' % (cost, kind.encode(), flags, text)
 
 
 def _parse(array: bytes) -> tuple[list[Any], set[int]]:
     """The flat array, and the different flags that its lines have."""
-    is_heavy = len(array) > _BYTES_AT_ONCE or (
-        len(array) > LARGE_WINDOW and array.count(b",") > _COMMAS_AT_ONCE
-    )
-    try:
-        if not is_heavy:
-            flat = orjson.loads(array)
-            if max(flags := set(flat[4::5]), default=0) < _EXACT:
-                return flat, flags
-    except ValueError:  # an integer past the range of a float, or damage
-        pass
-    flat = large_json.parse(array.decode())
-    return flat, set(flat[4::5])
+    flat = codec.parse_quickly(array)
+    flags = set(flat[4::5])
+    return (flat if max(flags, default=0) < _EXACT else codec.parse(array)), flags
 
 
 class Window(Struct):

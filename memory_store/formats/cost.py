@@ -1,9 +1,9 @@
 """What a sendable message costs, in tokens."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
-from memory_store import large_json
 from memory_store.formats.blocks import is_server_result
 from memory_store.formats.content import Message
 from memory_store.formats.openai import call_fields
@@ -81,7 +81,7 @@ def part_cost(part: Part, turn: Turn, encoding: str, counter: Counter = count) -
         total += count(part.name, encoding) if part.name else 0
     elif isinstance(part, Call):
         given = part.arguments
-        arguments = given if isinstance(given, str) else large_json.write(given, ensure_ascii=False)
+        arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
         total = FRAMING + count(part.id, encoding) + count(part.name, encoding) + counter(arguments, encoding)
         if isinstance(body := part.source.get(call_fields(part.source)[0]), dict):
             total += json_cost(without(body, "name", "arguments", "input"), encoding)
@@ -119,7 +119,7 @@ def media_price(media: Media) -> int:
 
 def json_cost(fields: Message, encoding: str) -> int:
     shown = fields and _without_opaque({name: value for name, value in fields.items() if value is not None})
-    return count_again(large_json.write(shown, ensure_ascii=False), encoding) if shown else 0
+    return count_again(json.dumps(shown, ensure_ascii=False), encoding) if shown else 0
 
 
 def _without_opaque(value: Any) -> Any:

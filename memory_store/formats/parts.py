@@ -4,16 +4,14 @@ Each part points at the JSON that it was read from. So a writer can pass on its 
 they are, and shortening can change a message without knowing its format.
 """
 
-import json
 import re
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-import orjson
 from msgspec import Struct
 
-from memory_store.codec import dumps
+from memory_store.codec import dumps, parse_sendable
 from memory_store.errors import InvalidInput
 from memory_store.formats.content import FormatName, Message, Role
 
@@ -228,36 +226,13 @@ def clone(value: Any) -> Any:
     return [clone(item) for item in value] if type(value) is list else value
 
 
-_SHORT_JSON = 500
-_LONG_NUMBER = re.compile(r"[0-9]{19}")
-
-
 def parse_arguments(text: str) -> dict[str, Any] | None:
     """None unless the text is a JSON object that can be sent again. No text means no arguments."""
-    # orjson is quicker, but reads an integer past 64 bits as a float, and nests deeper than Python can.
-    if len(text) < _SHORT_JSON and not _LONG_NUMBER.search(text):
-        try:
-            if type(value := orjson.loads(text)) is dict:
-                return value
-        except ValueError:
-            pass
     try:
-        value = _STRICT_NUMBERS.decode(text.strip() or "{}")
-        if "\\u" in text:
-            json.dumps(value, ensure_ascii=False).encode()
+        value = parse_sendable(text.strip() or "{}")
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
-
-
-def _finite(text: str) -> float:
-    number = float(text)
-    if number - number != 0:
-        raise ValueError(f"JSON can't hold {text}")
-    return number
-
-
-_STRICT_NUMBERS = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
 
 
 def expect(value: object, kind: type, place: str, wanted: str) -> None:

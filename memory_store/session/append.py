@@ -1,6 +1,7 @@
 """Appending: check, count and serialize in the client, then one script in Redis."""
 
 import asyncio
+import json
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from memory_store import checks, large_json
+from memory_store import checks, json_size
 from memory_store.codec import dumps, hash_id
 from memory_store.context.bulk import MAX_WINDOW_BYTES
 from memory_store.context.thinking import Basis
@@ -40,7 +41,7 @@ from memory_store.formats import (
     simple_length,
     takes_prefix,
 )
-from memory_store.large_json import SMALL
+from memory_store.json_size import SMALL
 from memory_store.messages.stored import microseconds, moment
 from memory_store.policy import named_user_memory
 from memory_store.session.rebuild import rebuild_for
@@ -114,7 +115,7 @@ def check_append(
     if metadata is not None:
         if not isinstance(metadata, Mapping):
             raise InvalidInput(f"metadata must be a dict, not {type(metadata).__name__}")
-        if large_json.is_small(metadata, checks.MAX_METADATA_BYTES):
+        if json_size.is_small(metadata, checks.MAX_METADATA_BYTES):
             fields = checks.plain(metadata, "metadata")
             notes = dumps(rewritten_data(fields, redact) if redact else fields)
         if notes is None or len(notes.encode()) > checks.MAX_METADATA_BYTES:
@@ -127,7 +128,7 @@ def _check_extent(messages: Sequence[Any]) -> None:
     total = structure = 0
     for index, message in enumerate(messages):
         if not is_simple(message):
-            extent = large_json.measure(
+            extent = json_size.measure(
                 message, checks.MAX_MESSAGE_BYTES, most_structure=checks.MAX_APPEND_STRUCTURE
             )
             _check_size(index, extent.size, total := total + extent.size, " or more")
@@ -148,11 +149,11 @@ def _check_size(index: int, size: int, total: int, or_more: str = "") -> None:
 def is_small(messages: object, metadata: object) -> bool:
     """Whether checking the append is quicker than handing it to a thread."""
     if type(messages) is not list or len(messages) > checks.MAX_APPEND_MESSAGES or metadata is not None:
-        return large_json.is_small((messages, metadata))
+        return json_size.is_small((messages, metadata))
     size = 0
     for message in messages:
         length = simple_length(message)
-        size += large_json.measure(message, SMALL).size if length is None else length
+        size += json_size.measure(message, SMALL).size if length is None else length
         if size > SMALL:
             return False
     return True
@@ -267,7 +268,7 @@ def _shape_of(batch: Batch) -> script.Shape | None:
 
 def keyed_name(session_key: str, key: str, messages: Sequence[Message]) -> str:
     """Ids follow from the key, so that MongoDB still knows a repeat after Redis has forgotten the key."""
-    return hash_id(session_key, key, large_json.write(messages, sort_keys=True))[:24]
+    return hash_id(session_key, key, json.dumps(messages, sort_keys=True))[:24]
 
 
 def _count(

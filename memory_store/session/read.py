@@ -12,7 +12,7 @@ from memory_store.context.target import Target
 from memory_store.context.thinking import Basis, RequestLog
 from memory_store.context.window import LARGE_WINDOW, Window
 from memory_store.errors import Damaged, Unavailable, Unreadable
-from memory_store.large_json import is_small
+from memory_store.json_size import is_small
 from memory_store.session.phases import is_ready
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller, policy_for

@@ -8,7 +8,7 @@ import asyncio
 
 from memory_store import ranges
 from memory_store.context.window import LARGE_WINDOW
-from memory_store.large_json import is_small
+from memory_store.json_size import is_small
 from memory_store.messages.stored import microseconds
 from memory_store.names import UserRef
 from memory_store.session.phases import Phase, is_ready, phase_of

@@ -6,11 +6,12 @@ from typing import Any
 
 from memory_store.checks import check_number, check_text, plain
 from memory_store.errors import InvalidInput
-from memory_store.large_json import AT_ONCE
 from memory_store.search.passages import EXPAND_TOOL, SEARCH_TOOL
 from memory_store.search.searcher import check_query
 from memory_store.tools.scope import FORGET_TOOL, LIST_TOOL, REMEMBER_TOOL, ToolScope
 from memory_store.user_memory.edit import MAX_NOTE_LENGTH
+
+_MAX_JSON = 256 << 10
 
 
 def _tool(name: str, description: str, required: int = 1, **properties: tuple[str, str]) -> dict[str, Any]:
@@ -119,7 +120,9 @@ class MemoryTools:
 
 def _parsed(arguments: object) -> dict[str, Any]:
     try:
-        arguments = json.loads(arguments[:AT_ONCE] or "{}") if isinstance(arguments, str) else arguments
+        arguments = (
+            json.loads(arguments[:_MAX_JSON] or "{}") if isinstance(arguments, str) else arguments
+        )
     except (ValueError, RecursionError):
         arguments = None
     if not isinstance(arguments, Mapping):

@@ -47,7 +47,7 @@ def _call_route(method: Callable[..., Any]) -> Route:
         request.scope["route"] = route  # for the metrics
         namespace = request.scope["namespace"] = state.access.namespace(request.headers)
         given = call.arguments(await read_json(request, state.max_body))
-        return await reply(await method(state.tenants[namespace].inspector, **given))
+        return reply(await method(state.tenants[namespace].inspector, **given))
 
     route = Route(f"/inspector/{name}", endpoint, methods=["POST"], include_in_schema=False)
     return route

@@ -132,7 +132,7 @@ def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options
         memory = state.tenants[namespace]
         given = call.arguments(await read_json(request, state.max_body))
         result = await (run(memory, given, request) if run else getattr(memory, call.name)(**given))
-        return result if isinstance(result, Response) else await reply(call.to_reply(result))
+        return result if isinstance(result, Response) else reply(call.to_reply(result))
 
     body = inspect.Parameter("body", inspect.Parameter.KEYWORD_ONLY, annotation=call.request)
     endpoint.__signature__ = inspect.Signature([body])  # type: ignore[attr-defined]

@@ -6,15 +6,14 @@ from datetime import date, timedelta
 from http import HTTPStatus
 from typing import Any, Literal
 
-import orjson
 from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
 import memory_store
-from memory_store import large_json
+from memory_store import json_size
 from memory_store.checks import MAX_APPEND_STRUCTURE
-from memory_store.codec import dumps, printable
+from memory_store.codec import dumps, encode, parse, printable
 from memory_worker.http.in_flight import NoRoom, Share
 
 _CODES = {
@@ -52,6 +51,7 @@ _HEADERS = {
     503: {"Retry-After": "1"},
 }
 BODY_SECONDS = 60.0
+_LARGE_BODY = 256 << 10
 _OTHER_VALUES = 100_000
 
 
@@ -106,10 +106,7 @@ async def read_json(request: Request, limit: int) -> Any:
         raise Refusal("unsupported_media_type", "send Content-Type: application/json, without compression")
     body = await _read_body(request, limit)
     try:
-        # Not orjson: it refuses half of a surrogate pair, and rounds integers past 64 bits.
-        if len(body) <= large_json.AT_ONCE:
-            return large_json.parse(body.decode())
-        return await asyncio.to_thread(_parse_large, body)
+        return parse(body) if len(body) <= _LARGE_BODY else await asyncio.to_thread(_parse_large, body)
     except (ValueError, RecursionError) as error:
         raise Refusal("malformed", f"the body is not JSON in UTF-8: {error}") from None
 
@@ -139,17 +136,12 @@ async def _read_body(request: Request, limit: int) -> bytearray:
 
 def _parse_large(body: bytearray) -> Any:
     """With limits on what would hold up the event loop later, or the garbage collector at any time."""
-    most, total = MAX_APPEND_STRUCTURE + _OTHER_VALUES, 0
-
-    def opened(structure: int) -> None:
-        nonlocal total
-        if (total := total + structure) > most:
-            cause = f"the body is over the limit of {MAX_APPEND_STRUCTURE:,} lists, objects and fields"
-            raise Refusal("invalid_input", cause)
-
-    parsed = large_json.parse(body.decode(), opened)
+    if json_size.has_more_structure(body, MAX_APPEND_STRUCTURE + _OTHER_VALUES):
+        cause = f"the body is over the limit of {MAX_APPEND_STRUCTURE:,} lists, objects and fields"
+        raise Refusal("invalid_input", cause)
+    parsed = parse(body)
     others = parsed | {"messages": None} if isinstance(parsed, dict) else None
-    if large_json.measure(others, most_values=_OTHER_VALUES).values > _OTHER_VALUES:
+    if json_size.measure(others, most_values=_OTHER_VALUES).values > _OTHER_VALUES:
         raise Refusal("invalid_input", f"beside `messages`, a body may hold {_OTHER_VALUES:,} JSON values")
     return parsed
 
@@ -159,15 +151,8 @@ def _check_size(size: int, limit: int) -> None:
         raise Refusal("body_too_large", f"the body is over the limit of {limit:,} bytes")
 
 
-async def reply(value: object) -> Response:
-    try:
-        body = orjson.dumps(value, default=_plain)
-    except TypeError:  # half of a surrogate pair, or an integer past 64 bits
-        text = await asyncio.to_thread(
-            large_json.write_in_steps, value, separators=(",", ":"), default=_plain
-        )
-        body = text.encode()
-    return Response(body, media_type="application/json")
+def reply(value: object) -> Response:
+    return Response(encode(value, _plain)[0], media_type="application/json")
 
 
 def _plain(value: Any) -> object:
