@@ -44,7 +44,7 @@ async def test_a_setting_that_names_no_function_stops_the_server(start_server, n
 
 
 async def test_by_default_mcp_redacts_what_it_shows_and_remembers(api, memory, worker):
-    said = user(f"The card for the hotel booking is {CARD}.")
+    said = user(f"For the hotel booking, my card is {CARD}.")
     await api.call("append", session_id="trip", messages=[said], user_id="ana")
     await memory.flush("trip")
     async with host(f"{api.url}/mcp?user=ana") as client:
