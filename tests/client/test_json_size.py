@@ -12,9 +12,7 @@ from tests.support.chat import transcript, user
 
 def random_value(rng, depth):
     if not depth or rng.random() < 0.3:
-        return rng.choice(
-            [1, -2.5e-7, 10**30, None, True, "", 'a,"]},[', "\ud800,", "x:{" * 9, "\\", '\\"[']
-        )
+        return rng.choice([1, -2.5e-7, 10**30, None, True, "", 'a,"]},[', "\ud800,", "x:{" * 9, "\\", '\\"['])
     items = [random_value(rng, depth - 1) for _ in range(rng.randrange(7))]
     return items if rng.random() < 0.5 else {f'k,"{rng.randrange(9)}': item for item in items}
 

@@ -100,7 +100,7 @@ class ServerState:
         self.access = Access(settings)
         self.memory = memory
         self.max_body = settings.http_max_body
-        self.in_flight = InFlight(settings.http_max_in_flight or 2 * self.max_body)
+        self.in_flight = InFlight(settings.http_max_in_flight or self.max_body)
         self.tenants = {name: memory.with_namespace(name) for name in self.access.namespaces}
         labels = ("namespace", "route", "status")
         self._seconds = Histogram(
