@@ -120,9 +120,7 @@ class MemoryTools:
 
 def _parsed(arguments: object) -> dict[str, Any]:
     try:
-        arguments = (
-            json.loads(arguments[:_MAX_JSON] or "{}") if isinstance(arguments, str) else arguments
-        )
+        arguments = json.loads(arguments[:_MAX_JSON] or "{}") if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):
         arguments = None
     if not isinstance(arguments, Mapping):
