@@ -8,6 +8,7 @@ _LONGEST_LIVES = {
     r"memory:s:\w+:once:\w+": 25 * 3600,  # an idempotency key
     r"memory:s:\w+:(state|frame|window|recent)": 600,  # a session with no message is remembered for so long
     "memory:fallbacks": 7 * 86_400,  # the count that `status` shows
+    "memory:closed": 86_400,  # the sessions that were deleted in the last day
     r"memory:turn:\w+": 2,
 }
 
@@ -28,7 +29,7 @@ def stale_marks(evidence):
 def leaked_keys(keys, *, running):
     """Keys that an idle Redis has no cause to hold. With `running`, the workers have yet to sign off."""
     # A running worker's arq queue holds its cron jobs.
-    lasting = r"memory:swept|memory:workers|memory:jobs:.+|arq:.+" if running else "memory:swept"
+    lasting = r"memory:(swept|listed|workers|jobs:.+)|arq:.+" if running else "memory:(swept|listed)"
 
     def is_expected(name, life):
         most = next((most for pattern, most in _LONGEST_LIVES.items() if re.fullmatch(pattern, name)), -1)
