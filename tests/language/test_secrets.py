@@ -18,6 +18,7 @@ SECRETS = [
     "«4111.1111.1111.1111» cvv «123»",
     "amex «3782 822463 10005», security code is «1234»",
     "卡号«６２２２０２１２３４５６７８９０１２８»，密码«886622»",
+    "The card for the hotel booking is «4111111111111111», and for the order: «4111 1111 1111 1111».",
     "pay 20 «4111111111111111» now",
     "My password is «Hunter2!x9». I live in Leeds.",
     "my password is «sunshine» and my name is Bo",

@@ -21,17 +21,19 @@ _DISTINCTIVE_ID = re.compile(
 )
 """Ids whose letters or punctuation no order number shares."""
 _ID_CHECKS = {"brazil": cpf.is_valid, "italy": codicefiscale.is_valid}
-_CARD_LABEL = re.compile(
-    r"(?:(?<![a-z])(?:card|visa|mastercard|amex|cc)(?:[ _]?(?:number|num|no))?|卡[号號]?[码碼]?)"
-    r"(?:\W| is|[是为為]){0,5}$",
+_CARD_WORD = re.compile(
+    r"(?:(?<![a-z])(?:card|visa|mastercard|amex|cc)(?:[ _]?(?:number|num|no))?(?![a-z])|卡[号號]?[码碼]?)",
     _FLAGS,
 )
+_CARD_LABEL = re.compile(_CARD_WORD.pattern + r"(?:\W| is|[是为為]){0,5}$", _FLAGS)
+_AS_PRINTED = re.compile(r"\d{4}(?: \d{3,6}){2,4}")
+_PART_OF_NAME = re.compile(r"(?:[a-z][-_]?|[+#]|\d\.)$", _FLAGS)
 OTHER_LABEL = re.compile(
     r"(?:(?:order|tracking|invoice|booking|reservation|ticket|transaction|serial|imei|phone|ref(?:erence)?|part"
     r"|sku|parcel|case|(?:user|item|product|message).?id)(?:[ _]?(?:number|no|id|code))?"
     r"|[订訂运運][单單]|[单單编編水易][号號]|[电電][话話]|手[机機])"
     r"(?: is|[号號码碼是为為]|[^\w\u3400-\u9fff]){0,5}$"
-    r"|(?:[a-z][-_]?|[+#]|\d\.)$",
+    f"|{_PART_OF_NAME.pattern}",
     _FLAGS,
 )
 _REST_OF_CARD = re.compile(
@@ -79,4 +81,7 @@ def _is_secret(number: str, before: str, after: str) -> bool:
         checked = mod_11_2.is_valid(digits)
     else:
         checked = bool(_ISSUED.fullmatch(digits)) and luhn.is_valid(digits)
+        # In "the card for my booking is ...", the nearest label is not the number's own.
+        if checked and (_AS_PRINTED.fullmatch(number) or _CARD_WORD.search(before)):
+            return not _PART_OF_NAME.search(before)
     return checked and not OTHER_LABEL.search(before)
