@@ -6,6 +6,7 @@ from typing import Any
 
 from memory_store.codec import loads
 from memory_store.formats import Content, Message, content_of
+from memory_store.messages.reasoning import without_think_tags
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -54,7 +55,11 @@ class StoredMessage:
 
     @property
     def content(self) -> Content:
-        return content_of(self.message)
+        """What the message says, for notes and search. A reply's reasoning is no part of that."""
+        content = content_of(self.message)
+        if content.role == "assistant":
+            return content._replace(text=without_think_tags(content.text))
+        return content
 
     @property
     def said(self) -> datetime:
