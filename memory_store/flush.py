@@ -8,6 +8,7 @@ from memory_store.erasure.purge import finish_erasure
 from memory_store.errors import Conflict, FlushTimeout, InvalidInput
 from memory_store.session.open import open_session
 from memory_store.session.rules import Caller
+from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.receipts import Receipt
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
@@ -58,13 +59,22 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
         async def unprofiled() -> bool:
             await stores.work.make_due_now(("profile",), key)
             now = await stores.sessions.get(key)
-            return now.generation == doc.generation and now.user_memory.profiled < doc.last_seq
+            is_wanted = now.generation == doc.generation and now.user_memory.profile_wanted >= doc.last_seq
+            return is_wanted and not _is_read(now, doc.last_seq)
 
-        if doc.writable_scope and doc.user_memory.profiled < doc.last_seq:
-            await stores.sessions.mark(key, {"generation": doc.generation}, {"profile_wanted": doc.last_seq})
+        if doc.current_policy.strategy != "window" and doc.last_seq and not _is_read(doc, doc.last_seq):
+            await stores.sessions.want_profiled(doc)
             await stores.work.wake("profile", [key])
             await wait("profiled", unprofiled)
         await catch_up(stores, key)
+
+
+def _is_read(doc: SessionDoc, seq: int) -> bool:
+    """Whether the session has surely been read up to a seq. Only a worker knows if an LLM is to read it."""
+    is_profiled = doc.user_memory.profiled >= seq
+    if doc.compaction.usage.get("llm_calls"):
+        return doc.notes().read >= seq and (is_profiled or not doc.writable_scope)
+    return is_profiled and bool(doc.writable_scope)
 
 
 async def _check_archived(stores: Stores, key: str, receipts: set[Receipt]) -> None:

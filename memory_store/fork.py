@@ -84,6 +84,7 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
             "erased": [(first, min(end, last)) for first, end in source.erasure.erased if first <= last],
             "profiled": last,  # the source is read for the owner's notes, and once is enough
             "private": private_in_fork(source, last),
+            "borrowed_from": source.user_memory.borrowed_from or None,
             "lineage": lineage,
             "copying": True,
             "chore_at": now() + _TAKEOVER,

@@ -6,13 +6,18 @@ a caller began.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from memory_store import ranges
+from memory_store.errors import Unreadable
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes import erase
+from memory_store.notes.record import Source
 from memory_store.session.generations import purge_earlier_generations
+from memory_store.session.private import FOREVER
 from memory_store.session.rebuild import rebuild
 from memory_store.storage.mongo.changes import (
+    RecordChanges,
     UserChanges,
     record_fields,
 )
@@ -98,9 +103,12 @@ async def _forget_sources(
         record = doc.notes()
         drawn = erase.drawn_from(record, lambda name: sibling_key(user.namespace, name) in keys, erased)
         unread = dict(doc.unread)
-        for source in (source for note in drawn for source in note.sources):
-            session = sibling_key(user.namespace, source.session_id)
-            unread[session] = min(unread.get(session, source.first), source.first - 1)
+        for note in drawn:
+            for source in note.sources:
+                session = sibling_key(user.namespace, source.session_id)
+                # The session's own record says where its summary is taken up again. It need only be woken.
+                seq = FOREVER if note.in_account and note.origin == "llm" else source.first - 1
+                unread[session] = min(unread.get(session, seq), seq)
         ids = {note.id for note in drawn}
         return {
             **removal_journal(doc, ids),
@@ -109,6 +117,26 @@ async def _forget_sources(
         }
 
     await erase_from_user(stores, user.key, decide)
+
+    def is_erased(source: Source) -> bool:
+        is_session = sibling_key(user.namespace, source.session_id) in keys
+        return is_session and ranges.touch(erased, source.first, source.last)
+
+    for key in await stores.sessions.borrowers(keys):
+        with suppress(Unreadable):
+            await remove_borrowed(stores, key, is_erased)
+
+
+async def remove_borrowed(stores: Stores, key: str, is_erased: Callable[[Source], bool]) -> None:
+    """Take out of a session's record the notes that have words from erased messages of other sessions."""
+
+    def decide(doc: SessionDoc) -> RecordChanges | None:
+        record = doc.notes()
+        after = erase.without_borrowed(record, is_erased)
+        return None if after is record else record_fields(after)
+
+    await stores.sessions.edit(key, decide)
+    await rebuild(stores, key)
 
 
 def removal_journal(doc: UserDoc, note_ids: set[str]) -> UserChanges:

@@ -4,17 +4,25 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 from memory_store import ranges
-from memory_store.notes.record import Checkpoint, Note, Record, wording_key
+from memory_store.notes.record import Checkpoint, Note, ReadAhead, Record, Source, wording_key
 
 _START = Checkpoint(step=0, through=0, stubbed=0)
 _MOST_REMOVED = 600
 
 
 def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
-    """A session's record without what may depend on the erased messages, set back to fold again."""
+    """A session's record without what may depend on the erased messages, set back to read again."""
     seq = erased[0][0]
-    if seq <= record.through + bool(record.offset):
-        record = _before_folding(record, seq, erased)
+    # A batch that was read with the message is read again as a whole.
+    start = min([seq, *(batch.first for batch in record.ahead if batch.last >= seq)])
+    summaries = record.account
+    if start <= record.through + bool(record.offset):
+        record = _before_folding(record.model_copy(update={"ahead": (), "account": ()}), start, erased)
+        start = record.through + 1
+    ahead = tuple(batch for batch in record.ahead if batch.last < start)
+    offset = record.offset if ahead == record.ahead else 0
+    summaries = tuple(each for each in summaries if (each.last or 0) < start)
+    record = record.model_copy(update={"ahead": ahead, "offset": offset, "account": summaries})
     # Values leave a tool result when it becomes a stub, before it is folded.
     going = {note.id for note in record.all_notes if _depends_on(note, erased)}
     # An earlier mention of a removed value goes too.
@@ -22,6 +30,22 @@ def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
     checkpoints = tuple(c.model_copy(update={"stubbed": min(c.stubbed, seq - 1)}) for c in record.checkpoints)
     moved = {"stubbed": min(record.stubbed, seq - 1), "goal": 0, "checkpoints": checkpoints}
     return without(record, going, revive=True).model_copy(update=moved)
+
+
+def without_borrowed(record: Record, is_erased: Callable[[Source], bool]) -> Record:
+    """A session's record without the notes that have words from erased messages of other sessions.
+
+    The messages of such a note are read again. A summary just goes, since it covers the whole session.
+    """
+    going = [note for note in record.all_notes if any(map(is_erased, note.borrowed))]
+    if not going:
+        return record
+    if seqs := [note.last or 0 for note in going if not note.in_account]:
+        record = roll_back(record, ranges.of(seqs))
+    # A new step voids a reading that is under way, which was shown these notes.
+    return without(record, {note.id for note in going}, revive=True).model_copy(
+        update={"step": record.step + 1}
+    )
 
 
 def _depends_on(note: Note, erased: Sequence[ranges.Range]) -> bool:
@@ -91,7 +115,12 @@ def drawn_from(
 
 def with_account_lines(record: Record, ids: set[str]) -> set[str]:
     """These notes, and the lines of the account that were drawn from the same messages."""
-    sources = [source for note in record.all_notes if note.id in ids for source in note.sources]
+    sources = [
+        source
+        for note in record.all_notes
+        if note.id in ids
+        for source in note.sources or [Source(session_id="", first=note.first or 0, last=note.last or 0)]
+    ]
     return ids | {
         line.id
         for line in record.account
@@ -130,11 +159,26 @@ def without(record: Record, ids: set[str], *, revive: bool) -> Record:
 
 
 def _revived(note: Note) -> Note:
-    return note.model_copy(update={"status": "current", "ended": None, "replaced_by": None})
+    return note.model_copy(update={"status": "current", "ended": None, "replaced_by": None, "until": None})
 
 
 def _holding(record: Record, notes: Sequence[Note]) -> Record:
+    pending = {change.note.id for change in record.pending if change.note}
+    gone = pending - {note.id for note in notes}
+    ahead = tuple(_batch_without(batch, gone) for batch in record.ahead) if gone else record.ahead
+    notes = [note for note in notes if note.id not in pending]
     current = tuple(note for note in notes if note.status == "current" and not note.in_account)
     history = tuple(note for note in notes if note.status != "current" and not note.in_account)
     account = tuple(note for note in notes if note.in_account)
-    return record.model_copy(update={"notes": current, "history": history, "account": account})
+    return record.model_copy(
+        update={"notes": current, "history": history, "account": account, "ahead": ahead}
+    )
+
+
+def _batch_without(batch: ReadAhead, ids: set[str]) -> ReadAhead:
+    """What these notes would have replaced still ends."""
+    changes = (
+        change.model_copy(update={"note": None}) if change.note and change.note.id in ids else change
+        for change in batch.changes
+    )
+    return batch.model_copy(update={"changes": tuple(changes)})

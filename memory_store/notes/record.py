@@ -41,8 +41,14 @@ class Note(_Frozen):
     id: str
     section: Section
     text: str
+    quote: str = ""
+    """The words of a message that an LLM's note rests on."""
+    key: str | None = None
+    """The name of the fact in the user's profile, such as "home". Only one current note has it."""
     at: datetime
     """When its messages were said, or when a person or an agent added it."""
+    until: datetime | None = None
+    """When it stopped being true."""
     first: int | None = None
     last: int | None = None
     """With `first`, the seq range that it came from. A person's note has none."""
@@ -50,6 +56,8 @@ class Note(_Frozen):
     """For a user's note: the messages that its text may depend on."""
     depends_on: tuple[tuple[int, int], ...] = ()
     """For an LLM's note on a session: the seq ranges that its text may depend on, if they are known."""
+    borrowed: tuple[Source, ...] = ()
+    """For an LLM's note on a session: messages of the user's other sessions that it has words from."""
     origin: Origin
     """Who wrote it. "fallback" is the extractive summarizer, on a range that the LLM would not take.
     "code" carries exact values and quotes, whichever summarizer runs."""
@@ -137,6 +145,27 @@ class Checkpoint(_Frozen):
     stubbed: int
 
 
+class PendingChange(_Frozen):
+    """A change to a session's notes that takes effect when the message `seq` is folded."""
+
+    seq: int
+    note: Note | None = None
+    ends: tuple[str, ...] = ()
+    at: datetime | None = None
+    """When that message was said, if the change has no note."""
+
+
+class ReadAhead(_Frozen):
+    """A batch that the summarizer has read, and that is not wholly folded yet.
+
+    Its changes wait, so that the context doesn't change, or repeat its window, when a session is read early.
+    """
+
+    first: int
+    last: int
+    changes: tuple[PendingChange, ...] = ()
+
+
 class Record(_Frozen):
     """Notes, and how far into the session they reach.
 
@@ -150,9 +179,11 @@ class Record(_Frozen):
     step: int = 0
     """Rises with each change that a worker commits."""
     through: int = 0
-    """The last seq that the summarizer was shown. The window starts after it."""
+    """The last seq that has been folded. The window starts after it."""
+    ahead: tuple[ReadAhead, ...] = ()
+    """The batches that have been read beyond that, in order."""
     offset: int = 0
-    """How many characters it was shown of the next message, which is too long for one batch."""
+    """How many characters have been read of the message after `read`, which is too long for one batch."""
     stubbed: int = 0
     """Large tool results up to this seq are stubs in the window."""
     goal: int = 0
@@ -165,7 +196,22 @@ class Record(_Frozen):
     """In a user's record, the lines that tell of their latest sessions. They are no facts about the user.
 
     A line that has left the account stays for a while as "condensed", for the sessions that still show it.
+    In a session's record, these are its latest summaries. An erasure goes back to an earlier one.
     """
+
+    @property
+    def read(self) -> int:
+        """The last seq that the summarizer was shown to its end."""
+        return max(self.ahead[-1].last - bool(self.offset), self.through) if self.ahead else self.through
+
+    @property
+    def pending(self) -> list[PendingChange]:
+        return [change for batch in self.ahead for change in batch.changes]
+
+    @property
+    def summary(self) -> Note | None:
+        """A session's latest summary."""
+        return self.account[-1] if self.account and not self.account[-1].sources else None
 
     @property
     def current_account(self) -> list[Note]:
@@ -174,7 +220,7 @@ class Record(_Frozen):
     @property
     def all_notes(self) -> tuple[Note, ...]:
         """All that has text, and that an erasure must therefore look at."""
-        return *self.history, *self.notes, *self.account
+        return *self.history, *self.notes, *self.account, *(each.note for each in self.pending if each.note)
 
     def get(self, note_id: str) -> Note | None:
         return next((note for note in self.all_notes if note.id == note_id), None)

@@ -49,6 +49,8 @@ class SessionInfo:
     """When it was last appended to."""
     messages: int
     agent_id: str | None = None
+    summary: str | None = None
+    """The LLM's summary of the session, as far as it has been read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +86,8 @@ class Stats:
     agent_id: str | None = None
     fallbacks: int = 0
     """Batches that the LLM would not take, so that the extractive summarizer covered them."""
+    dropped_notes: int = 0
+    """Changes that the LLM proposed, and that failed the checks even after its chance to repair them."""
 
 
 async def history(
@@ -161,6 +165,7 @@ def session_info(doc: SessionDoc) -> SessionInfo:
         moment(doc.active or doc.created),
         sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erasure.erased)),
         loads(doc.agent or None),
+        loads(doc.compaction.summary),
     )
 
 
@@ -209,4 +214,5 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
         summarizer_input_tokens=doc.compaction.usage.get("summarizer_input_tokens", 0),
         last_error=failure.cause if failure else None,
         fallbacks=doc.compaction.usage.get("fallbacks", 0),
+        dropped_notes=doc.compaction.usage.get("dropped_notes", 0),
     )

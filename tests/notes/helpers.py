@@ -4,6 +4,7 @@ import json
 import re
 from datetime import UTC, datetime
 
+from memory_store.notes.key_terms import key_terms
 from memory_worker.compaction.message_text import MessageText
 from tests.support.chat import call, result, words
 
@@ -25,10 +26,37 @@ def said(text, role="user", seq=1, name=""):
     return MessageText(seq, role, name, DAY, text)
 
 
-def reply(*changes):
-    """An LLM's reply. A string is a note to add."""
-    listed = [{"op": "add", "section": "done", "text": c} if isinstance(c, str) else c for c in changes]
-    return json.dumps({"changes": listed}, ensure_ascii=False)
+def reply(*changes, summary=""):
+    """An LLM's reply, for `ScriptedLLM`. A string is a note to add about the user.
+
+    A change with no `quote` gets one, from the message that it cites or shares most words with.
+    """
+    listed = [{"op": "add", "text": c} if isinstance(c, str) else c for c in changes]
+
+    def answer(body):
+        lines = re.findall(r"^\[(\d+)\] (\w+)[^:\n]*: (.*)", asked(body), re.MULTILINE)
+        return as_json(*(_quoting(change, lines) for change in listed), summary=summary)
+
+    return answer
+
+
+def as_json(*changes, summary=""):
+    return json.dumps({"changes": changes, "summary": summary}, ensure_ascii=False)
+
+
+def _quoting(change, lines):
+    terms = key_terms("forget" if change["op"] == "forget" else str(change.get("text")))
+    _, role, text = max(
+        lines,
+        key=lambda line: (
+            int(line[0]) == change.get("last"),
+            line[1] == "user",
+            len(terms & key_terms(line[2])),
+        ),
+        default=(0, "user", ""),
+    )
+    is_users = role == "user" and change.get("section", "goals") == "goals"
+    return {"about": "user" if is_users else "session", "quote": text[:200]} | change
 
 
 def asked(body):

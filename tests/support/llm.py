@@ -198,7 +198,7 @@ class ScriptedLLM:
             reply = self.replies.popleft()
         except IndexError:
             reply = self.default
-        if callable(reply):
+        while callable(reply):
             reply = reply(body)
         if reply is None:
             return error(500, "The script has no reply left.", kind="server_error")

@@ -103,11 +103,11 @@ def test_the_record_is_bounded_without_workers_and_a_worker_condenses_it():
 
 async def test_a_summarizer_replaces_it_and_erasing_that_session_brings_it_back(memory, tools, start_worker):
     await tools.run("remember", {"text": "Lives in Paris."})
-    moved = reply({"op": "replace", "ids": ["n1"], "section": "goals", "text": "Lives in Lyon."})
+    moved = reply({"op": "replace", "ids": ["u1"], "section": "goals", "text": "Lives in Lyon."})
     with ScriptedLLM(default=moved) as llm:
         await start_worker(**with_llm(llm))
         await say(memory, [user("I have moved to Lyon.")], until="profiled", user_id="ana")
-        assert "(by an agent): Lives in Paris." in asked(llm.requests[0].body)
+        assert "(by an agent) Lives in Paris." in asked(llm.requests[0].body)
     assert await texts(memory, user_id="ana") == ["Lives in Lyon."]
     await memory.delete("s")
     assert [(n.text, n.by_agent) for n in await memory.notes(user_id="ana")] == [("Lives in Paris.", True)]

@@ -132,27 +132,15 @@ async def test_an_agents_tool_leaves_what_only_another_agent_was_told(memory, wo
     "said",
     ["My son is allergic to peanuts. I'm allergic to peanuts.", "My son and I are allergic to peanuts."],
 )
-async def test_an_llms_copy_in_other_words_goes_and_its_neighbour_stays(memory, start_worker, said):
-    wordings = iter(
-        [
-            ("Son is allergic to peanuts", "Allergic to peanuts"),
-            ("The son has a peanut allergy", "Has a peanut allergy"),
-        ]
-    )
-
-    def answer(body):
-        noted = next(wordings) if "[1] user" in asked(body) else ()
-        return reply(
-            *({"op": "add", "section": "goals", "text": text, "first": 1, "last": 1} for text in noted)
-        )
-
+async def test_an_llms_copy_goes_and_its_neighbour_stays(memory, start_worker, said):
+    answer = reply("Son is allergic to peanuts", "Allergic to peanuts")
     with ScriptedLLM(answer) as llm:
         await start_worker(**with_llm(llm))
         await tell(memory, "a", said)
         notes = await memory.notes(user_id="u")
         await memory.remove_note(notes[1].id, user_id="u")
         left = [*await texts(memory, user_id="u"), *await texts(memory, session_id="a")]
-    assert sorted(left) == ["Son is allergic to peanuts", "The son has a peanut allergy"]
+    assert left == ["Son is allergic to peanuts"] * 2
 
 
 async def test_the_llm_is_not_shown_the_sentence_of_a_removed_note(connect, start_worker):
@@ -160,9 +148,10 @@ async def test_the_llm_is_not_shown_the_sentence_of_a_removed_note(connect, star
     noted = {"op": "add", "section": "goals", "text": "Has a peanut allergy", "first": 1, "last": 1}
     with ScriptedLLM([reply(noted)], default=reply()) as llm:
         await start_worker(**with_llm(llm))
-        await tell(memory, "a", "My son is allergic to peanuts. I'm allergic to peanuts.")
+        said = [user("My son is allergic to peanuts. I'm allergic to peanuts."), user("I like tea.")]
+        ids = (await say(memory, said, "a", "profiled", user_id="u")).ids
         await remove(memory, "allergy", user_id="u")
-        await memory.configure("a", FOLDING)
-        await tell(memory, "a", "Hello.")
+        await memory.delete_messages("a", ids[1:])
+        await memory.flush("a", until="profiled")
         later = "\n".join(asked(request.body) for request in llm.requests[1:])
     assert ("My son is allergic" in later, "I'm allergic" in later) == (True, False)

@@ -133,14 +133,14 @@ async def test_regenerating_a_reply_keeps_the_llms_notes_and_other_erasures_rebu
         ).ids
         await memory.rewind("a", before=ids[2])
         await say(memory, [assistant("Better.")], "a", "profiled")
-        assert (await texts(memory, user_id="u"), len(llm.requests)) == (["one", "two"], 1)
+        assert await texts(memory, user_id="u") == ["one", "two"]
         await memory.delete_messages("a", ids[:1])
         await memory.flush("a", until="profiled")
         assert await texts(memory, user_id="u", history=True) == ["two"]
 
 
 async def test_an_erasure_leaves_the_llms_notes_from_other_messages_of_its_batch(memory, start_worker):
-    cited = {"Keeps zebras": 1, "Paints murals": 3, "Paints murals of zebras": 3, "Is a zookeeper": 3}
+    cited = {"Keeps zebras": 1, "Paints murals": 3, "Paints murals of zebras": 3}
     changes = [{"op": "add", "text": text, "first": seq, "last": seq} for text, seq in cited.items()]
     with ScriptedLLM(lambda body: reply(*changes * ("I keep" in asked(body)))) as llm:
         await start_worker(**with_llm(llm))
@@ -195,7 +195,7 @@ async def test_a_removed_note_stays_away_until_it_is_said_again(connect, worker,
 
 async def test_a_note_that_the_llm_writes_again_after_its_removal_is_dropped(memory, start_worker):
     # The removed words are hidden from the model, which guesses them.
-    with ScriptedLLM(lambda body: facts(body).replace("…", "two")) as llm:
+    with ScriptedLLM(lambda body: reply("two") if "…" in asked(body) else facts(body)) as llm:
         await start_worker(**with_llm(llm))
         ids = (await say(memory, [*map(user, ["one", "two", "three"])], "a", "profiled", user_id="u")).ids
         await memory.remove_note((await memory.notes(user_id="u"))[1].id, user_id="u")

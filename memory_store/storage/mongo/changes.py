@@ -26,6 +26,7 @@ class RecordChanges(TypedDict, total=False):
 
     record: str | None
     history: str | None
+    summary: str | None
 
 
 class _Common(RecordChanges, total=False):
@@ -68,6 +69,7 @@ class SessionChanges(_Common, total=False):
     profiled_part: PartlyRead | None
     profiled_voice: StoredVoice
     profile_wanted: int
+    borrowed_from: Sequence[str] | None
 
     unshown: Unshown | None
     searched: Sequence[Searched] | None
@@ -89,6 +91,7 @@ class Counters(TypedDict, total=False):
     generation: int
     version: int
     profiled: int
+    profile_wanted: int
 
 
 def user_fields(user: UserRef) -> UserChanges:
@@ -101,4 +104,5 @@ def record_fields(record: Record) -> RecordChanges:
     """The changes that store a record in either kind of document."""
     dumped = record.model_dump(exclude_defaults=True)
     history = dumped.pop("history", ())
-    return {"record": dumps(dumped), "history": dumps(history)}
+    summary = dumps(record.summary.text) if record.summary else None
+    return {"record": dumps(dumped), "history": dumps(history), "summary": summary}

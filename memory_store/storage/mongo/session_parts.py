@@ -89,7 +89,9 @@ class UserMemory:
     profiled_part: PartlyRead | None = None
     profiled_voice: StoredVoice | None = None
     profile_wanted: int = 0
-    """Set by `flush`: messages up to this seq are read for the owner's notes without waiting for idleness."""
+    """Set by `flush`: messages up to this seq are read without waiting for idleness. Then it is cleared."""
+    borrowed_from: list[str] = field(default_factory=list)
+    """Keys of the sessions that `Note.borrowed` has named, so that an erasure there finds this one."""
 
 
 class Unshown(NamedTuple):
@@ -115,6 +117,8 @@ class Searched(NamedTuple):
 
 @dataclass(slots=True)
 class Compaction:
+    summary: str | None = None
+    """The text of the record's summary, so that a listing need not fetch the record."""
     unshown: Unshown | None = None
     searched: list[Searched] = field(default_factory=list)
     usage: dict[str, int] = field(default_factory=dict)

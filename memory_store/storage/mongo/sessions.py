@@ -59,6 +59,7 @@ _FOR_LISTING = (
     "version",
     "last_seq",
     "erased",
+    "summary",
 )
 
 
@@ -87,6 +88,7 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
             IndexModel([("changed", 1), ("_id", 1)]),
             IndexModel("chore_at", sparse=True),
             IndexModel("expires", sparse=True),
+            IndexModel("borrowed_from", sparse=True),
         )
         super().__init__(connection.collection("sessions", *indexes), SessionDoc, migrator)
         self._connection = connection
@@ -143,6 +145,17 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
     async def unread(self, key: str, seq: int) -> None:
         """Have the session read again for its owner's notes, after this seq."""
         await self._collection.update_one({"_id": key, "profiled": {"$gt": seq}}, {"$set": {"profiled": seq}})
+
+    @guarded
+    async def want_profiled(self, doc: SessionDoc) -> None:
+        """Have the session read up to its present end, without waiting until it is idle."""
+        query = {"_id": doc.key, "life": counter(doc.generation)}
+        await self._collection.update_one(query, {"$max": {"profile_wanted": doc.last_seq}})
+
+    @guarded
+    async def borrowers(self, keys: Collection[str]) -> list[str]:
+        """Keys of the sessions whose notes may have words from these sessions."""
+        return await self._keys({"borrowed_from": {"$in": list(keys)}})
 
     @guarded
     async def outdate_showing(self, user: str, note_ids: Sequence[str]) -> list[str]:
@@ -230,7 +243,7 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
 
     async def for_deleting(self, keys: Sequence[str]) -> list[SessionDoc]:
         """Each document less its text. A damaged one is salvaged, but one of a newer release is refused."""
-        text = dict.fromkeys(("record", "history", "pins"), False)
+        text = dict.fromkeys(("record", "history", "summary", "pins"), False)
         query = {"_id": {"$in": list(keys)}}
         found = await self._migrated(
             lambda: self._collection.find(query, text, batch_size=len(keys) + 1).to_list(None), salvage=True

@@ -4,12 +4,13 @@ from memory_store import Policy
 from memory_store.storage.redis import keys
 from memory_store.storage.stores import Stores
 from memory_worker.runtime import metrics
+from tests.notes.helpers import reply
 from tests.support.chat import assert_sound, eventually, rounds, text
 from tests.support.faults import key_of, samples
 from tests.support.llm import ScriptedLLM, hang, server_error
 
 POLICY = Policy(max_tokens=1000)
-GOOD = '{"changes": [{"op": "add", "section": "done", "text": "They talked about rain."}]}'
+GOOD = reply("They talked about rain.")
 
 
 def using(llm):

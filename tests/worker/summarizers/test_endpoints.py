@@ -7,7 +7,7 @@ import pytest
 from memory_settings import Settings
 from memory_worker.summarizers import open_summarizer
 from memory_worker.summarizers.base import Outage, Rejected, Task
-from tests.notes.helpers import reply, said, with_llm
+from tests.notes.helpers import as_json, reply, said, with_llm
 from tests.support.chat import words
 from tests.support.llm import Raw, ScriptedLLM, cut_off, error
 
@@ -20,7 +20,7 @@ def summarizer(llm, **settings):
 
 
 def counted(**usage):
-    return Raw(200, {"choices": [{"message": {"content": reply("Paid")}}], "usage": usage})
+    return Raw(200, {"choices": [{"message": {"content": as_json()}}], "usage": usage})
 
 
 def caps(llm):

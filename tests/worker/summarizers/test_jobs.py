@@ -18,7 +18,8 @@ from tests.support.stores import everything_stored
 def echo(body):
     """Notes the range, and any secret in it."""
     secrets = re.findall(r"secret\w+", asked(body).partition("<messages>")[2])
-    return reply(f"Saw {shown(body)[0]}-{shown(body)[-1]} {' '.join(secrets)}")
+    letters = str(shown(body)[0]).translate(str.maketrans("0123456789", "abcdefghij"))
+    return reply(f"Saw batch {letters} {' '.join(secrets)}")
 
 
 @pytest.fixture

@@ -25,6 +25,11 @@ class Batch:
     between_steps: bool = True
     """False if it ends inside a message, or inside a step."""
 
+    @property
+    def last(self) -> int:
+        """The last seq that it has any of."""
+        return self.through + bool(self.offset)
+
 
 async def next_batch(
     transcript: Transcript, through: int, offset: int, goal: int, limit: int, encoding: str

@@ -1,6 +1,7 @@
 """Applying changes to a record. Summarizers only propose them."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memory_store.notes.record import Checkpoint, Note, Record, Status
@@ -21,6 +22,9 @@ class Change(NamedTuple):
     ends: tuple[str, ...] = ()
     about: Literal["session", "user"] = "session"
     """A change about the user applies to the user's record as well as to the session's."""
+    seq: int = 0
+    at: datetime | None = None
+    """With `seq`, the message that it rests on, if it has no note to tell that."""
 
 
 class _Step:
@@ -50,16 +54,17 @@ class _Step:
                 targets.append(rival)
                 note = _renewed(note, rival)
         for target in targets:
-            self.end(target, "replaced" if note else "closed", note)
+            self.end(target, "replaced" if note else "closed", note, change.at)
         if note:
             self.current[note.id] = note
             self._by_subject[_subject(note)] = note.id
 
-    def end(self, note: Note, status: Status, heir: Note | None = None) -> None:
+    def end(self, note: Note, status: Status, heir: Note | None = None, at: datetime | None = None) -> None:
         self.current.pop(note.id, None)
         # What never was current is no history, but for a statement that a newer one contradicts.
         if note.written < self.number or (status != "condensed" and note.section != "values"):
-            ending = {"status": status, "ended": self.number, "replaced_by": heir and heir.id}
+            until = at if not heir else heir.at if wording(heir) != wording(note) else None
+            ending = {"status": status, "ended": self.number, "replaced_by": heir and heir.id, "until": until}
             self.ended.append(note.model_copy(update=ending))
 
 

@@ -1,10 +1,13 @@
 """The compaction job: stub old tool results, fold one batch of messages into the record, and rebuild."""
 
 import asyncio
+import sys
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.pairing import paired
-from memory_store.formats import ASSISTANT, RESULT, STUB_ABOVE
+from memory_store.formats import RESULT, STUB_ABOVE
 from memory_store.language.secrets import REDACTED
 from memory_store.notes.erase import without_provisional
 from memory_store.notes.record import Record
@@ -21,7 +24,9 @@ from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.session_parts import (
     Unshown,
 )
+from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
+from memory_worker.compaction.ahead import due_changes
 from memory_worker.compaction.batches import Batch, next_batch
 from memory_worker.compaction.extract_values import extract_values
 from memory_worker.compaction.merge import Change, merge, with_checkpoint
@@ -29,14 +34,23 @@ from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.compaction.outdated_values import end_outdated
 from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
-from memory_worker.jobs.summarize import readable, summarize, summarized
+from memory_worker.jobs.read import (
+    Read,
+    TryAgain,
+    check_borrowed,
+    is_unchanged,
+    owners_turn,
+    read_batch,
+    reply_at,
+    uses_llm,
+)
+from memory_worker.jobs.summarize import blocklist_of, readable
 from memory_worker.runtime.leases import Outcome
-from memory_worker.summarizers.base import Task
 
 _LEAST_RECORD = 600
 """Tokens of notes that a record keeps, even where a context shows fewer."""
-_PROSE_SHARE = 0.65
-"""What the summarizer is asked to stay within, so that exact values have the rest."""
+_READINGS_A_STEP = 20
+"""How many batches that were read earlier are folded at once."""
 _SHOWN_EVERY = 0.25
 """The share of the budget that a compaction folds between rebuilds, each of which reads the whole window."""
 
@@ -46,12 +60,31 @@ async def compact_session(services: Services, key: str) -> Outcome:
     doc = await stores.sessions.get(key)
     more = False
     if doc.last_seq and doc.current_policy.strategy != "window":
-        more = await _compact(services, doc)
+        try:
+            more = await _compact(services, doc)
+        except TryAgain as again:
+            return Outcome(again_in=again.wait)
     if more and not phase_of(await stores.live.state(key), await stores.sessions.get(key)).needs_rebuild:
         return AGAIN
     # Also with nothing folded: it corrects the estimate that woke this job, and ends a run that died here.
     await rebuild(stores, key, wake=False)
     return AGAIN if more else DONE
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """One step of a compaction."""
+
+    transcript: Transcript
+    encoding: str
+    goal: int
+    """The seq that the compaction folds up to."""
+    stubbed: int
+    """The seq that it makes stubs up to."""
+    cap: int
+    """Tokens that the context has for memory."""
+    is_shown: bool
+    """Whether a rebuild follows the step, even if it is not the last."""
 
 
 async def _compact(services: Services, doc: SessionDoc) -> bool:
@@ -66,61 +99,78 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     keeps_plan = batches_a_rebuild > 1 and record.goal > record.through
     state = await stores.live.state(doc.key) if keeps_plan else None
     planned, load = (Plan(), state.load) if state else await _plan(transcript, record, encoding)
-    goal = max(planned.through, record.goal, record.through + bool(record.offset))
+    goal = max(planned.through, record.goal, record.through)
     if goal == record.through and planned.stubbed <= record.stubbed:
         return False
-    cap = memory_cap(policy, load.room(policy))
-    notes = summarized(record.notes)
-    last_reply = [row async for row in transcript.scan(record.through, record.through, kind=ASSISTANT)]
-    earlier = next(iter(read(last_reply)), None)
+    is_shown = doc.revision - doc.shown_revision + 1 >= batches_a_rebuild
+    step = _Step(transcript, encoding, goal, planned.stubbed, memory_cap(policy, load.room(policy)), is_shown)
 
-    async def take(limit: int) -> tuple[Batch, Task]:
-        batch = await next_batch(transcript, record.through, record.offset, goal, limit, encoding)
-        prose = max(int(cap * _PROSE_SHARE), 100)
-        return batch, Task("session", notes, batch.shown, prose, encoding, earlier=earlier)
+    if record.read > record.through or goal == record.through:
+        saved = await _fold(stores, step, await _already_read(transcript, record, goal, encoding), None)
+    else:
+        # With no LLM nothing is saved by reading for the owner here, so the profile job does that.
+        async with (
+            owners_turn(services, doc, "compact") if uses_llm(services, doc) else nullcontext() as user
+        ):
+            found = await read_batch(services, transcript, user, "compact", goal, encoding)
+            saved = await _fold(stores, step, found.batch, found)
+        await check_borrowed(stores, doc, found)
+    reached = saved.notes()
+    if saved.writable_scope and saved.user_memory.profiled < reached.through:
+        await stores.work.wake("profile", [doc.key])
+        await stores.work.make_due_now(("profile",), doc.key)
+    return (
+        reached.through < goal
+        or state is not None  # this step made no plan, so stubs may be left to make
+        or reached.stubbed < planned.stubbed
+        or reached.step == record.step
+        or saved.version != doc.version
+    )
 
-    summary = await summarize(services, doc, "compact", take)
-    batch = summary.batch
-    stubbed = max(record.stubbed, planned.stubbed if batch.through == goal else 0)
-    results = await _results(transcript, max(goal, record.stubbed) + 1, stubbed)
-    leaving = await readable(stores, doc, [*batch.finished, *results], summary.blocklist)
-    values = await asyncio.to_thread(extract_values, leaving, cap, encoding, earlier)
+
+async def _already_read(transcript: Transcript, record: Record, goal: int, encoding: str) -> Batch:
+    """The next messages to fold, of those that have been read. It ends where a reading did, if it can."""
+    ends = [batch.last for batch in record.ahead if batch.last <= min(goal, record.read)][:_READINGS_A_STEP]
+    through = ends[-1] if ends else min(goal, record.read)
+    if through == record.through:
+        return Batch([], [], through)
+    batch = await next_batch(transcript, record.through, 0, through, sys.maxsize, encoding)
+    results = [row async for row in transcript.scan(through + 1, through + 1, kind=RESULT)]
+    return replace(batch, between_steps=not results)
+
+
+async def _fold(stores: Stores, step: _Step, batch: Batch, found: Read | None) -> SessionDoc:
+    """Move the batch out of the window, and apply the changes that rest on it. `found` has just been read."""
+    transcript, encoding = step.transcript, step.encoding
+    doc, record = transcript.doc, transcript.doc.notes()
+    stubbed = max(record.stubbed, step.stubbed if batch.through == step.goal else 0)
+    results = await _results(transcript, max(step.goal, record.stubbed) + 1, stubbed)
+    blocklist = found.blocklist if found else await blocklist_of(stores, doc)
+    leaving = await readable(stores, doc, [*batch.finished, *results], blocklist)
+    earlier = await reply_at(transcript, record.through)
+    values = await asyncio.to_thread(extract_values, leaving, step.cap, encoding, earlier)
     values = [value for value in values if value.note and value.note.value != REDACTED]
-    changes = end_outdated(summary.changes, values, record.notes)
-    seen = {note.id for note in notes} - summary.forgotten
-    shows = batch.through >= goal or doc.revision - doc.shown_revision + 1 >= batches_a_rebuild
+    shows = batch.through >= step.goal or step.is_shown
     to_show = await notes_to_show(stores, doc.owner_ref, doc) if doc.owner_ref and shows else None
-    moved = {"through": batch.through, "offset": batch.offset, "stubbed": stubbed, "goal": goal}
+    moved = {"through": batch.through, "stubbed": stubbed, "goal": step.goal}
 
     def decide(now: SessionDoc) -> SessionChanges | None:
-        fresh = now.notes()
-        # Another worker was quicker, or something that the summarizer saw has been removed since.
-        changed = (now.generation, now.version, fresh.step) != (doc.generation, doc.version, record.step)
-        if changed or not seen <= {note.id for note in fresh.notes}:
+        if not is_unchanged(doc, now, found):
             return None
+        fresh, due = due_changes(found.added_to(now.notes()) if found else now.notes(), batch.through)
+        changes = end_outdated(due, values, fresh.notes)
         progress: SessionChanges = {
             "unshown": None if shows else Unshown(now.shown_revision, now.revision + 1),
             "searched": transcript.searched or None,
+            **(found.fields(now) if found else {}),
+            **(showing(now, to_show) if to_show is not None else {}),
         }
-        if to_show is not None:
-            progress |= showing(now, to_show)
         return {
             **progress,
             **record_fields(_stepped(fresh, changes, now, encoding, moved, batch.between_steps)),
         }
 
-    saved = await stores.sessions.edit(doc.key, decide, heavy=True)
-    if doc.writable_scope and doc.user_memory.profiled < batch.through:
-        await stores.work.wake("profile", [doc.key])
-        await stores.work.make_due_now(("profile",), doc.key)
-    reached = saved.notes()
-    return (
-        reached.through < goal
-        or state is not None  # this step made no plan, so stubs may be left to make
-        or reached.stubbed < stubbed
-        or reached.step == record.step
-        or saved.version != doc.version
-    )
+    return await stores.sessions.edit(doc.key, decide, heavy=True)
 
 
 async def _plan(transcript: Transcript, record: Record, encoding: str) -> tuple[Plan, Load]:
@@ -150,4 +200,6 @@ def _stepped(
     record = merge(without_provisional(record, moved["through"]), changes, cap, encoding).model_copy(
         update=moved
     )
-    return with_checkpoint(record) if whole else record
+    # An erasure returns to a point between two readings, so that no note that stays has seen what is erased.
+    splits_a_reading = bool(record.ahead) and record.ahead[0].first <= record.through
+    return with_checkpoint(record) if whole and not splits_a_reading else record

@@ -1,120 +1,150 @@
-"""The profile job: read one batch of a session for what lasts, into its owner's notes.
+"""The profile job: once a session is idle, read the next batch of it that no fold has read.
 
-Once all is read and the session is idle, it takes up what the owner has said in other sessions.
+Once all is read, the session takes up what its owner has said in other sessions.
 """
 
 import asyncio
 
 from memory_store.codec import loads
 from memory_store.notes.blocklist import Blocklist
+from memory_store.notes.record import Note
+from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.changes import (
     Counters,
     SessionChanges,
-    UserChanges,
+    record_fields,
 )
 from memory_store.storage.mongo.connection import now
-from memory_store.storage.mongo.documents import ReadingTurn, SessionDoc, UserDoc
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.tokens import load_tokenizer
-from memory_store.user_memory.catch_up import catch_up, spread_notes
+from memory_store.user_memory.catch_up import catch_up
 from memory_worker.compaction.merge import Change
+from memory_worker.compaction.message_text import read
 from memory_worker.jobs.base import AGAIN, DONE, Services
+from memory_worker.jobs.read import (
+    TryAgain,
+    check_borrowed,
+    is_unchanged,
+    owners_turn,
+    read_batch,
+    reply_at,
+    save_for_user,
+    shared_summary,
+    uses_llm,
+)
 from memory_worker.jobs.summarize import summarize, summarized
 from memory_worker.runtime.leases import Outcome
 from memory_worker.summarizers.base import Task
+from memory_worker.summarizers.trivial import is_trivial
 from memory_worker.user_memory.account import AccountUpdate, account_update
 from memory_worker.user_memory.batch import ENCODING, ProfileBatch, next_profile_batch, stored_voice
-from memory_worker.user_memory.update import CAP, commit, notes_of_guests, with_sources
+from memory_worker.user_memory.update import notes_of_guests
 from memory_worker.user_memory.withhold import seqs_of_removed
+
+_LONGEST_TAIL = 8
+"""Messages. More than so many are never trivial."""
+_ERASURE_WAIT = 0.5
 
 
 async def profile_session(services: Services, key: str) -> Outcome:
     stores = services.stores
-    scope = (await stores.sessions.get(key)).owner_ref
-    if not scope:
-        return DONE
-    # The user first: an erasure that the session's document doesn't show yet then raises `erasures` later.
-    owner = scope.key
-    user = await stores.users.get(owner)
     doc = await stores.sessions.get(key)
-    if doc.owner_ref != scope:
-        return AGAIN
+    record, wanted = doc.notes(), doc.user_memory.profile_wanted
+    profiled = doc.user_memory.profiled if doc.writable_scope else doc.last_seq
+    # A session that adds to nobody's notes is read ahead of its folds only if `flush` asks for that.
+    reads_ahead = uses_llm(services, doc) and doc.current_policy.strategy != "window"
+    reached = (
+        min(profiled, record.read)
+        if reads_ahead and (doc.writable_scope or record.read < wanted)
+        else profiled
+    )
     wait = services.settings.idle_after - (now() - doc.active) / 1e6
-    if doc.user_memory.profiled >= doc.last_seq or not doc.writable_scope:
-        if wait > 0 and doc.user_memory.profile_wanted < doc.last_seq:
-            return Outcome(again_in=wait)
-        await catch_up(stores, key)
-        return DONE
-    if user.deleting or user.unread or doc.erasure.former_scopes:
-        return Outcome(again_in=0.5)  # an erasure is about to say what must be read again
-    if wait > 0 and doc.user_memory.profiled >= max(doc.user_memory.profile_wanted, doc.notes().through):
-        return Outcome(again_in=wait)
-
-    settings = services.summarizers.settings_of(doc.namespace)
-    if not settings.llm_model:
-        return await _read_batch(services, doc, user)
-
-    # An LLM must see what the user's other sessions wrote, so they take turns instead of paying twice.
-    def begin(found: UserDoc) -> UserChanges | None:
-        holder, until = found.turn or (key, 0)
-        free = holder == key or until < now()
-        return {"turn": ReadingTurn(key, now() + int(settings.llm_timeout * 1e6))} if free else None
-
-    def mine(found: UserDoc) -> bool:
-        return bool(found.turn and found.turn.session == key)
-
-    latest = await stores.users.edit(owner, begin)
-    if not mine(latest):
-        return Outcome(again_in=0.5)
-    try:
-        return await _read_batch(services, doc, latest) if latest.erasures == user.erasures else AGAIN
-    finally:
-        await stores.users.edit(owner, lambda found: UserChanges(turn=None) if mine(found) else None)
-
-
-async def _read_batch(services: Services, doc: SessionDoc, user: UserDoc) -> Outcome:
-    stores, key = services.stores, doc.key
-    await load_tokenizer(ENCODING)
-    notes = summarized(user.notes().notes)
-
-    async def take(limit: int) -> tuple[ProfileBatch, Task]:
-        batch = await next_profile_batch(Transcript(stores, doc, doc.last_seq), limit, user.erasures)
-        return batch, Task(
-            "user",
-            notes,
-            batch.shown,
-            CAP,
-            ENCODING,
-            earlier=batch.earlier,
-            voice=batch.voice,
-            user_notes=notes,
-        )
-
-    summary = await summarize(services, doc, "profile", take)
-    batch = summary.batch
-    changes = [with_sources(change, doc) for change in summary.changes]
-    account = await asyncio.to_thread(_account_of, batch, doc, summary.blocklist)
-    if guests := notes_of_guests(notes, doc, batch):
-        changes, account = [Change(ends=guests), *changes], account._replace(drops_earlier=True)
-    writes = bool(changes or account.lines or account.drops_earlier)
-    if writes and not await commit(stores, doc, user, changes, account):
-        return AGAIN
-    if writes and doc.owner_ref:
-        await spread_notes(stores, doc.owner_ref, services.settings.idle_after, source=key)
+    if reached < doc.last_seq and (wait <= 0 or reached < max(wanted, record.through)):
+        try:
+            if await _read_next(services, doc):
+                return AGAIN
+        except TryAgain as again:
+            return Outcome(again_in=again.wait)
     expected: Counters = {
         "generation": doc.generation,
         "version": doc.version,
         "profiled": doc.user_memory.profiled,
+        "profile_wanted": wanted,
     }
+    if wanted and not await stores.sessions.mark(key, expected, {"profile_wanted": 0}):
+        return AGAIN
+    if not doc.owner_ref:
+        return DONE
+    if wait > 0 and wanted < doc.last_seq:
+        return Outcome(again_in=wait)
+    await catch_up(stores, key)
+    return DONE
+
+
+async def _read_next(services: Services, doc: SessionDoc) -> bool:
+    """False if what is left is not worth reading."""
+    record, by_llm = doc.notes(), uses_llm(services, doc)
+    async with owners_turn(services, doc, "profile") as user:
+        if doc.writable_scope and not user:
+            raise TryAgain(_ERASURE_WAIT)
+        if user and (not by_llm or doc.user_memory.profiled < record.read):
+            await _read_for_user(services, doc, user, record.read if by_llm else doc.last_seq)
+            return True
+        return await _read_ahead(services, doc, user)
+
+
+async def _read_ahead(services: Services, doc: SessionDoc, user: UserDoc | None) -> bool:
+    """The LLM reads on from where the folds have got to. The session's context stays as it is."""
+    stores, record = services.stores, doc.notes()
+    encoding = doc.encoding or doc.current_policy.encoding
+    await load_tokenizer(encoding)
+    transcript = Transcript(stores, doc, doc.last_seq)
+    if doc.last_seq - record.read <= _LONGEST_TAIL and not record.offset:
+        rows = [row async for row in transcript.scan(record.read + 1, doc.last_seq)]
+        earlier = await reply_at(transcript, record.read)
+        if rows and await asyncio.to_thread(lambda: is_trivial(read(rows), earlier)):
+            return False
+    found = await read_batch(services, transcript, user, "profile", doc.last_seq, encoding)
+
+    def decide(latest: SessionDoc) -> SessionChanges | None:
+        if not is_unchanged(doc, latest, found):
+            return None
+        after = found.added_to(latest.notes()).model_copy(update={"step": record.step + 1})
+        return {**record_fields(after), **found.fields(latest)}
+
+    await stores.sessions.edit(doc.key, decide, heavy=True)
+    await check_borrowed(stores, doc, found)
+    await rebuild(stores, doc.key, wake=False)
+    return True
+
+
+async def _read_for_user(services: Services, doc: SessionDoc, user: UserDoc, last: int) -> None:
+    """Read for the owner's notes alone: with no LLM, or after an erasure has taken some of them."""
+    await load_tokenizer(ENCODING)
+    notes = summarized(user.notes().notes)
+
+    async def take(limit: int) -> tuple[ProfileBatch, Task]:
+        batch = await next_profile_batch(Transcript(services.stores, doc, last), limit, user.erasures)
+        return batch, Task(
+            "user", notes, batch.shown, encoding=ENCODING, earlier=batch.earlier, voice=batch.voice
+        )
+
+    found = await summarize(services, doc, "profile", take)
+    batch, changes = found.batch, found.reading.changes
+    account: AccountUpdate | Note | None
+    if uses_llm(services, doc):
+        changes = [change for change in changes if change.about == "user"]
+        account = None if found.reading.forgets else shared_summary(doc, doc.notes().summary)
+    else:
+        lines = await asyncio.to_thread(_account_of, batch, doc, found.blocklist)
+        if guests := notes_of_guests(notes, doc, batch):
+            changes, lines = [Change(ends=guests), *changes], lines._replace(drops_earlier=True)
+        account = lines if changes or lines.lines else None
     reached: SessionChanges = {"profiled": batch.through, "profiled_part": batch.part}
     if not batch.part:
-        reached = {**reached, "profiled_voice": stored_voice(batch.voice_after, batch.through, doc.version)}
-    await stores.sessions.mark(key, expected, reached)
-    if writes and (await stores.users.get(user.key)).erasures != user.erasures:
-        # It may have taken the new notes before the mark, when there was nothing to set back yet.
-        await stores.sessions.unread(key, doc.user_memory.profiled)
-        return AGAIN
-    return AGAIN  # for the next batch, or else for the session to take up the user's newer notes
+        reached["profiled_voice"] = stored_voice(batch.voice_after, batch.through, doc.version)
+    await save_for_user(services, doc, user, changes, account, reached)
 
 
 def _account_of(batch: ProfileBatch, doc: SessionDoc, blocklist: Blocklist) -> AccountUpdate:

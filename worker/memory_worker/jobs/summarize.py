@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
@@ -13,6 +14,8 @@ from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.stores import Stores
+from memory_store.text import sentences
+from memory_worker.compaction.ahead import latest_notes
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText, read, redact_answers
 from memory_worker.jobs.base import Services, log
@@ -20,21 +23,24 @@ from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
 from memory_worker.summarizers.base import Forget, Reading, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
-from memory_worker.summarizers.forget_requests import requests_in
 from memory_worker.user_memory.forget import Forgetting
 from memory_worker.user_memory.withhold import applies_to, without_blocked
 
 TRIES = 3
 _QUESTION_REACH = 200
 """How many messages back the assistant's question is looked for."""
+_BEFORE_A_REQUEST = 2
+"""Messages that say what "forget that" refers to."""
 Batch = TypeVar("Batch")
 Job = Literal["compact", "profile"]
 
 
 @dataclass(frozen=True, slots=True)
-class Summary(Generic[Batch]):
+class Summarized(Generic[Batch]):
     batch: Batch
-    changes: list[Change]
+    task: Task
+    reading: Reading
+    """Its forgets have been carried out."""
     blocklist: Blocklist
     """All that has been forgotten or removed, also at a request in this batch."""
     forgotten: set[str]
@@ -51,8 +57,6 @@ async def readable(
     doc: SessionDoc,
     messages: Sequence[MessageText],
     blocklist: Blocklist,
-    *,
-    keep_requests: bool = False,
 ) -> Sequence[MessageText]:
     """The messages less what is forgotten, and less a secret that was asked for in the batch before."""
     if messages and messages[0].role == "user":
@@ -67,12 +71,12 @@ async def readable(
             break
     if not blocklist:
         return messages
-    return await asyncio.to_thread(without_blocked, messages, blocklist, keep_requests=keep_requests)
+    return await asyncio.to_thread(without_blocked, messages, blocklist)
 
 
 async def summarize(
     services: Services, doc: SessionDoc, job: Job, take: Callable[[int], Awaitable[tuple[Batch, Task]]]
-) -> Summary[Batch]:
+) -> Summarized[Batch]:
     """Summarize the batch that `take` gives for a number of tokens.
 
     After a useless reply the next try takes half as much, in case the size was the cause. Outages don't
@@ -99,63 +103,115 @@ async def summarize(
 
 async def _ask(
     stores: Stores, doc: SessionDoc, summarizer: Summarizer, batch: Batch, task: Task
-) -> Summary[Batch]:
-    by_llm, owner = not isinstance(summarizer, Extractive), loads(doc.owner) if doc.owner else ""
-    asked = by_llm and bool(await asyncio.to_thread(requests_in, task.messages, owner))
-    user = doc.readable_scope
-    session = (await stores.sessions.get(doc.key, history=True) if asked else doc).notes()
-    shared = await visible_record(stores, user, history=asked) if user else Record()
+) -> Summarized[Batch]:
+    by_llm, session = not isinstance(summarizer, Extractive), doc.notes()
+    shared = await _known_of_user(stores, doc)
     blocklist = Blocklist.of(session, shared)
-    # Each job must see a request, since each may have noted what the other has not.
-    messages = await readable(stores, doc, task.messages, blocklist, keep_requests=by_llm)
-    task = replace(task, messages=messages, owner=owner, session_id=loads(doc.id))
+    messages = await readable(stores, doc, task.messages, blocklist)
     if by_llm:
-        task = _with_other_notes(task, session, shared, loads(doc.id), asked)
+        # A request to forget stays legible, so that a job that died while carrying it out can finish.
+        requests = {(subject.at, subject.seq) for subject in blocklist.subjects}
+        pairs = zip(task.messages, messages, strict=True)
+        messages = [whole if (whole.at, whole.seq) in requests else rest for whole, rest in pairs]
+    earlier = without_blocked([task.earlier], blocklist)[0] if task.earlier else None
+    task = _with_notes_of_user(replace(task, messages=messages, earlier=earlier), doc, session, shared)
     try:
-        proposed = await summarizer.summarize(task) if task.messages else []
-        if isinstance(proposed, Reading):
-            proposed = [*proposed.forgets, *proposed.changes]
+        reading = await summarizer.summarize(task) if task.messages else Reading()
+        if isinstance(reading, list):
+            reading = Reading(reading)
+        if by_llm and reading.forgets:
+            reading.forgets += await _forget_further(stores, doc, summarizer, task, reading.forgets)
     finally:
         bills = [stores.sessions.add_usage(doc, task.usage)] if task.usage else []
         if task.usage["llm_calls"]:
-            bills.append(stores.usage.add_today(doc.namespace, task.usage))
+            spent = {name: count for name, count in task.usage.items() if name != "dropped_notes"}
+            bills.append(stores.usage.add_today(doc.namespace, spent))
         await asyncio.gather(*bills)  # so that they share one wait for the journal
     forgotten: set[str] = set()
-    if forgets := [each for each in proposed if isinstance(each, Forget)]:
-        forgetting = Forgetting(forgets, task)
+    if reading.forgets:
+        forgetting = Forgetting(reading.forgets, task)
         await forgetting.carry_out(stores, doc)
         blocklist = replace(blocklist, subjects=(*blocklist.subjects, forgetting.subject))
         forgotten = forgetting.ids
-    subjects = blocklist.subjects
-    changes = [c for c in proposed if isinstance(c, Change) and not _brings_back(c, subjects, messages)]
-    return Summary(batch, changes, blocklist, forgotten)
-
-
-def _with_other_notes(task: Task, session: Record, shared: Record, session_id: str, asked: bool) -> Task:
-    """The task with what the model must keep consistent or, if it is `asked` to forget, all that it could."""
-    added = [note for note in (*session.notes, *shared.notes) if note.origin == "person"]
-    values = [note for note in session.notes if note.section == "values"]
-    if asked:
-        beside = summarized((shared if task.scope == "session" else session).notes)
-        ended = summarized([*session.history, *shared.history])
-        ended += [note for note in session.notes if note.kind == "provisional"]
-        return replace(task, added=added, beside=beside, values=values, ended=ended)
-    if task.scope == "user":
-        return replace(task, added=[note for note in shared.notes if note.origin == "person"])
-    beside = [n for n in summarized(shared.notes) if {s.session_id for s in n.sources} != {session_id}]
-    return replace(task, added=added, beside=beside, values=values)
-
-
-def _brings_back(
-    change: Change, subjects: Sequence[ForgottenSubject], messages: Sequence[MessageText]
-) -> bool:
-    """Whether its note is on a forgotten subject, and not drawn from what the user said afterwards."""
-    if not (subjects and (note := change.note)):
-        return False
-    cited = [said for said in messages if (note.first or 0) <= said.seq <= (note.last or 0)]
-    return any(
-        subject.is_in(note.text)
-        and any(applies_to(subject, said) for said in cited)
-        and not any(subject.is_in(said.whole) for said in cited if not applies_to(subject, said))
-        for subject in subjects
+    return Summarized(
+        batch, task, _without_forgotten(reading, blocklist.subjects, messages), blocklist, forgotten
     )
+
+
+async def blocklist_of(stores: Stores, doc: SessionDoc) -> Blocklist:
+    return Blocklist.of(doc.notes(), await _known_of_user(stores, doc))
+
+
+async def _known_of_user(stores: Stores, doc: SessionDoc) -> Record:
+    return await visible_record(stores, doc.readable_scope) if doc.readable_scope else Record()
+
+
+def _with_notes_of_user(task: Task, doc: SessionDoc, session: Record, shared: Record) -> Task:
+    """A note about the user is in both records, under one id. It is shown once, as the user's."""
+    user_notes = summarized(shared.notes)
+    ids = {note.id for note in user_notes}
+    return replace(
+        task,
+        owner=loads(doc.owner) if doc.owner else "",
+        session_id=loads(doc.id),
+        notes=[note for note in task.notes if note.origin != "llm" or note.id not in ids],
+        user_notes=user_notes,
+        added=[note for note in (*session.notes, *shared.notes) if note.origin == "person"],
+    )
+
+
+async def _forget_further(
+    stores: Stores, doc: SessionDoc, summarizer: Summarizer, task: Task, forgets: Sequence[Forget]
+) -> list[Forget]:
+    """Show the model the notes that it has not seen: a request may cover some that share no word with it."""
+    session = (await stores.sessions.get(doc.key, history=True)).notes()
+    shared = (
+        await visible_record(stores, doc.readable_scope, history=True) if doc.readable_scope else Record()
+    )
+
+    def unseen(notes: Sequence[Note]) -> list[Note]:
+        return [
+            note
+            for note in notes
+            if note.id not in forgets[0].shown and note.origin not in ("code", "person")
+        ]
+
+    # A replaced note goes with the note that replaced it.
+    ended = unseen([note for note in (*session.history, *shared.history) if note.status != "replaced"])
+    notes, user_notes = unseen(latest_notes(session)), unseen(task.user_notes)
+    if ended or notes or user_notes:
+        seqs = {each.request.seq - back for each in forgets for back in range(_BEFORE_A_REQUEST + 1)}
+        messages = [said for said in task.messages if said.seq in seqs]
+        wider = replace(
+            task, messages=messages, notes=notes, user_notes=user_notes, ended=ended, forgetting=True
+        )
+        with suppress(Rejected):
+            return (await summarizer.summarize(replace(wider, added=(), values=(), summary=None))).forgets
+    return []
+
+
+def _without_forgotten(
+    reading: Reading, subjects: Sequence[ForgottenSubject], messages: Sequence[MessageText]
+) -> Reading:
+    """The reading less what is on a forgotten subject, unless the user has said it again since."""
+
+    def is_forgotten(text: str, note: Note) -> bool:
+        cited = [said for said in messages if (note.first or 0) <= said.seq <= (note.last or 0)]
+        return any(
+            subject.is_in(text)
+            and any(applies_to(subject, said) for said in cited)
+            and not any(subject.is_in(said.whole) for said in cited if not applies_to(subject, said))
+            for subject in subjects
+        )
+
+    changes: list[Change] = []
+    for change in reading.changes:
+        if not (note := change.note) or not is_forgotten(f"{note.text}\n{note.quote}", note):
+            changes.append(change)
+        elif not is_forgotten(note.text, note):
+            changes.append(change._replace(note=note.model_copy(update={"quote": ""})))
+    if summary := reading.summary:
+        kept = [each for each in sentences(summary.text) if not is_forgotten(each, summary)]
+        if len(kept) < len(list(sentences(summary.text))):
+            summary = summary.model_copy(update={"text": " ".join(kept)}) if kept else None
+    return Reading(changes, reading.forgets, summary)

@@ -21,9 +21,8 @@ class Task:
     notes: Sequence[Note]
     """The session's current notes that summarizers have written."""
     messages: Sequence[MessageText]
-    cap: int
-    """Tokens that those notes should stay within."""
-    encoding: str
+    cap: int = 0
+    encoding: str = "o200k_base"
     owner: str = ""
     """The `user_id` that owns the session, if one does."""
     usage: Counter[str] = field(default_factory=Counter)
@@ -39,12 +38,12 @@ class Task:
     """The summary of the session up to these messages."""
     added: Sequence[Note] = ()
     """The notes that people added, to this record or to the owner's. No summarizer changes them."""
-    beside: Sequence[Note] = ()
-    """The other record's notes: the owner's beside a session's and, for forgetting, the other way round."""
     values: Sequence[Note] = ()
     """The session's exact values, which a change may end."""
     ended: Sequence[Note] = ()
-    """Notes of the history. They are given only with a request to forget."""
+    """Notes of the history. They are given only with `forgetting`."""
+    forgetting: bool = False
+    """The messages have been found to ask to forget something. All that is wanted is the notes they cover."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +55,7 @@ class Forget:
     words: tuple[str, ...] = ()
     """Key words of what is to go, for what no note holds yet."""
     note: Note | None = None
-    """What is left of the first of the notes, if it also said something else."""
+    """What is left of the first of the notes, if it also said something else. Only its id and text count."""
     shown: frozenset[str] = frozenset()
     """Ids of the notes that the model saw. Those that it left alone are meant to stay."""
     is_guess: bool = False
@@ -81,7 +80,7 @@ class Summarizer(Protocol):
     batch_tokens: int
     """How much of a conversation it takes at a time."""
 
-    async def summarize(self, task: Task) -> Sequence[Change | Forget]:
+    async def summarize(self, task: Task) -> Reading:
         """Propose changes to the notes, or raise `Outage` or `Rejected`."""
 
 

@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 import openai
@@ -11,13 +10,13 @@ import structlog
 
 from memory_settings import Settings
 from memory_store.tokens import count
-from memory_worker.compaction.merge import Change
 from memory_worker.runtime import metrics
 from memory_worker.summarizers import answers, prompt, reply
-from memory_worker.summarizers.base import Forget, Outage, Rejected, Task
+from memory_worker.summarizers.base import Outage, Reading, Rejected, Task
+from memory_worker.summarizers.verify import Fault, Verifier
 
-_RULE_TOKENS = 570
-"""What the instructions take, with the headings and the remarks of a question."""
+_NOTE_TOKENS = 500
+"""What a request spends on notes and the summary, however many notes there are. A large batch gets more."""
 _LEAST_WINDOW = 2048
 _REASONING_CAP = 25_000
 """Tokens that OpenAI advises for a reply with its reasoning."""
@@ -50,38 +49,57 @@ class LLM:
     def _set_window(self, window: int) -> None:
         # Of the model's window, a quarter is for its reply, and a fifth at most for the notes.
         self._window, self._note_tokens = window, window // 5
-        rules = _RULE_TOKENS + len(self._settings.llm_prompt.encode()) // 3
+        rules = prompt.RULE_TOKENS + len(self._settings.llm_prompt.encode()) // 3
         self.batch_tokens = max(int((window - window // 4 - self._note_tokens - rules) * 0.9), 200)
 
     @property
     def _cap(self) -> int:
         return min(max(self._window // 4, _REASONING_CAP * self._reasons), self._most_cap)
 
-    async def summarize(self, task: Task) -> Sequence[Change | Forget]:
+    async def summarize(self, task: Task) -> Reading:
         try:
-            first = await self._propose(task)
-            if not first.borrowed:
-                return [*first.forgets, *first.changes]
-            # Such a note would outlive the erasure of the one that it drew on, so it is written without it.
-            gone = {name for forget in first.forgets for name in forget.ends}
-            notes = [note for note in task.notes if note.id not in gone]
-            second = await self._propose(replace(task, notes=notes, added=(), beside=(), ended=()))
-            return [*(first.forgets or second.forgets), *second.changes]
+            return await self._read(task)
         except (Outage, Rejected) as error:
             metrics.record_llm_failure("outage" if isinstance(error, Outage) else "rejected")
             if self._is_tenants and "MEMORY_LLM_" in str(error):
                 error.args = (f"{error}, or this namespace's own in MEMORY_NAMESPACES",)
             raise
 
-    async def _propose(self, task: Task) -> reply.Checked:
-        window, rules = self._window, prompt.instructions(task.scope, self._settings.llm_prompt)
+    async def _read(self, whole: Task) -> Reading:
+        def prepare() -> tuple[Task, str, Verifier]:
+            said = sum(count(each.whole, whole.encoding) for each in whole.messages)
+            room = min(max(_NOTE_TOKENS, said // 6), self._note_tokens)
+            # A request to forget is rare and short, so it leaves room for many notes.
+            shown = prompt.fitted(
+                whole, self._note_tokens + max(self.batch_tokens - said, 0) if whole.forgetting else room
+            )
+            return shown, prompt.question(shown), Verifier(shown)
 
-        def prepare() -> tuple[Task, str, int, int]:
-            shown = prompt.fitted(task, self._note_tokens)
-            asked = prompt.question(shown)
-            return shown, asked, count(asked, task.encoding), count(rules, task.encoding)
+        task, asked, verifier = await asyncio.to_thread(prepare)
+        answer = await self._answer(task, asked)
+        faults = await asyncio.to_thread(verifier.take, answer.changes)
+        for cause in await self._repair(task, verifier, faults) if faults else ():
+            structlog.get_logger().warning("llm_note_dropped", cause=cause)
+            task.usage["dropped_notes"] += 1
+            metrics.record_dropped_notes(1)
+        await asyncio.to_thread(verifier.take_summary, answer.summary)
+        return verifier.reading
 
-        task, asked, size, rule_tokens = await asyncio.to_thread(prepare)
+    async def _repair(self, task: Task, verifier: Verifier, faults: list[Fault]) -> list[str]:
+        """Give the changes that failed one more chance. Returns a cause for each that is still lost."""
+        listed = [(each.proposal.model_dump_json(exclude_none=True), each.reason) for each in faults]
+        asked = prompt.repair(*await asyncio.to_thread(verifier.concerned, faults), listed)
+        with suppress(Rejected):  # what has passed is worth keeping
+            proposals = (await self._answer(task, asked)).changes
+            mended = await asyncio.to_thread(verifier.take_repairs, proposals)
+            return [each.cause for each in faults[mended:]]
+        return [each.cause for each in faults]
+
+    async def _answer(self, task: Task, asked: str) -> reply.Reply:
+        window, rules = self._window, prompt.instructions(self._settings.llm_prompt)
+        size, rule_tokens = await asyncio.to_thread(
+            lambda: [count(each, task.encoding) for each in (asked, rules)]
+        )
         messages = [{"role": "system", "content": rules}, {"role": "user", "content": asked}]
         while True:
             completion, cap = await self._ask(task, messages, window)
@@ -94,9 +112,7 @@ class LLM:
             self._reasons |= answers.only_reasoned(completion)
             if not (answers.only_reasoned(completion) and self._cap_names and self._cap > cap):
                 break
-        checked = await asyncio.to_thread(reply.check, answers.reply_in(completion), task)
-        metrics.record_dropped_notes(checked.dropped)
-        return checked
+        return await asyncio.to_thread(reply.parse, answers.reply_in(completion))
 
     def _too_long(self, window: int, real: int, cause: str) -> Outage | Rejected:
         """Go by the endpoint's `real` window from now on. A batch made for more is not at fault."""

@@ -38,9 +38,11 @@ class Forgetting:
         self._scope = task.scope
         # A model that names a fact in one record may overlook it in the other.
         facts = [key_terms(note.text) for forget in forgets for note in forget.notes]
-        twins = {note.id for note in task.beside if any(_alike(key_terms(note.text), f) for f in facts)}
+        twins = {note.id for note in task.user_notes if any(_alike(key_terms(note.text), f) for f in facts)}
         kept = forgets[0].shown - self.ids - twins
-        self.subject = _subject_of(forgets, (note for note in (*task.notes, *task.beside) if note.id in kept))
+        self.subject = _subject_of(
+            forgets, (note for note in (*task.notes, *task.user_notes) if note.id in kept)
+        )
 
     async def carry_out(self, stores: Stores, doc: SessionDoc) -> None:
         """`doc` is as it was before the model was asked. The request reaches every record that it sees."""
@@ -74,7 +76,7 @@ class Forgetting:
             record = user.notes()
             journal = removal_journal(user, {note.id for note in self._going(record)})
             # The job that is writing to this record is the one that forgets, and must not void its own work.
-            if own and self._scope == "user":
+            if own and self._scope != "session":
                 del journal["erasures"]
             return {**record_fields(self._cleared(record)), **journal, **user_fields(scope)}
 
@@ -85,7 +87,7 @@ class Forgetting:
         if seen.user != asking.user or (seen.key == asking.key and seen.generation != asking.generation):
             return
         self.ids |= await _values_beside(self.subject, Transcript(stores, seen, seen.last_seq))
-        own_fold = self._scope == "session" and seen.key == asking.key
+        own_fold = self._scope != "user" and seen.key == asking.key
         await stores.sessions.edit(seen.key, partial(self._decide, seen, own_fold), heavy=True)
         await rebuild(stores, seen.key)
 
@@ -108,7 +110,11 @@ class Forgetting:
     def _cleared(self, record: Record) -> Record:
         ids = {note.id for note in self._going(record)}
         self.ids |= ids
-        rests = [self._rests[note.id] for note in record.notes if note.id in self._rests]
+        rests = [
+            note.model_copy(update={"id": rest.id, "text": rest.text, "quote": "", "key": None})
+            for note in record.notes
+            if (rest := self._rests.get(note.id))
+        ]
         record = without(record, ids, revive=False)
         return blocking(record.model_copy(update={"notes": (*record.notes, *rests)}), self.subject.entry)
 

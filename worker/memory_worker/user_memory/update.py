@@ -12,6 +12,7 @@ from memory_store.storage.stores import Stores
 from memory_worker.compaction.merge import Change, merge
 from memory_worker.user_memory.account import AccountUpdate, with_account_update
 from memory_worker.user_memory.batch import ENCODING, ProfileBatch
+from memory_worker.user_memory.summary import with_summary
 
 CAP = 2000
 """Tokens of notes that a user's record keeps."""
@@ -35,12 +36,14 @@ def with_sources(change: Change, doc: SessionDoc) -> Change:
         return change
     spans = note.depends_on or [(note.first or 0, note.last or 0)]
     sources = [Source(session_id=loads(doc.id), first=first, last=last) for first, last in spans]
-    return change._replace(
-        note=note.model_copy(update={"sources": (*note.sources, *sources), "depends_on": ()})
-    )
+    moved = {"sources": (*note.borrowed, *sources), "depends_on": (), "borrowed": ()}
+    return change._replace(note=note.model_copy(update=moved))
 
 
-def _stepped(record: Record, changes: list[Change], account: AccountUpdate) -> Record:
+def _stepped(record: Record, changes: list[Change], account: AccountUpdate | Note | None) -> Record:
+    if not isinstance(account, AccountUpdate):
+        record = merge(record, changes, CAP, ENCODING) if changes else record
+        return with_summary(record, account) if account else record
     if not changes:
         return with_account_update(record, account)
     # What the summarizer closed leaves the account too.
@@ -51,9 +54,16 @@ def _stepped(record: Record, changes: list[Change], account: AccountUpdate) -> R
 
 
 async def commit(
-    stores: Stores, doc: SessionDoc, seen: UserDoc, changes: list[Change], account: AccountUpdate
+    stores: Stores,
+    doc: SessionDoc,
+    seen: UserDoc,
+    changes: list[Change],
+    account: AccountUpdate | Note | None,
 ) -> bool:
-    """Merge into the user's record as it is now, so that sessions read at once lose no update."""
+    """Merge into the user's record as it is now, so that sessions read at once lose no update.
+
+    `account` tells of the session: in lines that code wrote, or in the LLM's summary.
+    """
     accepted = False
 
     def decide(user: UserDoc) -> UserChanges | None:

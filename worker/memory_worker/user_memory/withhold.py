@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from memory_store.notes.blocklist import SENTENCE, Blocklist, ForgottenSubject, Sentence
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.summarizers.forget_requests import is_request
 
 
 def applies_to(subject: ForgottenSubject, said: MessageText) -> bool:
@@ -16,9 +15,7 @@ def applies_to(subject: ForgottenSubject, said: MessageText) -> bool:
     )
 
 
-def without_blocked(
-    messages: Sequence[MessageText], blocklist: Blocklist, *, keep_requests: bool = False
-) -> list[MessageText]:
+def without_blocked(messages: Sequence[MessageText], blocklist: Blocklist) -> list[MessageText]:
     """The messages, with "…" for each sentence that is on a forgotten subject or gave a removed note."""
 
     def cleared(said: MessageText) -> MessageText:
@@ -26,9 +23,7 @@ def without_blocked(
 
         def sentence(found: re.Match[str]) -> str:
             text = found[0]
-            forgotten = any(each.is_in(text) for each in subjects) and not (
-                keep_requests and is_request(text)
-            )
+            forgotten = any(each.is_in(text) for each in subjects)
             return "…" if forgotten or _gave_removed_note(said, text, blocklist) else text
 
         if not (subjects or blocklist.sentences):
