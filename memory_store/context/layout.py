@@ -6,7 +6,7 @@ from memory_store.context.budget import memory_cap
 from memory_store.context.header import ContextHeader
 from memory_store.context.kept import put_back, set_aside
 from memory_store.context.pairing import paired
-from memory_store.context.select import earliest, fit, lead, newest_step, select
+from memory_store.context.select import earliest, fit, lead, newest_step, select, with_held
 from memory_store.context.system_message import NO_NOTES, STORED, Head, Instructions, head_of, system_message
 from memory_store.context.target import Target
 from memory_store.context.thinking import Basis
@@ -89,7 +89,9 @@ def lay_out(
             layout.tokens += layout.converted.extra_tokens
             return layout
         # What conversion adds may leave with one image, so the window loses at most half at a time.
-        held = max(budget - layout.tokens, held) + max(min(over, sum(layout.window.costs) // 2), 1)
+        held = max(budget - layout.tokens, held)
+        room = budget - held - layout.head.pin_tokens - tool_tokens
+        held += max(min(over, sum(layout.window.costs) // 2, room // 2), 1)
 
 
 def converted(layout: Layout, provider: Format, is_ready: bool = False) -> Converted:
@@ -122,7 +124,8 @@ def _fill(
     policy, encoding, pins = view.policy, view.encoding, view.header.pins
     stored, talk = view.window.split(_text_of(pins.get(STORED) if instructions is None else instructions))
     ready = is_ready(FORMATS[target.format], talk.flags, talk.kinds, talk.messages)
-    kept, window = set_aside(talk if ready else paired(talk, encoding), policy.keep_tools)
+    talk = talk if ready else paired(talk, encoding)
+    kept, window = set_aside(talk, policy.keep_tools)
     memory = NO_NOTES if policy.strategy == "window" else view.header.memory
     head = head_of(system_message(stored, pins, instructions), memory, policy.memory_role, encoding)
 
@@ -147,6 +150,8 @@ def _fill(
         head, window = shared
     if kept:
         window = put_back(kept, window)
+    if talk.holds and window is not talk:  # if they take it over the budget, `lay_out` makes room for them
+        window = with_held(talk, window, min(room, (room + held) // 2), encoding)
 
     total = head.tokens + sum(window.costs) + tool_tokens
     return Layout(

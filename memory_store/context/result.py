@@ -12,7 +12,9 @@ from memory_store.context.thinking import Request, RequestLog, checksum, thinkin
 from memory_store.context.window import Line, Window
 from memory_store.formats import (
     ALTERNATING,
+    CALL,
     FORMATS,
+    NO_THINKING,
     RESULT,
     USER,
     AnthropicRequest,
@@ -24,8 +26,10 @@ from memory_store.formats import (
     kind_of,
     read,
     sendable,
+    sent_in_part,
     split_system,
     text_message,
+    without_finished_reasoning,
     without_thinking,
 )
 
@@ -138,8 +142,9 @@ class Context:
             return None
         window = layout.window
         cut = set(window.shortened)
-        if left_out := set(map(id, layout.converted.left_out)):
-            cut |= {line.seq for line in window.lines() if line.seq and id(line.message) in left_out}
+        partial = [] if layout.is_ready else sent_in_part(window.messages, FORMATS[self.format])
+        if lost := set(map(id, (*layout.converted.left_out, *partial))):
+            cut |= {line.seq for line in window.lines() if line.seq and id(line.message) in lost}
         stored = [line.seq for line in layout.stored]
         shortened = ranges.of(cut)
         verbatim = ranges.of([*set(window.seqs).difference(cut, [0]), *(stored * layout.shows_stored)])
@@ -167,6 +172,9 @@ def _request(layout: Layout, recalled: Recalled | None) -> dict[str, Any]:
     provider = FORMATS[layout.target.format]
     messages = _with_recalled(layout.converted, recalled, provider)
     if provider.takes_thinking:
+        window = layout.window
+        if not (window.flags & NO_THINKING or layout.target.tools or CALL in window.kinds):
+            messages = without_finished_reasoning(messages, layout.converted.newest_user)
         messages = _with_valid_thinking(messages, layout, recalled, provider.name)
     system = None if provider.takes_system_messages else split_system(layout.head.messages)[0]
     return provider.request(

@@ -5,10 +5,20 @@ Whatever is selected is a run of the newest steps, led by the user message of th
 An argument named `steps` is a `Window.steps`.
 """
 
+from memory_store.context.held import held_choices, held_seqs
 from memory_store.context.kept import kept_lines
 from memory_store.context.pairing import paired
 from memory_store.context.window import COPY, Line, Window
-from memory_store.formats import CALL, LASTING_FLAGS, SYSTEM, USER, WITHIN_STEP, fair_share, shorten
+from memory_store.formats import (
+    CALL,
+    LASTING_FLAGS,
+    NO_THINKING,
+    SYSTEM,
+    USER,
+    WITHIN_STEP,
+    fair_share,
+    shorten,
+)
 from memory_store.policy import Policy
 
 _TRAILING_SYSTEM_MESSAGES = 4
@@ -134,6 +144,17 @@ def select(window: Window, room: int, first: int, budget: int, policy: Policy, e
     return _joined(lines, window, start)
 
 
+def with_held(whole: Window, shown: Window, room: int, encoding: str) -> Window:
+    """A selection from a paired window, and the open calls and settings that it has left behind, in order.
+
+    Those get up to `room` tokens.
+    """
+    fitted = (fit(lines, room, encoding) for lines in held_choices(whole, shown.seqs))
+    held = next((lines for lines in fitted if lines is not None), [])
+    lines = sorted((line for line in (*held, *shown.lines()) if line.seq), key=lambda line: line.seq)
+    return paired(Window.of(lines, shown.cut, whole.flags & NO_THINKING), encoding)
+
+
 def trim(window: Window, policy: Policy, encoding: str, memory: int = 0) -> Window:
     """Only what the policy's context can show beside its memory, no message larger than the context."""
     max_tokens = policy.max_tokens
@@ -147,6 +168,8 @@ def trim(window: Window, policy: Policy, encoding: str, memory: int = 0) -> Wind
         if len(needed) < len(steps):
             cut = max(cut, talk.seqs[start] - 1)
         kept = talk.pick(sorted({*needed, *kept_lines(talk, policy.keep_tools)}))
+        if held := held_seqs(talk, [line.seq for line in kept]):
+            kept += [line for line in talk.lines() if line.seq in held]
     lines = [line for line in stored if line.kind != COPY or line.seq > cut]
     lines += [
         _shortened(line, max_tokens, encoding) if line.tokens > max_tokens else line

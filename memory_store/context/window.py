@@ -1,6 +1,6 @@
 """The window: a session's newest messages, sendable and counted, and the text that Redis holds it as."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import compress
 from operator import and_, or_
@@ -42,6 +42,18 @@ class Line(NamedTuple):
         return b",%d%s" % (self.seq, encode_line(self.tokens, self.kind, self.message, self.is_shortened))
 
 
+class Hold(NamedTuple):
+    """What must be sent even when newer messages are not: a call that stays open, or a lasting setting."""
+
+    seqs: list[int]
+    """The setting; or the call's step, with its first results."""
+    later: list[int]
+    """The messages of later steps that can't be sent without it: more results, and a program's calls."""
+    end: int
+    """The one of those that has the final result, or 0."""
+    is_open: bool
+
+
 def encode_line(cost: int, kind: str, message: Message, is_shortened: bool = False) -> bytes:
     """A line of the window, less the leading `,seq` that Redis gives it.
 
@@ -72,6 +84,8 @@ class Window(Struct):
     """The flags that all of its messages are known to have."""
     shortened: frozenset[int] = _NO_SEQS
     """The seqs of the lines that are shortened."""
+    holds: Sequence[Hold] = ()
+    """Only a window that comes from pairing has them."""
     _steps: str | None = None
 
     @classmethod

@@ -10,8 +10,10 @@ from memory_store.formats.base import ROLES, Format
 from memory_store.formats.content import ASSISTANT, CALL, RESULT, SYSTEM, USER, Content, FormatName, Message
 from memory_store.formats.convert import Converted, convert
 from memory_store.formats.cost import FRAMING, REPLY_PRIMING, cost_of
+from memory_store.formats.losses import sent_in_part
 from memory_store.formats.message import (
     check_message,
+    check_messages,
     content_of,
     content_text,
     is_piece,
@@ -24,7 +26,7 @@ from memory_store.formats.message import (
     without_reasoning,
 )
 from memory_store.formats.openai import OPTIONAL_FIELDS, call_fields, is_simple
-from memory_store.formats.parts import Call, parse_arguments
+from memory_store.formats.parts import Call, Result, parse_arguments
 from memory_store.formats.registry import FORMATS, fields_in, newest_format, recognize
 from memory_store.formats.rewrite import (
     Rewrite,
@@ -39,11 +41,13 @@ from memory_store.formats.shorten import STUB_ABOVE, fair_share, shorten, stub, 
 from memory_store.formats.steps import (
     ALL_FLAGS,
     LASTING_FLAGS,
+    LASTING_MARKS,
     NO_THINKING,
     READY_FOR,
     WITHIN_STEP,
     flags_of,
     is_ready,
+    lasts,
     steps_of,
 )
 from memory_store.formats.system import (
@@ -53,7 +57,13 @@ from memory_store.formats.system import (
     text_message,
     with_paragraph,
 )
-from memory_store.formats.thinking import signature_of, thinking_in, without_thinking
+from memory_store.formats.thinking import (
+    signature_of,
+    thinking_in,
+    without_finished_reasoning,
+    without_thinking,
+)
+from memory_store.formats.vercel import vercel_parts, vercel_steps
 
 __all__ = [
     "ALL_FLAGS",
@@ -63,6 +73,7 @@ __all__ = [
     "FORMATS",
     "FRAMING",
     "LASTING_FLAGS",
+    "LASTING_MARKS",
     "NO_THINKING",
     "OPTIONAL_FIELDS",
     "READY_FOR",
@@ -80,9 +91,11 @@ __all__ = [
     "Format",
     "FormatName",
     "Message",
+    "Result",
     "Rewrite",
     "call_fields",
     "check_message",
+    "check_messages",
     "check_text_parts",
     "content_of",
     "content_text",
@@ -97,6 +110,7 @@ __all__ = [
     "is_simple",
     "joined_system",
     "kind_of",
+    "lasts",
     "missing_result",
     "newest_format",
     "parse_arguments",
@@ -105,6 +119,7 @@ __all__ = [
     "rewritten",
     "rewritten_data",
     "sendable",
+    "sent_in_part",
     "shorten",
     "signature_of",
     "simple_length",
@@ -115,9 +130,12 @@ __all__ = [
     "text_message",
     "text_of",
     "thinking_in",
+    "vercel_parts",
+    "vercel_steps",
     "with_paragraph",
     "with_prefix",
     "with_results_as_text",
+    "without_finished_reasoning",
     "without_media",
     "without_reasoning",
     "without_thinking",

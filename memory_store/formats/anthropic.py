@@ -6,6 +6,7 @@ from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, NotRequired, TypedDict
 
+from memory_store.formats.anthropic_system import changes_tools, is_directive, is_system, with_system_in_place
 from memory_store.formats.base import Format, simple_steps
 from memory_store.formats.blocks import (
     ANTHROPIC_TYPES,
@@ -16,7 +17,9 @@ from memory_store.formats.blocks import (
     THINKING,
     blocks_of,
     is_server_result,
+    server_tool_id,
     text_block,
+    whole_server_tools,
     with_whole_server_tools,
 )
 from memory_store.formats.content import SYSTEM, Message
@@ -46,7 +49,7 @@ _BLOCKS: dict[str, dict[str, str]] = {
     },
 }
 """The blocks that each role may hold, and a field that tells each from a framework's part of that type."""
-_content = itemgetter("content")
+_content, _role = itemgetter("content"), itemgetter("role")
 
 
 class AnthropicRequest(TypedDict):
@@ -61,6 +64,11 @@ class Anthropic(Format):
     not_in_ids = _NOT_IN_NAMES
     groups_results = needs_object_arguments = needs_user_first = takes_thinking = True
     takes_system_messages = False
+    places_system_messages = True
+    lasting_marks = ('"status":"running"', '"tool_addition"', '"tool_removal"', '"output_config"')
+
+    def lasts(self, message: Message) -> bool:
+        return is_system(message) and ("output_config" in message or changes_tools(message))
 
     def result_for(self, call: Call, text: str) -> Message:
         block = {"type": "tool_result", "tool_use_id": call.id, "content": [text_block(text)]}
@@ -70,7 +78,7 @@ class Anthropic(Format):
         """A block of a type that no provider is known to have passes: it may be a new one of Anthropic's."""
         role, content = message.get("role"), message.get("content")
         if len(message) != 2 or not content or role not in ("user", "assistant"):
-            return False
+            return is_system(message)
         if type(content) is str:
             return not content.isspace()
         own, before = _BLOCKS[role], "tool_result"
@@ -94,6 +102,16 @@ class Anthropic(Format):
     def takes_part(self, part: Message, role: str) -> bool:
         return _is_own(part, role)
 
+    def takes_media(self, media: Media, role: str) -> bool:
+        return _is_own(media.source, role) or bool(role in ("user", "tool") and _media(media))
+
+    def keeps_open(self, opener: Call | Result) -> bool:
+        return opener.format == "anthropic"
+
+    def incomplete(self, messages: list[Message]) -> list[Message]:
+        whole = whole_server_tools(messages) | {None}
+        return [each for each in messages if not whole.issuperset(map(server_tool_id, blocks_of(each)))]
+
     def write(self, turn: Turn) -> list[Message]:
         role = "assistant" if turn.role == "assistant" else "user"
         blocks = _reply_blocks(turn) if role == "assistant" else _write_blocks(turn.parts, role)
@@ -113,6 +131,8 @@ class Anthropic(Format):
         types = {block["type"] for block in blocks}
         if not SERVER_CALLS.isdisjoint(types) or any(map(is_server_result, types)):
             messages = with_whole_server_tools(messages)
+        if not is_ready and "system" in map(_role, messages):
+            messages = with_system_in_place(messages)
         if (blocks or opening) and _marked_blocks([*opening, *blocks]):
             messages = _limit_marks(tools, opening, messages)
         if messages and messages[-1]["role"] == "assistant":
@@ -127,13 +147,13 @@ class Anthropic(Format):
         )
 
     def _is_plain(self, block: Message) -> bool:
-        """Whether the block has nothing to do with a server tool, and any id in it is valid."""
+        """Whether the block belongs to no server tool and no open call, and any id in it is valid."""
         if block["type"] == "tool_use":
             call_id = string(block, "id")
             is_valid = 0 < len(call_id) <= self.longest_id and not _NOT_IN_NAMES.search(call_id)
             return is_valid and bool(string(block, "name"))
         if block["type"] == "tool_result":
-            return bool(string(block, "tool_use_id"))
+            return bool(string(block, "tool_use_id")) and block.get("status") != "running"
         return block["type"] in _USUAL and "id" not in block and "tool_use_id" not in block
 
     def is_in_order(self, kinds: str, messages: list[Message]) -> bool:
@@ -153,7 +173,7 @@ class Alternating(Anthropic):
     name = "to_anthropic"
 
     def takes(self, message: Message) -> bool:
-        return False
+        return is_directive(message)
 
     def request(
         self, system: Turn | None, messages: list[Message], tools: Sequence[Any], is_ready: bool
@@ -161,6 +181,9 @@ class Alternating(Anthropic):
         request = super().request(system, messages, tools, is_ready)
         turns: list[Message] = []
         for given in clone(request["messages"]):
+            if given["role"] == "system":
+                turns.append(given)
+                continue
             message = given | {"content": blocks_of(given) or [text_block(given["content"])]}
             if message["role"] == "assistant":
                 message = _without_trailing_space(message)

@@ -10,7 +10,7 @@ from memory_store.checks import quoted
 from memory_store.errors import InvalidInput
 from memory_store.formats import blocks
 from memory_store.formats.content import CALL, RESULT, Message
-from memory_store.formats.parts import Call, Result, Turn
+from memory_store.formats.parts import Call, Media, Result, Turn
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
 
@@ -39,6 +39,8 @@ class Format(ABC):
     needs_user_first = False
     takes_system_messages = True
     """If not, `request` places the opening one, and later ones that it doesn't take become user text."""
+    places_system_messages = False
+    """It takes later ones only in certain places, so `request` may add a label or a turn for each."""
     takes_several_openings = False
     """A session's opening system messages are sent as they were stored, and not joined into one."""
     takes_speakers = False
@@ -46,6 +48,8 @@ class Format(ABC):
     takes_media_in_results = True
     takes_thinking = False
     """Claude's signed thinking can reach its model this way, so it is sent only while it is valid."""
+    lasting_marks: tuple[str, ...] = ()
+    """Text of which one is in the JSON of each message that leaves a call open, or that `lasts`."""
 
     # Reading. These are called on the format that `reader_of` finds for a message.
 
@@ -74,6 +78,10 @@ class Format(ABC):
     def other_fields(self, message: Message) -> Message:
         """The fields that a model may be shown, though `read` makes no part of them."""
         return {}
+
+    def lasts(self, message: Message) -> bool:
+        """Whether a message of any format changes this provider's tools or settings from there on."""
+        return False
 
     # Importing. A row of a file may be a message, a message among a log's own fields, or something else.
 
@@ -133,6 +141,18 @@ class Format(ABC):
     def takes_part(self, part: Message, role: str) -> bool:
         """Whether `write` passes on this part, which was read as `Other`."""
         return False
+
+    @abstractmethod
+    def takes_media(self, media: Media, role: str) -> bool:
+        """Whether `write` passes on the media, and not a placeholder. The role within a result is "tool"."""
+
+    def keeps_open(self, opener: Call | Result) -> bool:
+        """Whether it takes results in later steps, given the async call or the running result."""
+        return False
+
+    def incomplete(self, messages: list[Message]) -> list[Message]:
+        """The messages from which `request` takes parts out, since their counterparts are missing."""
+        return []
 
     @abstractmethod
     def write(self, turn: Turn) -> list[Message]:

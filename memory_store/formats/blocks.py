@@ -47,7 +47,7 @@ _MEDIA: dict[str, Literal["image", "audio", "video", "file"]] = {
     **dict.fromkeys(["video_url", "video"], "video"),
     **dict.fromkeys(["file", "input_file", "document"], "file"),
 }
-_PAYLOADS = ("url", "image_url", "file_url", "file_data", "data", "base64")
+_PAYLOADS = ("url", "image_url", "audio_url", "file_url", "file_data", "data", "base64")
 
 
 def text_block(text: str) -> Message:
@@ -98,7 +98,9 @@ def read_block(block: Message, role: str) -> Part:
         return Call("anthropic", block["id"], block["name"], arguments, block, slots)
     if kind == "tool_result" and role == "user" and string(block, "tool_use_id"):
         inner = read_content(block, "content", "tool")
-        return Result("anthropic", block["tool_use_id"], inner, block, "", block.get("is_error") is True)
+        status = block.get("status")
+        failed = block.get("is_error") is True or status == "failed"
+        return Result("anthropic", block["tool_use_id"], inner, block, "", failed, 0, status == "running")
     field = "refusal" if kind == "refusal" else "text"
     text = block.get(field)
     return Text(text, block, Slot(block, field)) if isinstance(text, str) else Other(kind, block)
@@ -120,13 +122,20 @@ def _media(block: Message, kind: str) -> Media:
     return with_payload(media, next(filter(None, (string(fields, name) for name in _PAYLOADS)), ""))
 
 
-def with_whole_server_tools(messages: list[Message]) -> list[Message]:
-    """Drop a server tool's result if its call has left the window, and a call that was never answered."""
+def server_tool_id(block: Message) -> str | None:
+    """The id in a call or a result of a tool that Anthropic runs. None for any other block."""
+    if block["type"] in SERVER_CALLS or is_server_result(block["type"]):
+        return string(block, "tool_use_id") or string(block, "id")
+    return None
+
+
+def whole_server_tools(messages: list[Message]) -> set[str]:
+    """The ids of the calls that Anthropic has answered, or may still be running."""
     called, answered = set(), set()
     running: set[str] = set()
     for message in messages:
         blocks = blocks_of(message)
-        if message["role"] == "user" and not (blocks and blocks[0]["type"] == "tool_result"):
+        if message.get("role") == "user" and not (blocks and blocks[0]["type"] == "tool_result"):
             running = set()
         for block in blocks:
             if block["type"] in SERVER_CALLS:
@@ -134,11 +143,16 @@ def with_whole_server_tools(messages: list[Message]) -> list[Message]:
                 running.add(string(block, "id"))
             elif is_server_result(block["type"]) and string(block, "tool_use_id") in called:
                 answered.add(string(block, "tool_use_id"))
-    whole = answered | running
+    return answered | running
+
+
+def with_whole_server_tools(messages: list[Message]) -> list[Message]:
+    """Drop a server tool's result if its call has left the window, and a call that was never answered."""
+    whole = whole_server_tools(messages)
 
     def mended(block: Message) -> Message | None:
-        if block["type"] in SERVER_CALLS or is_server_result(block["type"]):
-            return block if (string(block, "tool_use_id") or string(block, "id")) in whole else None
+        if (call_id := server_tool_id(block)) is not None:
+            return block if call_id in whole else None
         caller = string(block.get("caller"), "tool_id")
         return without(block, "caller") if caller and caller not in whole else block
 

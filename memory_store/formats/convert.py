@@ -7,11 +7,12 @@ to its own step, so a window that grows at its end gives a list that does, and p
 import re
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from memory_store.codec import dumps
 from memory_store.formats.base import Format
-from memory_store.formats.content import CALL, RESULT, USER, Message
-from memory_store.formats.cost import FRAMING, IMAGE, media_price
+from memory_store.formats.content import CALL, RESULT, SYSTEM, USER, Message
+from memory_store.formats.cost import FRAMING, IMAGE, media_price, part_cost
 from memory_store.formats.message import read
 from memory_store.formats.parts import (
     NOTHING,
@@ -31,6 +32,8 @@ from memory_store.tokens import count_again
 _TOOL_STEP = re.compile(f".{WITHIN_STEP}+|{CALL}")
 _SENT = frozenset([Text, Media, Call, Result])
 _OPENER = "[start of conversation]"
+_RUNNING = "[still running: its result comes later]"
+_LATE = "[not a new call: a later result of the call above]"
 _LABEL = 6
 """The most tokens that a label or a wrapper of ours takes."""
 
@@ -65,11 +68,18 @@ def convert(
             done = _Converter(target, encoding).run(ahead, [], "")
         done.newest_user = len(done.messages) + max(kinds.rfind(USER), 0)
         done.messages = done.messages + window
-    if target.needs_user_first and done.messages and done.messages[0].get("role") == target.reply_role:
+    if target.needs_user_first and _first_role(done.messages) == target.reply_role:
         done.messages.insert(0, target.user_message(_OPENER))
         done.extra_tokens += FRAMING + _LABEL
         done.newest_user += done.newest_user > 0
     return done
+
+
+def _first_role(messages: list[Message]) -> str | None:
+    for message in messages:
+        if (role := message.get("role")) != "system":
+            return role
+    return None
 
 
 class _Converter:
@@ -77,10 +87,16 @@ class _Converter:
         self._target, self._encoding = target, encoding
         self._done = Converted()
         self._ids: set[str] = set()
+        self._open: dict[str, tuple[Call, bool]] = {}
+        """The open calls by their stored ids, and whether the target takes a later result for each."""
+        self._late: list[tuple[Call, Result]] = []
+        """The step's results for calls of earlier steps, where the target takes none."""
 
     def run(self, ahead: list[Message], window: list[Message], kinds: str) -> Converted:
         done = self._done
         self._singles(ahead)
+        if self._target.places_system_messages:
+            done.extra_tokens += (FRAMING + _LABEL) * kinds.count(SYSTEM)
         steps = steps_of(kinds, window)
         if refused := self._target.unsendable(kinds, window):
             done.left_out += [window[index] for index in refused]
@@ -111,33 +127,62 @@ class _Converter:
             sent += [message] if takes(message) else self._write([read(message)])
 
     def _step(self, messages: list[Message], replies: int) -> None:
-        """A reply, which is the first so many messages, and the results of its calls."""
+        """A reply, which is the first so many messages, and the results that follow it."""
+        turns, own = [*map(read, messages)], [*map(self._target.takes, messages)]
+        ids_changed, is_answered = self._link(turns, own)
+        if self._late and not is_answered:  # nothing may follow a call that waits for its result
+            self._repeat_calls()
+        self._send(turns, own, replies, ids_changed)
+        if self._late:
+            self._repeat_calls()
+
+    def _repeat_calls(self) -> None:
+        """Give late results the only place that the target has for a result: straight after a call."""
+        late, self._late = self._late, []
+        calls: list[Part] = []
+        results: list[Part] = []
+        for position, (earlier, result) in enumerate(late):
+            call_id = self._sent_id(earlier.id) if self._target.longest_id else ""
+            calls.append(replace(earlier, format="openai", id=call_id, source=NOTHING))
+            parts = [Text(_LATE, NOTHING), *result.parts]
+            results.append(Result("openai", call_id, parts, NOTHING, earlier.name, result.is_error, position))
+        turns = [Turn("assistant", calls, NOTHING), Turn("tool", results, NOTHING)]
+        added = sum(part_cost(call, turns[0], self._encoding, count_again) for call in calls)
+        self._done.extra_tokens += FRAMING + added + len(late) * (count_again(_LATE, self._encoding) + _LABEL)
+        self._send(turns, [False, False], 1, ids_changed=True)
+
+    def _send(self, turns: list[Turn], own: list[bool], replies: int, ids_changed: bool) -> None:
         target, sent = self._target, self._done.messages
-        turns, own = [*map(read, messages)], [*map(target.takes, messages)]
-        ids_changed = self._link(turns, own)
-        must_join = target.groups_results and (replies > 1 or len(messages) > 2)
-        if all(own) and not (ids_changed or must_join):
-            target.add_reply(sent, messages[:replies])
-            sent += messages[replies:]
-            return
         reply, answers = turns[:replies], turns[replies:]
-        kept = [*filter(None, map(target.with_ids, reply))] if all(own[:replies]) else []
-        target.add_reply(sent, kept or self._write(reply))
-        if not answers:
+        must_join = target.groups_results and (replies > 1 or len(turns) > 2)
+        is_unchanged = all(own) and not (ids_changed or must_join)
+        if reply[0].role != "assistant":  # only late results follow it
+            self._singles([reply[0].source])
+        elif is_unchanged:
+            target.add_reply(sent, [turn.source for turn in reply])
+        else:
+            kept = [*filter(None, map(target.with_ids, reply))] if all(own[:replies]) else []
+            written = kept or self._write(reply)
+            if not written and target.groups_results and any(turn.results for turn in answers):
+                written = target.write(Turn("assistant", [Text("[empty]", NOTHING)], NOTHING))
+                self._done.extra_tokens += _LABEL  # late results must follow a reply
+            target.add_reply(sent, written)
+        if is_unchanged or not answers:
+            sent += [turn.source for turn in answers]
             return
         if target.groups_results:
             sent += self._write(answers)
             return
-        written: list[Message] = []
+        written = []
         for turn, is_own in zip(answers, own[replies:], strict=True):
             written += [same] if is_own and (same := target.with_ids(turn)) else self._write([turn])
         # What else the user said, and media that a result can't hold, must wait until every call is answered.
         sent += sorted(written, key=lambda message: message.get("role") == "user") if written[1:] else written
 
-    def _link(self, turns: list[Turn], own: list[bool]) -> bool:
+    def _link(self, turns: list[Turn], own: list[bool]) -> tuple[bool, bool]:
         """Give each call the id that is sent, and each result its call's id, name and position.
 
-        Returns whether the id of any call has changed.
+        Returns whether the id of any call has changed, and whether no call waits for its result.
         """
         calls: list[tuple[Call, bool]] = []
         waiting: list[Result] = []
@@ -147,9 +192,10 @@ class _Converter:
                     calls.append((part, is_own))
                 elif type(part) is Result:
                     waiting.append(part)
-        changed = False
+        changed, is_answered = False, True
         for position, (call, is_own) in enumerate(calls):
             result, given = _take_result(waiting, call), call.id
+            self._open.pop(given, None)
             if not call.is_portable:
                 for turn in () if is_own else turns:
                     turn.parts = [part for part in turn.parts if part is not call and part is not result]
@@ -161,7 +207,40 @@ class _Converter:
             changed |= call.id != given
             if result:
                 result.id, result.name, result.position = call.id, call.name, position
-        return changed
+            if result.is_running if result else call.is_async:
+                is_kept_open = self._target.keeps_open(result or call)
+                self._open[given] = call, is_kept_open
+                if not (result or is_kept_open):
+                    turns.append(self._still_running(call, position))
+                    own.append(False)
+            elif not result:
+                is_answered = False
+        for result in waiting:
+            changed |= self._link_late(result, turns, own)
+        return changed, is_answered
+
+    def _still_running(self, call: Call, position: int) -> Turn:
+        result = Result("openai", call.id, [Text(_RUNNING, NOTHING)], NOTHING, call.name, position=position)
+        turn = Turn("tool", [result], NOTHING)
+        self._done.extra_tokens += part_cost(result, turn, self._encoding, count_again)
+        return turn
+
+    def _link_late(self, result: Result, turns: list[Turn], own: list[bool]) -> bool:
+        """For a result of an open call. Returns whether its id has changed."""
+        given = result.id
+        if given not in self._open:
+            return False
+        call, is_kept_open = self._open[given] if result.is_running else self._open.pop(given)
+        if is_kept_open:
+            result.id = call.id
+            return call.id != given
+        self._late.append((call, result))
+        index = next(i for i, turn in enumerate(turns) if any(part is result for part in turn.parts))
+        turns[index].parts = [part for part in turns[index].parts if part is not result]
+        own[index] = False
+        if not turns[index].parts:
+            del turns[index], own[index]
+        return False
 
     def _sent_id(self, given: str) -> str:
         """The id, or one like it that the provider takes and no earlier call has."""

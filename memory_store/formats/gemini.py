@@ -133,6 +133,9 @@ class Gemini(Format):
             return True
         return role in ("user", None) and "content" not in message and bool(message.get("parts"))
 
+    def takes_media(self, media: Media, role: str) -> bool:
+        return _media(media) is not None
+
     def write(self, turn: Turn) -> list[Message]:
         """Calls from other providers go without ids, so responses go in the order of their calls."""
         contents: list[Message] = []

@@ -11,12 +11,23 @@ from memory_store.formats.content import ASSISTANT, CALL, RESULT, SYSTEM, USER, 
 from memory_store.formats.openai import is_simple
 from memory_store.formats.parts import Other, Reasoning, Turn, expect, string, words
 from memory_store.formats.registry import FORMATS, format_of, reader_of
+from memory_store.formats.vercel import as_chat
 
 _KINDS = {"user": USER, "assistant": ASSISTANT, "system": SYSTEM, "tool": RESULT}
 
 
 def check_message(given: object, place: str) -> Message:
     """The message as a plain dict. `InvalidInput` names what is wrong with one that can't be read."""
+    return _checked(_as_dict(given, place), place)
+
+
+def check_messages(given: object, place: str) -> list[Message]:
+    """The messages to store for one that is given. Only those of the Vercel AI SDK become several."""
+    message = _as_dict(given, place)
+    return [_checked(each, place) for each in as_chat(message, place) or [message]]
+
+
+def _as_dict(given: object, place: str) -> Message:
     if isinstance(given, Mapping):
         given = reader_of(cast("Message", given)).to_json(given)
     message: Message = plain(given, place)
@@ -24,6 +35,10 @@ def check_message(given: object, place: str) -> Message:
     if isinstance(given, BaseModel):  # an SDK may have a class for each role or type, with it as a default
         unset = {"role"} if "role" in type(given).model_fields else {"type"}
         message |= given.model_dump(mode="json", include=unset - message.keys(), exclude_none=True)
+    return message
+
+
+def _checked(message: Message, place: str) -> Message:
     reader_of(message).check(message, place)
     return message
 

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import Any
 
 from memory_store.errors import InvalidInput
+from memory_store.formats.anthropic_system import SETTINGS, is_system
 from memory_store.formats.base import Format, simple_steps
 from memory_store.formats.blocks import (
     ANTHROPIC_TYPES,
@@ -27,6 +28,7 @@ from memory_store.formats.parts import (
     Media,
     Other,
     Part,
+    Reasoning,
     Result,
     Slot,
     Text,
@@ -34,6 +36,7 @@ from memory_store.formats.parts import (
     expect,
     present,
     string,
+    without,
     words,
 )
 
@@ -43,11 +46,17 @@ OPTIONAL_FIELDS = (
 )
 """What a message may hold beside its role and content, at OpenAI or at a compatible server."""
 
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+"""Where DeepSeek, Qwen and other open models put a reply's reasoning, as text."""
+UNSENT = "unsent_parts"
+"""What a message that was converted as it was stored had for its app alone. No provider is sent it."""
+
 _READ_FIELDS = ("role", "content", "tool_calls", "tool_call_id")
 _ITEM_FIELDS = (*_READ_FIELDS, "type", "id", "status", "phase")
 _NOT_IN_SPEAKERS = re.compile(r"[\s<|\\/>]+")
 _FOREIGN = ANTHROPIC_TYPES | RESPONSES_TYPES | FRAMEWORK_TYPES
-_AUDIO = {"audio/wav": "wav", "audio/mp3": "mp3", "audio/mpeg": "mp3"}
+_UNREADY = frozenset(["thinking_blocks", "parts", "toolInvocations"])
+_AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mp3": "mp3", "audio/mpeg": "mp3"}
 _STEP = re.compile(f"{CALL}{RESULT}*|{RESULT}")
 _result_id = itemgetter("tool_call_id")
 
@@ -63,6 +72,8 @@ class Chat(Format):
         return True
 
     def check(self, message: Message, place: str) -> None:
+        if "content" not in message and is_system(message):  # Claude's, with settings and no text
+            return
         super().check(message, place)
         for field in ("name", "refusal"):
             if message.get(field) is not None:
@@ -82,6 +93,8 @@ class Chat(Format):
         if len(message) == 2 and turn.parts:
             return turn
         turn.parts = _with_other_fields(message, turn.parts)
+        if reasoning := reasoning_in(message):
+            turn.parts.append(Reasoning(reasoning))
         if "name" in message:
             turn.speaker = " ".join(string(message, "name")[:LONGEST_NAME].split())
         if message["role"] == "tool":
@@ -91,14 +104,14 @@ class Chat(Format):
 
     def other_fields(self, message: Message) -> Message:
         known = _ITEM_FIELDS if message.get("type") == "message" else _READ_FIELDS
-        return {field: value for field, value in message.items() if field not in known}
+        return without(message, *known, *reasoning_in(message))
 
     def fields_in(self, row: Message) -> list[str]:
         return ["audio"] if isinstance(row.get("audio"), dict) else []
 
     def tidy(self, message: Message) -> Message:
         """A copy without empty parts and lists, needless nulls and the fields that only a response has."""
-        sent = present(message, "tool_calls")
+        sent = present(message, "tool_calls", UNSENT)
         content = sent.get("content")
         if isinstance(content, list):
             content = [present(p) for p in content if p["type"] != "text" or p["text"]] or None
@@ -138,6 +151,9 @@ class Chat(Format):
             return False
         return not is_foreign(message)
 
+    def takes_media(self, media: Media, role: str) -> bool:
+        return role in ("user", "tool") and _media(media) is not None
+
     def write(self, turn: Turn) -> list[Message]:
         """A tool message takes only text, so what else a result holds follows it in a user message."""
         messages: list[Message] = []
@@ -169,7 +185,7 @@ class Chat(Format):
         return turn.source | {"tool_calls": [_call(call) for call in turn.calls]}
 
     def is_ready(self, message: Message, kind: str) -> bool:
-        return self.takes(message) and not is_foreign(message) and "thinking_blocks" not in message
+        return self.takes(message) and not is_foreign(message) and _UNREADY.isdisjoint(message)
 
     def is_in_order(self, kinds: str, messages: list[Message]) -> bool:
         """The last calls may still lack their results."""
@@ -197,12 +213,27 @@ def is_simple(message: object) -> bool:
 
 def is_foreign(message: Message) -> bool:
     """Whether a message with a role and content has parts or fields of another provider."""
-    if message.get("type") == "message" or "phase" in message:
+    if message.get("type") == "message" or "phase" in message or not SETTINGS.isdisjoint(message):
         return True
     content = message.get("content")
     return type(content) is list and any(
-        part["type"] in _FOREIGN or is_server_result(part["type"]) or "citations" in part for part in content
+        part["type"] in _FOREIGN
+        or is_server_result(part["type"])
+        or "citations" in part
+        or _is_responses_audio(part)
+        for part in content
     )
+
+
+def _is_responses_audio(part: Message) -> bool:
+    return part["type"] == "input_audio" and "input_audio" not in part
+
+
+def reasoning_in(message: Message) -> Message:
+    """The fields of a reply that hold its reasoning as text."""
+    if message.get("role") != "assistant":
+        return NOTHING
+    return {field: message[field] for field in REASONING_FIELDS if type(message.get(field)) is str}
 
 
 def call_fields(call: Message) -> tuple[str, str]:
@@ -283,7 +314,7 @@ def _content(parts: Sequence[Part], role: str) -> str | list[Message]:
 
 
 def _media(media: Media) -> Message | None:
-    if media.source.get("type") in CHAT_TYPES:
+    if media.source.get("type") in CHAT_TYPES and not _is_responses_audio(media.source):
         return media.source
     if media.kind == "image" and media.address:
         detail = {"detail": media.detail} if media.detail in ("low", "high") else {}

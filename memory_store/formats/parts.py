@@ -72,6 +72,12 @@ class Call(Struct, gc=False):
     """Its arguments are free text."""
     is_portable: bool = True
     """Other providers can be sent it as a function call. If not, it keeps its id or is left out."""
+    is_async: bool = False
+    """The conversation goes on without a result, which comes in a later step."""
+    is_program: bool = False
+    """It makes calls of its own, and its provider writes its result after them."""
+    program: str = ""
+    """The id of the program that made this call."""
 
     @property
     def arguments_text(self) -> str:
@@ -87,6 +93,8 @@ class Result(Struct, gc=False):
     is_error: bool = False
     position: int = 0
     """Which of its step's calls it answers, once that is known."""
+    is_running: bool = False
+    """It leaves its call open, so that more results can follow in later steps."""
 
     def answers(self, call: Call) -> bool:
         """By id. Gemini may leave out either id, and then the name decides."""

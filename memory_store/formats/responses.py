@@ -9,56 +9,45 @@ from itertools import compress, repeat
 from operator import eq, itemgetter
 from typing import Any
 
-from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
-from memory_store.formats import blocks
 from memory_store.formats.base import Format, simple_steps
 from memory_store.formats.blocks import ANTHROPIC_TYPES, CHAT_TYPES, FRAMEWORK_TYPES, RESPONSES_TYPES
 from memory_store.formats.content import ASSISTANT, CALL, RESULT, Message
 from memory_store.formats.parts import (
-    NOTHING,
     Call,
     Media,
     Other,
     Part,
     Reasoning,
     Result,
-    Slot,
     Text,
     Turn,
     expect,
     string,
-    texts_in,
     with_payload,
     without,
     words,
 )
-
-_APPROVAL = "mcp_approval_request"
-_OUTPUT_OF = {
-    **{
-        f"{tool}_call": f"{tool}_call_output"
-        for tool in ("function", "custom_tool", "shell", "apply_patch", "computer", "local_shell")
-    },
-    "program": "program_output",
-    "tool_search_call": "tool_search_output",
-    _APPROVAL: "mcp_approval_response",
-}
-_OUTPUTS = frozenset(_OUTPUT_OF.values())
-_SERVER_OUTPUTS = ("clock_call_output", "video_metadata_call_output", "video_read_call_output")
-_ID_FIELDS = {
-    _APPROVAL: "id",
-    "mcp_approval_response": "approval_request_id",
-    "local_shell_call_output": "id",
-}
-_ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code")
-_MESSAGE_FIELDS = frozenset(["role", "content", "type", "id", "status", "phase"])
-_FOREIGN = (ANTHROPIC_TYPES | CHAT_TYPES | FRAMEWORK_TYPES | {"text"}) - {"refusal"}
-_PARTS = (ANTHROPIC_TYPES | CHAT_TYPES | RESPONSES_TYPES | {"text"}) - {"compaction"}
-_WHITE_PIXEL = (
-    "data:image/png;base64,"
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
+from memory_store.formats.responses_items import (
+    FUNCTION_CALLS,
+    ID_FIELDS,
+    OUTPUT_OF,
+    OUTPUTS,
+    WHITE_PIXEL,
+    ends_step,
+    exit_code,
+    has_blank_id,
+    id_field,
+    id_of,
+    program_of,
+    read_call,
+    read_output,
+    stays_open,
 )
+
+_MESSAGE_FIELDS = frozenset(["role", "content", "type", "id", "status", "phase"])
+_FOREIGN = (ANTHROPIC_TYPES | CHAT_TYPES | FRAMEWORK_TYPES | {"text"}) - {"refusal", "input_audio"}
+_PARTS = (ANTHROPIC_TYPES | CHAT_TYPES | RESPONSES_TYPES | {"text"}) - {"compaction"}
 _KNOWN_ITEM = re.compile(r"(_call|_output|_tools|_reference|^mcp_.*|^reasoning|^compaction|^program)$")
 _SENDABLE_WITHOUT_ID = ("message", "function_call", "custom_tool_call", "shell_call", "apply_patch_call")
 _REPLY_KINDS = frozenset([ASSISTANT, CALL])
@@ -72,6 +61,7 @@ class Responses(Format):
     list_name = "input"
     parts_field = ""
     takes_several_openings = takes_low_detail = True
+    lasting_marks = ('"async":true', '"type":"program"', '"configuration_update"')
 
     def has_shape(self, message: Message) -> bool:
         """Only an item that is no message. The chat format reads those."""
@@ -92,10 +82,10 @@ class Responses(Format):
             expect(message.get("role"), str, f"{place}.role", "a role")
         if kind in ("human", "ai", "system", "tool", "chat", "user", "assistant"):
             raise InvalidInput(f"{place}.role: expected a role, got the type {kind!r}, which no provider has")
-        if kind in _OUTPUT_OF or kind in _OUTPUTS:
-            if not kind.startswith("tool_search") and not _id(message):
-                raise InvalidInput(f"{place}.{_ID_FIELDS.get(kind, 'call_id')}: expected the id of a call")
-            if kind in ("function_call", "custom_tool_call"):
+        if kind in OUTPUT_OF or kind in OUTPUTS:
+            if not (kind.startswith("tool_search") or id_of(message) or has_blank_id(message)):
+                raise InvalidInput(f"{place}.{ID_FIELDS.get(kind, 'call_id')}: expected the id of a call")
+            if kind in FUNCTION_CALLS:
                 for field in ("name", "arguments" if kind == "function_call" else "input"):
                     expect(message.get(field), str, f"{place}.{field}", "a string")
             if kind in ("function_call_output", "custom_tool_call_output") and not isinstance(
@@ -107,17 +97,24 @@ class Responses(Format):
         kind = message["type"]
         if kind == "reasoning":
             return Turn("assistant", [Reasoning(message)], message)
-        if kind in _OUTPUT_OF and (call_id := _id(message)):
-            return Turn("assistant", [_read_call(message, call_id)], message)
-        if kind in _OUTPUTS and (call_id := _id(message)):
+        if kind in OUTPUT_OF and (call_id := id_of(message)):
+            call = read_call(message, call_id)
+            if "async" in message or "caller" in message or kind == "program":
+                call.is_async, call.is_program = stays_open(message), kind == "program"
+                call.program = program_of(message)
+            return Turn("assistant", [call], message)
+        if kind in OUTPUTS and (call_id := id_of(message)):
             failed = message.get("status") == "failed"
             return Turn(
-                "tool", [Result("responses", call_id, _read_output(message), message, "", failed)], message
+                "tool", [Result("responses", call_id, read_output(message), message, "", failed)], message
             )
         if kind == "image_generation_call":
             image = Media("image", message, media_type=f"image/{string(message, 'output_format') or 'png'}")
             return Turn("assistant", [with_payload(image, string(message, "result"))], message)
-        return Turn("tool" if _ends_step(message) else "assistant", [Other(kind, message)], message)
+        return Turn("tool" if ends_step(message) else "assistant", [Other(kind, message)], message)
+
+    def lasts(self, message: Message) -> bool:
+        return message.get("type") == "configuration_update"
 
     def recognizes(self, row: Message) -> bool:
         if "role" in row:
@@ -131,7 +128,9 @@ class Responses(Format):
         return fields
 
     def tidy(self, message: Message) -> Message:
-        item = without(message, "parsed_arguments", *(["status"] if message.get("status") is None else []))
+        item = without(message, "parsed_arguments")
+        if item.get("status") is None and item.get("async") is not True:  # for those, null means completed
+            item.pop("status", None)
         if item.get("role") == "assistant" and isinstance(item.get("content"), list):
             item["content"] = [without(part, "parsed") for part in item["content"]]
         return item
@@ -151,10 +150,14 @@ class Responses(Format):
         fields: dict[str, dict[str, Any]] = {
             "shell_call_output": {
                 "output": [
-                    {"stdout": text, "stderr": "", "outcome": {"type": "exit", "exit_code": _exit(source)}}
+                    {
+                        "stdout": text,
+                        "stderr": "",
+                        "outcome": {"type": "exit", "exit_code": exit_code(source)},
+                    }
                 ]
             },
-            "computer_call_output": {"output": {"type": "computer_screenshot", "image_url": _WHITE_PIXEL}},
+            "computer_call_output": {"output": {"type": "computer_screenshot", "image_url": WHITE_PIXEL}},
             "program_output": {"result": text},
             "tool_search_output": {"tools": []},
             "mcp_approval_response": {"approve": source.get("approve", False)},
@@ -162,8 +165,8 @@ class Responses(Format):
         return source | fields.get(kind, {"output": text})
 
     def result_for(self, call: Call, text: str) -> Message:
-        kind = _OUTPUT_OF[call.source["type"]]
-        item: Message = {"type": kind, _ID_FIELDS.get(kind, "call_id"): call.id}
+        kind = OUTPUT_OF[call.source["type"]]
+        item: Message = {"type": kind, ID_FIELDS.get(kind, "call_id"): call.id}
         required: dict[str, Message] = {
             "apply_patch_call_output": {"status": "failed"},
             "program_output": {"id": f"{call.id}_output", "status": "incomplete"},
@@ -172,9 +175,9 @@ class Responses(Format):
         return self.with_result(item | required.get(kind, {}), text)
 
     def is_piece(self, message: Message) -> bool:
-        return "type" in message and (
-            self.has_shape(message) or (message["type"] == "message" and self.takes(message))
-        )
+        if "type" not in message or self.lasts(message):
+            return False
+        return self.has_shape(message) or (message["type"] == "message" and self.takes(message))
 
     def later_pieces(self, kinds: str, messages: list[Message]) -> Iterator[int]:
         """Items in a row are one reply. But a message that only a message precedes opens its own."""
@@ -194,11 +197,12 @@ class Responses(Format):
         return None if "id" in piece else piece
 
     def unsendable(self, kinds: str, messages: list[Message]) -> set[int]:
-        """The API refuses stored reasoning unless the next piece of its reply follows."""
-        dangling: set[int] = set()
+        """The API refuses a call with no id, and stored reasoning that no piece of its reply follows."""
+        dangling = {i for i, item in enumerate(messages) if kinds[i] == ASSISTANT and has_blank_id(item)}
         for index in reversed([i for i, item in enumerate(messages) if item.get("type") == "reasoning"]):
             after = index + 1
             goes_on = kinds[after : after + 1] in _REPLY_KINDS and self.is_piece(messages[after])
+            goes_on = goes_on or (after < len(messages) and messages[after].get("type") == "program_output")
             if "id" in messages[index] and (not goes_on or after in dangling):
                 dangling.add(index)
         return dangling
@@ -218,6 +222,12 @@ class Responses(Format):
             if part["type"] in _FOREIGN or part["type"] == wrong:
                 return False
         return bool(content) or "id" in message
+
+    def takes_media(self, media: Media, role: str) -> bool:
+        return role in ("user", "tool") and _media(media) is not None
+
+    def keeps_open(self, opener: Call | Result) -> bool:
+        return opener.format == self.name
 
     def write(self, turn: Turn) -> list[Message]:
         items: list[Message] = []
@@ -242,13 +252,25 @@ class Responses(Format):
 
     def with_ids(self, turn: Turn) -> Message:
         ids = [part.id for part in turn.parts if isinstance(part, Call | Result)]
-        return turn.source | {_id_field(turn.source): ids[0]} if ids else turn.source
+        return turn.source | {id_field(turn.source): ids[0]} if ids else turn.source
+
+    def request(
+        self, system: Turn | None, messages: list[Message], tools: Sequence[Any], is_ready: bool
+    ) -> dict[str, Any]:
+        """An item whose program isn't sent is sent as the model's own."""
+        if not is_ready and any(map(dict.get, messages, repeat("caller"))):
+            known = {"", *(id_of(item) for item in messages if item.get("type") == "program")}
+            messages = [item if program_of(item) in known else without(item, "caller") for item in messages]
+        return {self.list_name: messages}
 
     def is_ready(self, message: Message, kind: str) -> bool:
+        if program_of(message) or self.lasts(message):
+            return False
         if kind not in (CALL, RESULT):
             return self.takes(message) and "call_id" not in message
         return (
             self.has_shape(message)
+            and not stays_open(message)
             and type(self.read(message).parts[0]) is not Other
             and 0 < len(string(message, "call_id")) <= self.longest_id
         )
@@ -279,63 +301,6 @@ class Responses(Format):
 FORMAT = Responses()
 
 
-def _id_field(item: Message) -> str:
-    """The field that ties a call and its output together."""
-    return "call_id" if "call_id" in item else _ID_FIELDS.get(item["type"], "call_id")
-
-
-def _id(item: Message) -> str:
-    return "" if item.get("execution") == "server" else string(item, _id_field(item))
-
-
-def _ends_step(item: Message) -> bool:
-    """Whether this is the output of a kind of call that we don't know, which the caller runs."""
-    kind = item["type"]
-    return bool(kind.endswith("_output") and kind not in _SERVER_OUTPUTS and _id(item))
-
-
-def _read_call(item: Message, call_id: str) -> Call:
-    kind = item["type"]
-    if kind == "function_call":
-        return Call(
-            "responses", call_id, item["name"], item["arguments"], item, (Slot(item, "arguments", "json"),)
-        )
-    if kind == "custom_tool_call":
-        return Call(
-            "responses", call_id, item["name"], item["input"], item, (Slot(item, "input"),), is_custom=True
-        )
-    arguments = {name: item[name] for name in _ARGUMENTS if name in item}
-    slots = [text.slot for text in texts_in(item) if text.slot]
-    name = string(item, "name") or kind.removesuffix("_call")
-    return Call("responses", call_id, name, arguments, item, slots, is_portable=kind != _APPROVAL)
-
-
-def _read_output(item: Message) -> list[Part]:
-    kind, output = item["type"], item.get("output")
-    if kind in ("function_call_output", "custom_tool_call_output"):
-        return blocks.read_content(item, "output", "tool")
-    if kind == "computer_call_output":
-        url = string(output, "image_url")
-        return [
-            Text("[no screenshot]", NOTHING)
-            if url == _WHITE_PIXEL
-            else with_payload(Media("image", NOTHING), url)
-        ]
-    if kind == "tool_search_output":
-        return [Text(dumps(item.get("tools")), NOTHING)]
-    if kind == "mcp_approval_response":
-        return [Text("approved" if item.get("approve") else "not approved", NOTHING)]
-    return [*texts_in(item)]
-
-
-def _exit(item: Message) -> int:
-    """The exit code of a shell call's last command; 1 if there is none."""
-    try:
-        return int(item["output"][-1]["outcome"]["exit_code"])
-    except (LookupError, TypeError, ValueError):
-        return 1
-
-
 def _content(parts: Sequence[Part], role: str) -> str | list[Message]:
     if len(parts) == 1 and type(parts[0]) is Text:
         return parts[0].text
@@ -347,8 +312,10 @@ def _content(parts: Sequence[Part], role: str) -> str | list[Message]:
 
 def _media(media: Media) -> Message | None:
     kind = media.source.get("type")
-    if kind in RESPONSES_TYPES:
+    if kind in RESPONSES_TYPES or (kind == "input_audio" and kind not in media.source):
         return media.source
+    if media.kind == "audio" and media.data and media.media_type:
+        return {"type": "input_audio", "audio_url": media.address}
     if media.kind == "image" and media.address:
         return {"type": "input_image", "image_url": media.address, "detail": media.detail or "auto"}
     if media.data and media.media_type == "application/pdf":

@@ -8,7 +8,7 @@ import re
 from memory_store.formats.base import Format
 from memory_store.formats.content import ASSISTANT, CALL, RESULT, Message
 from memory_store.formats.message import kind_of, read
-from memory_store.formats.openai import is_simple
+from memory_store.formats.openai import is_simple, reasoning_in
 from memory_store.formats.registry import CHAT, FORMATS
 from memory_store.formats.thinking import thinking_in
 
@@ -21,6 +21,9 @@ READY_FOR = {name: 2 << index for index, name in enumerate(FORMATS)}
 ALL_FLAGS = NO_THINKING + sum(READY_FOR.values())
 LASTING_FLAGS = NO_THINKING | READY_FOR[CHAT.name]
 """The flags that still hold after messages were shortened, or steps moved."""
+
+LASTING_MARKS = tuple(mark for each in FORMATS.values() for mark in each.lasting_marks)
+"""For finding the stored messages that may leave a call open, or that may last."""
 
 _CALL_AND_MORE = re.compile(f"{CALL}[{CALL}{ASSISTANT}]+(?={RESULT})")
 
@@ -40,6 +43,13 @@ def steps_of(kinds: str, messages: list[Message]) -> str:
     return "".join(letters).replace(RESULT, WITHIN_STEP)
 
 
+def lasts(message: Message) -> bool:
+    """Whether the message changes a provider's tools or settings for the rest of the conversation."""
+    if "type" not in message and message.get("role") != "system":
+        return False
+    return any(each.lasts(message) for each in FORMATS.values())
+
+
 def flags_of(message: Message) -> int:
     """Of a sendable message. An empty one, which holds the place of a copy of the instructions, has all."""
     if not message:
@@ -52,7 +62,7 @@ def flags_of(message: Message) -> int:
 def _flags_of(message: Message) -> int:
     kind = kind_of(message)
     ready = sum(READY_FOR[name] for name, each in FORMATS.items() if each.is_ready(message, kind))
-    return ready if thinking_in(message) else ready | NO_THINKING
+    return ready if thinking_in(message) or reasoning_in(message) else ready | NO_THINKING
 
 
 _TEXT_FLAGS = _flags_of({"role": "user", "content": "text"})

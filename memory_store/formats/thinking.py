@@ -1,10 +1,14 @@
-"""Claude's signed thinking, which is in a reply's content, or beside it if a gateway passed the reply on."""
+"""Claude's signed thinking, which is in a reply's content, or beside it if a gateway passed the reply on.
+
+Also the reasoning of open models, which is plain text beside the content.
+"""
 
 from collections.abc import Sequence
 
 from memory_store.formats.blocks import THINKING
 from memory_store.formats.content import Message
-from memory_store.formats.parts import string
+from memory_store.formats.openai import reasoning_in
+from memory_store.formats.parts import string, without
 
 
 def thinking_in(message: Message) -> list[Message]:
@@ -18,6 +22,15 @@ def thinking_in(message: Message) -> list[Message]:
         if "thinking_blocks" in message and isinstance(beside := message["thinking_blocks"], list):
             found += [block for block in beside if string(block, "type") in THINKING and signature_of(block)]
     return found
+
+
+def without_finished_reasoning(messages: list[Message], newest_user: int) -> list[Message]:
+    """For a request with no tools, in which open models ignore their reasoning of earlier rounds."""
+    finished = [
+        without(each, *fields) if len(each) > 2 and (fields := reasoning_in(each)) else each
+        for each in messages[:newest_user]
+    ]
+    return finished + messages[newest_user:]
 
 
 def signature_of(block: Message) -> str:

@@ -31,7 +31,7 @@ from memory_store.formats import (
     USER,
     Message,
     Rewrite,
-    check_message,
+    check_messages,
     cost_of,
     is_simple,
     kind_of,
@@ -94,13 +94,18 @@ def check_append(
     _check_extent(messages)
     checked, texts, total = [], [], 0
     for index, given in enumerate(messages):
-        message = given if is_simple(given) else check_message(given, f"messages[{index}]")
-        message = rewritten(message, redact) if redact else message
-        text = dumps(message)
-        size = len(text) if text.isascii() else len(text.encode())
-        _check_size(index, size, total := total + size)
-        checked.append(message)
-        texts.append(text)
+        for each in (given,) if is_simple(given) else check_messages(given, f"messages[{index}]"):
+            message = rewritten(each, redact) if redact else each
+            text = dumps(message)
+            size = len(text) if text.isascii() else len(text.encode())
+            _check_size(index, size, total := total + size)
+            checked.append(message)
+            texts.append(text)
+    if len(checked) > checks.MAX_APPEND_MESSAGES:
+        raise InvalidInput(
+            f"an append takes at most {checks.MAX_APPEND_MESSAGES:,} messages, and the steps of these "
+            f"make {len(checked):,}"
+        )
     if at is not None and not (
         isinstance(at, datetime) and at.utcoffset() is not None and 1 < at.year < 9999
     ):

@@ -7,6 +7,7 @@ from memory_store import ranges
 from memory_store.codec import dumps, loads
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.header import ContextHeader
+from memory_store.context.held import without_folded
 from memory_store.context.kept import set_aside
 from memory_store.context.pairing import paired
 from memory_store.context.system_message import NO_NOTES, head_of, system_message
@@ -38,7 +39,9 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
 
     pins = loads(doc.pins)
     stored, talk = window.split()
-    kept, rest = set_aside(paired(talk, encoding), policy.keep_tools)
+    held, rest = without_folded(paired(talk, encoding))
+    kept, rest = set_aside(rest, policy.keep_tools)
+    kept += held
     pinned = (
         head_of(system_message(stored, pins, None), NO_NOTES, policy.memory_role, encoding).tokens
         + REPLY_PRIMING

@@ -35,6 +35,7 @@ from memory_store.formats import (
 )
 from memory_store.messages.stored import StoredMessage
 from memory_store.policy import Policy
+from memory_store.session.held_rows import STEP, held_rows
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.session_parts import (
     Searched,
@@ -44,9 +45,6 @@ from memory_store.storage.stores import Stores
 _SMALL = 16_384
 """Bytes of JSON up to which building a window is quicker than handing it to a thread."""
 _BYTES_A_CHARACTER = 4
-_STEP = 40
-"""How far from a call the rest of its step is looked for, in messages."""
-
 _REPLY_REACH = 200
 
 
@@ -110,22 +108,30 @@ class Transcript:
             yield row
 
     async def newest(
-        self, last: int, *, kind: str | None = None, containing: str = "", page: int = 1
+        self,
+        last: int,
+        *,
+        first: int = 1,
+        kind: str | None = None,
+        containing: Sequence[str] = (),
+        page: int = 1,
     ) -> AsyncIterator[StoredMessage]:
-        """Like a scan backwards, for messages that may be far back: it skips what was searched before."""
-        sought = f"{kind or ''}:{containing}"
+        """Like a scan backwards, for messages that may be far back: it skips what was searched before.
+
+        A message's JSON must contain one of the texts, if any are given.
+        """
+        sought = f"{kind or ''}:{'|'.join(containing)}"
+        matching = "|".join(map(re.escape, containing))
         start, end = self._lacking.get(sought, (1, 0))
         final = 0 if self.doc.fork.copying else min(last, self.archived)
-        for first, upto in ((end + 1, last), (1, min(start - 1, last))):
-            async for row in self.scan(
-                first, upto, reverse=True, kind=kind, matching=re.escape(containing), page=page
-            ):
+        for oldest, upto in ((max(end + 1, first), last), (first, min(start - 1, last))):
+            async for row in self.scan(oldest, upto, reverse=True, kind=kind, matching=matching, page=page):
                 if final > max(end, row.seq):
                     self._lacking[sought] = (row.seq + 1, final)
                 final = 0
                 yield row
         if final > end:
-            self._lacking[sought] = (1, final)
+            self._lacking[sought] = (first, final)
 
     async def reply_before(self, seq: int) -> str:
         """The text of the assistant's last message shortly before a seq, which that message may answer."""
@@ -186,6 +192,8 @@ class Transcript:
             async for row in self.newest(cut, kind=USER):
                 rows.append(row)
                 break
+        if cut:
+            kept += await held_rows(self, cut, [*kept, *rows], encoding)
         rows = sorted({row.seq: row for row in (*kept, *rows)}.values(), key=attrgetter("seq"))
         broken = await self._broken_replies(rows)
         pauses = await self._pauses(rows) if policy.timestamps else {}
@@ -235,7 +243,7 @@ class Transcript:
     async def _reply(self, last: StoredMessage, first: int) -> list[StoredMessage]:
         """A piece of a reply and the pieces before it, newest first."""
         rows = [last]
-        async for row in self.scan(max(first, last.seq - _STEP), last.seq - 1, reverse=True, page=8):
+        async for row in self.scan(max(first, last.seq - STEP), last.seq - 1, reverse=True, page=8):
             if not await _is_piece(row):
                 break
             rows.append(row)
@@ -262,10 +270,10 @@ class Transcript:
         rows: list[StoredMessage] = []
         results = set()
         for tool in tools:
-            async for call in self.newest(self.last, containing=f'"name":{dumps(tool)}', page=4):
+            async for call in self.newest(self.last, containing=[f'"name":{dumps(tool)}'], page=4):
                 if call.kind != CALL:
                     continue
-                near = {row.seq: row async for row in self.scan(max(call.seq - _STEP, 1), call.seq + _STEP)}
+                near = {row.seq: row async for row in self.scan(max(call.seq - STEP, 1), call.seq + STEP)}
                 lines = (Line(row.seq, 0, row.kind, sendable(row.message)) for row in near.values())
                 window = paired(Window.of(lines, 0), encoding)
                 if found := next(newest_results(window, [tool]), None):

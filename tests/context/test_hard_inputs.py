@@ -133,7 +133,7 @@ async def test_media_is_priced_as_media_and_kept_or_dropped_whole(context_of, me
 
 
 async def test_unknown_fields_come_back_and_are_counted(context_of):
-    step = call("c") | {"reasoning_content": words(100)}
+    step = call("c") | {"plan": words(100)}
     step["tool_calls"][0]["extra_content"] = {"signature": words(100)}
     messages = [user([{"type": "text", "text": "hi", "cache_control": {"note": words(100)}}]), step]
     context = await context_of(messages)

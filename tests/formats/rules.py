@@ -18,6 +18,7 @@ OUTPUTS = {
     "shell_call": "shell_call_output",
     "apply_patch_call": "apply_patch_call_output",
     "computer_call": "computer_call_output",
+    "program": "program_output",
 }
 
 
@@ -49,6 +50,8 @@ def assert_typed(name, request):
             types.Content.model_validate(content)
         return
     messages = request["input" if name == "responses" else "messages"]
+    if name == "anthropic":  # what else a system message can hold is only in the beta's types
+        messages = [each for each in messages if each["role"] != "system"]
     if "system" in request:
         messages = [{"role": "user", "content": request["system"]}, *messages]
     assert _consumed(_types(name).validate_python(messages)) == messages
@@ -78,21 +81,23 @@ def _chat(messages):
 
 
 def _responses(**request):
-    items, ids, waiting = request["input"], [], {}
+    items, ids, waiting, running = request["input"], [], {}, {}
     for index, item in enumerate(items):
         kind = item.get("type", "message")
+        if "caller" in item:
+            assert running.get(item["caller"]["caller_id"]) == "program_output", "a call without its program"
         if kind == "reasoning" and "id" in item:
             after = items[index + 1]
             assert after.get("role", "assistant") == "assistant", "reasoning needs the item after it"
             assert after.get("type") not in OUTPUTS.values()
         elif kind in OUTPUTS:
-            waiting[item["call_id"]] = OUTPUTS[kind]
+            (running if item.get("async") or kind == "program" else waiting)[item["call_id"]] = OUTPUTS[kind]
             ids.append(item["call_id"])
         elif kind in OUTPUTS.values():
-            assert waiting.pop(item["call_id"]) == kind
+            assert (waiting if item["call_id"] in waiting else running).pop(item["call_id"]) == kind
         elif kind == "message":
             assert not waiting or item["role"] == "assistant", "a call without its output"
-            wanted = {"input_text", "input_image", "input_file"}
+            wanted = {"input_text", "input_image", "input_file", "input_audio"}
             if isinstance(item["content"], list):
                 kinds = {part["type"] for part in item["content"]}
                 assert kinds <= ({"output_text", "refusal"} if item["role"] == "assistant" else wanted)
@@ -112,22 +117,31 @@ def blocks_of(message):
 def _anthropic(messages, system=None, tools=()):
     assert system != []
     turns = []
-    for message in messages:  # the API joins neighbours of one role
+    for index, message in enumerate(messages):  # the API joins neighbours of one role
+        if message["role"] == "system":
+            later = [each["role"] for each in messages[index:] if each["role"] != "system"]
+            assert turns[-1][0] == "user", "a system message follows a user's turn"
+            assert later[:1] != ["user"], "a system message precedes a reply"
+            continue
         assert message.keys() == {"role", "content"}
         assert message["content"]
         assert blocks_of(message)[-1]["type"] not in THINKING
         if not turns or turns[-1][0] != message["role"]:
             turns.append((message["role"], []))
         turns[-1][1].extend(blocks_of(message))
-    ids, waiting, running = [], set(), set()
+    ids, waiting, running, open_calls = [], set(), set(), set()
     for index, (role, blocks) in enumerate(turns):
         assert role == ("user", "assistant")[index % 2]
         assert role == "user" or not waiting
+        results = [block["type"] == "tool_result" for block in blocks]
+        assert results == sorted(results, reverse=True), "results come first"
         for block in blocks:
             kind = block["type"]
             if kind == "tool_result":
                 assert role == "user"
-                waiting.remove(block["tool_use_id"])
+                (waiting if block["tool_use_id"] in waiting else open_calls).remove(block["tool_use_id"])
+                if block.get("status") == "running":
+                    open_calls.add(block["tool_use_id"])
             elif role == "user":
                 assert not waiting, "results come first"
                 assert not running or blocks[0]["type"] == "tool_result", "a server tool without its result"
@@ -155,7 +169,7 @@ def _anthropic(messages, system=None, tools=()):
     lives = [block["cache_control"].get("ttl", "5m") for block in outer if "cache_control" in block]
     assert len(lives) + sum("cache_control" in block for block in inner) <= 4
     assert lives == sorted(lives), "1h comes before 5m"
-    if turns and turns[-1][0] == "assistant":
+    if turns and messages[-1]["role"] == "assistant":
         assert not outer[-1].get("text", "")[-1:].isspace()
 
 

@@ -159,14 +159,78 @@ def _odd(rng, name, words):
     return [rng.choice([system(words), user(words, name="Ann Lee"), assistant("")])]
 
 
-def conversation(rng, names, length, longest=400):
+def started(name, call_id):
+    """A call that stays open, for Claude or Responses."""
+    reply = SPEAKS[name].reply("", [(call_id, "run_tests", {"suite": call_id})])
+    return (
+        [reply[0] | {"async": True}] if name == "responses" else reply + late(name, call_id, "Started.", True)
+    )
+
+
+def late(name, call_id, words, is_running=False):
+    (message,) = SPEAKS[name].results([(call_id, "run_tests", words)])
+    if is_running:
+        message["content"][0]["status"] = "running"
+    return [message]
+
+
+def program(call_id):
+    return {"type": "program", "id": f"p_{call_id}", "call_id": call_id, "code": "main()", "fingerprint": "f"}
+
+
+def program_step(program_id, call_id, words):
+    sdk, caller = SPEAKS["responses"], {"caller": {"type": "program", "caller_id": program_id}}
+    items = sdk.reply("", [(call_id, "lookup", {})]) + sdk.results([(call_id, "lookup", words)])
+    return [item | caller for item in items]
+
+
+def program_output(call_id, words):
+    fields = {"id": f"po_{call_id}", "call_id": call_id, "result": words, "status": "completed"}
+    return {"type": "program_output", **fields}
+
+
+def tool_removal(tool):
+    return system([{"type": "tool_removal", "tool": {"type": "tool_reference", "name": tool}}])
+
+
+def _open_call(rng, name, running, words):
+    """Starts a call that stays open, or goes on with one of those that are `running`."""
+    call_id = f"job.{next(_numbers)}" if rng.random() < 0.2 else f"job{next(_numbers)}"
+    if not running or rng.random() < 0.4:
+        name = name if name in ("responses", "anthropic") else rng.choice(["responses", "anthropic"])
+        is_program = name == "responses" and rng.random() < 0.4
+        running[call_id] = "program" if is_program else name
+        if is_program:
+            return [program(call_id), *program_step(call_id, f"c{next(_numbers)}", words)]
+        return started(name, call_id)
+    name = running[earlier := rng.choice(list(running))]
+    if name != "responses" and rng.random() < 0.4:
+        return (
+            program_step(earlier, call_id, words) if name == "program" else late(name, earlier, words, True)
+        )
+    del running[earlier]
+    if name == "program":
+        return [program_output(earlier, words)]
+    messages = late(name, earlier, words)
+    if name == "anthropic" and rng.random() < 0.5:  # beside another call's result, and the user's words
+        blocks = late(name, call_id, "Waited.")[0]["content"] + messages[0]["content"]
+        wait = SPEAKS[name].reply("", [(call_id, "wait", {})])
+        return [*wait, user(blocks + [text("And?")] * rng.randint(0, 1))]
+    return messages
+
+
+def conversation(rng, names, length, longest=400, open_calls=0.0):
     """Lists of messages to append, by providers that take over from each other."""
+    running = {}
     yield [system("Be brief.")] * rng.randint(0, 1) + SPEAKS[name := names[0]].ask("hello")
     for _ in range(length):
         name = rng.choice(names) if rng.random() < 0.3 else name
         sdk, words, roll = SPEAKS[name], some_text(rng, longest), rng.random()
         thought = rng.choice([0, 40, 4000])
-        if roll < 0.25:
+        if open_calls and rng.random() < open_calls:
+            directive = rng.random() < 0.1
+            yield [tool_removal("plan")] if directive else _open_call(rng, name, running, words or "none")
+        elif roll < 0.25:
             yield sdk.ask(words or "?", image=roll < 0.03)
         elif roll < 0.45:
             yield sdk.reply(words, thought=thought) + sdk.ask("and?")

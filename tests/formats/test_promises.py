@@ -30,14 +30,15 @@ async def assert_promises(memory, name, sent, **arguments):
     return context
 
 
-@pytest.mark.parametrize("seed", seeds(10, quick=4))
-async def test_with_no_worker_every_request_is_accepted_and_fits(connect, seed):
+@pytest.mark.parametrize("open_calls", [0, 0.4])
+@pytest.mark.parametrize("seed", seeds(10, quick=3))
+async def test_with_no_worker_every_request_is_accepted_and_fits(connect, seed, open_calls):
     rng = random.Random(seed)
     memory = await connect(
         policy=random_policy(rng, STRATEGIES[seed % 3]).model_copy(update={"max_tokens": 6000})
     )
     sent = []
-    for step, messages in enumerate(conversation(rng, SOURCES[seed % 5], 30)):
+    for step, messages in enumerate(conversation(rng, SOURCES[seed % 5], 30, open_calls=open_calls)):
         await memory.append("s", messages)
         sent += messages
         for name in FORMATS:
@@ -48,12 +49,13 @@ async def test_with_no_worker_every_request_is_accepted_and_fits(connect, seed):
     assert await transcript(memory, "s") == sent
 
 
+@pytest.mark.parametrize("open_calls", [0, 0.4])
 @pytest.mark.parametrize("seed", seeds(5, quick=2))
-async def test_with_a_worker_every_request_is_accepted_and_fits(connect, worker, raw_redis, seed):
+async def test_with_a_worker_every_request_is_accepted_and_fits(connect, worker, raw_redis, seed, open_calls):
     rng = random.Random(1000 + seed)
     memory = await connect(policy=random_policy(rng, STRATEGIES[1 + seed % 2]))
     sent = []
-    for step, messages in enumerate(conversation(rng, SOURCES[seed], 24)):
+    for step, messages in enumerate(conversation(rng, SOURCES[seed], 24, open_calls=open_calls)):
         await memory.append("s", messages)
         sent += messages
         if step % 6 == 5:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memory_store.context.budget import Load, memory_cap
+from memory_store.context.held import without_folded
 from memory_store.context.kept import set_aside
 from memory_store.context.select import lead, newest_step, start_within, step_start
 from memory_store.context.window import Window
@@ -24,9 +25,10 @@ class Plan(NamedTuple):
 def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
     """`window` is the conversation as it stands, and `lean` the same with all large results as stubs.
 
-    Planning again on the outcome changes nothing, so compactions never loop.
+    Planning again on the outcome changes nothing, so compactions never loop. A call that is still open is
+    folded like any other, and then stays beside the window until its result has been folded too.
     """
-    lean = set_aside(lean, policy.keep_tools)[1]
+    lean = set_aside(without_folded(lean)[1], policy.keep_tools)[1]
     steps = lean.steps
     if not steps:
         return Plan(lean.cut)
