@@ -6,7 +6,7 @@ from typing import Any
 
 from memory_store.formats.blocks import is_server_result
 from memory_store.formats.content import Message
-from memory_store.formats.openai import call_fields
+from memory_store.formats.openai import call_fields, is_simple
 from memory_store.formats.parts import (
     Call,
     Media,
@@ -51,8 +51,11 @@ Counter = Callable[[str, str], int]
 
 def cost_of(message: Message, encoding: str, counter: Counter = count) -> int:
     """Tokens of the content, name, calls, ids, fields that we don't know, and framing."""
-    if len(message) == 2 and type(content := message.get("content")) is str and "role" in message:
-        return FRAMING + counter(content, encoding)
+    if is_simple(message):
+        name = message.get("name")
+        return (
+            FRAMING + counter(message["content"], encoding) + (1 + count_again(name, encoding) if name else 0)
+        )
     reader = reader_of(message)
     turn = reader.read(message)
     total = 0 if all(type(part) is Result for part in turn.parts) and turn.parts else FRAMING

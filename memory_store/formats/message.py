@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from memory_store.checks import plain
 from memory_store.codec import printable
 from memory_store.formats.content import ASSISTANT, CALL, RESULT, SYSTEM, USER, Content, Message, ToolCall
-from memory_store.formats.openai import is_simple
+from memory_store.formats.openai import is_simple, sendable_name
 from memory_store.formats.parts import Other, Reasoning, Turn, expect, string, words
 from memory_store.formats.registry import FORMATS, format_of, reader_of
 from memory_store.formats.vercel import as_chat
@@ -50,7 +50,10 @@ def read(message: Message) -> Turn:
 def sendable(message: Message) -> Message:
     """A copy in the same format, without what its provider would refuse."""
     if is_simple(message):
-        return {"role": message["role"], "content": printable(message["content"])}
+        simple = {"role": message["role"], "content": printable(message["content"])}
+        if "name" in message and (name := sendable_name(printable(message["name"]))):
+            simple["name"] = name
+        return simple
     sent: Message = _printable(message)
     return format_of(sent).tidy(sent)
 
@@ -79,7 +82,7 @@ def simple_length(message: Any) -> int | None:
 
 
 def content_of(message: Message) -> Content:
-    if is_simple(message):
+    if is_simple(message) and "name" not in message:
         return Content(message["role"], "", printable(message["content"]))
     turn = read(message)
     role, speaker, first = turn.role, turn.speaker, turn.parts[0] if turn.parts else None

@@ -115,7 +115,7 @@ class Chat(Format):
         content = sent.get("content")
         if isinstance(content, list):
             content = [present(p) for p in content if p["type"] != "text" or p["text"]] or None
-        if name := _NOT_IN_SPEAKERS.sub("_", sent.get("name", "").strip())[:64]:
+        if name := sendable_name(sent.get("name", "")):
             sent["name"] = name
         else:
             sent.pop("name", None)
@@ -202,13 +202,21 @@ FORMAT = Chat()
 
 
 def is_simple(message: object) -> bool:
-    """Whether this is a user's or assistant's text and nothing else, as most messages are."""
+    """Whether this is a user's or assistant's text with at most a name, as most messages are."""
     return (
         type(message) is dict
-        and len(message) == 2
         and type(message.get("content")) is str
         and message.get("role") in ("user", "assistant")
+        and (
+            len(message) == 2
+            or (len(message) == 3 and type(name := message.get("name")) is str and len(name) <= LONGEST_NAME)
+        )
     )
+
+
+def sendable_name(name: str) -> str:
+    """A speaker's name without what OpenAI refuses in one."""
+    return name if name.isalnum() and len(name) <= 64 else _NOT_IN_SPEAKERS.sub("_", name.strip())[:64]
 
 
 def is_foreign(message: Message) -> bool:

@@ -55,7 +55,7 @@ def flags_of(message: Message) -> int:
     if not message:
         return ALL_FLAGS
     if is_simple(message) and message["content"] and not message["content"].isspace():
-        return _TEXT_FLAGS
+        return _NAMED_TEXT_FLAGS if "name" in message else _TEXT_FLAGS
     return _flags_of(message)
 
 
@@ -66,6 +66,7 @@ def _flags_of(message: Message) -> int:
 
 
 _TEXT_FLAGS = _flags_of({"role": "user", "content": "text"})
+_NAMED_TEXT_FLAGS = _flags_of({"role": "user", "content": "text", "name": "name"})
 
 
 def is_ready(target: Format, flags: int, kinds: str, messages: list[Message]) -> bool:

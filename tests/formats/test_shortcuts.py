@@ -1,6 +1,7 @@
 """A window whose flags let it skip pairing and conversion gives exactly what it would give without them."""
 
 import random
+from collections import OrderedDict
 
 import pytest
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from memory_store.context.target import Target
 from memory_store.context.thinking import Basis
 from memory_store.context.window import Line, Window
 from memory_store.formats import FORMATS as PROVIDERS
-from memory_store.formats import check_message, cost_of, kind_of, sendable, thinking_in
+from memory_store.formats import check_message, cost_of, flags_of, is_simple, kind_of, sendable, thinking_in
 from memory_store.formats.parts import clone
 from tests.formats.talk import FORMATS, SPEAKS, conversation, tool_round
 
@@ -113,3 +114,16 @@ def test_usual_talk_is_not_read_in_the_format_that_it_was_stored_in(name, monkey
         monkeypatch.setattr(provider, "read", None)
     view = View(Policy(), ENCODING, ContextHeader(), window, len(window.seqs), 0)
     assert lay_out(view, 8000, None, 0, target=Target(name)).converted.messages == window.messages
+
+
+@pytest.mark.parametrize("name", [None, "Ann", " Ann Lee ", "", "<|>", "小明\ud800", "a" * 64])
+@pytest.mark.parametrize("content", ["Hello", " "])
+@pytest.mark.parametrize("role", ["user", "assistant"])
+def test_a_simple_message_is_sent_and_counted_as_any_other(role, content, name):
+    simple = {"role": role, "content": content} | ({} if name is None else {"name": name})
+    assert is_simple(simple)
+    sent = sendable(simple)
+    assert sent == sendable(simple | {"refusal": None})
+    general = OrderedDict(sent)
+    assert not is_simple(general)
+    assert (cost_of(sent, ENCODING), flags_of(sent)) == (cost_of(general, ENCODING), flags_of(general))
