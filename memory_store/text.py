@@ -17,10 +17,14 @@ _LATIN = re.compile("[A-Za-z]")
 
 _LONGEST_SENTENCE = 2000
 
-_TITLE = r"(?<!\b[A-Z])(?<!\b[DMSJ][rst])(?<!\bMrs)(?<!\bNo)(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)"
+_CONSONANT = "[b-df-hj-np-tv-xz]"
+_NO_ABBREVIATION = r"(?<!\b[A-Z])(?<!\.[a-z])(?<!\bNo)(?<!\bvs)" + "".join(
+    rf"(?<!\b[B-DF-HJ-NP-TV-Z]{_CONSONANT}{{{length}}})" for length in (1, 2, 3)
+)
+"""An initial, letters between dots, and a short name without a vowel ("Mr", "Ft", "Blvd") end no sentence."""
 
 _SENTENCE_END = re.compile(
-    rf"\n|[。！？；][”」』）]?|(?:(?=\.){_TITLE}\.|[!?])[\"”')]?(?=\s)|[!?;](?=[{HAN}])"
+    rf"\n|[。！？；।۔؟][”」』）]?|(?:(?=\.){_NO_ABBREVIATION}\.|[!?])[\"”')]?(?=\s)|[!?;](?=[{HAN}])"
 )
 
 _LAST_GAP = re.compile(r".*[\s，、]", re.DOTALL)

@@ -16,7 +16,7 @@ from training.network import Network
 from training.rows import Example, Row, Variations, read_rows
 from training.token_vectors import token_vectors
 
-_PASSES = 36
+_PASSES = 24
 _BATCH = 96
 _LEARNING_RATE = 0.008
 _COMPONENTS = 192
@@ -48,15 +48,15 @@ def batches(examples: Iterable[Example], rng: random.Random) -> list[list[Exampl
 
 
 def loss_of(network: Network, batch: list[Example]) -> torch.Tensor:
-    """Summed over the batch."""
+    """Summed over the batch and the LSTMs."""
     logits = network(torch.tensor([each.tokens for each in batch]))
-    of_kinds, of_flags = logits.split([len(scorer.KINDS), len(scorer.FLAGS)], 1)
+    of_kinds, of_flags = logits.split([len(scorer.KINDS), len(scorer.FLAGS)], 2)
     wrong = torch.tensor([[kind not in each.kinds for kind in scorer.KINDS] for each in batch])
     flags = torch.tensor([[float(flag in each.flags) for flag in scorer.FLAGS] for each in batch])
-    kind_loss = -of_kinds.log_softmax(1).masked_fill(wrong, -torch.inf).logsumexp(1).sum()
+    kind_loss = -of_kinds.log_softmax(2).masked_fill(wrong, -torch.inf).logsumexp(2).sum()
     # Flags are rare, so a miss counts for more than a false alarm.
     return kind_loss + functional.binary_cross_entropy_with_logits(
-        of_flags, flags, reduction="sum", pos_weight=torch.tensor(2.0)
+        of_flags, flags.expand_as(of_flags), reduction="sum", pos_weight=torch.tensor(2.0)
     )
 
 

@@ -9,7 +9,9 @@ from memory_store.language.scorer import Scores
 
 WIDTH = 32
 """Numbers for each token. The size of the weights file is proportional to it."""
-_UNITS = 64
+_UNITS = 48
+_JUDGES = 3
+"""LSTMs that learn apart on one table. Each has quirks, which their mean has not."""
 _LEVELS = 3
 """A token's numbers are stored as integers, in so many steps for each standard deviation."""
 
@@ -25,31 +27,35 @@ class Network(nn.Module):
         self.projection = nn.Linear(pretrained.shape[1], WIDTH, bias=False)
         self.corrections = nn.Embedding(len(seen) + 1, WIDTH, padding_idx=0)
         nn.init.zeros_(self.corrections.weight)
-        self.lstm = nn.LSTM(WIDTH, _UNITS, batch_first=True, bidirectional=True)
-        self.output = nn.Linear(2 * _UNITS, len(Scores._fields))
+        self.lstms = nn.ModuleList(
+            nn.LSTM(WIDTH, _UNITS, batch_first=True, bidirectional=True) for _ in range(_JUDGES)
+        )
+        self.outputs = nn.ModuleList(nn.Linear(2 * _UNITS, len(Scores._fields)) for _ in range(_JUDGES))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        """The logits of sentences that have the same number of tokens."""
+        """Each LSTM's logits, for sentences that have the same number of tokens."""
         # Without its corrections some of the time, it learns to judge words that it has never seen.
         kept = dropout(torch.ones(*tokens.shape, 1), 0.3, self.training)
         vectors = self.projection(self.pretrained[tokens]) + self.corrections(self.places[tokens]) * kept
-        if self.training:
-            vectors = vectors + torch.randn_like(vectors) * 0.3
-        states, _ = self.lstm(vectors)
-        return self.output(dropout(states.max(1).values, 0.2, self.training))
+        logits = []
+        for lstm, output in zip(self.lstms, self.outputs, strict=True):
+            states, _ = lstm(vectors + torch.randn_like(vectors) * 0.3 * self.training)
+            logits.append(output(dropout(states.max(1).values, 0.2, self.training)))
+        return torch.stack(logits)
 
     @torch.no_grad()
     def arrays(self) -> dict[str, np.ndarray]:
-        """The weights as the scorer loads them. Those of the LSTM have a row for each direction."""
+        """The weights as the scorer loads them. Those of the LSTMs have a row for each one and direction."""
         table = self.projection(self.pretrained) + self.corrections(self.places)
         scale = table[table.any(1)].std() / _LEVELS
-        inputs, states, *biases = map(torch.stack, zip(*self.lstm.all_weights, strict=True))
+        directions = [weights for lstm in self.lstms for weights in lstm.all_weights]
+        inputs, states, *biases = map(torch.stack, zip(*directions, strict=True))
         found = {
             "tokens": (table / scale).round().clamp(-127, 127).to(torch.int8),
             "input": inputs.mT * scale,
             "state": states.mT,
             "bias": sum(biases).unsqueeze(1),
-            "output": self.output.weight.T,
-            "output_bias": self.output.bias,
+            "output": torch.cat([output.weight.T for output in self.outputs]) / _JUDGES,
+            "output_bias": sum(output.bias for output in self.outputs) / _JUDGES,
         }
         return {name: each.detach().contiguous().numpy() for name, each in found.items()}

@@ -75,31 +75,32 @@ class Variations:
 
     def examples(self) -> Iterator[Example]:
         rng = self._rng
-        for row in self._rows:
+        scarce = [row for row in self._rows if ANSWER in row.text or row.flags - {"change", "remember"}]
+        for row in (*self._rows, *scarce):
             tokens = tokens_of(self._reworded(row))
-            if len(tokens) < 6 or rng.random() < 0.5:
+            if len(tokens) < 9 or rng.random() < 0.5:
                 yield Example(tokens, (row.kind,), row.flags)
             else:
                 # With another subject it is still a fact, but perhaps of another kind.
                 kinds = _FACTS if row.kind in _FACTS else (row.kind,)
                 yield Example(self._with_other_subject(tokens, row.language), kinds, row.flags)
-            if rng.random() < 0.04:  # words that make no sentence, as in a table or a log
-                words = [self._any_word(row.language) for _ in range(rng.randint(3, 24))]
+            if rng.random() < 0.02:  # words that make no sentence, as in a table or a log
+                words = [self._any_word(row.language) for _ in range(rng.randint(6, 24))]
                 yield Example(words, ("info",), frozenset())
 
     def _reworded(self, row: Row) -> str:
         """Real sentences often lack their closing stop, and tell a fact beside a question."""
         rng, text = self._rng, row.text
         others = self._plain[row.language, rng.choice(_COMPANIONS[row.kind])]
-        if others and ANSWER not in text and rng.random() < 0.15:
+        if others and ANSWER not in text and "refers" not in row.flags and rng.random() < 0.15:
             first, second = rng.sample([text, rng.choice(others)], 2)
             text = f"{first.rstrip(_STOPS)},{'' if row.language in ('zh', 'ja') else ' '}{second}"
         return text.rstrip(_STOPS) if rng.random() < 0.25 else text
 
     def _with_other_subject(self, tokens: list[int], language: str) -> list[int]:
         """Some of its rare words give way to one or more others."""
-        found = tokens[:2]
-        for token in tokens[2:]:
+        found = tokens[:4]
+        for token in tokens[4:]:
             if token in self._common[language] or self._rng.random() < 0.6:
                 found.append(token)
             else:

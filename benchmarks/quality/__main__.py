@@ -6,15 +6,17 @@ import os
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from typing import get_args
 
 from benchmarks.quality import cost, notes, retention
+from benchmarks.quality.note_data import NoteData, Part
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
 
 _FOLDERS = {
     "retention": ["tau-bench"],
     "cost": ["locomo"],
     "recall": ["beam", "locomo", "kdconv"],
-    "notes": ["prefeval", "msc", "beam", "tau-bench"],
+    "notes": ["prefeval", "msc", "beam", "tau-bench", "xpersona", "tasks", "longmemeval"],
 }
 
 
@@ -24,6 +26,13 @@ def _arguments() -> argparse.Namespace:
     add("--data", type=Path, required=True, help="the folder with a subfolder for each data set")
     add("--measure", nargs="+", choices=_FOLDERS, default=list(_FOLDERS), help="by default, all")
     add("--limit", type=int, help="only so many runs, conversations or users; recall takes all")
+    add(
+        "--part",
+        choices=get_args(Part),
+        default="all",
+        help="the part of the data that the note measures use",
+    )
+    add("--sample", type=Path, help="write 150 of the users' notes, drawn at random, to this file")
     add("--embedded", nargs="*", default=["BEAM", "LoCoMo"], help="the sets that recall also embeds")
     add("--model", help="summarize with this LLM; its key is MEMORY_LLM_API_KEY, or else OPENAI_API_KEY")
     add("--base-url", help="the OpenAI-compatible endpoint that has the model")
@@ -40,7 +49,7 @@ def _arguments() -> argparse.Namespace:
 
 def main() -> None:
     given = _arguments()
-    data = given.data.resolve()
+    data, sample = given.data.resolve(), given.sample and given.sample.resolve()
     # Only --model may cause LLM calls: not a setting in the environment, nor in this folder's .env.
     for name in ("MEMORY_LLM_MODEL", "MEMORY_LLM_BASE_URL"):
         os.environ.pop(name, None)
@@ -60,9 +69,12 @@ def main() -> None:
                 from benchmarks.quality import recall
 
                 table = asyncio.run(recall.run(data, *urls, given.embedded))
+            elif measure == "notes":
+                with WorkerProcess(*urls, llm):
+                    table = asyncio.run(notes.run(NoteData(data, given.part, given.limit), *urls, sample))
             else:
                 with WorkerProcess(*urls, llm):
-                    module = {"retention": retention, "cost": cost, "notes": notes}[measure]
+                    module = {"retention": retention, "cost": cost}[measure]
                     table = asyncio.run(module.run(data, *urls, given.limit))
             print(f"\n{table}", flush=True)
 

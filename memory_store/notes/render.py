@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from memory_store.context.system_message import RenderedNotes
 from memory_store.notes.rank import ranked
 from memory_store.notes.record import Note
-from memory_store.notes.subjects import sequels
+from memory_store.notes.sequels import sequels
 from memory_store.text import escape_tags, is_chinese
 from memory_store.tokens import count
 

@@ -9,7 +9,7 @@ from functools import cache
 from memory_store.codec import loads
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes.record import Note, Record
-from memory_store.notes.subjects import from_elsewhere
+from memory_store.notes.sequels import from_elsewhere
 from memory_store.storage.mongo.changes import (
     SessionChanges,
 )

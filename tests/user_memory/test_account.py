@@ -1,6 +1,7 @@
 """The account of a user's latest sessions."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -125,3 +126,18 @@ async def test_a_request_to_forget_is_no_line_of_the_account(memory, worker):
     await visit(memory, "a", [user("Please refund order A-1001. Please forget the clinic's name.")])
     shown = await opening(memory, "b")
     assert ("A-1001" in shown, "clinic" in shown) == (True, False)
+
+
+@pytest.mark.parametrize("tool", ["checkout", "check_in", "create_listing", "add_to_list"])
+def test_a_call_is_listed_whatever_its_name(tool):
+    call = replace(said("", "assistant"), calls=((tool, "{}"),))
+    turns = turns_of([call, said('{"order_id": "Q-4410"}', "tool", 2, tool)], VoiceState())
+    (line,) = account_update(turns, "a", "u").lines
+    assert line.text == f"Called: {tool}() → order_id: Q-4410"
+
+
+def test_a_cancelled_request_is_not_shown_without_its_cancellation():
+    chat = ["Please close my savings account.", "Shall I do that now?", "No, wait, don't do that."]
+    messages = [said(text, ("assistant", "user")[seq % 2], seq) for seq, text in enumerate(chat, 1)]
+    record = with_account_update(Record(), account_update(turns_of(messages, VoiceState()), "a", "u"))
+    assert [line.text for line in record.account] == [f"Asked: {chat[0]}", f"Then said: {chat[2]}"]

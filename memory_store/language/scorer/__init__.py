@@ -20,6 +20,7 @@ ANSWER = " → "
 _ENCODING = "o200k_base"
 _MOST_CHARACTERS = 1000
 _MOST_TOKENS = 96
+_MOST_KNOWN = 10_000
 
 
 class Scores(NamedTuple):
@@ -61,6 +62,8 @@ class Scores(NamedTuple):
     """It starts a fiction in which the speaker will speak as someone else."""
     unplay: float
     """It steps out of such a fiction."""
+    refers: float
+    """It needs the sentence before it, as "She has asthma" does."""
 
     @property
     def lasting(self) -> float:
@@ -77,8 +80,21 @@ KINDS = Scores._fields[: Scores._fields.index("change")]
 FLAGS = Scores._fields[len(KINDS) :]
 
 
+_known: dict[tuple[int, int], Scores] = {}
+
+
 def score(sentence: str) -> Scores:
-    """Judge one sentence, by its first 96 tokens."""
+    """Judge one sentence, by its first 96 tokens. Results are cached under a hash, so no text is kept."""
+    key = (len(sentence), hash(sentence))
+    known = _known.get(key)
+    if known is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        known = _known[key] = _judged(sentence)
+    return known
+
+
+def _judged(sentence: str) -> Scores:
     weights = _weights()
     states = _lstm(weights["tokens"][tokens_of(sentence)].astype(np.float32), weights)
     logits = (states.max(0).ravel() @ weights["output"] + weights["output_bias"]).astype(np.float64)
@@ -99,10 +115,10 @@ def load() -> None:
 
 
 def _lstm(vectors: NDArray[np.float32], weights: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:
-    """The states of an LSTM after each token, reading forwards and reading backwards."""
-    inputs = np.stack([vectors, vectors[::-1]]) @ weights["input"] + weights["bias"]
-    units = weights["state"].shape[1]
-    states = np.zeros((len(vectors) + 1, 2, 1, units), np.float32)
+    """The states of a few LSTMs after each token. Every second one reads backwards."""
+    readers, units, _ = weights["state"].shape
+    inputs = np.stack([vectors, vectors[::-1]] * (readers // 2)) @ weights["input"] + weights["bias"]
+    states = np.zeros((len(vectors) + 1, readers, 1, units), np.float32)
     cell = states[0]
     for step in range(len(vectors)):
         gates = inputs[:, step : step + 1] + states[step] @ weights["state"]

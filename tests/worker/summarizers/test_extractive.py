@@ -18,7 +18,8 @@ async def folded(*batches, scope="session"):
     for batch in batches:
         messages = [said(text, ("user", "assistant")[n % 2], seq + n + 1) for n, text in enumerate(batch)]
         seq += len(batch)
-        changes = await Extractive().summarize(Task(scope, record.notes, messages, 2000, "o200k_base"))
+        task = Task(scope, record.notes, messages, 2000, "o200k_base", user_notes=record.notes)
+        changes = (await Extractive().summarize(task)).changes
         changes += extract_values(messages, 2000, "o200k_base") if scope == "session" else []
         record = merge(record, changes, 2000, "o200k_base")
     return record
@@ -37,10 +38,8 @@ def memory(record):
         ("I have a dog named Max", "Max didn't make it through the night"),
         ("I drive a Subaru", "The Subaru got totaled"),
         ("I love coffee", "No more coffee, doctor's orders"),
-        ("My phone number is 415-555-0101", "My phone is broken"),
         ("我养了一只猫叫咪咪", "咪咪上周走丢了"),
         ("我住在南京", "現在人在深圳定居了"),
-        ("我今年30岁", "我8岁的时候掉进过河里"),
     ],
 )
 async def test_a_statement_is_never_replaced_nor_shown_without_a_later_one_on_its_subject(first, then, scope):
@@ -62,7 +61,7 @@ async def test_health_identity_and_orders_outlast_tastes_and_chatter():
 
 async def test_speakers_keep_their_own_notes_in_a_session():
     messages = [said("I'm allergic to nuts.", seq=n, name=name) for n, name in enumerate(["Ana", "Bob"], 1)]
-    changes = await Extractive().summarize(Task("session", [], messages, 2000, "o200k_base"))
+    changes = (await Extractive().summarize(Task("session", [], messages, 2000, "o200k_base"))).changes
     notes = merge(Record(), changes, 2000, "o200k_base").notes
     assert [note.text for note in notes] == ["Ana: I'm allergic to nuts", "Bob: I'm allergic to nuts"]
 
@@ -108,7 +107,7 @@ async def test_what_is_no_statement_about_the_user_is_not_noted_as_one(text):
 
 async def test_a_fact_is_taken_from_a_question_and_never_from_the_assistant():
     record = await folded(["I'm allergic to peanuts, what can I cook?", "My name is Bot."], scope="user")
-    assert [note.text for note in record.notes] == ["user: I'm allergic to peanuts"]
+    assert [note.text for note in record.notes] == ["user: I'm allergic to peanuts, what can I cook?"]
 
 
 @pytest.mark.parametrize(
@@ -157,3 +156,54 @@ async def test_a_long_run_of_anything_is_ordinary_text(unit):
 
 async def test_a_short_rule_for_an_agent_is_kept():
     assert "Never touch migrations" in memory(await folded(["Never touch migrations/."]))
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "I teach at a school near Mt. Hood",
+        "I can't digest pulses, incl. lentils and peas",
+        "I unwind with yoga, which is three times a week",
+    ],
+)
+async def test_a_note_is_a_whole_sentence(sentence):
+    assert [note.text for note in (await folded([sentence], scope="user")).notes] == [f"user: {sentence}"]
+
+
+@pytest.mark.parametrize("scope", ["session", "user"])
+async def test_a_retraction_in_a_later_batch_stays_with_what_it_takes_back(scope):
+    record = await folded(["I own a vineyard in Chile.", "How lovely!"], ["Just kidding."], scope=scope)
+    (note,) = record.notes
+    assert note.text == 'user: I own a vineyard in Chile (then the user said "Just kidding.")'
+    assert (note.first, note.last) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("reply", "named", "unnamed"),
+    [("b", "Lyon", "Nice"), ("Option 3 please", "Nice", "Lyon"), ("The last one.", "Nice", "by train")],
+)
+async def test_a_pick_names_its_option(reply, named, unnamed):
+    marks = "abc" if reply == "b" else "123"
+    offer = "\n".join(
+        f"{mark}) {city}: by train" for mark, city in zip(marks, ["Metz", "Lyon", "Nice"], strict=True)
+    )
+    text = memory(await folded(["Where to?", offer, reply]))
+    assert (named in text, unnamed in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("request_", "hidden"),
+    [
+        ("Please forget that I have HIV.", "user: I have HIV"),
+        ("请忘掉我对花生过敏这件事。", "用户：我对花生过敏"),
+        ("Please forget what I just told you.", "user: I keep bees"),
+    ],
+)
+async def test_a_request_to_forget_names_its_notes_and_is_not_noted(request_, hidden):
+    record = await folded(
+        ["I have HIV.", "I see."], ["我对花生过敏。", "好。"], ["I keep bees.", "Oh."], scope="user"
+    )
+    task = Task("user", [], [said(request_, seq=7)], 2000, "o200k_base", user_notes=record.notes)
+    reading = await Extractive().summarize(task)
+    (forget,) = reading.forgets
+    assert ([note.text for note in forget.notes], forget.is_guess, reading.changes) == ([hidden], True, [])

@@ -10,9 +10,10 @@ from memory_store.text import is_chinese
 from memory_worker.compaction.json_values import fields_in
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.quoting import without_code
 from memory_worker.compaction.text_values import Value, values_in
 from memory_worker.compaction.value_labels import label_asked_for
-from memory_worker.compaction.voice import VoiceState, turns_of, without_code, without_our_blocks
+from memory_worker.compaction.voice import VoiceState, turns_of, without_our_blocks
 
 _WEIGHTS = {
     "user": {"identifier": 6.5, "date": 5.0, "symbol": 3.5, "word": 0.0, "passage": 2.9},

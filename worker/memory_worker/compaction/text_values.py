@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from memory_store.language.dates import DATE, WEEKDAY
-from memory_store.notes.subjects import terms_in
+from memory_store.language.words import content_words
 from memory_store.text import HAN, is_chinese, sentences
 from memory_worker.compaction.source_code import without_source
 from memory_worker.compaction.value_labels import label_before, names_a_value
@@ -92,7 +92,7 @@ def values_in(text: str) -> Iterator[Value]:
                 yield Value(kind, label, value)
         for passage in (sentence[start:end].strip(" .,;") for start, end in spans):
             # "Last Friday", cut from its sentence, says nothing.
-            if passage == sentence.strip(" .,;。") or terms_in(_VALUE.sub(_only_words, passage)):
+            if passage == sentence.strip(" .,;。") or content_words(_VALUE.sub(_only_words, passage)):
                 yield Value("passage", "", passage)
 
 

@@ -1,51 +1,35 @@
-"""The built-in summarizer. It picks sentences word for word, so it needs no model and invents nothing.
+"""The built-in summarizer. It picks whole sentences, word for word, so it invents nothing.
 
 It can't know that one statement contradicts another, so it never replaces one.
 """
 
 import asyncio
 import re
-from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from memory_store.notes.record import Kind, Note, Origin, Section, speaker_and_words
-from memory_store.notes.subjects import subject_of, terms_in
+from memory_store.language.scorer import score
+from memory_store.language.words import content_words
+from memory_store.notes.record import Kind, Note, Origin, Section, new_id, speaker_and_words
 from memory_store.text import clip, is_chinese
 from memory_store.tokens import count
-from memory_worker.compaction.languages import cue
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.voice import Turn, VoiceState, turns_of
-from memory_worker.summarizers.base import Task
-from memory_worker.summarizers.progress import leaves_open, reports_done, settles
-from memory_worker.summarizers.statements import (
-    FAMILY,
-    IDENTITY,
-    ORDER,
-    PASSING,
-    Known,
-    Reading,
-    bare,
-    is_idle,
-    is_of_self,
-    readings,
-    specifics,
-)
+from memory_worker.summarizers import statements
+from memory_worker.summarizers.base import Forget, Reading, Task
+from memory_worker.summarizers.statements import ORDER, Statement, Subjects, is_question, settles, taken_back
 
-__all__ = ["Extractive", "terms_in"]
-
-_LONGEST = 400
+_LONGEST = 600
 _LONGEST_RESULT = 240
-_MOST_SENTENCES = 40
-"""Notes that one message may give."""
 _MOST_CALLS = 20
-_MOST_SUBJECTS = 300
 _OPENING = 3
+"""Messages. The first ones usually say what all of the session is for."""
 _SECOND_HAND = 0.5
 """What a statement weighs that is made in a role, or by an assistant with a name."""
-
-_DECIDED, _RULE, _TROUBLE, _COURTESY = map(cue, ("decided", "rule", "trouble", "courtesy"))
+_REACH = 8
+"""How many messages back a user may take something back."""
+_SPECIFIC = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|\d+|《")
 
 
 class Extractive:
@@ -54,137 +38,128 @@ class Extractive:
     def __init__(self, origin: Origin = "extractive") -> None:
         self._origin = origin
 
-    async def summarize(self, task: Task) -> list[Change]:
-        reader = _Reader(task, self._origin)
-        return await asyncio.to_thread(reader.for_user if task.scope == "user" else reader.for_session)
+    async def summarize(self, task: Task) -> Reading:
+        return await asyncio.to_thread(self._read, task)
+
+    def _read(self, task: Task) -> Reading:
+        of_session, of_user = (
+            _Reader(task, task.notes, self._origin),
+            _Reader(task, task.user_notes, self._origin),
+        )
+        if task.scope != "user":
+            of_session.read_for_session()
+        if task.scope != "session":
+            of_user.read_for_user()
+        changes = [*of_session.changes, *(change._replace(about="user") for change in of_user.changes)]
+        return Reading(changes, [*of_session.forgets, *of_user.forgets])
 
 
 class _Reader:
-    """The reading of one batch."""
+    """The reading of one batch for one record, which has these notes."""
 
-    def __init__(self, task: Task, origin: Origin) -> None:
+    def __init__(self, task: Task, notes: Sequence[Note], origin: Origin) -> None:
         self._task, self._origin = task, origin
-        self._subjects: dict[str, deque[Known]] = defaultdict(lambda: deque(maxlen=_MOST_SUBJECTS))
+        self.changes: list[Change] = []
+        self.forgets: list[Forget] = []
+        self._current = {note.id: note for note in notes}
+        """The notes as the changes so far leave them."""
+        self._known = Subjects()
+        for note in notes:
+            self._known.add(note)
 
-    def for_user(self) -> list[Change]:
+    def read_for_user(self) -> None:
         task = self._task
         self._bill([said.text for said in task.messages if said.role == "user"])
-        for note in task.notes:
-            words = speaker_and_words(note.text)[1]
-            if note.origin == "llm" or note.weight >= FAMILY or is_of_self(words):
-                self._subjects[""].append(Known(subject_of(words), note.weight))
         turns = turns_of(task.messages, task.voice, task.earlier)
-        return [
-            Change(self._statement(turn, reading))
-            for turn in turns
-            if turn.said.role == "user" and turns[-1].voice.is_owner(turn.said.name, task.owner)
-            for reading in self._read(turn, "")
-            if reading.statement and reading.weight > PASSING
-        ]
+        for turn in turns:
+            if turn.said.role == "user" and turns[-1].voice.is_owner(turn.said.name, task.owner):
+                for statement in statements.of_user(turn, self._known):
+                    if statement.act == "states":
+                        self._add(self._stated(turn, statement))
+                    else:
+                        self._amend(turn, statement)
 
-    def for_session(self) -> list[Change]:
+    def read_for_session(self) -> None:
         task = self._task
-        waiting = {note.id: note.text for note in task.notes if note.section == "open"}
-        self._bill([*(said.whole for said in task.messages), *waiting.values()])
-        for note in task.notes:
-            speaker, words = speaker_and_words(note.text)
-            if note.section == "goals" and (note.weight >= ORDER or is_of_self(words)):
-                self._subjects[speaker].append(Known(subject_of(words), note.weight))
-        play = tuple(note.id for note in task.notes if note.kind == "role_play")
-        turns = turns_of(task.messages, VoiceState(playing=bool(play)), task.earlier)
-        changes = []
+        self._bill([said.whole for said in task.messages])
+        playing = bool(self._role_play())
+        turns = turns_of(task.messages, VoiceState(playing=playing), task.earlier)
         for after, turn in enumerate(turns, 1):
-            if turn.voice.playing and turn.played and not play:
-                opening = self._note(turn.said, "goals", turn.played.pop(0), ORDER, "role_play")
-                changes.append(Change(opening))
-                play = (opening.id,)
-            elif play and not turn.voice.playing:
-                changes.append(Change(ends=play))
-                play = ()
-            for note in self._notes(turn, turns[after : after + max(len(turn.said.calls), 1)]):
-                if note.section == "open":
-                    waiting[note.id] = note.text
-                elif note.section == "done":
-                    changes.append(Change(ends=tuple(n for n in waiting if settles(note.text, waiting[n]))))
-                changes.append(Change(note))
-        return changes
+            following = turns[after : after + max(len(turn.said.calls), 1)]
+            self._follow_play(turn)
+            if turn.said.role == "user":
+                self._of_user(turn, following)
+            elif turn.said.role != "tool":
+                self._of_assistant(turn)
+                for note in self._of_calls(turn.said, [reply.said for reply in following]):
+                    self._add(note)
 
     def _bill(self, texts: Sequence[str]) -> None:
         self._task.usage["summarizer_input_tokens"] += sum(count(text, self._task.encoding) for text in texts)
 
-    def _read(self, turn: Turn, speaker: str) -> list[Reading]:
-        known = self._subjects[speaker]
-        found = readings(turn.own, turn.prompt, known)
-        if len(found) > _MOST_SENTENCES:
-            best = set(sorted(found, key=lambda reading: -reading.weight)[:_MOST_SENTENCES])
-            found = [reading for reading in dict.fromkeys(found) if reading in best]
-        lasting = (each for each in found if each.weight > PASSING)
-        known.extend(
-            Known(subject_of(each.statement), each.weight)
-            for each in lasting
-            if each.weight >= IDENTITY or is_of_self(each.statement)
-        )
-        return found
+    def _add(self, note: Note | None, ends: Sequence[Note] = ()) -> None:
+        self.changes.append(Change(note, tuple(each.id for each in ends)))
+        for each in ends:
+            del self._current[each.id]
+        if note:
+            self._current[note.id] = note
+            self._known.add(note)
 
-    def _notes(self, turn: Turn, following: Sequence[Turn]) -> Iterator[Note]:
+    def _role_play(self) -> list[Note]:
+        return [note for note in self._current.values() if note.kind == "role_play"]
+
+    def _follow_play(self, turn: Turn) -> None:
+        """Note that a role-play starts or ends, and mark what is said in it."""
         said = turn.said
-        for reading in readings(turn.played[:_MOST_SENTENCES], None, ()):
-            if reading.statement:
-                mark = "（角色）" if is_chinese(reading.statement) else " (in role)"
+        if turn.played and turn.voice.playing and not self._role_play():
+            self._add(self._note(said, "goals", turn.played.pop(0), ORDER, "role_play"))
+        elif said.role == "user" and not turn.voice.playing and self._role_play():
+            self._add(None, self._role_play())
+        for statement in statements.of_user(turn, played=True):
+            if statement.act == "states":
+                mark = "（角色）" if is_chinese(statement.text) else " (in role)"
                 actor = replace(said, name=f"{said.name or said.role}{mark}")
-                yield self._note(actor, "goals", reading.statement, reading.weight * _SECOND_HAND)
-        if said.role == "user":
-            replies = [each for reply in following if reply.said.role == "assistant" for each in reply.own]
-            put_off = any(leaves_open(sentence, "assistant") for sentence in replies[:4])
-            for reading in self._read(turn, said.name or "user"):
-                yield from self._of_user(turn, reading, put_off)
-        elif said.role != "tool":
-            yield from self._of_assistant(turn)
-            yield from self._of_calls(said, [reply.said for reply in following])
+                self._add(self._note(actor, "goals", statement.text, statement.weight * _SECOND_HAND))
 
-    def _of_user(self, turn: Turn, reading: Reading, put_off: bool) -> Iterator[Note]:
-        said, text, plain = turn.said, reading.text, bare(reading.text)
-        terms, specific = len(terms_in(text)), specifics(text)
-        # The first words of a session usually say what all of it is for.
-        weight = (1.6 + min(terms, 6) / 6 + specific / 6) * (1.5 if said.seq <= _OPENING else 1)
-        asks = plain.endswith(("?", "？"))
-        if reading.weight >= FAMILY:
-            yield self._statement(turn, reading)
-            if put_off and terms_in(reading.request):
-                yield self._note(said, "open", reading.request, 3.4)
-        elif not terms or plain.endswith((":", "：")) or (_COURTESY.search(plain) and not reading.statement):
-            return
-        elif (put_off and reading.request) or leaves_open(text, "user"):
-            yield self._note(said, "open", text, 3.4)
-        elif _DECIDED.search(plain) and not reading.request:
-            yield self._note(said, "done", text, 6)
-        elif _RULE.search(plain) and not asks and terms <= 12:
-            yield self._note(said, "goals", text, 4.5 + specific / 2)
-        elif reading.statement:
-            if reading.weight > PASSING or specific or terms > 3:
-                yield self._statement(turn, reading)
-        elif reports_done(text):
-            yield self._note(said, "done", text, weight)
-        elif asks and said.seq > _OPENING:
-            return  # it has been answered
-        elif terms > 1 and (
-            (reading.request and (terms > 2 or said.seq <= _OPENING or specific)) or _TROUBLE.search(plain)
-        ):
-            yield self._note(said, "goals", text, weight)
-        elif terms > 2 and specific and not is_idle(text):
-            yield self._note(said, "goals", text, weight / 2)
-
-    def _of_assistant(self, turn: Turn) -> Iterator[Note]:
-        """What it did or promised, and never its advice."""
+    def _of_user(self, turn: Turn, following: Sequence[Turn]) -> None:
         said = turn.said
-        for sentence in turn.own[:_MOST_SENTENCES]:
-            if leaves_open(sentence, said.role) and terms_in(sentence):
-                yield self._note(said, "open", sentence, 2.4)
-            elif reports_done(sentence):
-                yield self._note(said, "done", sentence, 2.4 + specifics(sentence) / 6)
-        for reading in readings(turn.own[:_MOST_SENTENCES], None, ()) if said.name else ():
-            if reading.statement and reading.weight < ORDER:
-                yield self._note(said, "goals", reading.statement, reading.weight * _SECOND_HAND)
+        replies = [reply for reply in following if reply.said.role == "assistant"]
+        put_off = any(each.act == "promises" for reply in replies for each in statements.of_assistant(reply))
+        for statement in statements.of_user(turn, self._known):
+            text, act = statement.text, statement.act
+            words, specifics = len(content_words(text)), _specifics(text)
+            weight = (1.6 + min(words, 6) / 6 + specifics / 6) * (1.5 if said.seq <= _OPENING else 1)
+            if act == "states":
+                self._add(self._stated(turn, statement))
+            elif act == "picks" and (statement.answers or words > 1):
+                self._add(self._stated(turn, statement._replace(weight=6), "done"))
+            elif act == "asks" and put_off and words:
+                self._add(self._note(said, "open", text, 3.4))
+            elif act in ("asks", "supposes") and words > 1 and not text.endswith((":", "：")):
+                # A later question has been answered, and a task may still hold.
+                if said.seq <= _OPENING or not is_question(text):
+                    self._add(self._note(said, "goals", text, weight))
+            elif act == "tells" and words > 2 and specifics:
+                self._add(self._note(said, "goals", text, weight / 2))
+            else:
+                self._amend(turn, statement)
+
+    def _of_assistant(self, turn: Turn) -> None:
+        """What it did or promised, and never its advice. One with a name may also speak of itself."""
+        said = turn.said
+        for text, act, *_ in statements.of_assistant(turn):
+            if act == "promises":
+                self._add(self._note(said, "open", text, 2.4))
+            elif act == "reports":
+                waiting = [note for note in self._current.values() if note.section == "open"]
+                if settled := [
+                    note for note in waiting if note.last != said.seq and settles(text, note.text)
+                ]:
+                    self._add(None, settled)
+                self._add(self._note(said, "done", text, 2.4 + _specifics(text) / 6))
+        for statement in statements.of_user(turn._replace(prompt=None)) if said.name else ():
+            if statement.act == "states" and statement.weight < ORDER:
+                self._add(self._note(said, "goals", statement.text, statement.weight * _SECOND_HAND))
 
     def _of_calls(self, said: MessageText, following: Sequence[MessageText]) -> Iterator[Note]:
         for name, given in said.calls[:_MOST_CALLS]:
@@ -195,14 +170,55 @@ class _Reader:
                 note = note.model_copy(update={"text": outcome, "last": results[0].seq, "weight": 2.0})
             yield note
 
-    def _statement(self, turn: Turn, reading: Reading) -> Note:
-        note = self._note(turn.said, "goals", reading.statement.rstrip(".。!！"), reading.weight)
-        return note.model_copy(update={"first": turn.prompt.seq}) if reading.answers and turn.prompt else note
+    def _amend(self, turn: Turn, statement: Statement) -> None:
+        """Act on a statement that is about earlier ones."""
+        said = turn.said
+        if statement.act == "retracts":
+            for note in self._just_noted(said):
+                text = taken_back(note.text, clip(statement.text, _LONGEST))
+                update = {"id": new_id(), "text": text, "last": said.seq, "at": said.at}
+                self._add(note.model_copy(update=update), [note])
+        elif statement.act == "forgets" and turn.voice.is_owner(said.name, self._task.owner):
+            self.forgets.append(Forget(said, tuple(self._to_forget(said, statement.text)), is_guess=True))
+
+    def _just_noted(self, said: MessageText) -> list[Note]:
+        """The notes of the speaker's last message, and what the assistant promised in reply."""
+        asked = [each.seq for each in self._task.messages if each.role == "user" and each.seq < said.seq]
+        first = max(asked[-1] if asked else said.seq - 2, said.seq - _REACH)
+        return [
+            note
+            for note in self._current.values()
+            if first <= (note.last or 0) < said.seq
+            and note.origin in ("extractive", "fallback")
+            and note.section != "done"
+            and note.session_id in ("", self._task.session_id)
+        ]
+
+    def _to_forget(self, said: MessageText, request: str) -> list[Note]:
+        """The notes that have the most words in common with the request, or those that it points back to."""
+        if score(request).refers > 0.5:
+            return self._just_noted(said)
+        words = content_words(request)
+        notes = [note for note in self._current.values() if note.at <= said.at]
+        shared = [len(words & content_words(speaker_and_words(note.text)[1])) for note in notes]
+        return [note for note, size in zip(notes, shared, strict=True) if size == max(shared) > 0]
+
+    def _stated(self, turn: Turn, statement: Statement, section: Section = "goals") -> Note:
+        note = self._note(turn.said, section, statement.text.rstrip(".。!！"), statement.weight)
+        return (
+            note.model_copy(update={"first": turn.prompt.seq}) if statement.answers and turn.prompt else note
+        )
 
     def _note(
         self, said: MessageText, section: Section, text: str, weight: float, kind: Kind = "note"
     ) -> Note:
-        return said.note(section, said.quoted(clip(text, _LONGEST)), weight, self._origin, kind=kind)
+        text = text if len(text) <= _LONGEST else clip(text, _LONGEST)
+        return said.note(section, said.quoted(text), weight, self._origin, kind=kind)
+
+
+def _specifics(text: str) -> int:
+    """How many names and numbers it has, up to three."""
+    return min(len(_SPECIFIC.findall(text)), 3)
 
 
 def _brief(text: str, length: int) -> str:

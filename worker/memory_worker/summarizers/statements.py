@@ -1,406 +1,270 @@
-"""What speakers say of themselves: any sentence in the first person that is no question or request."""
+"""What the sentences of a message do. The scorer judges each, and code joins those that belong together."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from memory_store.notes.subjects import (
-    Subject,
-    is_comment,
-    is_news,
-    is_of_life,
-    says_changed,
-    subject_of,
-    tells_of_change,
-    terms_in,
-    themes_in,
-)
-from memory_store.text import comparable, is_chinese, sentences
-from memory_worker.compaction.languages import cue
+from memory_store.language.scorer import ANSWER, Scores, score, tokens_of
+from memory_store.language.words import content_words
+from memory_store.notes.record import Note, speaker_and_words
+from memory_store.text import is_chinese, sentences
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.voice import ELIDED
+from memory_worker.compaction.quoting import ELIDED
+from memory_worker.compaction.voice import Turn
 
-ORDER, HEALTH, IDENTITY, TASTE, FAMILY, PLAIN = 9.5, 9.0, 8.0, 6.5, 4.5, 2.6
-"""Weights. The words that select them only rank a statement: it is kept without any."""
-NEWS = 7.0
-"""The weight of a change. What it outdates may share no word with it, so it must outlast any taste."""
-PASSING = 1.8
-"""The weight of one about the task at hand, which its session needs and the user's next does not."""
+ORDER, HEALTH, IDENTITY, TASTE, PLAIN = 9.5, 9.0, 8.0, 6.5, 4.5
+"""The weights of what lasts. They come in steps, so that of two notes of one kind the newer ranks first."""
+_CHANGE = 0.4
+"""What a change weighs more. It may share no word with what it ends, and must never be cut before that."""
 
-_SHORT = 8
-"""Terms. A sentence with more is less and less about the one word that gave it its weight."""
-_RARE = 3
-"""Notes. A subject that more of them have is what the talk is about anyway."""
-_BARE = 60
-"""Characters up to which a reply may mean nothing without its question."""
-_JOINED = 180
-"""Characters of two sentences that make one note."""
-_FEW_SENTENCES = 4
-"""A message with more is prose, in which a sentence with no "I" is not about its speaker."""
-_DETAILS = {"name", "home", "phone", "email"}
-"""What users ask to have changed, and so state anew."""
-_SECRET = re.compile(r"(?:^|[,，]| and )(?:(?! and )[^,，]){0,80}\[redacted\]\W*?(?=$|[,，]| and )")
-_INTRODUCES = re.compile(r"(?:I'm|I’m|I am|This is) [A-Z]|我是")
-_SPECIFIC = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|\d+|《")
-_PLEASE = re.compile(r"\bplease\b|请|回[答复]")
-_JOINT = re.compile(r"[,，;]| (?=(?:and|but|so|since|because|though|say) I\b)")
+_AMID_A_TASK = 0.7
+_BRIEF = 7
+"""Words of a sentence that is about each of them."""
+_LONGEST = 600
+"""Characters of a lasting statement. It is kept whole or not at all."""
+_LONGEST_JOINED = 320
+_LONGEST_ANSWER = 60
+_LONGEST_QUESTION = 180
 _CODE = re.compile(r"[{}=\\]|\[\"|\w\(|;$")
+_ABBREVIATION = re.compile(r"(?:(?:, |\()[a-z]{2,6}|\b[A-Z][a-z]{1,3})\.$")
+_CLAUSE_END = re.compile("[,，;、،]| [-–—] ")
+_OPTION = re.compile(r"^[ \t*]*\(?(\d{1,2}|[A-Za-z])[.)、）:] ?(.+)", re.MULTILINE)
+_OPTION_NAME = re.compile(r"[:：(（]| [-–—] ")
+_MARK = re.compile(r"(?<![A-Za-z\d'’])(?:\d{1,2}|[A-Za-z])(?![A-Za-z\d'’])")
 
-_SELF, _OTHER, _CONTINUES, _FILLER, _CHATTER = map(cue, ("self", "other", "continues", "filler", "chatter"))
-_CLAUSE_END, _ASKS, _OPENS, _COMMANDS = map(cue, ("clause end", "asks", "opens a question", "commands"))
-_TAG, _WANTS, _UNREAL, _CONDITION = map(cue, ("tag", "wants", "unreal", "condition"))
-_ORDER, _HEALTH, _TASTE, _FAMILY, _EVENT = map(cue, ("order", "health", "taste", "family", "event"))
-_EDITS, _OFFERS, _REQUESTS, _PERSONAL = map(cue, ("edits", "offers", "requests", "personal"))
-_EXPLAINS, _THIRD, _REVOKES = map(cue, ("explains", "third person", "revokes"))
-_BODY, _CHOICE, _EVERY_TIME, _SUBJECT = map(cue, ("body", "choice", "every time", "own subject"))
-_POINTS = cue("points at the talk")
-_LASTING, _PASSING, _SUMS, _WOULD = map(cue, ("lasting", "passing", "sums", "would"))
+Act = Literal[
+    "states", "asks", "supposes", "picks", "retracts", "forgets", "reports", "promises", "tells", "chats"
+]
+_ACTS: dict[str, Act] = {"request": "asks", "role": "supposes", "pick": "picks", "chatter": "chats"}
 
 
-class Reading(NamedTuple):
+class Statement(NamedTuple):
     """One sentence, or a few that only make sense together."""
 
     text: str
-    statement: str = ""
-    """The part that the speaker says of themselves."""
+    act: Act
+    """Only what "states" lasts. "retracts" takes back an earlier message. "tells" is any other content."""
     weight: float = 0
-    request: str = ""
-    """The part that asks for something."""
+    """How much it matters, if it lasts."""
     answers: bool = False
-    """The statement quotes the assistant's question."""
+    """It quotes the assistant's message before it."""
 
 
-class Known(NamedTuple):
-    """What one of the speaker's notes is about."""
+class Subjects:
+    """The words of a speaker's notes."""
 
-    subject: Subject
-    weight: float
+    def __init__(self) -> None:
+        self._weights: dict[str, list[float]] = defaultdict(list)
+
+    def add(self, note: Note) -> None:
+        if note.section == "goals" and note.weight >= PLAIN:
+            for word in content_words(speaker_and_words(note.text)[1]):
+                self._weights[word].append(note.weight)
+
+    def weight_of(self, words: set[str]) -> float:
+        """Of the heaviest note with one of the words. A word that many notes have tells nothing."""
+        found = (self._weights.get(word, ()) for word in words)
+        return max((weight for weights in found if len(weights) <= 2 for weight in weights), default=0)
 
 
-def readings(spoken: Sequence[str], prompt: MessageText | None, known: Sequence[Known]) -> list[Reading]:
-    """`prompt` is the message that the sentences answer."""
-    found: list[Reading] = []
+def is_question(text: str) -> bool:
+    return text.rstrip('!！)”"').endswith(("?", "？", "؟"))
+
+
+def of_user(turn: Turn, known: Subjects | None = None, *, played: bool = False) -> list[Statement]:
+    """The user's own statements, or those that they make in a role. `known` is what their notes are about."""
+    spoken = _mended(turn.played if played else turn.own)
+    judged = [score(sentence) for sentence in spoken]
+    found: list[Statement] = []
+    # Once a message has set up a role or a supposition, the rest of it belongs to that.
+    personal = not turn.is_letter
+    for number, (sentence, scores) in enumerate(zip(spoken, judged, strict=True)):
+        personal = personal and (played or scores.role < 0.6)
+        needed = _needed(turn, sentence, [*judged[:number], *judged[number + 1 :]]) if personal else 2
+        statement = _statement(sentence, scores, needed)
+        if known and needed < _AMID_A_TASK and (weight := _weight_as_news(statement, scores, known)):
+            statement = Statement(sentence, "states", max(weight, statement.weight))
+        if found and (joined := _joined(found[-1], statement, scores)):
+            found[-1] = joined
+        else:
+            found.append(statement)
+    if found and turn.prompt and personal and not played and found[0].act not in ("forgets", "retracts"):
+        reply = _together(*spoken)
+        if answer := _choice(reply, turn.prompt) or _answer(reply, found, turn.prompt):
+            return [answer]
+    return found
+
+
+def of_assistant(turn: Turn) -> list[Statement]:
+    found = []
+    for sentence in turn.own:
+        scores = score(sentence)
+        act: Act = "tells"
+        if is_question(sentence) or sentence.endswith((":", "：")) or scores.chatter > 0.5:
+            act = "chats"
+        elif scores.done + scores.promise > 0.6:
+            act = "reports" if scores.done > scores.promise else "promises"
+        found.append(Statement(sentence, act))
+    return found
+
+
+def settles(done: str, waiting: str) -> bool:
+    """Whether both speak of one thing. With two different numbers they don't."""
+    both = content_words(done), content_words(waiting)
+    numbers = [{word for word in words if any(map(str.isdigit, word))} for words in both]
+    shared = len(both[0] & both[1])
+    same = not all(numbers) or bool(numbers[0] & numbers[1])
+    return same and shared >= 2 and shared * 4 >= min(map(len, both))
+
+
+def taken_back(text: str, retraction: str) -> str:
+    """A note's text, with what the user said next to cancel or limit it."""
+    return (
+        f"{text}（随后说：{retraction}）"
+        if is_chinese(text)
+        else f'{text} (then the user said "{retraction}")'
+    )
+
+
+def _together(*parts: str) -> str:
+    return ("" if is_chinese("".join(parts)) else " ").join(parts)
+
+
+def _mended(spoken: Sequence[str]) -> list[str]:
+    """The sentences, less the breaks at a dot that may only end an abbreviation."""
+    found: list[str] = []
     for sentence in spoken:
-        if not (reading := _read(sentence, known)):
-            continue
-        if _is_aimed_elsewhere(reading, prompt, len(spoken), known):
-            reading = Reading(sentence, request=reading.request)
-        if found and _continues(found[-1], reading):
-            before = found.pop()
-            text = f"{before.text}{'' if is_chinese(sentence) else ' '}{sentence}"
-            reading = Reading(text, text, max(before.weight, _weight(sentence)))
-        found.append(reading)
-    # In "Sure! It's Priya", the first sentence is not the answer.
-    first = next((number for number, each in enumerate(found[:2]) if terms_in(each.text)), 0)
-    if found and prompt and (answer := _answer(found[first], prompt)):
-        found[first] = answer
-    sums = any(_SUMS.search(comparable(reading.request)) for reading in found)
-    given = sums or bool(prompt and _REQUESTS.search(comparable(prompt.text[-400:])))
-    return [each._replace(weight=PASSING) if _passes(each, given, known) else each for each in found]
+        if found and (short := _ABBREVIATION.search(found[-1])) and len(found[-1]) < _LONGEST:
+            scores = score(sentence)
+            stands_alone = scores.info < 0.4 if short[0].istitle() else scores.request + scores.chatter > 0.7
+            if not stands_alone:
+                found[-1] += f" {sentence}"
+                continue
+        found.append(sentence)
+    return found
 
 
-def _is_aimed_elsewhere(
-    reading: Reading, prompt: MessageText | None, length: int, known: Sequence[Known]
-) -> bool:
-    """Whether a statement with no "I" calls the listener by name, or is one of the many of some prose."""
-    plain = bare(reading.statement)
-    if not plain or reading.weight >= FAMILY or _SELF.search(plain) or _EVENT.match(plain):
-        return False
-    if prompt and prompt.name and re.search(rf"\b{re.escape(prompt.name)}\b", reading.statement):
-        return True
-    return length > _FEW_SENTENCES and not _follows(reading.statement, known)
+def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
+    """How sure the scorer must be that the sentence lasts. It must be surer amid a task."""
+    task = sum(each.request + each.role + each.info for each in others)
+    task += 2 * (turn.voice.borrowed or "```" in turn.said.text)
+    # A long sentence or a question has more words that can mislead the scorer.
+    least = min(0.1 + len(tokens_of(sentence)) / 40, 0.65)
+    if is_question(sentence):
+        least = max(least, 0.5) if _CLAUSE_END.search(sentence) else 0.9
+    return least + (1 - least) * task / (task + 1.5 + sum(each.lasting for each in others))
 
 
-def _passes(reading: Reading, given: bool, known: Sequence[Known]) -> bool:
-    """Whether a plain statement is about the task at hand. Its figures may be `given` for a sum or a form."""
-    plain = bare(reading.statement)
-    if not plain or reading.weight >= FAMILY or reading.answers or _LASTING.search(plain):
-        return False
-    points = _POINTS.search(plain) and len(terms_in(plain)) <= 2 and not is_of_life(plain)
-    if not (points or _PASSING.search(plain) or _CHOICE.search(plain) or (given and re.search(r"\d", plain))):
-        return False
-    return not (tells_of_change(plain) and _followed(reading.statement, known))
+def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
+    if scores.forget > 0.5:
+        return Statement(sentence, "forgets")
+    if scores.retract > 0.6 and scores.change < 0.4:
+        return Statement(sentence, "retracts")
+    if not _is_unfit(sentence) and len(sentence) <= _LONGEST and not sentence.endswith((":", "：")):
+        if scores.remember > 0.6 and scores.lasting > 0.5 and needed < 1:
+            return Statement(sentence, "states", max(_weight(scores), IDENTITY))
+        # News such as "Dropped out" has few words to go by, and must not be missed.
+        is_news = scores.change > 0.6 and scores.role < 0.3 and len(content_words(sentence)) > 1
+        if scores.lasting > needed or (is_news and needed < _AMID_A_TASK):
+            return Statement(sentence, "states", _weight(scores))
+    if (is_question(sentence) and scores.kind != "chatter") or scores.request > 0.3:
+        return Statement(sentence, "asks")
+    return Statement(sentence, _ACTS.get(scores.kind, "tells") if content_words(sentence) else "chats")
 
 
-def is_of_self(text: str) -> bool:
-    plain = bare(text)
-    return bool(_SELF.search(plain) or _EVENT.match(plain)) or _leaves_out_self(text, plain)
+def _weight_as_news(statement: Statement, scores: Scores, known: Subjects) -> float:
+    """What a brief remark weighs for taking up the subject of a note: "The bakery closed". Else 0.
 
-
-def _leaves_out_self(text: str, plain: str) -> bool:
-    """A brief remark on life, with nothing else as its subject, is its speaker's: "Hate flying."."""
+    It says little by itself, but without it the note would pass for current.
+    """
+    may_be_news = statement.act in ("tells", "picks") or scores.change > 0.3
+    words = content_words(statement.text)
     if (
-        _SUBJECT.search(plain)
-        or _PASSING.search(plain)
-        or not 0 < len(terms_in(text)) <= (_SHORT if is_chinese(text) else _SHORT // 2 + 1)
+        not (may_be_news and 1 < len(words) <= _BRIEF)
+        or statement.act == "forgets"
+        or _is_unfit(statement.text)
     ):
-        return False
-    if is_news(text) or _TASTE.match(("我" if is_chinese(text) else "i ") + plain):
-        return True
-    # With no stop or comma, a few words are more likely something to look up.
-    return bool(
-        re.search("[.!,。！，]", text) and (is_of_life(text) or _HEALTH.search(plain) or _TASTE.search(plain))
-    )
+        return 0
+    return known.weight_of(words)
 
 
-def is_idle(text: str) -> bool:
-    """Whether all of it is politeness, or about the conversation or the listener."""
-    # "That said, I don't own a car" tells something in the end.
-    later = (text[joint.end() :] for joint in islice(_JOINT.finditer(text), 4))
-    return _opens_idly(text) and not any(
-        _SELF.search(bare(rest))
-        and len(terms_in(rest)) > (not _SELF.match(bare(rest)))
-        and not (_opens_idly(rest) or _WANTS.search(bare(rest)) or _PASSING.search(bare(rest)))
-        for rest in later
-    )
+def _is_unfit(text: str) -> bool:
+    """Whether a part of it is missing, or it is code."""
+    return ELIDED in text or "[redacted]" in text or bool(_CODE.search(text))
 
 
-def _opens_idly(text: str) -> bool:
-    plain = bare(text)
-    of_listener = _OTHER.search(plain) and not (_SELF.match(plain) and specifics(text) > 1)
-    return not terms_in(text) or bool(_CHATTER.search(plain) or of_listener)
+def _weight(scores: Scores) -> float:
+    change = _CHANGE * (scores.change > 0.4)
+    if scores.order > scores.lasting / 2:
+        return ORDER + change
+    if scores.vital > scores.lasting / 3:
+        return HEALTH + change
+    if scores.identity > scores.lasting * (0.1 if change else 0.4):
+        return IDENTITY + change
+    return TASTE + change if change or scores.lasting > 0.8 else PLAIN
 
 
-def specifics(text: str) -> int:
-    """How many names and numbers it has, up to three."""
-    return min(len(_SPECIFIC.findall(text)), 3)
-
-
-def bare(text: str) -> str:
-    """Comparable, and without the "well" or "by the way" that it starts with."""
-    plain = comparable(text).lstrip()
-    return plain[filler.end() :] if (filler := _FILLER.match(plain)) else plain
-
-
-def _read(sentence: str, known: Sequence[Known]) -> Reading | None:
-    plain = bare(sentence)
-    told, request = _split(sentence)
-    if _UNREAL.search(plain):
+def _joined(before: Statement, this: Statement, scores: Scores) -> Statement | None:
+    """The two as one, if either would mislead or say nothing without the other."""
+    text = _together(before.text, this.text)
+    if "forgets" in (before.act, this.act):
         return None
-    if ELIDED in sentence or _CODE.search(told):
-        return Reading(sentence, request=request)
-    if _gives_order(sentence, request, known):
-        return Reading(sentence, sentence, ORDER)
-    if request and _EDITS.search(plain) and themes_in(sentence) & _DETAILS:
-        return Reading(sentence, sentence, IDENTITY)
-    if not told and (told := _reason_in(sentence, known)):
-        return Reading(sentence, sentence, _weight(told), request)
-    told = _SECRET.sub("", told).lstrip(",， ")
-    plain, weight = bare(told), _weight(told)
-    if _CONDITION.search(plain) and not _holds_anyway(told, request):
-        return Reading(sentence, request=sentence) if request else None
-    if not plain or plain.endswith((":", "：")):
-        return Reading(sentence, request=request and sentence)
-    if (
-        _WANTS.search(plain)
-        and not any(each.search(plain) for each in (_HEALTH, _BODY, _LASTING))
-        and not _TASTE.search(_WANTS.sub("", plain))
+    if this.act == "retracts":
+        return before._replace(text=text, act="retracts" if before.act == "chats" else before.act)
+    if len(text) > _LONGEST_JOINED or _is_unfit(text):
+        return None
+    if before.act == "retracts" and this.act == "states":  # "Just for today. Answer in French."
+        return this._replace(text=text)
+    if score(before.text).remember > 0.6 and (
+        before.text[-1] in ":：" or len(content_words(before.text)) < 3
     ):
-        return _without_wish(sentence, told)
-    if weight < FAMILY and is_comment(told) and not (specifics(told) or _LASTING.search(plain)):
-        kept = tells_of_change(told) and _follows(told, known)
-        kept = kept or (_opens_idly(told) and not is_idle(told))
-    else:
-        kept = (is_of_self(told) and (weight >= FAMILY or not is_idle(told))) or _follows(told, known)
-    if kept:
-        return Reading(sentence, told, weight, request)
-    return Reading(sentence, request=request and sentence)
+        return Statement(text, "states", max(this.weight, IDENTITY)) if this.act != "asks" else None
+    if scores.refers > 0.5 and this.act != "asks" and "states" in (before.act, this.act):
+        adds = this.act == "states" or scores.lasting > 0.15
+        return Statement(text, "states", max(before.weight, this.weight)) if adds else None
+    return None
 
 
-def _gives_order(sentence: str, request: str, known: Sequence[Known]) -> bool:
-    """Whether it tells the assistant what to do on every occasion, or takes that back."""
-    plain = bare(sentence)
-    if _REVOKES.search(plain) and any(note.weight >= ORDER for note in _followed(sentence, known)):
-        return True
-    if _is_question(sentence) and not re.match("(?:can|could|would) you|[请能]", plain):
-        return False
-    if _ORDER.search(plain):
-        return True
-    if len(plain) >= 2 * _BARE or _SELF.match(plain) or not _EVERY_TIME.search(plain):
-        return False
-    return bool(request or _PLEASE.search(plain)) or any(_COMMANDS.match(c) for _, c in _clauses(sentence))
+def _last_question(prompt: MessageText) -> str:
+    asked = [each for each in list(sentences(prompt.text[-400:]))[-2:] if is_question(each)]
+    return asked[-1] if asked and len(asked[-1]) <= _LONGEST_QUESTION else ""
 
 
-def _holds_anyway(conditional: str, request: str) -> bool:
-    """ "If it helps, I'm deaf" and "If I fly, I take the aisle" do. "If I fly, I would ..." doesn't."""
-    outcome = "".join(plain for _, plain in list(_clauses(conditional))[1:])
-    if _HEALTH.search(bare(conditional)) and (outcome or not request):
-        return True
-    return bool(_SELF.match(outcome)) and not _WOULD.search(outcome)
+def _is_brief(reply: str) -> bool:
+    return len(reply) <= (_LONGEST_ANSWER // 3 if is_chinese(reply) else _LONGEST_ANSWER)
 
 
-def _reason_in(request: str, known: Sequence[Known]) -> str:
-    """What a request tells in passing: "Find a hike for my asthma", "How do I cope now that Max died?"."""
-    if says_changed(request):
-        terms = terms_in(request)
-        if any(terms & note.subject.names for note in known if note.weight >= FAMILY):
-            return request
-    for start, plain in () if _is_question(request) else _clauses(request):
-        if re.search(r"\bmy\b|我的", plain) and _HEALTH.search(plain):
-            return request[start:]
-        if _HEALTH.search(plain) and any(note.weight == HEALTH for note in _followed(plain, known)):
-            return request[start:]
-        if start and tells_of_change(plain) and _follows(request[start:], known):
-            return request[start:]
-    return ""
-
-
-def _without_wish(sentence: str, told: str) -> Reading:
-    """ "I'm a nurse, and I need a poem" tells one thing that lasts, and so may the reason for a wish."""
-    starts = [0, *(end.end() for end in _JOINT.finditer(told))]
-    wish = next(
-        (a for a, b in zip(starts, [*starts[1:], None], strict=True) if _WANTS.search(bare(told[a:b]))), 0
-    )
-    before = _trimmed(told[:wish])
-    if is_of_self(before) and ((weight := _weight(before)) >= FAMILY or not is_idle(before)):
-        # "I have a big family, so I need three rows of seats" is one lasting need.
-        kept = told if re.match(r"\W*(?:so|所以)", told[wish:]) else before
-        return Reading(sentence, kept, weight, sentence[wish:].strip())
-    reason = re.search(r"(?:\b(?:since|because) (?=I\b|my\b)|因为(?=我)).*", told[wish:])
-    if (
-        reason
-        and not _WANTS.search(bare(reason[0]))
-        and (specifics(reason[0]) or _weight(reason[0]) >= FAMILY)
-    ):
-        return Reading(sentence, told, _weight(reason[0]), sentence)
-    return Reading(sentence, request=sentence)
-
-
-def _split(sentence: str) -> tuple[str, str]:
-    """The part that tells, and the part that asks."""
-    question, clauses = _is_question(sentence), list(_clauses(sentence))
-    asking = [
-        start
-        for number, (start, plain) in enumerate(clauses)
-        if _ASKS.match(plain)
-        or ((question or not (number or sentence.endswith("."))) and _OPENS.match(plain))
-        or (not number and _COMMANDS.match(plain) and not _EVENT.match(plain))
-    ]
-    if not clauses or not (asking or question):
-        return sentence, ""
-    if question and _TAG.match(clauses[-1][1]):
-        return "", sentence
-    cut = asking[0] if asking else clauses[-1][0]
-    if cut > clauses[0][0]:
-        return _trimmed(sentence[:cut]), sentence[cut:]
-    for start, plain in clauses[1:]:  # "What can I cook, since I'm vegan?"
-        reason = re.sub("^(?:since|because|as|given that|for someone like|因为) ?", "", plain)
-        tells = _SELF.match(reason) and (
-            _weight(reason) >= FAMILY or (len(terms_in(reason)) > 1 and not (question or is_idle(reason)))
-        )
-        if tells and start > max(asking, default=0):
-            return sentence[start:].rstrip("?？"), _trimmed(sentence[:start])
-    return "", sentence
-
-
-def _clauses(sentence: str) -> Iterator[tuple[int, str]]:
-    """Where each starts, and its bare text."""
-    starts = [0, *(end.end() for end in _CLAUSE_END.finditer(sentence))]
-    for start, end in zip(starts, [*starts[1:], None], strict=True):
-        if plain := bare(sentence[start:end]):
-            yield start, plain
-
-
-def _is_question(sentence: str) -> bool:
-    return sentence.rstrip('!！)”"').endswith(("?", "？"))
-
-
-def _trimmed(clauses: str) -> str:
-    return re.sub(r" (?:and|but|so)$", "", clauses.rstrip(",;，-–— ")).rstrip(",;，-–— ")
-
-
-def _weight(text: str) -> float:
-    plain, terms = bare(text), len(terms_in(text))
-    plain_weight = PLAIN + specifics(text) / 5 + min(terms, 4) / 20
-    if _HEALTH.search(plain) and terms <= 2 * _SHORT:
-        return HEALTH
-    if _HEALTH.search(plain) and not _PASSING.search(plain):
-        return IDENTITY
-    tiers = [plain_weight]
-    if is_news(text) and not _PASSING.search(plain):
-        tiers.append(NEWS)
-    if _BODY.search(plain):
-        tiers.append(IDENTITY * min(_SHORT / max(terms, 1), 1))
-    of_another = _THIRD.search(plain) and not _FAMILY.search(plain) and "partner" not in themes_in(text)
-    if (themes_in(text) and not of_another) or (
-        terms <= 3 and _INTRODUCES.search(text) and not _CHATTER.search(plain)
-    ):
-        tiers.append(IDENTITY * min(_SHORT / max(terms, 1), 1) ** 0.5)
-    if terms and _TASTE.search(plain) and not _OTHER.search(plain) and not _CHOICE.search(plain):
-        tiers.append(TASTE * min(2 * _SHORT / terms, 1))
-    if _FAMILY.search(plain):
-        tiers.append(FAMILY + specifics(text) / 2)
-    return max(tiers)
-
-
-def _follows(told: str, known: Sequence[Known]) -> bool:
-    """Whether it is on the subject of a note, like "Max died yesterday"."""
-    return not is_idle(told) and bool(_followed(told, known))
-
-
-def _followed(text: str, known: Sequence[Known]) -> list[Known]:
-    """The notes that a short sentence takes up. Mere words in common won't do: all talk has those."""
-    subject = subject_of(text)
-    if len(subject.terms) > _SHORT * (1 + subject.change):
-        return []
-    of_another = _THIRD.search(bare(text)) and not subject.change
-    same = [] if of_another else [note for note in known if note.subject.themes & subject.themes]
-    taken_up = [note for note in known if note.subject.is_taken_up_by(subject)]
-    return same + [
-        note
-        for note in taken_up
-        if subject.change
-        or subject.terms & note.subject.names
-        or (note.weight >= HEALTH and not of_another)
-        or (subject.head in note.subject.terms and len(taken_up) <= _RARE and not of_another)
-    ]
-
-
-def _continues(before: Reading, reading: Reading) -> bool:
-    """Whether it only makes sense after the other, like "She has asthma" or "I prefer tea instead"."""
-    plain = bare(reading.text)
-    if reading.request or any(mark in before.text + plain for mark in (ELIDED, "[redacted]")):
-        return False
-    if before.statement != before.text:  # "What can my son eat? He has asthma."
-        of_kin = _FAMILY.search(bare(before.text)) or "partner" in themes_in(before.text)
-        return bool(of_kin and _THIRD.match(plain)) and len(before.text + plain) < _JOINED
-    if before.weight >= FAMILY and _TASTE.search(bare(before.text)) and _EXPLAINS.search(plain):
-        return len(before.text + plain) < 2 * _JOINED and not themes_in(plain)
-    telling = _HEALTH.search(plain) or specifics(reading.text) or tells_of_change(plain)
-    return bool(telling and _CONTINUES.match(plain)) and len(before.text + plain) < _JOINED
-
-
-def _answer(reading: Reading, prompt: MessageText) -> Reading | None:
+def _answer(reply: str, found: Sequence[Statement], prompt: MessageText) -> Statement | None:
     """A short reply to a question about the speaker, with that question."""
-    reply = reading.text
-    asks = reading.request and (_is_question(reply) or len(reply.split()) > 2 or is_chinese(reply))
-    stands = reading.weight >= TASTE and _SELF.search(bare(reply))
-    if asks or stands or "[redacted]" in reply or ELIDED in reply:
+    question = _last_question(prompt)
+    if not (question and _is_brief(reply)) or is_question(reply) or _is_unfit(reply):
         return None
-    if len(reply) > (_BARE // 3 if is_chinese(reply) else _BARE):
+    is_sentence = len(reply) > 5 if is_chinese(reply) else len(reply.split()) > 2
+    alone = score(reply)
+    if is_sentence and all(each.act == "states" for each in found) and alone.refers < 0.5:
         return None
-    last = list(sentences(prompt.text[-400:]))[-2:]
-    asked = [each for each in last if _is_question(each) or _REQUESTS.search(comparable(each))]
-    question = " ".join(asked)
-    plain = comparable(question)
-    polite = _CHATTER.search(bare(reply)) or re.match(r"\W*sorry to", comparable(reply))
-    if not asked or _OFFERS.search(plain) or len(question) > 3 * _BARE or polite:
-        return None
-    if reading.statement and len(terms_in(reply)) > 3:  # it can stand alone
-        return None
-    # As the speaker would say it, so that "Do you like jazz?" weighs as a taste.
-    weight = _weight(
-        re.sub(r"\byou\b", "i", re.sub(r"\byour\b", "my", plain)).replace("你", "我").replace("您", "我")
-    )
-    personal = _PERSONAL.search(plain) or (is_of_life(question) and not _SUBJECT.match(plain))
-    of_speaker = personal or _OTHER.search(plain) or _HEALTH.search(plain)
-    if _THIRD.search(plain) or _PASSING.search(plain) or not (of_speaker or len(terms_in(plain)) <= 1):
-        return None
-    if (_OTHER.search(plain) or _PERSONAL.search(plain)) and themes_in(question):
-        weight = max(weight, IDENTITY)
-    weight = HEALTH if _HEALTH.search(bare(reply)) else max(weight, reading.weight)
-    if weight < FAMILY and not (personal and not _SELF.search(bare(reply))):
+    scores = score(question + ANSWER + reply)
+    if scores.lasting < 0.6 or (is_sentence and alone.chatter + alone.request > 0.8):
         return None
     text = f"（被问到“{question}”）{reply}" if is_chinese(question) else f'(asked "{question}") {reply}'
-    return Reading(reply, text, weight, answers=True)
+    return Statement(text, "states", _weight(scores), answers=True)
+
+
+def _choice(reply: str, prompt: MessageText) -> Statement | None:
+    """A pick among listed options, with the option that its number or letter names, or else with them all."""
+    options = {
+        mark.upper(): _OPTION_NAME.split(words.replace("*", ""), 1)[0].strip()[:_LONGEST_ANSWER]
+        for mark, words in _OPTION.findall(prompt.text[-4000:])
+    }
+    if len(options) < 2 or not _is_brief(reply):
+        return None
+    if reply.strip(".。!) ").upper() not in options and score(reply).pick < 0.5:
+        return None
+    # Inside a sentence, a small letter is more likely a word.
+    marks = [mark.upper() for mark in _MARK.findall(reply) if not mark.islower() or len(reply) < 3]
+    named = [mark for mark in marks if mark in options]
+    listed = "; ".join(f"{mark}. {options[mark]}" for mark in named or list(options)[:8])
+    if is_chinese(listed + reply):
+        return Statement(f"{reply}（{'即' if named else '选项：'}{listed}）", "picks", answers=True)
+    return Statement(f"{reply} ({'that is' if named else 'of'} {listed})", "picks", answers=True)
