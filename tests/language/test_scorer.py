@@ -27,7 +27,7 @@ def test_it_tells_the_kinds_apart():
 
 def test_a_subject_alone_makes_no_fact():
     assert score("I take insulin before every meal.").lasting > 0.8
-    assert score("Insulin is usually injected before a meal.").lasting < 0.2
+    assert score("Insulin is usually injected before a meal.").kind == "info"
 
 
 def test_case_width_and_traditional_characters_make_no_difference():

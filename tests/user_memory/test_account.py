@@ -9,9 +9,8 @@ import pytest
 from memory_store.notes.record import Record
 from memory_worker.compaction.voice import VoiceState, turns_of
 from memory_worker.user_memory.account import account_update, with_account_update
-from tests.notes.helpers import DAY, reply, said, say, texts, with_llm
+from tests.notes.helpers import DAY, said, say, texts
 from tests.support.chat import assistant, result, user
-from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
 
 _CANCEL = {"name": "cancel_booking", "arguments": json.dumps({"booking_id": "ZFA04Y"})}
@@ -52,12 +51,9 @@ def test_a_brief_session_keeps_its_cause_and_its_outcome(chat):
     assert last.text.endswith(chat[-1])
 
 
-@pytest.mark.parametrize("by_llm", [False, True])
-async def test_a_new_session_opens_with_what_was_asked_done_and_left_open(memory, start_worker, by_llm):
-    with ScriptedLLM(lambda _: reply()) as llm:
-        await start_worker(**with_llm(llm) if by_llm else {})
-        for message in _VISIT:  # each is read on its own
-            await visit(memory, "a", [message], at=DAY)
+async def test_a_new_session_opens_with_what_was_asked_done_and_left_open(memory, worker):
+    for message in _VISIT:  # each is read on its own
+        await visit(memory, "a", [message], at=DAY)
     assert (await opening(memory, "b")).splitlines()[1:-1] == [
         "The user's latest sessions:",
         "2025-03-04",

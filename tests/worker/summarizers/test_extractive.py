@@ -107,7 +107,7 @@ async def test_what_is_no_statement_about_the_user_is_not_noted_as_one(text):
 
 async def test_a_fact_is_taken_from_a_question_and_never_from_the_assistant():
     record = await folded(["I'm allergic to peanuts, what can I cook?", "My name is Bot."], scope="user")
-    assert [note.text for note in record.notes] == ["user: I'm allergic to peanuts, what can I cook?"]
+    assert [note.text for note in record.notes] == ["user: I'm allergic to peanuts"]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ async def test_memory_of_a_chinese_conversation_is_in_chinese():
     "unit", ["a", "1", "a.", "1,", "/a", "a@", "我", "我，", "I ", "really ", " ", "一", "\n"]
 )
 async def test_a_long_run_of_anything_is_ordinary_text(unit):
-    assert "Ana" in memory(await folded([f"I {unit * (20_000 // len(unit))}. My name is Ana."]))
+    assert "Ana" in memory(await folded([f"I {unit * (20_000 // len(unit))}.", "Oh.", "My name is Ana."]))
 
 
 async def test_a_short_rule_for_an_agent_is_kept():

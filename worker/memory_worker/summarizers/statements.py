@@ -74,7 +74,7 @@ def is_question(text: str) -> bool:
 
 def of_user(turn: Turn, known: Subjects | None = None, *, played: bool = False) -> list[Statement]:
     """The user's own statements, or those that they make in a role. `known` is what their notes are about."""
-    spoken = _mended(turn.played if played else turn.own)
+    spoken = [part for each in _mended(turn.played if played else turn.own) for part in _split(each)]
     judged = [score(sentence) for sentence in spoken]
     found: list[Statement] = []
     # Once a message has set up a role or a supposition, the rest of it belongs to that.
@@ -103,7 +103,7 @@ def of_assistant(turn: Turn) -> list[Statement]:
         act: Act = "tells"
         if is_question(sentence) or sentence.endswith((":", "：")) or scores.chatter > 0.5:
             act = "chats"
-        elif scores.done + scores.promise > 0.6:
+        elif scores.done + scores.promise > 0.45:
             act = "reports" if scores.done > scores.promise else "promises"
         found.append(Statement(sentence, act))
     return found
@@ -145,6 +145,16 @@ def _mended(spoken: Sequence[str]) -> list[str]:
     return found
 
 
+def _split(sentence: str) -> list[str]:
+    """A fact and a question that only a comma joins are two sentences: "I'm vegan, what can I cook?"."""
+    joints = list(_CLAUSE_END.finditer(sentence)) if is_question(sentence) else []
+    if joints and score(sentence).role < 0.3:
+        fact, question = sentence[: joints[-1].start()], sentence[joints[-1].end() :].strip()
+        if content_words(question) and score(question).request > 0.9 and score(f"{fact}.").lasting > 0.9:
+            return [fact, question]
+    return [sentence]
+
+
 def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
     """How sure the scorer must be that the sentence lasts. It must be surer amid a task."""
     task = sum(each.request + each.role + each.info for each in others)
@@ -152,8 +162,11 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
     # A long sentence or a question has more words that can mislead the scorer.
     least = min(0.1 + len(tokens_of(sentence)) / 40, 0.65)
     if is_question(sentence):
-        least = max(least, 0.5) if _CLAUSE_END.search(sentence) else 0.9
-    return least + (1 - least) * task / (task + 1.5 + sum(each.lasting for each in others))
+        *told, asked = _CLAUSE_END.split(sentence)
+        if told and not content_words(asked):  # "..., am I?" puts all of it in doubt
+            return 1
+        least = max(least, 0.5) if told else 0.9
+    return least + (0.95 - least) * task / (task + 1.5 + sum(each.lasting for each in others))
 
 
 def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
@@ -200,7 +213,7 @@ def _weight(scores: Scores) -> float:
         return ORDER + change
     if scores.vital > scores.lasting / 3:
         return HEALTH + change
-    if scores.identity > scores.lasting * (0.1 if change else 0.4):
+    if scores.identity > scores.lasting * (0.1 if change else 0.6):
         return IDENTITY + change
     return TASTE + change if change or scores.lasting > 0.8 else PLAIN
 
