@@ -16,7 +16,7 @@ from training.network import Network
 from training.rows import Example, Row, Variations, read_rows
 from training.token_vectors import token_vectors
 
-_PASSES = 24
+_PASSES = 30
 _BATCH = 96
 _LEARNING_RATE = 0.008
 _COMPONENTS = 192

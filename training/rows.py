@@ -57,6 +57,7 @@ class Variations:
 
     def __init__(self, rows: list[Row], vocabulary: list[int], rng: random.Random) -> None:
         self._rows, self._vocabulary, self._rng = rows, vocabulary, rng
+        self._numbers = [tokens_of(str(number))[-1] for number in (*range(10), *range(0, 1000, 37))]
         self._plain = defaultdict(list)
         uses = defaultdict(Counter)
         for row in rows:
@@ -78,7 +79,8 @@ class Variations:
         scarce = [row for row in self._rows if ANSWER in row.text or row.flags - {"change", "remember"}]
         for row in (*self._rows, *scarce):
             tokens = tokens_of(self._reworded(row))
-            if len(tokens) < 9 or rng.random() < 0.5:
+            # In a short sentence the subject often is what decides.
+            if len(tokens) < 5 or rng.random() > (0.5 if len(tokens) > 8 else 0.2):
                 yield Example(tokens, (row.kind,), row.flags)
             else:
                 # With another subject it is still a fact, but perhaps of another kind.
@@ -108,4 +110,6 @@ class Variations:
         return found
 
     def _any_word(self, language: str) -> int:
+        if self._rng.random() < 0.1:
+            return self._rng.choice(self._numbers)
         return self._rng.choice(self._rng.choice((self._rare[language], self._vocabulary)))
