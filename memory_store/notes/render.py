@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from memory_store.context.system_message import RenderedNotes
-from memory_store.notes.rank import ranked
+from memory_store.notes.rank import LASTING, ranked
 from memory_store.notes.record import Note
-from memory_store.notes.sequels import sequels
+from memory_store.notes.sequels import is_statement, sequels
 from memory_store.text import escape_tags, is_chinese
 from memory_store.tokens import count
 
@@ -196,9 +196,12 @@ def _fill(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding:
     sheet = _Sheet(cap - fence, encoding, chinese, dated)
 
     later = sequels([*user_notes, *notes])
-    for note in sorted(order, key=Note.order):  # what follows a note of the session must stand below it
-        for sequel in later.get(note.id, ()) if note.id not in headings else ():
-            headings.pop(sequel.id, None)
+    # What was said elsewhere after a fact of this session may have ended it, so it must stand below it.
+    if facts := [note.at for note in notes if is_statement(note) and note.weight >= LASTING]:
+        since = min(facts)
+        for note in user_notes:
+            if is_statement(note) and note.at > since:
+                del headings[note.id]
 
     # A statement's sequels are taken ahead of it, so no cut by rank leaves it standing alone.
     taken: dict[str, bool] = {}

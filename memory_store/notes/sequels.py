@@ -15,13 +15,17 @@ _BRIEF = 5
 """A statement with so few words is about each of them."""
 
 
+def is_statement(note: Note) -> bool:
+    """Whether it quotes what someone said. Such a note stays current when a later one contradicts it."""
+    return note.section == "goals" and note.origin in ("extractive", "fallback")
+
+
 def sequels(notes: Sequence[Note]) -> dict[str, list[Note]]:
     """By the id of a statement: the later ones, by its speaker and on its subject, that it needs beside it.
 
     Such a statement has half of its words, or is brief and shares a word that few notes have.
     """
-    picked = [note for note in notes if note.section == "goals" and note.origin in ("extractive", "fallback")]
-    statements = sorted(picked, key=Note.order)[::-1]
+    statements = sorted(filter(is_statement, notes), key=Note.order)[::-1]
     subjects: list[set[tuple[str, str]]] = []
     holders: dict[tuple[str, str], list[int]] = defaultdict(list)
     found = {}

@@ -109,7 +109,7 @@ def test_a_clause_that_an_earlier_release_removed_blocks_its_sentence(removed, s
 
 
 def test_another_sessions_newer_statement_stands_below_the_sessions_own():
-    own = note("user: I live in Boston", section="goals")
+    own = note("user: I live in Boston", section="goals", weight=8)
     newer = note("user: I moved to Denver", section="goals").model_copy(
         update={"at": DAY + timedelta(hours=1)}
     )
