@@ -12,7 +12,7 @@ from memory_store import ranges
 from memory_store.errors import Unreadable
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes import erase
-from memory_store.notes.record import Source
+from memory_store.notes.record import Note, Record, Source
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.private import FOREVER
 from memory_store.session.rebuild import rebuild
@@ -99,9 +99,16 @@ async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
 async def _forget_sources(
     stores: Stores, user: UserRef, keys: set[str], erased: Sequence[ranges.Range]
 ) -> None:
+    def drawn_in(record: Record) -> list[Note]:
+        return erase.drawn_from(record, lambda name: sibling_key(user.namespace, name) in keys, erased)
+
+    def tags(record: Record) -> set[str]:
+        """The pages with notes from these sessions, and with those that such notes replaced."""
+        return keys | {note.id for note in drawn_in(record)}
+
     def decide(doc: UserDoc) -> UserChanges:
         record = doc.notes()
-        drawn = erase.drawn_from(record, lambda name: sibling_key(user.namespace, name) in keys, erased)
+        drawn = drawn_in(record)
         unread = dict(doc.unread)
         for note in drawn:
             for source in note.sources:
@@ -116,7 +123,7 @@ async def _forget_sources(
             "unread": unread,
         }
 
-    await erase_from_user(stores, user.key, decide)
+    await remove_from_sessions(stores, await stores.users.edit_some(user.key, decide, tags))
 
     def is_erased(source: Source) -> bool:
         is_session = sibling_key(user.namespace, source.session_id) in keys
@@ -148,13 +155,14 @@ def removal_journal(doc: UserDoc, note_ids: set[str]) -> UserChanges:
 
 
 async def erase_from_user(stores: Stores, key: str, decide: Callable[[UserDoc], UserChanges | None]) -> None:
-    await remove_from_sessions(stores, await stores.users.edit(key, decide))
+    await remove_from_sessions(stores, await stores.users.edit(key, decide, heavy=True))
 
 
 async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
     """Take removed notes out of the user's sessions, and have their other sources read again."""
     if not user.forgotten:
         return
+    await stores.users.pages.remove_unlisted(user)  # in case whoever replaced them has died
     for key in await stores.sessions.outdate_showing(user.user or user.key, user.forgotten):
         await rebuild(stores, key)
     for key, seq in user.unread.items():
@@ -166,4 +174,4 @@ async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
             return None
         return {"forgotten": None, "unread": None, "chore_at": doc.chore_at if doc.deleting else None}
 
-    await stores.users.edit(user.key, done)
+    await stores.users.edit_some(user.key, done)

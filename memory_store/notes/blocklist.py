@@ -7,7 +7,7 @@ after that time is noted again.
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -16,6 +16,8 @@ from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, Record, normalized
 
 MOST_TERMS = 30
+NO_MESSAGE = 2**53
+_MILLISECOND = timedelta(milliseconds=1)
 SENTENCE = re.compile(r'(?:[^\n.!?。！？"]++|[.!?](?=\w))+')
 
 Facts = frozenset[frozenset[str]]
@@ -50,23 +52,53 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ForgottenSubject:
-    """What one request to forget covers. `at` and `seq` are those of the request."""
+    """What one request to forget covers. `at` and `seq` are those of the request.
+
+    For a call of `forget`, `at` is the time of the user's newest message, and `seq` is `NO_MESSAGE`.
+    """
 
     at: datetime
     seq: int
     facts: Facts
-    """The hashed terms of each fact."""
+    """The hashed terms of each fact. A request covers a whole subject, so two terms of a fact will do."""
+    phrases: Facts = frozenset()
+    """The same for phrases, of which a text must have every term."""
+    guess: str = ""
+    """If no LLM has judged the request: its hash. What it covers is then only hidden, under that name."""
 
     @property
     def entry(self) -> dict[str, datetime]:
         """What stands for it in `Record.removed`."""
-        facts = " ".join(sorted(".".join(sorted(fact)) for fact in self.facts))
-        return {f"forget {self.seq} {facts}": self.at} if facts else {}
+        parts = [".".join(sorted(fact)) for fact in self.facts]
+        parts += ["".join(f"+{term}" for term in sorted(phrase)) for phrase in self.phrases]
+        verb = f"hide {self.guess}" if self.guess else "forget"
+        return {" ".join([verb, str(self.seq), *sorted(parts)]): self.at}
+
+    @classmethod
+    def of_entry(cls, key: str, at: datetime) -> Self | None:
+        match key.split():
+            case ["forget" as guess, seq, *parts] | ["hide", guess, seq, *parts] if seq.isdecimal():
+                facts = frozenset(frozenset(part.split(".")) for part in parts if part[0] != "+")
+                phrases = frozenset(frozenset(part[1:].split("+")) for part in parts if part[0] == "+")
+                return cls(at, int(seq), facts, phrases, "" if guess == "forget" else guess)
+        return None
 
     def is_in(self, text: str) -> bool:
-        """A request covers a whole subject, so two terms of a fact will do."""
-        hashes = set(map(_hash, key_terms(text)))
-        return any(len(fact & hashes) >= min(len(fact), 2) for fact in self.facts)
+        return self.matches(hashed_terms(text))
+
+    def matches(self, terms: frozenset[str]) -> bool:
+        return any(len(fact & terms) >= min(len(fact), 2) for fact in self.facts) or any(
+            phrase <= terms for phrase in self.phrases
+        )
+
+    def applies_to(self, at: datetime, seq: int, role: str) -> bool:
+        """Whether a message came before the request, or is the reply, which may repeat the subject."""
+        return (at, seq) <= (self.at, self.seq) or (role != "user" and seq == self.seq + 1)
+
+    def withholds(self, at: datetime, seq: int, role: str, terms: frozenset[str]) -> bool:
+        """Whether a message with these `hashed_terms` says what is forgotten, or is the request itself."""
+        is_request = seq == self.seq and abs(at - self.at) < _MILLISECOND  # the index has no finer times
+        return is_request or (self.applies_to(at, seq, role) and self.matches(terms))
 
     def covers(self, note: Note) -> bool:
         return note.origin != "person" and note.at <= self.at and self.is_in(note.text)
@@ -84,12 +116,10 @@ class Blocklist:
         entries = dict(sorted((e for record in records for e in record.removed.items()), key=lambda e: e[1]))
         subjects, sentences = [], {}
         for key, at in entries.items():
-            match key.split():
-                case ["forget", seq, *facts] if seq.isdecimal():
-                    terms = frozenset(frozenset(fact.split(".")) for fact in facts)
-                    subjects.append(ForgottenSubject(at, int(seq), terms))
-                case ["sentence", _]:
-                    sentences[key] = at
+            if subject := ForgottenSubject.of_entry(key, at):
+                subjects.append(subject)
+            elif key.startswith("sentence "):
+                sentences[key] = at
         return cls(tuple(subjects), sentences)
 
     def __bool__(self) -> bool:
@@ -99,6 +129,15 @@ class Blocklist:
         """Whether a removed note was drawn from it."""
         keys = (sentence.key, sentence.dated_key)
         return any(key in self.sentences and sentence.at <= self.sentences[key] for key in keys)
+
+
+def undone_key(guess: str) -> str:
+    """The entry that keeps a guess from being made again, once it has been undone."""
+    return f"undone {guess}"
+
+
+def hashed_terms(text: str) -> frozenset[str]:
+    return frozenset(map(_hash, key_terms(text)))
 
 
 def hashed(facts: Iterable[Iterable[str]]) -> Facts:

@@ -56,7 +56,9 @@ def is_statement(note: Note) -> bool:
 def trace(note: Note, sentences: Sequence[Sentence]) -> Traced:
     """Find, among the sentences of a note's own messages, those that it was drawn from."""
     if note.origin == "llm":
-        found = _covering(note, sentences)
+        quote = normalized(note.quote)
+        quoted = [each for each in sentences if _contains(each.text, quote) or _contains(quote, each.text)]
+        found = quoted or _covering(note, sentences)
         is_whole = len(found) == 1 and key_terms(note.text) <= key_terms(found[0].text)
     else:
         words = _words(note)

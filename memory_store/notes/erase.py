@@ -81,22 +81,29 @@ def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) ->
         if note.id not in kept and note.depends_on and not _depends_on(note, erased)
     ]
     moved = {"through": back.through, "offset": 0, "stubbed": back.stubbed, "checkpoints": safe}
-    return _holding(record.model_copy(update=moved), sorted(notes, key=lambda note: note.written))
+    return holding(record.model_copy(update=moved), sorted(notes, key=lambda note: note.written))
 
 
 def without_provisional(record: Record, through: int) -> Record:
     """The record less the notes that stood in for messages up to this seq."""
     notes = record.all_notes
     ids = {note.id for note in notes if note.kind == "provisional" and note.depends_on[-1][1] <= through}
-    return _holding(record, [note for note in notes if note.id not in ids]) if ids else record
+    return holding(record, [note for note in notes if note.id not in ids]) if ids else record
 
 
 def blocking(record: Record, entries: Mapping[str, datetime]) -> Record:
-    """The record with these entries in `removed`. Past the bound, the oldest entries go."""
+    """The record with these entries in `removed`. Past the bound, the oldest entries go.
+
+    Those of requests to forget go last, since nothing else keeps their messages from being recalled.
+    """
     removed = dict(record.removed)
     for key, at in entries.items():
         removed[key] = max(removed.pop(key, at), at)
-    return record.model_copy(update={"removed": dict([*removed.items()][-_MOST_REMOVED:])})
+    for key in sorted(removed, key=lambda key: key.startswith(("forget ", "hide ", "undone ")))[
+        :-_MOST_REMOVED
+    ]:
+        del removed[key]
+    return record.model_copy(update={"removed": removed})
 
 
 def drawn_from(
@@ -155,18 +162,24 @@ def without(record: Record, ids: set[str], *, revive: bool) -> Record:
             kept.append(note.model_copy(update={"replaced_by": heir.replaced_by}))
     gone = [note for note in notes.values() if note.id in ids and note.origin != "person" and not revive]
     entries = {wording_key(note): note.at for note in sorted(gone, key=Note.order)}
-    return _holding(blocking(record, entries), kept)
+    return holding(blocking(record, entries), kept)
 
 
 def _revived(note: Note) -> Note:
     return note.model_copy(update={"status": "current", "ended": None, "replaced_by": None, "until": None})
 
 
-def _holding(record: Record, notes: Sequence[Note]) -> Record:
+def holding(record: Record, notes: Sequence[Note]) -> Record:
+    """The record with just these notes, each in the place where it belongs."""
+    by_id = {note.id: note for note in notes}
+    hidden = {
+        guess: tuple(by_id[n.id] for n in some if n.id in by_id) for guess, some in record.hidden.items()
+    }
     pending = {change.note.id for change in record.pending if change.note}
-    gone = pending - {note.id for note in notes}
-    ahead = tuple(_batch_without(batch, gone) for batch in record.ahead) if gone else record.ahead
-    notes = [note for note in notes if note.id not in pending]
+    ahead = tuple(_batch_with(batch, by_id) for batch in record.ahead)
+    elsewhere = pending | record.hidden_ids
+    notes = [note for note in notes if note.id not in elsewhere]
+    record = record.model_copy(update={"hidden": {guess: some for guess, some in hidden.items() if some}})
     current = tuple(note for note in notes if note.status == "current" and not note.in_account)
     history = tuple(note for note in notes if note.status != "current" and not note.in_account)
     account = tuple(note for note in notes if note.in_account)
@@ -175,10 +188,10 @@ def _holding(record: Record, notes: Sequence[Note]) -> Record:
     )
 
 
-def _batch_without(batch: ReadAhead, ids: set[str]) -> ReadAhead:
-    """What these notes would have replaced still ends."""
+def _batch_with(batch: ReadAhead, notes: Mapping[str, Note]) -> ReadAhead:
+    """The batch with only these notes. What the others would have replaced still ends."""
     changes = (
-        change.model_copy(update={"note": None}) if change.note and change.note.id in ids else change
+        change.model_copy(update={"note": notes.get(change.note.id)}) if change.note else change
         for change in batch.changes
     )
     return batch.model_copy(update={"changes": tuple(changes)})

@@ -16,8 +16,17 @@ _COMMON = re.compile(
 _COMMON_HAN = re.compile("用[户戶]|助手|喜[欢歡]|希望|每天|[我你您他她的了是在有和与與也都很对對患住]")
 
 
-def key_terms(text: str) -> set[str]:
-    """Words, and pairs of Chinese characters. Five letters stand in for a stem."""
+def is_common_character(term: str) -> bool:
+    return len(term) == 1 and bool(_COMMON_HAN.match(term))
+
+
+def words_in(text: str) -> set[str]:
+    """The telling words, whole, and pairs of Chinese characters."""
     plain = _COMMON_HAN.sub(" ", unicodedata.normalize("NFKC", text).casefold())
     words = (pair or word for pair, word in set(_WORD.findall(plain)))
-    return {w.removesuffix("s")[:5] if w.isalpha() else w for w in words if not _COMMON.fullmatch(w)}
+    return {word for word in words if not _COMMON.fullmatch(word)}
+
+
+def key_terms(text: str) -> set[str]:
+    """Words, and pairs of Chinese characters. Five letters stand in for a stem."""
+    return {word.removesuffix("s")[:5] if word.isalpha() else word for word in words_in(text)}

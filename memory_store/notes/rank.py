@@ -33,6 +33,6 @@ def ranked(notes: Sequence[Note]) -> list[Note]:
     for note in sorted(notes, key=lambda n: (worth(n), n.at, n.last or 0), reverse=True):
         group = (note.section, bool(note.sources), note.in_account)
         score = worth(note) / (1 + ahead[group] / _CROWD)
-        scored.append(((note.origin == "person", note.section == "quotes", score), note))
+        scored.append(((note.origin == "person", note.section == "quotes", bool(note.key), score), note))
         ahead[group] += 1
     return [note for _, note in sorted(scored, key=lambda pair: pair[0], reverse=True)]

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -175,7 +176,7 @@ class Record(_Frozen):
     notes: tuple[Note, ...] = ()
     """The current notes."""
     history: tuple[Note, ...] = ()
-    """Notes that have ended, oldest first. Bounded."""
+    """Notes that have ended, oldest first. Bounded in a session's record."""
     step: int = 0
     """Rises with each change that a worker commits."""
     through: int = 0
@@ -198,6 +199,12 @@ class Record(_Frozen):
     A line that has left the account stays for a while as "condensed", for the sessions that still show it.
     In a session's record, these are its latest summaries. An erasure goes back to an earlier one.
     """
+    hidden: dict[str, tuple[Note, ...]] = {}
+    """Notes that were taken out on a guess, by the hash of the request. They come back if it is undone."""
+
+    @property
+    def hidden_ids(self) -> set[str]:
+        return {note.id for notes in self.hidden.values() for note in notes}
 
     @property
     def read(self) -> int:
@@ -220,7 +227,8 @@ class Record(_Frozen):
     @property
     def all_notes(self) -> tuple[Note, ...]:
         """All that has text, and that an erasure must therefore look at."""
-        return *self.history, *self.notes, *self.account, *(each.note for each in self.pending if each.note)
+        pending = (each.note for each in self.pending if each.note)
+        return *self.history, *self.notes, *self.account, *pending, *chain(*self.hidden.values())
 
     def get(self, note_id: str) -> Note | None:
         return next((note for note in self.all_notes if note.id == note_id), None)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from memory_store import ranges
+from memory_store.notes.blocklist import ForgottenSubject
 from memory_store.search.corpus import Corpus
 from memory_store.search.forks import Descent
 from memory_store.search.segment import Segment
@@ -51,6 +52,10 @@ class LoadedIndex:
     """By session key. Empty unless one of several sessions is a fork."""
     private: dict[str, list[ranges.Range]] = field(default_factory=dict)
     """By session key, the seq ranges that no other session may find."""
+    subjects: tuple[ForgottenSubject, ...] = ()
+    """What has been forgotten in these sessions."""
+    withheld: dict[int, bool] = field(default_factory=dict)
+    """Whether a passage says any of that, for those that have been checked."""
 
     @property
     def nbytes(self) -> int:

@@ -24,6 +24,7 @@ from memory_store.search.rank import Scores, rank
 from memory_store.search.searcher import Hit, Searcher
 from memory_store.search.segment import Floats
 from memory_store.search.session_index import load
+from memory_store.search.withheld import withhold
 from memory_store.session.open import open_transcript, transcripts_of, view_as
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
@@ -108,7 +109,10 @@ async def score(
         start, end = corpus.bounds[session : session + 2]
         hidden = slice(*(start + corpus.seqs[start:end].searchsorted([span[0], span[1] + 1])))
         scores.own[hidden] = scores.total[hidden] = 0
-    if private and not scores.own.any():  # the neighbours of a private match must not give it away
+    if loaded.subjects:
+        withhold(corpus, loaded.subjects, loaded.withheld, scores.own, scores.total)
+    # The neighbours of a private or forgotten match must not give it away.
+    if (private or loaded.subjects) and not scores.own.any():
         scores.total[:] = 0
     return scores
 

@@ -8,9 +8,11 @@ from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.errors import Unavailable
 from memory_store.formats import ASSISTANT, FRAMING, REPLY_PRIMING, text_of
+from memory_store.notes.record import Note
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.intent import Intent, intent_of
 from memory_store.search.loaded import LoadedIndex
+from memory_store.search.note_lines import note_lines, notes_to_recall
 from memory_store.search.passages import handle, inert
 from memory_store.search.query import open_scope, present, score
 from memory_store.search.quotes import Quoter, candidates, words_of
@@ -19,6 +21,7 @@ from memory_store.search.session_index import load
 from memory_store.search.strength import strength
 from memory_store.session.read import MONGO_UNAVAILABLE
 from memory_store.session.rules import Caller
+from memory_store.tokens import count
 
 _WORTH_GIVING_BACK = 50
 """If recall leaves this many of its tokens unused, the window is laid out again to use them."""
@@ -83,7 +86,7 @@ async def recall(
         layout = await lay_out(wanted)
         hidden = _last_hidden(layout)
 
-    loaded, now = await _index(searcher, caller, ask.whole_user, intent, layout, hidden, degraded)
+    loaded, now, notes = await _index(searcher, caller, ask.whole_user, intent, layout, hidden, degraded)
     if loaded is None:
         return Context(plain, degraded)
     corpus, here = loaded.corpus, list(loaded.indexes).index(key)
@@ -98,10 +101,16 @@ async def recall(
         corpus, view.encoding, ["" if other == key else handle(other) for other in loaded.indexes]
     )
     match = strength(corpus, intent, scores.own, shown, by_meaning=bool(searcher.embedder))
-    if match == "none":
+    # Notes come ahead of messages, and may take half of the room.
+    noted = note_lines(notes, room // 2, view.encoding, may_cut=False)
+    if match == "none" and not noted:
         return Context(plain, degraded)
+    note_tokens = count(noted, view.encoding)
+    overhead, room = overhead + note_tokens, room - note_tokens
     ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
-    if match == "weak":
+    if match == "none":
+        ranked = ranked[:0]
+    elif match == "weak":
         ranked, room = ranked[:_FEW_PASSAGES], min(room, _FEW_TOKENS)
     elif match == "fair":
         room = min(room, _SOME_TOKENS)
@@ -110,13 +119,13 @@ async def recall(
     def beside(other: Layout) -> Context | None:
         """This layout, with what it doesn't show of the chosen passages, if they fit."""
         rest = chosen if other is layout else _unseen(corpus, here, chosen, other)
-        if not len(rest):
+        if not (len(rest) or noted):
             return Context(other, degraded)
         tokens = quoter.cost(rest) + overhead
         if other.tokens + tokens > budget:
             return None
         seqs = corpus.seqs[rest[corpus.session[rest] == here]].tolist()
-        return Context(other, degraded, Recalled(quoter.render(rest), tokens, seqs))
+        return Context(other, degraded, Recalled(quoter.render(rest, noted), tokens, seqs))
 
     # The plain layout comes first: it keeps the prefix that providers have cached.
     context = beside(plain)
@@ -133,20 +142,23 @@ async def _index(
     layout: Layout,
     needed: int,
     degraded: list[str],
-) -> tuple[LoadedIndex | None, datetime | None]:
-    """The index, and the moment that the query's relative date counts from."""
+) -> tuple[LoadedIndex | None, datetime | None, list[Note]]:
+    """The index, the moment that the query's relative date counts from, and the owner's notes that match."""
     key, view = caller.ref.key, layout.view
     cached = None if whole_user else searcher.cache.get(key)
     if cached and not cached.indexes[key].serves(view.version, needed):
         cached = None
     if cached and not (intent.when and intent.when.is_relative):
-        return cached, None
+        return cached, None, []
     try:
         with searcher.mongo_breaker.attempt():
             scope, transcripts = await open_scope(searcher.stores, caller, whole_user)
             loaded = await load(searcher, scope, transcripts, {key: needed}, view.encoding)
-            return loaded, await present(transcripts, key, intent)
+            doc, notes = transcripts[key].doc, []
+            if whole_user and doc.readable_scope and view.policy.strategy != "window":
+                notes = await notes_to_recall(searcher.stores, doc.readable_scope, key, intent.text, layout)
+            return loaded, await present(transcripts, key, intent), notes
     except Unavailable:
         if MONGO_UNAVAILABLE not in degraded:
             degraded.append(MONGO_UNAVAILABLE)
-        return cached, None
+        return cached, None, []

@@ -70,8 +70,8 @@ async def _described(stores: Stores, namespace: str, ids: list[str]) -> list[tup
     notes: Counter[str] = Counter()
     for doc in await stores.users.records(namespace, ids):
         try:
-            if (record := doc.notes()).notes or record.history:
-                notes[doc.id] += len(record.notes)
+            if (record := doc.notes()).notes or record.history or doc.pages:
+                notes[doc.id] += len(record.notes) + sum(page.current for page in doc.pages)
         except Damaged:
             notes[doc.id] += 0  # listed, so that it can be found and deleted
     described = []

@@ -1,6 +1,5 @@
 """What the tools that keep notes do and answer. They reach a user's record, never a session's."""
 
-import asyncio
 from datetime import UTC, datetime
 
 from memory_store.codec import dumps
@@ -8,12 +7,13 @@ from memory_store.errors import InvalidInput
 from memory_store.names import UserRef
 from memory_store.notes.record import Note
 from memory_store.policy import Policy
+from memory_store.search.note_lines import note_line
+from memory_store.search.notes import NoteSearch
 from memory_store.search.passages import CLOSE, OPEN
 from memory_store.session.open import open_session, view_as
 from memory_store.session.rules import Caller
 from memory_store.session.user_notes import visible_record
 from memory_store.tokens import count, load_tokenizer
-from memory_store.tools.note_search import matching, note_line
 from memory_store.tools.scope import LIST_TOOL, ToolScope
 from memory_store.user_memory import edit
 from memory_store.user_memory.remove import remove_note
@@ -28,8 +28,10 @@ async def remember(scope: ToolScope, text: str) -> str:
 
 async def forget(scope: ToolScope, note_id: str) -> str:
     (user, _), stores = await _user(scope, writing=True), scope.searcher.stores
-    record = await visible_record(stores, user)
-    if any(note.id == note_id and note.origin == "person" for note in record.notes):
+    record = await visible_record(stores, user, history=True)
+    if note_id in record.hidden_ids:
+        raise InvalidInput(f"there is no such note: copy its id from {LIST_TOOL}")
+    if (note := record.get(note_id)) and note.origin == "person":
         raise InvalidInput("a person added this note, and only a person can remove it")
     if not await remove_note(stores, user, note_id, every_agent=False):
         raise InvalidInput(f"there is no such note: copy its id from {LIST_TOOL}")
@@ -40,9 +42,11 @@ async def list_notes(scope: ToolScope, query: str, offset: int) -> str:
     """The newest or the best match first, and if they don't all fit, the call that continues."""
     user, policy = await _user(scope, writing=False)
     await load_tokenizer(policy.encoding)
-    notes = sorted((await visible_record(scope.searcher.stores, user)).notes, key=Note.order, reverse=True)
-    if query and notes:
-        notes = await asyncio.to_thread(matching, notes, query)
+    stores = scope.searcher.stores
+    if query:
+        notes = await (await NoteSearch.open(stores, user)).answering(query, offset + scope.max_tokens // 8)
+    else:
+        notes = sorted((await visible_record(stores, user, history=True)).notes, key=Note.order, reverse=True)
 
     def onward(start: int) -> str:
         arguments = {"offset": start} | ({"query": query} if query else {})

@@ -8,6 +8,8 @@ from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
 from memory_store.language.secrets import masked
 from memory_store.search.intent import intent_of
+from memory_store.search.note_lines import note_lines
+from memory_store.search.notes import NoteSearch
 from memory_store.search.passages import (
     CLOSE,
     EXPAND_TOOL,
@@ -22,12 +24,14 @@ from memory_store.search.passages import (
 from memory_store.search.query import open_scope, present, score
 from memory_store.search.quotes import Quoter, candidates
 from memory_store.search.session_index import load
+from memory_store.search.withheld import is_withheld, subjects_of
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
 from memory_store.tokens import load_tokenizer
-from memory_store.tools.note_search import matching, note_lines, notes_of
 from memory_store.tools.scope import ToolScope
 
+_NOTES = 30
+_WITHHELD = "[withheld: the user has asked for this to be forgotten]"
 _NOTHING = "Nothing matches. Try other words, or a name or identifier as it was written."
 
 
@@ -38,9 +42,12 @@ async def search_for_model(scope: ToolScope, query: str) -> str:
     intent = intent_of(query)
     now = await present(transcripts, here, intent)
     scores = (await score(searcher, loaded, intent, now, [], here=here)).total
-    source = transcripts[here] if isinstance(scope.target, Caller) else scope.target
-    notes = await notes_of(searcher.stores, source)
-    notes = await asyncio.to_thread(matching, notes, intent.text) if notes else []
+    if isinstance(scope.target, Caller):
+        doc = transcripts[here].doc
+        note_search = await NoteSearch.open(searcher.stores, doc.readable_scope, doc.notes().notes)
+    else:
+        note_search = await NoteSearch.open(searcher.stores, scope.target)
+    notes = await note_search.answering(intent.text, _NOTES)
     free = room - tokens.count(OPEN + CLOSE, encoding)
     noted = note_lines(notes, free // 3 if scores.any() else free, encoding)
     room -= tokens.count(noted, encoding)
@@ -68,6 +75,7 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
     pieces: list[str] = []
     above = ""
     question = await transcript.reply_before(first)
+    subjects = await subjects_of(scope.searcher.stores, [transcript])
     async for row in transcript.scan(first, last, page=20):
         if key != here and ranges.touch(transcript.doc.user_memory.private, row.seq, row.seq):
             continue
@@ -75,6 +83,8 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
         question = content.text if content.role == "assistant" else question
         secrets = await asyncio.to_thread(secrets_of, content, question)
         text, start = searchable(content) or "[nothing to show]", offset if row.seq == first else 0
+        if subjects and await asyncio.to_thread(is_withheld, row, subjects):
+            text, start, secrets = _WITHHELD, 0, []
         if start >= len(text):
             raise InvalidInput(f"offset must be less than {len(text)}, the length of message {row.seq}")
         day = heading(row.said.date().isoformat(), session)

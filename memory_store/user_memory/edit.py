@@ -1,6 +1,6 @@
 """Notes that a person or an agent adds, in a user's record or a session's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
 
 from memory_store.checks import check_text
@@ -8,6 +8,8 @@ from memory_store.codec import printable
 from memory_store.errors import InvalidInput
 from memory_store.language.secrets import redact_secrets
 from memory_store.names import UserRef
+from memory_store.notes.keys import holders, with_keyed
+from memory_store.notes.pages import ANY_KEY, rival_tags
 from memory_store.notes.record import Note, Section, new_id
 from memory_store.session.edit import edit_session
 from memory_store.session.rules import Caller
@@ -23,16 +25,23 @@ from memory_store.user_memory.agent_notes import agent_note, remembering, repeat
 from memory_store.user_memory.catch_up import spread_notes
 
 MAX_NOTE_LENGTH = 2000
+MAX_KEY_LENGTH = 64
 MAX_ADDED_NOTES = 200
 SECTIONS = ("goals", "done", "open")
 
 
-async def add_note(stores: Stores, target: Caller | UserRef, text: str, section: Section) -> Note:
+async def add_note(
+    stores: Stores, target: Caller | UserRef, text: str, section: Section, key: str | None = None
+) -> Note:
     """Add a note to a session's record, or to a user's. One that is already there is returned."""
     if section not in SECTIONS:
         raise InvalidInput(f"section must be one of {', '.join(SECTIONS)}")
+    if key is not None:
+        key = printable(check_text(key, "key", MAX_KEY_LENGTH))
+        if isinstance(target, Caller):
+            raise InvalidInput("only a user's note can have a key: give user_id, and no session_id")
     words = redact_secrets(printable(check_text(text, "text", MAX_NOTE_LENGTH)))
-    note = Note(id=new_id(), section=section, text=words, at=datetime.now(UTC), origin="person")
+    note = Note(id=new_id(), section=section, text=words, key=key, at=datetime.now(UTC), origin="person")
 
     stored = note
 
@@ -40,14 +49,17 @@ async def add_note(stores: Stores, target: Caller | UserRef, text: str, section:
         nonlocal stored
         record = doc.notes()
         added = [other for other in record.notes if other.origin == "person"]
-        stored = next((other for other in added if (other.section, other.text) == (section, words)), note)
+        same = (n for n in added if (n.section, n.text) == (section, words) and key in (None, n.key))
+        stored = next(same, note)
         if stored is not note:
             return None
-        if len(added) >= MAX_ADDED_NOTES:
+        if sum(not key or other.key != key for other in added) >= MAX_ADDED_NOTES:
             raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes: remove one first")
+        if key:
+            return record_fields(with_keyed(record, note))
         return record_fields(record.model_copy(update={"notes": (*record.notes, note)}))
 
-    await _edit_record(stores, target, decide)
+    await _edit_record(stores, target, decide, rival_tags(note))
     if isinstance(target, UserRef):
         await spread_notes(stores, target)
     return stored
@@ -56,7 +68,10 @@ async def add_note(stores: Stores, target: Caller | UserRef, text: str, section:
 async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tuple[Note, bool]:
     """Add an agent's note to a user's record. Returns the note that holds the text, and whether it is new."""
     note = agent_note(redact_secrets(printable(check_text(text, "text", MAX_NOTE_LENGTH)).strip()), at)
-    shared = (await stores.users.get(user.shared.key)).notes().notes if user.agent else ()
+    tags = rival_tags(note)
+    shared = (
+        (await stores.users.resident(user.shared.key, lambda _: tags)).notes().notes if user.agent else ()
+    )
     held = note
 
     def decide(doc: UserDoc) -> UserChanges | None:
@@ -68,9 +83,15 @@ async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tu
             return None
         return {**record_fields(remembering(record, note)), **user_fields(user)}
 
-    await stores.users.edit(user.key, decide, heavy=True)
+    await stores.users.edit_some(user.key, decide, lambda _: tags)
     await spread_notes(stores, user)  # also for a repeat, which may be the retry of a call that failed here
     return held, held.id == note.id
+
+
+async def profile(stores: Stores, user: UserRef) -> dict[str, str]:
+    docs = [await stores.users.resident(scope.key, lambda _: [ANY_KEY]) for scope in user.visible]
+    held = holders(note for doc in docs for note in doc.notes().notes)
+    return {key: held[key].text for key in sorted(held)}
 
 
 async def keep_removed(stores: Stores, target: Caller | UserRef, removed: Mapping[str, datetime]) -> None:
@@ -84,7 +105,10 @@ async def keep_removed(stores: Stores, target: Caller | UserRef, removed: Mappin
 
 
 async def _edit_record(
-    stores: Stores, target: Caller | UserRef, decide: Callable[[Versioned], RecordChanges | None]
+    stores: Stores,
+    target: Caller | UserRef,
+    decide: Callable[[Versioned], RecordChanges | None],
+    tags: Collection[str] = (),
 ) -> None:
     if isinstance(target, Caller):
         await edit_session(stores, target, decide)
@@ -94,4 +118,4 @@ async def _edit_record(
     def named(doc: UserDoc) -> UserChanges | None:
         return {**changes, **names} if (changes := decide(doc)) else None
 
-    await stores.users.edit(target.key, named)
+    await stores.users.edit_some(target.key, named, lambda _: tags)

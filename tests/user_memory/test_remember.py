@@ -6,10 +6,7 @@ import re
 import pytest
 
 from memory_store import InvalidInput, Policy, SyncMemory
-from memory_store.notes.record import Record
-from memory_store.user_memory.agent_notes import MAX_AGENT_NOTES, agent_note, remembering
-from memory_worker.compaction.merge import merge
-from tests.notes.helpers import DAY, asked, reply, say, texts, with_llm
+from tests.notes.helpers import asked, reply, say, texts, with_llm
 from tests.support.chat import user
 from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
@@ -88,17 +85,6 @@ async def test_pages_list_every_note_once(memory):
         pages.append(await tools.run("list_notes", more[1]))
     assert len(pages) > 1
     assert re.findall(r"B-(\d+)", "".join(pages)) == [str(number) for number in range(11, -1, -1)]
-
-
-def test_the_record_is_bounded_without_workers_and_a_worker_condenses_it():
-    record = Record()
-    for number in range(2 * MAX_AGENT_NOTES + 5):
-        record = remembering(record, agent_note(f"Owns bicycle B-{number}.", DAY))
-    assert (len(record.notes), len(record.history)) == (MAX_AGENT_NOTES, MAX_AGENT_NOTES)
-    assert record.notes[-1].text == f"Owns bicycle B-{number}."
-    merged = merge(record, [], 200, "o200k_base")
-    assert 0 < len(merged.notes) < 30
-    assert {note.status for note in merged.history} == {"condensed"}
 
 
 async def test_a_summarizer_replaces_it_and_erasing_that_session_brings_it_back(memory, tools, start_worker):

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from memory_store.codec import loads
 from memory_store.errors import Damaged
 from memory_store.names import Ref, UserRef
-from memory_store.notes.record import Record
+from memory_store.notes.pages import with_pages
+from memory_store.notes.record import Note, Record
 from memory_store.policy import Policy, adds_user_notes, stored_policy, with_sticky
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import stored_name
@@ -68,7 +69,7 @@ def _stored_fields(kind: type, part: str = "") -> dict[str, tuple[str, str, Any]
     """By stored name: the part of the document that has the field, if any; its name there; and its type."""
     found: dict[str, tuple[str, str, Any]] = {}
     types = get_type_hints(kind)
-    for name in (each.name for each in fields(kind) if each.name not in ("key", "stored")):
+    for name in (each.name for each in fields(kind) if each.name not in ("key", "stored", "loaded")):
         if is_dataclass(types[name]):
             found |= _stored_fields(types[name], name)
         else:
@@ -146,10 +147,22 @@ class ReadingTurn(NamedTuple):
     until: int
 
 
+class PageRef(NamedTuple):
+    """A page of a user's notes: see `note_pages`."""
+
+    id: str
+    notes: int
+    current: int
+
+
 @dataclass(slots=True)
 class UserDoc(Versioned):
     kind = versions.USER
 
+    pages: list[PageRef] = field(default_factory=list)
+    """The oldest first."""
+    loaded: dict[str, list[Note]] = field(default_factory=dict)
+    """The notes of the pages that were read with the document."""
     agent: str = ""
     user: str | None = None
     """In an agent's record: the key of the user's shared one."""
@@ -162,3 +175,9 @@ class UserDoc(Versioned):
     turn: ReadingTurn | None = None
     deleting: int = 0
     """When `delete_user` began, until it has finished."""
+
+    def notes(self) -> Record:
+        """The notes in the document, and in those of its pages that are loaded."""
+        record = Versioned.notes(self)
+        pages = [self.loaded[page.id] for page in self.pages if page.id in self.loaded]
+        return with_pages(record, pages) if pages else record

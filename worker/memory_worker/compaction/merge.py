@@ -43,6 +43,12 @@ class _Step:
         targets = [self.current[name] for name in dict.fromkeys(change.ends) if name in self.current]
         note = change.note and change.note.model_copy(update={"written": self.number})
         rival = self.current.get(self._by_subject.get(_subject(note), "")) if note else None
+        keyed = (each for each in self.current.values() if note and note.key and each.key == note.key)
+        if note and (holder := next(keyed, None)) and holder is not rival:
+            if note.sources and note.at < holder.at:
+                rival, targets = holder, []
+            elif holder not in targets:
+                targets.append(holder)
         if note and rival and rival not in targets:
             if _is_known(note, rival):
                 note = rival
@@ -68,14 +74,27 @@ class _Step:
             self.ended.append(note.model_copy(update=ending))
 
 
-def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) -> Record:
-    """The record one step on. What `cap` tokens can't show is condensed, the least important first."""
+def _step(record: Record, changes: Sequence[Change]) -> _Step:
     step = _Step(record)
     for change in changes:
         step.apply(change)
     # What a removed note replaced ends again, as it did the first time.
     step.current = {name: note for name, note in step.current.items() if not _returns(note, record)}
     step.ended = [note for note in step.ended if not _returns(note, record)]
+    return step
+
+
+def merge_for_user(record: Record, changes: Sequence[Change]) -> Record:
+    """A user's record one step on. It keeps every note, current or ended."""
+    step = _step(record, changes)
+    notes = (*(note for note in record.notes if note.origin == "person"), *step.current.values())
+    history = (*record.history, *step.ended)
+    return record.model_copy(update={"step": step.number, "notes": notes, "history": history})
+
+
+def merge(record: Record, changes: Sequence[Change], cap: int, encoding: str) -> Record:
+    """A session's record one step on. What `cap` tokens can't show is condensed, the lightest first."""
+    step = _step(record, changes)
     # A backend may send a new system message with every turn, and those must not crowd out the rest.
     spent = 0
     for note in sorted(step.current.values(), key=Note.order, reverse=True):
@@ -125,7 +144,7 @@ def _is_known(note: Note, rival: Note) -> bool:
 def _renewed(note: Note, rival: Note) -> Note:
     """A value that comes up again gains weight, and keeps the label from where it weighed most."""
     if not value_of(note):
-        return note
+        return note.model_copy(update={"key": note.key or rival.key})
     text = max((note, rival), key=lambda n: (n.text != n.value, n.weight)).text
     span = [seq for n in (note, rival) for seq in (n.first, n.last) if seq]
     weight = max(note.weight, rival.weight)

@@ -104,7 +104,7 @@ async def owners_turn(services: Services, doc: SessionDoc, job: Job) -> AsyncIte
     def is_mine(found: UserDoc) -> bool:
         return bool(found.turn and found.turn.session == me)
 
-    user = await (stores.users.edit(scope.key, begin) if takes_turns else stores.users.get(scope.key))
+    user = await (stores.users.edit_some(scope.key, begin) if takes_turns else stores.users.get(scope.key))
     if takes_turns and not is_mine(user):
         raise TryAgain(_TURN_WAIT)
     try:
@@ -117,7 +117,7 @@ async def owners_turn(services: Services, doc: SessionDoc, job: Job) -> AsyncIte
         yield None if user.deleting or user.unread or latest.erasure.former_scopes else user
     finally:
         if takes_turns:
-            await stores.users.edit(
+            await stores.users.edit_some(
                 scope.key, lambda found: UserChanges(turn=None) if is_mine(found) else None
             )
 

@@ -10,6 +10,7 @@ from memory_store.codec import loads
 from memory_store.formats import ASSISTANT
 from memory_store.notes.blocklist import Blocklist, ForgottenSubject
 from memory_store.notes.record import Note, Record
+from memory_store.search.notes import notes_bearing_on
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
@@ -23,10 +24,12 @@ from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
 from memory_worker.summarizers.base import Forget, Reading, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
-from memory_worker.user_memory.forget import Forgetting
+from memory_worker.user_memory.forget import carry_out
 from memory_worker.user_memory.withhold import applies_to, without_blocked
 
 TRIES = 3
+_BEARING = 40
+"""How many of the user's notes that match a batch are shown with it, besides the core."""
 _QUESTION_REACH = 200
 """How many messages back the assistant's question is looked for."""
 _BEFORE_A_REQUEST = 2
@@ -105,8 +108,7 @@ async def _ask(
     stores: Stores, doc: SessionDoc, summarizer: Summarizer, batch: Batch, task: Task
 ) -> Summarized[Batch]:
     by_llm, session = not isinstance(summarizer, Extractive), doc.notes()
-    shared = await _known_of_user(stores, doc)
-    blocklist = Blocklist.of(session, shared)
+    blocklist = await blocklist_of(stores, doc)
     messages = await readable(stores, doc, task.messages, blocklist)
     if by_llm:
         # A request to forget stays legible, so that a job that died while carrying it out can finish.
@@ -114,6 +116,7 @@ async def _ask(
         pairs = zip(task.messages, messages, strict=True)
         messages = [whole if (whole.at, whole.seq) in requests else rest for whole, rest in pairs]
     earlier = without_blocked([task.earlier], blocklist)[0] if task.earlier else None
+    shared = await _known_of_user(stores, doc, messages)
     task = _with_notes_of_user(replace(task, messages=messages, earlier=earlier), doc, session, shared)
     try:
         reading = await summarizer.summarize(task) if task.messages else Reading()
@@ -129,26 +132,29 @@ async def _ask(
         await asyncio.gather(*bills)  # so that they share one wait for the journal
     forgotten: set[str] = set()
     if reading.forgets:
-        forgetting = Forgetting(reading.forgets, task)
-        await forgetting.carry_out(stores, doc)
-        blocklist = replace(blocklist, subjects=(*blocklist.subjects, forgetting.subject))
-        forgotten = forgetting.ids
+        covered = await carry_out(stores, doc, reading.forgets, task)
+        blocklist = replace(blocklist, subjects=(*blocklist.subjects, *(each.subject for each in covered)))
+        forgotten = {name for each in covered for name in each.ids}
     return Summarized(
         batch, task, _without_forgotten(reading, blocklist.subjects, messages), blocklist, forgotten
     )
 
 
 async def blocklist_of(stores: Stores, doc: SessionDoc) -> Blocklist:
-    return Blocklist.of(doc.notes(), await _known_of_user(stores, doc))
+    shared = await visible_record(stores, doc.readable_scope) if doc.readable_scope else Record()
+    return Blocklist.of(doc.notes(), shared)
 
 
-async def _known_of_user(stores: Stores, doc: SessionDoc) -> Record:
-    return await visible_record(stores, doc.readable_scope) if doc.readable_scope else Record()
+async def _known_of_user(stores: Stores, doc: SessionDoc, messages: Sequence[MessageText]) -> list[Note]:
+    if not (user := doc.readable_scope):
+        return []
+    text = "\n".join(said.text for said in messages if said.role != "tool")
+    return await notes_bearing_on(stores, user, text, _BEARING, session_id=loads(doc.id))
 
 
-def _with_notes_of_user(task: Task, doc: SessionDoc, session: Record, shared: Record) -> Task:
+def _with_notes_of_user(task: Task, doc: SessionDoc, session: Record, shared: Sequence[Note]) -> Task:
     """A note about the user is in both records, under one id. It is shown once, as the user's."""
-    user_notes = summarized(shared.notes)
+    user_notes = summarized(shared)
     ids = {note.id for note in user_notes}
     return replace(
         task,
@@ -156,7 +162,7 @@ def _with_notes_of_user(task: Task, doc: SessionDoc, session: Record, shared: Re
         session_id=loads(doc.id),
         notes=[note for note in task.notes if note.origin != "llm" or note.id not in ids],
         user_notes=user_notes,
-        added=[note for note in (*session.notes, *shared.notes) if note.origin == "person"],
+        added=[note for note in (*session.notes, *shared) if note.origin == "person"],
     )
 
 

@@ -1,21 +1,22 @@
 """Applying what one reading of a session has found to its owner's record."""
 
+from collections.abc import Sequence
+
 from memory_store.codec import loads
 from memory_store.erasure.purge import TAKEOVER, remove_from_sessions
 from memory_store.names import UserRef
+from memory_store.notes.blocklist import Blocklist
 from memory_store.notes.erase import with_account_lines
+from memory_store.notes.pages import rival_tags
 from memory_store.notes.record import Note, Record, Source, speaker_and_words
 from memory_store.storage.mongo.changes import UserChanges, record_fields, user_fields
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.stores import Stores
-from memory_worker.compaction.merge import Change, merge
+from memory_worker.compaction.merge import Change, merge_for_user
 from memory_worker.user_memory.account import AccountUpdate, with_account_update
-from memory_worker.user_memory.batch import ENCODING, ProfileBatch
+from memory_worker.user_memory.batch import ProfileBatch
 from memory_worker.user_memory.summary import with_summary
-
-CAP = 2000
-"""Tokens of notes that a user's record keeps."""
 
 
 def notes_of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
@@ -42,15 +43,13 @@ def with_sources(change: Change, doc: SessionDoc) -> Change:
 
 def _stepped(record: Record, changes: list[Change], account: AccountUpdate | Note | None) -> Record:
     if not isinstance(account, AccountUpdate):
-        record = merge(record, changes, CAP, ENCODING) if changes else record
+        record = merge_for_user(record, changes) if changes else record
         return with_summary(record, account) if account else record
     if not changes:
         return with_account_update(record, account)
     # What the summarizer closed leaves the account too.
     closed = {note_id for change in changes if not change.note for note_id in change.ends}
-    return with_account_update(
-        merge(record, changes, CAP, ENCODING), account, with_account_lines(record, closed)
-    )
+    return with_account_update(merge_for_user(record, changes), account, with_account_lines(record, closed))
 
 
 async def commit(
@@ -65,6 +64,10 @@ async def commit(
     `account` tells of the session: in lines that code wrote, or in the LLM's summary.
     """
     accepted = False
+    shared = (await stores.users.get(doc.user)).notes().notes if doc.agent and doc.user else ()
+    tags = {
+        tag for change in changes for tag in (*change.ends, *(rival_tags(change.note) if change.note else ()))
+    }
 
     def decide(user: UserDoc) -> UserChanges | None:
         nonlocal accepted
@@ -74,18 +77,31 @@ async def commit(
         accepted = user.erasures == seen.erasures and not blind
         if not accepted:
             return None
-        after = _stepped(before, changes, account)
+        after = _stepped(before, _allowed(changes, before, seen.notes(), shared), account)
         if after is before:
             return None
         saved: UserChanges = {
             **record_fields(after),
             **user_fields(UserRef(doc.namespace, doc.owner, doc.agent)),
         }
-        # An erasure can't trace a note that has left the history, so sessions stop showing it now.
+        # An erasure can't trace a line that has left the account, so sessions stop showing it now.
         kept = {note.id for note in after.all_notes}
         if dropped := {note.id for note in before.all_notes} - kept:
             saved |= {"forgotten": sorted({*user.forgotten, *dropped}), "chore_at": now() + TAKEOVER}
         return saved
 
-    await remove_from_sessions(stores, await stores.users.edit(seen.key, decide, heavy=True))
+    await remove_from_sessions(stores, await stores.users.edit_some(seen.key, decide, lambda _: tags))
     return accepted
+
+
+def _allowed(changes: list[Change], record: Record, seen: Record, shared: Sequence[Note]) -> list[Change]:
+    """The changes less those that would overrule a person's key, or that were forgotten meanwhile."""
+    taken = {note.key for note in (*record.notes, *shared) if note.key and note.origin == "person"}
+    subjects = set(Blocklist.of(record).subjects) - set(Blocklist.of(seen).subjects)
+
+    def is_forgotten(note: Note) -> bool:
+        return any(
+            each.applies_to(note.at, note.last or 0, "user") and each.is_in(note.text) for each in subjects
+        )
+
+    return [c for c in changes if not (c.note and (c.note.key in taken or is_forgotten(c.note)))]

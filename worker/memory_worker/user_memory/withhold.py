@@ -9,10 +9,7 @@ from memory_worker.compaction.message_text import MessageText
 
 
 def applies_to(subject: ForgottenSubject, said: MessageText) -> bool:
-    """Whether the message came before the request, or replies to it: a reply tends to repeat the subject."""
-    return (said.at, said.seq) <= (subject.at, subject.seq) or (
-        said.role != "user" and said.seq == subject.seq + 1
-    )
+    return subject.applies_to(said.at, said.seq, said.role)
 
 
 def without_blocked(messages: Sequence[MessageText], blocklist: Blocklist) -> list[MessageText]:

@@ -1,0 +1,249 @@
+"""Forgetting a subject in a user's records and sessions, and undoing a guess.
+
+Each step can be repeated. The user's records come after their sessions, since they say what is to go. So a
+call that fails halfway can be made again.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+
+from memory_store import ranges
+from memory_store.checks import check_text
+from memory_store.codec import loads
+from memory_store.erasure.purge import erase_from_user, removal_journal
+from memory_store.errors import InvalidInput, Unreadable
+from memory_store.messages.stored import Entry, StoredMessage
+from memory_store.names import UserRef, sibling_key
+from memory_store.notes.blocklist import NO_MESSAGE, SENTENCE, Blocklist, ForgottenSubject, hashed_terms
+from memory_store.notes.forgetting import Covered, facts_of, mentions, notes_about, phrases_of, unhidden
+from memory_store.notes.key_terms import key_terms
+from memory_store.notes.record import Note
+from memory_store.notes.render import value_of, words_of
+from memory_store.session.archive import drain_all
+from memory_store.session.rebuild import rebuild
+from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.changes import RecordChanges, UserChanges, record_fields, user_fields
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
+from memory_store.storage.races import a_few_at_once
+from memory_store.storage.stores import Stores
+from memory_store.user_memory.catch_up import spread_notes
+
+MAX_ABOUT_LENGTH = 500
+_MOST_SENTENCES = 20
+"""With no note on a subject, so many of the user's newest sentences on it say what its repetitions are."""
+_PAGE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class WithheldMessage(Entry):
+    session_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    """What `forget` or `unforget` covers."""
+
+    notes: list[Note]
+    """Of the user and of their sessions, with ended notes and summaries."""
+    messages: list[WithheldMessage]
+    """They stay in the transcript either way."""
+
+
+async def forget(stores: Stores, user: UserRef, about: str, *, dry_run: bool) -> Forgotten:
+    about = _checked(about)
+    records, sessions = await _all_of(stores, user)
+    every = [doc.notes() for doc in (*records, *sessions)]
+    notes = [note for record in every for note in record.all_notes]
+    named = await asyncio.to_thread(notes_about, [note for note in notes if not note.in_account], about)
+    texts = [note.value or note.text for note in named]
+    said: list[str] = []
+    if not any(note.origin != "code" for note in named):
+        said = [
+            sentence
+            for doc in sessions
+            async for row in _rows(
+                stores, doc, lambda row: row.content.role == "user" and mentions(row.content.text, about)
+            )
+            for sentence in SENTENCE.findall(row.content.text)
+            if mentions(sentence, about)
+        ][-_MOST_SENTENCES:]
+    times = [await Transcript(stores, doc, doc.last_seq).said_before(doc.last_seq + 1) for doc in sessions]
+    at = max([*filter(None, times), *(note.at for note in named if note.first)], default=datetime.now(UTC))
+
+    def decide() -> tuple[Covered, list[Note]]:
+        ids, quotes = {note.id for note in named}, [note.quote for note in named]
+        kept = [note for doc in records for note in doc.notes().notes if note.id not in ids]
+        facts = ForgottenSubject(at, NO_MESSAGE, facts_of(texts, kept))
+        wider = facts.facts | facts_of([*quotes, *said], kept)
+        subject = replace(facts, facts=wider, phrases=phrases_of([about, *texts, *quotes]))
+        covered = Covered(subject, facts.covers, ids)
+        return covered, [note for record in every for note in covered.going(record)]
+
+    covered, going = await asyncio.to_thread(decide)
+    values = await a_few_at_once(range(len(sessions)), lambda n: _values_beside(stores, sessions[n], covered))
+    going += [note for some in values.values() for note in some]
+    found = Forgotten(_distinct(going), await _withheld(stores, sessions, [covered.subject]))
+    if not dry_run and (found.notes or found.messages):
+        await clear_sessions(stores, [doc.key for doc in sessions], user.key, covered)
+        for doc in records:
+            await clear_user(stores, UserRef(user.namespace, user.id, doc.agent), covered)
+    return found
+
+
+async def unforget(stores: Stores, user: UserRef, about: str | None, *, dry_run: bool) -> Forgotten:
+    """Undo the guesses that hid something which mentions `about`, or all of them."""
+    about = None if about is None else _checked(about)
+    records, sessions = await _all_of(stores, user)
+    every = [doc.notes() for doc in (*records, *sessions)]
+    guesses = {subject for subject in Blocklist.of(*every).subjects if subject.guess}
+    subjects, notes, messages = [], list[Note](), list[WithheldMessage]()
+    for guess in sorted({subject.guess for subject in guesses}):
+        forms = [subject for subject in guesses if subject.guess == guess]
+        hidden = [note for record in every for note in record.hidden.get(guess, ())]
+        withheld = await _withheld(stores, sessions, forms)
+        texts = [*(note.text for note in hidden), *(str(each.message) for each in withheld)]
+        if about is None or any(mentions(text, about) for text in texts):
+            subjects, notes, messages = subjects + forms, notes + hidden, messages + withheld
+    if subjects and not dry_run:
+
+        def decide(doc: SessionDoc | UserDoc) -> RecordChanges | None:
+            record = unhidden(doc.notes(), subjects)
+            return record_fields(record.model_copy(update={"step": record.step + 1})) if doc.id else None
+
+        for session in sessions:
+            await stores.sessions.edit(session.key, decide)
+            await rebuild(stores, session.key)
+        for doc in records:
+            await stores.users.edit(doc.key, decide, heavy=True)
+        await spread_notes(stores, user)
+        for each in messages:  # some were withheld before they had been read for the user's notes
+            key = sibling_key(user.namespace, each.session_id)
+            await stores.sessions.unread(key, each.seq - 1)
+            await stores.work.wake("profile", [key])
+    return Forgotten(_distinct(notes), list({(each.session_id, each.id): each for each in messages}.values()))
+
+
+async def clear_sessions(stores: Stores, keys: Sequence[str], user: str | None, covered: Covered) -> None:
+    """Those of the sessions that belong to the user with this key. One that can't be read shows nothing."""
+
+    async def clear(key: str) -> None:
+        with suppress(Unreadable):
+            if (doc := await stores.sessions.get(key, history=True)).user == user:
+                await clear_session(stores, doc, covered)
+
+    await a_few_at_once(keys, clear)
+
+
+async def clear_session(
+    stores: Stores, seen: SessionDoc, covered: Covered, *, voids_jobs: bool = True
+) -> None:
+    """With `voids_jobs`, a reading that is under way starts again: it read its messages before this."""
+    covered.ids.update(note.id for note in await _values_beside(stores, seen, covered))
+
+    def decide(doc: SessionDoc) -> RecordChanges | None:
+        if doc.generation != seen.generation or not doc.id:
+            return None
+        record = covered.cleared(doc.notes())
+        return record_fields(record.model_copy(update={"step": record.step + voids_jobs}))
+
+    await stores.sessions.edit(seen.key, decide, heavy=True)
+    await rebuild(stores, seen.key)
+
+
+async def clear_user(
+    stores: Stores, scope: UserRef, covered: Covered, *, erasures: int | None = None, voids_jobs: bool = True
+) -> bool:
+    """False if the record's count of erasures is no longer the one given. Nothing has changed then."""
+    is_done = False
+
+    def decide(doc: UserDoc) -> UserChanges | None:
+        nonlocal is_done
+        is_done = erasures in (None, doc.erasures)
+        if not is_done or doc.deleting:
+            return None
+        record = doc.notes()
+        journal = removal_journal(doc, {note.id for note in covered.going(record)})
+        if not voids_jobs:
+            del journal["erasures"]
+        return {**record_fields(covered.cleared(record)), **journal, **user_fields(scope)}
+
+    await erase_from_user(stores, scope.key, decide)
+    return is_done
+
+
+def _checked(about: object) -> str:
+    text = check_text(about, "about", MAX_ABOUT_LENGTH)
+    if not key_terms(text):
+        raise InvalidInput("about must name a subject: a word of three letters, or two Chinese characters")
+    return text
+
+
+async def _all_of(stores: Stores, user: UserRef) -> tuple[list[UserDoc], list[SessionDoc]]:
+    """The user's records, the shared one last, and their sessions, the oldest first."""
+    await drain_all(stores, await stores.live.unarchived(user.namespace, user.id))
+    keys = [*await stores.users.of_agents(user.key), user.key]
+    records = [await stores.users.get(key, history=True) for key in keys]
+
+    async def session(key: str) -> SessionDoc | None:
+        with suppress(Unreadable):
+            (doc := await stores.sessions.get(key, history=True)).notes()
+            return doc
+        return None
+
+    found = await a_few_at_once(await stores.sessions.keys_of_user(user.key, ""), session)
+    sessions = sorted((doc for doc in found.values() if doc and doc.id), key=lambda doc: doc.created)
+    return [doc for doc in records if doc.agent or doc.key == user.key], sessions
+
+
+async def _rows(
+    stores: Stores, doc: SessionDoc, is_wanted: Callable[[StoredMessage], bool]
+) -> AsyncIterator[StoredMessage]:
+    transcript = Transcript(stores, doc, doc.last_seq)
+    for first in range(1, doc.last_seq + 1, _PAGE):
+        rows = [row async for row in transcript.scan(first, first + _PAGE - 1)]
+        for row in await asyncio.to_thread(list, filter(is_wanted, rows)):
+            yield row
+
+
+async def _withheld(
+    stores: Stores, sessions: Sequence[SessionDoc], subjects: Sequence[ForgottenSubject]
+) -> list[WithheldMessage]:
+    def is_withheld(row: StoredMessage) -> bool:
+        terms = hashed_terms((content := row.content).whole)
+        return any(subject.withholds(row.said, row.seq, content.role, terms) for subject in subjects)
+
+    entries = [
+        (row.entry(), loads(doc.id)) for doc in sessions async for row in _rows(stores, doc, is_withheld)
+    ]
+    return [WithheldMessage(*(getattr(e, field.name) for field in fields(e)), name) for e, name in entries]
+
+
+async def _values_beside(stores: Stores, doc: SessionDoc, covered: Covered) -> list[Note]:
+    """The values that were taken from a sentence on the subject: a dose says nothing of its drug."""
+    subject, transcript = covered.subject, Transcript(stores, doc, doc.last_seq)
+    values = [note for note in doc.notes().all_notes if note.origin == "code" and note.first]
+    spans = ranges.of(sorted({note.first or 0 for note in values}))
+    rows = [row for span in spans async for row in transcript.scan(*span)]
+
+    def find() -> list[Note]:
+        texts: dict[int | None, tuple[str, str]] = {}
+        for row in rows:
+            if subject.applies_to(row.said, row.seq, (content := row.content).role):
+                rest = SENTENCE.sub(lambda found: "…" if subject.is_in(found[0]) else found[0], content.whole)
+                texts[row.seq] = content.whole, rest
+        words = {note.id: value_of(note) or words_of(note.text) for note in values}
+        return [
+            note
+            for note in values
+            if note.first in texts and [words[note.id] in text for text in texts[note.first]] == [True, False]
+        ]
+
+    return await asyncio.to_thread(find) if rows else []
+
+
+def _distinct(notes: Sequence[Note]) -> list[Note]:
+    """A note that several records have counts once."""
+    return list({(note.text, note.at): note for note in reversed(notes)}.values())[::-1]
