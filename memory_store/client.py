@@ -32,6 +32,7 @@ from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
 from memory_store.session import append, browse, edit, tenant
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
+from memory_store.session.calibrate import Calibrator
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill
 from memory_store.session.rules import Caller, budget_for
@@ -108,6 +109,7 @@ class Memory:
         )
         self._stores = Stores(redis, mongo)
         self._reader = Reader(self._stores)
+        self._calibrator = Calibrator(self._stores)
         cache_bytes = check_number(search_cache_bytes, "search_cache_bytes", 0)
         self._searcher = Searcher(self._stores, embedder, cache_bytes)
         self._shares_stores = False
@@ -148,6 +150,7 @@ class Memory:
         importance: Annotated[float, Field(ge=0)] = 1.0,
         metadata: Mapping[str, Any] | None = None,
         if_version: Annotated[int, Field(ge=0, le=2**53)] | None = None,
+        prompt_tokens: Annotated[int, Field(ge=0, le=2**53)] | None = None,
     ) -> Appended:
         """Store messages, together and in order. Only Redis is asked.
 
@@ -159,6 +162,8 @@ class Memory:
             at: When the messages were said.
             importance: Above 1, the messages are quoted in memory once they leave the window.
             if_version: A context's `version`. The append is refused if anything was erased since.
+            prompt_tokens: What the provider counted for the request that this reply answers, cached tokens
+                included. The session's later contexts then fit the budget by that provider's count too.
 
         Raises:
             Conflict: The key came with other messages, `if_version` is out of date, or this is a reply
@@ -169,11 +174,15 @@ class Memory:
             check_id(idempotency_key, "idempotency_key")
         if if_version is not None:
             check_number(if_version, "if_version", 0, 2**53)
+        if prompt_tokens is not None:
+            check_number(prompt_tokens, "prompt_tokens", 0, 2**53)
         check = partial(append.check_append, messages, at, importance, metadata, self._redact)
         given = check() if append.is_small(messages, metadata) else await asyncio.to_thread(check)
         basis = self._reader.requests.basis(caller.ref.key, given.messages, bool(self._redact))
+        learned = await self._calibrator.learn(caller, given.messages, prompt_tokens) if prompt_tokens else ""
+        policy = self._policy_text
         return await append.append(
-            self._stores, caller, self._policy_text, self._limits, given, idempotency_key, if_version, basis
+            self._stores, caller, policy, self._limits, given, idempotency_key, if_version, basis, learned
         )
 
     async def context(
@@ -220,11 +229,12 @@ class Memory:
         view, degraded = await self._reader.view(caller)
         budget = budget_for(view.policy, caller, max_tokens)
         if not query:
-            return Context(await fill(view, budget, given, target), degraded)
+            return self._calibrator.handed_out(Context(await fill(view, budget, given, target), degraded))
         from memory_store.search.recall import Ask, recall
 
         lay_out = partial(fill, view, budget, given, target)
-        return await recall(self._searcher, caller, Ask(query, recall_tokens, whole_user), lay_out, degraded)
+        ask = Ask(query, recall_tokens, whole_user)
+        return self._calibrator.handed_out(await recall(self._searcher, caller, ask, lay_out, degraded))
 
     async def search(
         self,

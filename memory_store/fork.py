@@ -74,6 +74,7 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
             "policy": source.policy or None,
             "fixed_policy": source.fixed_policy or None,
             "encoding": source.encoding or None,
+            "calibration": source.compaction.calibration or None,
             "pins": source.pins or None,
             "namespace": target.ref.namespace,
             "id": target.ref.id,

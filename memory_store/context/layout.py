@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from memory_store.context.budget import memory_cap
+from memory_store.context.calibration import Calibration, Size
 from memory_store.context.header import ContextHeader
 from memory_store.context.kept import put_back, set_aside
 from memory_store.context.pairing import paired
@@ -45,6 +46,7 @@ class View(Struct):
     basis: Basis = _NO_BASIS
     size: int = 0
     """Bytes of the window in Redis."""
+    calibration: Calibration | None = None
 
 
 _CHAT = Target()
@@ -69,6 +71,8 @@ class Layout(Struct):
     """The window can be sent to the target as it is."""
     converted: Converted = field(default_factory=Converted)
     """The head and the window in the target's format."""
+    size: Size | None = None
+    """Measured only for a session that has a calibration."""
 
 
 def lay_out(

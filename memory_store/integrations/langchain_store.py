@@ -40,7 +40,8 @@ async def store_step(memory: Memory, session: Session, step: tuple[ToolCallReque
     if reply is None or reply.id in request.state.get("memory_stored", ()):
         return
     if outcome is None:
-        await _append(memory, session, str(reply.id), reply, check_message(from_langchain(reply), "reply"))
+        message = check_message(from_langchain(reply), "reply")
+        await _append(memory, session, str(reply.id), reply, message, is_newest=True)
         return
     update = outcome.update if isinstance(outcome, Command) else {"messages": [outcome]}
     messages = update.get("messages") if isinstance(update, dict) else None
@@ -65,7 +66,8 @@ async def store(
     moved_to = ""  # the id of a rewritten reply, which its results must follow
     for name, given, message in new:
         is_result = isinstance(given, ToolMessage)
-        kept = await _append(memory, session, name, given, message, moved_to if is_result else "")
+        after, is_newest = moved_to if is_result else "", given is new[-1][1]
+        kept = await _append(memory, session, name, given, message, after, is_newest=is_newest)
         may_repeat = bool(is_result and moved_to) or await _is_repeated(memory, session, message)
         is_rewritten = may_repeat and await _erase_other_versions(memory, session, name, kept)
         if not is_result:
@@ -73,14 +75,24 @@ async def store(
 
 
 async def _append(
-    memory: Memory, session: Session, name: str, given: AnyMessage, message: Message, after: str = ""
+    memory: Memory,
+    session: Session,
+    name: str,
+    given: AnyMessage,
+    message: Message,
+    after: str = "",
+    *,
+    is_newest: bool,
 ) -> str:
+    """Only the newest reply answers a context of the session, so only its usage is passed on."""
+    usage = given.usage_metadata if is_newest and isinstance(given, AIMessage) else None
     appended = await memory.append(
         session.id,
         [message],
         **session.parties,
         idempotency_key=hash_id(name + after, json.dumps(message, sort_keys=True)),
         metadata={"langchain_id": given.id} | ({_STEP: name} if _step_ids(message) else {}),
+        prompt_tokens=usage["input_tokens"] if usage else None,
     )
     return appended.ids[0]
 

@@ -173,7 +173,12 @@ class MemoryCapability(AbstractCapability[Any]):
                 new[name] = check_message(stored, f"messages[{len(new)}]")
         for name, stored in new.items():
             key = hash_id(name, json.dumps(stored, sort_keys=True))
-            await self.memory.append(session.id, [stored], **session.parties, idempotency_key=key)
+            reply = pieces[name].piece
+            is_ours = isinstance(reply, ModelResponse) and reply.run_id == ctx.run_id
+            counted = reply.usage.input_tokens if isinstance(reply, ModelResponse) and is_ours else None
+            await self.memory.append(
+                session.id, [stored], **session.parties, idempotency_key=key, prompt_tokens=counted
+            )
             self._stored.add(name)
 
     async def _is_earlier(self, ctx: RunContext[Any], message: ModelMessage) -> bool:

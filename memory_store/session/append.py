@@ -173,6 +173,7 @@ async def append(
     key: str | None,
     version: int | None,
     basis: Basis,
+    calibration: str = "",
 ) -> Appended:
     ref = caller.ref
     rules = caller.default_policy
@@ -230,6 +231,7 @@ async def append(
             marked=resumed is not None,
             requests=basis.requests,
             from_transcript=basis.from_transcript,
+            calibration=calibration,
             without_deleted=bool(deleted),
             shape=None if caller.user else _shape_of(batch),
         )

@@ -78,6 +78,8 @@ def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
         doc, state.policy, state.encoding, first, last
     )
     changes |= private_changes(doc, numbered(pending.batches, state.archived), state.policy)
+    if state.calibration not in ("", doc.compaction.calibration):
+        changes["calibration"] = state.calibration
     return Advance(doc, last_seq, last, changes)
 
 

@@ -2,9 +2,12 @@
 
 import asyncio
 import time
+from functools import partial
 
 from msgspec.structs import replace
 
+from memory_store.context.calibrated_layout import fit_both
+from memory_store.context.calibration import stored_calibration
 from memory_store.context.header import ContextHeader
 from memory_store.context.layout import Layout, View, lay_out
 from memory_store.context.system_message import NO_NOTES, Instructions
@@ -63,9 +66,7 @@ class Reader:
                 caller.check(state)
             if not await self._rebuild(caller):
                 degraded.append(MONGO_UNAVAILABLE)
-        policy = caller.default_policy
-        await load_tokenizer(policy.encoding)
-        return View(policy, policy.encoding, _NO_HEADER, Window.of([], 0), None, 0), degraded
+        return await _empty_view(caller), degraded
 
     async def _rebuild(self, caller: Caller) -> bool:
         """Wait briefly for a rebuild. It goes on if the wait ends, and concurrent reads share it."""
@@ -111,6 +112,18 @@ class Reader:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
+async def held_view(stores: Stores, caller: Caller) -> View:
+    """What Redis has of the session right now. It checks no owner, and never asks MongoDB."""
+    state, header, window = await stores.live.view(caller.ref.key)
+    return (state and await _parsed(state, header, window, caller)) or await _empty_view(caller)
+
+
+async def _empty_view(caller: Caller) -> View:
+    policy = caller.default_policy
+    await load_tokenizer(policy.encoding)
+    return View(policy, policy.encoding, _NO_HEADER, Window.of([], 0), None, 0)
+
+
 async def _parsed(state: SessionState, header: bytes | None, window: bytes, caller: Caller) -> View | None:
     """None if the header or the window is damaged."""
     policy = policy_for(state.policy, state.last, caller)
@@ -125,7 +138,8 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
     except (ValueError, TypeError, LookupError, AttributeError):
         return None
     last, basis = state.last if state.verified else None, Basis(state.requests, state.from_transcript)
-    return View(policy, encoding, parsed, lines, last, state.version, basis, len(window))
+    calibration = stored_calibration(state.calibration) if state.calibration else None
+    return View(policy, encoding, parsed, lines, last, state.version, basis, len(window), calibration)
 
 
 def _is_whole(state: SessionState, header: bytes | None, window: bytes) -> bool:
@@ -141,7 +155,9 @@ async def fill(
         view.size > LARGE_WINDOW
         or len(target.tools) > 4 * _LONG_TEXT
         or (instructions and not is_small(instructions, _LONG_TEXT))
-        or (sum(view.window.costs) > budget and max(view.window.costs) > 4000)
+        or (
+            (view.calibration or sum(view.window.costs) > budget) and max(view.window.costs, default=0) > 4000
+        )
     ):
         return await asyncio.to_thread(_counted, view, budget, instructions, target, aside)
     return _counted(view, budget, instructions, target, aside)
@@ -149,4 +165,7 @@ async def fill(
 
 def _counted(view: View, budget: int, given: Instructions | None, target: Target, aside: int) -> Layout:
     tools = count_again(target.tools, view.encoding) if target.tools else 0
+    if view.calibration:
+        within = partial(lay_out, view, instructions=given, tool_tokens=tools, aside=aside, target=target)
+        return fit_both(view.calibration, budget, within)
     return lay_out(view, budget, given, tools, aside, target)

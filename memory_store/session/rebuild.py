@@ -7,6 +7,7 @@ corrects a store that came back older. It reads both stores and commits to Redis
 import asyncio
 
 from memory_store import ranges
+from memory_store.context.calibration import calibrated
 from memory_store.context.window import LARGE_WINDOW
 from memory_store.json_size import is_small
 from memory_store.messages.stored import microseconds
@@ -176,7 +177,10 @@ async def _write_to_redis(
     state = pending.state
     transcript = Transcript(stores, doc, found.archived, rows_of(found.batches, found.archived))
     policy = policy_for(found.policy, transcript.last, caller)
-    built = await prebuild(transcript, policy, found.encoding)
+    calibration = (
+        "" if phase_of(state, doc) is Phase.DELETED else state.calibration
+    ) or doc.compaction.calibration
+    built = await prebuild(transcript, calibrated(policy, calibration), found.encoding)
     load = built.load
     folded = [state.tokens - load.tokens, state.rounds - load.rounds, transcript.last - load.messages]
     plan = Rebuild(
@@ -206,6 +210,8 @@ async def _write_to_redis(
         ),
         seen_policy=state.policy,
         seen_append=state.last_append,
+        seen_calibration=state.calibration,
+        calibration=calibration,
         upto=state.last,
         cut=built.window.cut,
         ttl=int((SESSION_TTL if transcript.last else EMPTY_TTL) * 1000),

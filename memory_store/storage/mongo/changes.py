@@ -71,6 +71,7 @@ class SessionChanges(_Common, total=False):
     profile_wanted: int
     borrowed_from: Sequence[str] | None
 
+    calibration: str | None
     unshown: Unshown | None
     searched: Sequence[Searched] | None
     usage: dict[str, int]

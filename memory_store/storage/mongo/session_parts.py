@@ -119,6 +119,8 @@ class Searched(NamedTuple):
 class Compaction:
     summary: str | None = None
     """The text of the record's summary, so that a listing need not fetch the record."""
+    calibration: str = ""
+    """A `Calibration`, which says how much of the budget the provider's count leaves."""
     unshown: Unshown | None = None
     searched: list[Searched] = field(default_factory=list)
     usage: dict[str, int] = field(default_factory=dict)

@@ -41,6 +41,7 @@ _FOR_ARCHIVING = (
     "agent",
     "policy",
     "fixed_policy",
+    "calibration",
     "created",
     "profiled",
     "private",

@@ -42,6 +42,8 @@ class AppendRequest(Struct, kw_only=True, omit_defaults=True):
     requests: str = ""
     from_transcript: int = 0
     """With `requests`: the `Basis` of the thinking in these messages. It is empty if they have none."""
+    calibration: str = ""
+    """Empty if the session keeps the one that it has."""
     without_deleted: bool = False
     """The messages that the script named as deleted have been taken out."""
     shape: Shape | None = None

@@ -45,6 +45,8 @@ class Rebuild:
     set: dict[str, object]
     seen_policy: str
     seen_append: str
+    seen_calibration: str
+    calibration: str
     upto: int
     """The lines stand for the session up to this seq, by the old numbering."""
     cut: int

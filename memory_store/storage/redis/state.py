@@ -82,6 +82,8 @@ class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
     requests: str = ""
     from_transcript: int = 0
     """With `requests`: the `Basis` of Claude's thinking."""
+    calibration: str = ""
+    """A `Calibration`, once an append has brought the provider's count."""
 
     @property
     def load(self) -> Load:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from memory_store.context.calibration import calibrated
 from memory_store.errors import Damaged, Unavailable
 from memory_store.policy import stored_policy
 from memory_store.session.archive import Archived, archive, repair
@@ -67,7 +68,7 @@ async def _wake_later_work(services: Services, result: Archived) -> None:
     due: dict[Queue, list[str]] = {"compact": [], "index": [], "profile": []}
     for doc, state, count in result.done:
         policy, archived = stored_policy(state.policy), state.archived + count
-        if state.load.due(policy):
+        if state.load.due(calibrated(policy, state.calibration)):
             due["compact"].append(doc.key)
         if doc.indexed < archived:
             due["index"].append(doc.key)

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from memory_store.context.budget import Load, memory_cap
+from memory_store.context.calibration import calibrated
 from memory_store.context.pairing import paired
 from memory_store.formats import RESULT, STUB_ABOVE
 from memory_store.language.secrets import REDACTED
@@ -174,7 +175,7 @@ async def _fold(stores: Stores, step: _Step, batch: Batch, found: Read | None) -
 
 
 async def _plan(transcript: Transcript, record: Record, encoding: str) -> tuple[Plan, Load]:
-    policy = transcript.doc.current_policy
+    policy = calibrated(transcript.doc.current_policy, transcript.doc.compaction.calibration)
     built = await prebuild(transcript, policy, encoding)
     if not built.load.due(policy):
         return Plan(), built.load

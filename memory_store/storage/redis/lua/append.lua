@@ -98,6 +98,7 @@ if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
     set('trim_at', math.min(state.trim_at, args.trim_at))
   end
 end
+if args.calibration then set('calibration', args.calibration) end
 if args.requests then
   set('requests', args.requests)
   set('from_transcript', (tonumber(state.from_transcript) or 0) + (args.from_transcript or 0))

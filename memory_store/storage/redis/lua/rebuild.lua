@@ -23,6 +23,8 @@ state.last = state.last + args.shift
 
 if args.set.version ~= state.version then state.fenced = 0 end
 for name, value in pairs(args.set) do state[name] = value end
+-- One that an append brought is newer than MongoDB's.
+if (state.calibration or '') == args.seen_calibration then state.calibration = args.calibration end
 -- An append brought another policy while this was being built.
 if appended_policy ~= args.seen_policy and not state.fixed then state.policy, state.stale = appended_policy, true end
 update_listing(backlog, args.key, state, former_owner)
