@@ -103,7 +103,7 @@ def of_assistant(turn: Turn) -> list[Statement]:
         act: Act = "tells"
         if is_question(sentence) or sentence.endswith((":", "：")) or scores.chatter > 0.5:
             act = "chats"
-        elif scores.done + scores.promise > 0.45:
+        elif max(scores.done, scores.promise) > 0.7 * (1 - scores.chatter):
             act = "reports" if scores.done > scores.promise else "promises"
         found.append(Statement(sentence, act))
     return found
@@ -277,6 +277,8 @@ def _choice(reply: str, prompt: MessageText) -> Statement | None:
     # Inside a sentence, a small letter is more likely a word.
     marks = [mark.upper() for mark in _MARK.findall(reply) if not mark.islower() or len(reply) < 3]
     named = [mark for mark in marks if mark in options]
+    if not named and score(reply).refers < 0.3:  # "Yes, go ahead" picks none of them
+        return None
     listed = "; ".join(f"{mark}. {options[mark]}" for mark in named or list(options)[:8])
     if is_chinese(listed + reply):
         return Statement(f"{reply}（{'即' if named else '选项：'}{listed}）", "picks", answers=True)

@@ -14,7 +14,6 @@ from memory_store.codec import loads, printable
 from memory_store.language.words import content_words
 from memory_store.notes.record import Note, Record, Section, Source, latest_sessions
 from memory_store.text import clip, is_chinese
-from memory_worker.compaction.json_values import fields_in
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import values_in
 from memory_worker.compaction.value_labels import label_asked_for
@@ -49,6 +48,7 @@ _BRIEF = 300
 """Characters of a reply that can stand as the answer. The start of a longer one only introduces it."""
 _OPENING = 3
 """Messages. In these, one telling word may be all that says what the session is for."""
+_RECORD = re.compile(r"(?:(?i:\bid|_id|number|code)|Id|ID|号)=")
 _FAILED = re.compile(
     r'\W*(?:error|fail|exception|错误|失败)|.*"(?:error": ?[^nf ]|success": ?false)', re.IGNORECASE
 )
@@ -137,6 +137,9 @@ def _chosen(lines: Sequence[Note]) -> list[Note]:
             by_kind["answered"] = []
         if kind != "answered" or line.first in (each.last for each in by_kind["asked"]):
             by_kind[kind].append(line)
+    # Of many calls, each tool's last one stays longest, and then those that name a record.
+    last_of_tool = {line.text.partition("(")[0]: line for line in by_kind["called"]}.values()
+    by_kind["called"].sort(key=lambda line: (line in last_of_tool, bool(_RECORD.search(line.text))))
     retractions = by_kind.pop("retracted", [])
     # The first request says what the session was for.
     chosen = by_kind["asked"][: -_KINDS["asked"].most][:1]
@@ -169,7 +172,9 @@ def _of_user(turn: Turn, heard: Sequence[statements.Statement], asked_at: int) -
                 else line
             )
     label = label_asked_for(turn.prompt.text) if turn.prompt else ""
-    passing = "\n".join(each.text for each in heard if each.act not in ("states", "forgets"))
+    passing = "\n".join(
+        each.text for each in heard if each.act not in ("states", "forgets") and not each.answers
+    )
     values = (value for value in values_in(passing) if value.kind == "identifier")
     given = [f"{v.label or label} {v.text}".strip() for v in islice(values, 4) if v.text not in shown]
     if given:
@@ -211,29 +216,30 @@ def _of_calls(said: MessageText, following: Sequence[MessageText]) -> Iterator[N
             yield _line("called", said, text, 2 * _LONGEST).model_copy(update={"last": result.seq})
 
 
-def _arguments(given: str) -> str:
-    """The short, plain fields, those with identifiers first."""
-    fields = None
+def _fields(text: str) -> list[str]:
+    """The short, plain fields of a JSON object, each as `key=value`."""
+    found = None
     with suppress(ValueError, RecursionError):
-        fields = loads(given)
-    if not isinstance(fields, dict):
-        return ""
-    plain = [f"{key}={value}" for key, value in fields.items() if isinstance(value, str | int | float)]
-    short = sorted(
-        (field for field in plain if len(field) <= 60), key=lambda f: not re.search(r"(?i:id)=|\d", f)
-    )
-    return clip(" ".join(printable(", ".join(short[:4])).split()), 160)
+        found = loads(text)
+    items = found.items() if isinstance(found, dict) else ()
+    plain = (f"{key}={value}" for key, value in items if isinstance(value, str | int | float))
+    return [" ".join(printable(field).split()) for field in plain if len(field) <= 60]
+
+
+def _arguments(given: str) -> str:
+    """A few fields, those with identifiers first."""
+    return clip(", ".join(sorted(_fields(given), key=lambda f: not re.search(r"(?i:id)=|\d", f))[:4]), 160)
 
 
 def _outcome(result: MessageText, arguments: str) -> str:
-    """A failure, a brief result, or else the identifier that it opens with and its status."""
+    """A failure, a brief result, or else the record that it names and that record's status."""
     text = " ".join(result.text[:400].split())
     if _FAILED.match(text) or len(text) <= 80:
         return clip(text.replace('"', "").strip("{}"), 100)
-    values = list(islice(fields_in(result.text, result.name), 200))
-    named = [value for value in values if value.kind == "identifier"][:1]
-    states = [value for value in values if value.label in ("status", "state", "状态")][:1]
-    return ", ".join(f"{v.label}={v.text}" for v in (*named, *states) if v.text not in arguments)
+    fields = _fields(result.text)
+    named = [field for field in fields if _RECORD.search(field)][:1]
+    states = [field for field in fields if field.startswith(("status=", "state=", "状态="))][:1]
+    return ", ".join(field for field in (*named, *states) if field not in arguments)
 
 
 def _line(name: str, said: MessageText, text: str, longest: int = _LONGEST) -> Note:
