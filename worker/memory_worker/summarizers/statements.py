@@ -36,7 +36,7 @@ _MARK = re.compile(r"(?<![A-Za-z\d'’])(?:\d{1,2}|[A-Za-z])(?![A-Za-z\d'’])")
 Act = Literal[
     "states", "asks", "supposes", "picks", "retracts", "forgets", "reports", "promises", "tells", "chats"
 ]
-_ACTS: dict[str, Act] = {"request": "asks", "role": "supposes", "pick": "picks", "chatter": "chats"}
+_ACTS: dict[str, Act] = {"request": "asks", "role": "supposes", "chatter": "chats"}
 
 
 class Statement(NamedTuple):
@@ -103,7 +103,7 @@ def of_assistant(turn: Turn) -> list[Statement]:
         act: Act = "tells"
         if is_question(sentence) or sentence.endswith((":", "：")) or scores.chatter > 0.5:
             act = "chats"
-        elif max(scores.done, scores.promise) > 0.7 * (1 - scores.chatter):
+        elif max(scores.done, scores.promise) > max(0.3, 2 * (scores.info + scores.request)):
             act = "reports" if scores.done > scores.promise else "promises"
         found.append(Statement(sentence, act))
     return found
@@ -183,6 +183,8 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
             return Statement(sentence, "states", _weight(scores))
     if (is_question(sentence) and scores.kind != "chatter") or scores.request > 0.3:
         return Statement(sentence, "asks")
+    if scores.pick > 0.8:
+        return Statement(sentence, "picks")
     return Statement(sentence, _ACTS.get(scores.kind, "tells") if content_words(sentence) else "chats")
 
 
