@@ -165,14 +165,15 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
         *told, asked = _CLAUSE_END.split(sentence)
         if told and not content_words(asked):  # "..., am I?" puts all of it in doubt
             return 1
-        least = max(least, 0.5) if told else 0.9
-    return least + (0.95 - least) * task / (task + 1.5 + sum(each.lasting for each in others))
+        least = 0.5 if any(score(clause).lasting > 0.6 for clause in (*told, asked) if told) else 0.93
+    return least + max(0.95 - least, 0) * task / (task + 1.5 + sum(each.lasting for each in others))
 
 
 def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
-    if scores.forget > 0.5:
+    if scores.kind == "forget" or scores.forget > 0.4:
         return Statement(sentence, "forgets")
-    if scores.retract > 0.6 and scores.change < 0.4:
+    # A longer one is a correction, which says for itself what it is about.
+    if scores.retract > 0.6 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
         return Statement(sentence, "retracts")
     if not _is_unfit(sentence) and len(sentence) <= _LONGEST and not sentence.endswith((":", "：")):
         if scores.remember > 0.6 and scores.lasting > 0.5 and needed < 1:
@@ -193,10 +194,11 @@ def _weight_as_news(statement: Statement, scores: Scores, known: Subjects) -> fl
 
     It says little by itself, but without it the note would pass for current.
     """
-    may_be_news = statement.act in ("tells", "picks") or scores.change > 0.3
+    may_be_news = statement.act == "tells" or scores.change > 0.3
     words = content_words(statement.text)
+    longest = _BRIEF * (3 if scores.retract > 0.5 else 1)
     if (
-        not (may_be_news and 1 < len(words) <= _BRIEF)
+        not (may_be_news and 1 < len(words) <= longest)
         or statement.act == "forgets"
         or _is_unfit(statement.text)
     ):
