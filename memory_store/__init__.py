@@ -25,6 +25,7 @@ from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.tenant import Usage, UserInfo
 from memory_store.sync import SyncMemory, SyncMemoryTools
 from memory_store.tools.memory_tools import MemoryTools
+from memory_store.user_memory.forget import Forgotten
 
 __all__ = [
     "Appended",
@@ -37,6 +38,7 @@ __all__ = [
     "Entry",
     "FlushTimeout",
     "Forbidden",
+    "Forgotten",
     "Hit",
     "InvalidInput",
     "Memory",

@@ -32,6 +32,12 @@ def check_id(value: object, name: str) -> str:
     return value
 
 
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"{name} must be True or False, not {type(value).__name__}")
+    return value
+
+
 def check_number(value: object, name: str, low: int, high: int | None = None) -> int:
     if type(value) is not int or value < low or (high is not None and value > high):
         span = f"of at least {low}" if high is None else f"from {low} to {high:,}"

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from memory_store.checks import check_id, check_number, check_redact
+from memory_store.checks import check_flag, check_id, check_number, check_redact
 from memory_store.codec import dumps
 from memory_store.context.result import Context
 from memory_store.context.target import Target, check_instructions, check_target
@@ -44,6 +44,7 @@ from memory_store.signatures import (
     Id,
     Ids,
     Messages,
+    NoteKey,
     NoteText,
     Owner,
     PageSize,
@@ -52,6 +53,7 @@ from memory_store.signatures import (
     Removed,
     ReplyField,
     Scope,
+    Subject,
     UserOrOwner,
 )
 from memory_store.storage.stores import Stores
@@ -59,6 +61,8 @@ from memory_store.tokens import load_tokenizer
 from memory_store.tools.memory_tools import MemoryTools
 from memory_store.tools.scope import ToolScope
 from memory_store.user_memory import edit as note_edits
+from memory_store.user_memory import forget as forgetting
+from memory_store.user_memory.forget import Forgotten
 from memory_store.user_memory.remove import remove_note
 
 if TYPE_CHECKING:
@@ -269,8 +273,7 @@ class Memory:
             max_tokens: The most that a result takes.
             write: Adds `remember`, `forget` and `list_notes`, with which the model keeps notes on the user.
         """
-        if not isinstance(write, bool):
-            raise InvalidInput(f"write must be True or False, not {type(write).__name__}")
+        check_flag(write, "write")
         target, whole_user = self._record(session_id, user_id, agent_id), check_scope(recall_from)
         room, policy = check_number(max_tokens, "max_tokens", 200), self._policy or stored_policy(None)
         return MemoryTools(ToolScope(self._searcher, target, whole_user, room, policy, self._redacted), write)
@@ -418,8 +421,8 @@ class Memory:
         if isinstance(target, Caller):
             record = (await open_session(self._stores, target, history=history, claim=False))[0].notes()
         else:
-            record = await visible_record(self._stores, target, history=history)
-        return [*record.history, *record.notes]
+            record = await visible_record(self._stores, target, history=True)
+        return [*(record.history if history else ()), *record.notes]
 
     async def add_note(
         self,
@@ -429,12 +432,27 @@ class Memory:
         user_id: UserOrOwner = None,
         agent_id: Agent = None,
         section: Literal["goals", "done", "open"] = "goals",
+        key: NoteKey | None = None,
     ) -> Note:
-        """Add a note to a session's record, or with only `user_id` to a user's. It is never condensed."""
+        """Add a note to a session's record, or with only `user_id` to a user's. It is never condensed.
+
+        Args:
+            key: Its name in the user's `profile`. It ends the user's earlier note with this key.
+        """
         text = await self._redacted_if_within(text, note_edits.MAX_NOTE_LENGTH)
         return await note_edits.add_note(
-            self._stores, self._record(session_id, user_id, agent_id), text, section
+            self._stores, self._record(session_id, user_id, agent_id), text, section, key
         )
+
+    async def profile(
+        self, *, user_id: Id, agent_id: Id | None = None
+    ) -> Annotated[dict[str, str], ReplyField("profile", "Text by key.")]:
+        """The user's current notes that have a key, text by key.
+
+        Args:
+            agent_id: Adds what only this agent knows of them.
+        """
+        return await note_edits.profile(self._stores, self._user(user_id, agent_id))
 
     async def remove_note(
         self,
@@ -446,6 +464,30 @@ class Memory:
     ) -> Removed:
         """Remove a note and its copies, in all of the user's records, and say whether there was one."""
         return await remove_note(self._stores, self._record(session_id, user_id, agent_id), note_id)
+
+    async def forget(self, about: Subject, *, user_id: Id, dry_run: bool = False) -> Forgotten:
+        """Remove the user's notes on a subject, and withhold the messages that say it from recall and tools.
+
+        The transcript stays, and what the user says again later is remembered again.
+
+        Args:
+            about: A note or a message must have each of its telling words.
+            dry_run: Only returns what would be covered.
+        """
+        user = self._user(user_id)
+        return await forgetting.forget(self._stores, user, about, dry_run=check_flag(dry_run, "dry_run"))
+
+    async def unforget(
+        self, about: Subject | None = None, *, user_id: Id, dry_run: bool = False
+    ) -> Forgotten:
+        """Bring back what was hidden when, with no LLM, a message was taken for a request to forget.
+
+        Args:
+            about: Undoes only the requests that hid something with these words.
+            dry_run: Only returns what is hidden.
+        """
+        user = self._user(user_id)
+        return await forgetting.unforget(self._stores, user, about, dry_run=check_flag(dry_run, "dry_run"))
 
     async def fork(
         self,

@@ -19,7 +19,7 @@ from memory_store.formats import OPTIONAL_FIELDS, ROLES, content_of, fields_in, 
 from memory_store.inspector import Inspector
 from memory_store.language.secrets import redact_secrets
 from memory_store.messages.stored import Entry
-from memory_store.notes.record import Record
+from memory_store.notes.record import Note, Record
 from memory_store.policy import STICKY, Policy, policy_text, stored_policy
 from memory_store.session.append import check_append, keyed_name
 from memory_store.session.edit import MAX_PIN_BYTES
@@ -30,6 +30,7 @@ from memory_store.session.user_notes import records_of
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
 from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, SECTIONS, keep_removed
+from memory_store.user_memory.restore import restorable, restore_notes
 
 __all__ = [
     "OPTIONAL_FIELDS",
@@ -47,6 +48,7 @@ __all__ = [
     "fields_in",
     "first_message_id",
     "recognize",
+    "restorable",
 ]
 
 
@@ -140,6 +142,10 @@ class ServiceMemory(Memory):
     ) -> None:
         """Keep away the notes that were removed from an exported record, when its messages are read."""
         await keep_removed(self._stores, self._record(session_id, user_id, agent_id), removed)
+
+    async def restore_notes(self, notes: Sequence[Note], user_id: str, agent_id: str | None) -> None:
+        """Put the `restorable` notes of an export in a user's record."""
+        await restore_notes(self._stores, self._user(user_id, agent_id), notes, self._redacted)
 
     async def refused_messages(self, user_id: str) -> list[dict[str, Any]]:
         """What this user appended to sessions that turned out to belong to someone else."""

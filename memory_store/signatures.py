@@ -12,7 +12,8 @@ from pydantic import Field
 from memory_store.checks import MAX_APPEND_MESSAGES, MAX_ID_LENGTH
 from memory_store.session.browse import MAX_PAGE
 from memory_store.session.edit import MAX_PIN_BYTES
-from memory_store.user_memory.edit import MAX_NOTE_LENGTH
+from memory_store.user_memory.edit import MAX_KEY_LENGTH, MAX_NOTE_LENGTH
+from memory_store.user_memory.forget import MAX_ABOUT_LENGTH
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[Sequence[Id], Field(max_length=MAX_PAGE)]
@@ -33,6 +34,8 @@ Agent = Annotated[
 Messages = Annotated[Sequence[Any], Field(min_length=1, max_length=MAX_APPEND_MESSAGES)]
 PinText = Annotated[str, Field(min_length=1, max_length=MAX_PIN_BYTES)]
 NoteText = Annotated[str, Field(min_length=1, max_length=MAX_NOTE_LENGTH)]
+NoteKey = Annotated[str, Field(min_length=1, max_length=MAX_KEY_LENGTH)]
+Subject = Annotated[str, Field(min_length=1, max_length=MAX_ABOUT_LENGTH)]
 Positive = Annotated[int, Field(ge=1)]
 Cursor = Annotated[str | None, Field(description="The `next` of the page before.")]
 PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE)]
