@@ -35,6 +35,12 @@ MIGRATIONS: list[Migration] = [
         append=private.add_setting_to_append,
     ),
     Migration("Give a session's speakers a field of their own", 3, session=voice.nest_speakers),
+    Migration(
+        "Give a replaced note the time until which it held",
+        3,
+        session=notes.date_replaced_notes,
+        user=notes.date_replaced_notes,
+    ),
 ]
 
 

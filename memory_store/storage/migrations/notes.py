@@ -3,6 +3,7 @@
 from typing import Any
 
 from memory_store.codec import dumps, loads
+from memory_store.notes.record import normalized
 from memory_store.storage.migrations.step import Database
 from memory_store.storage.mongo.connection import Document
 
@@ -19,6 +20,19 @@ async def give_notes_kinds(database: Database, document: Document) -> None:
         record["account"] = account
     document["record"] = dumps(record)
     document["history"] = dumps([note for note in history if note.get("kind") != "account"])
+
+
+async def date_replaced_notes(database: Database, document: Document) -> None:
+    """A note held until its heir was said, unless the heir only said the same again."""
+    if history := loads(document.get("history", "[]")):
+        notes = {
+            note["id"]: note for note in (*history, *loads(document.get("record", "{}")).get("notes", ()))
+        }
+        for note in history:
+            heir = notes.get(note.get("replaced_by"))
+            if heir and normalized(heir["text"]) != normalized(note["text"]):
+                note["until"] = heir["at"]
+        document["history"] = dumps(history)
 
 
 def _replace_topic(note: dict[str, Any]) -> None:

@@ -234,6 +234,8 @@ async def _append(
 
 async def _add_notes(memory: ServiceMemory, incoming: Incoming) -> None:
     session_id, parties = incoming.session_id, incoming.parties
+    if incoming.restored:
+        await memory.restore_notes(incoming.restored, **parties)
     if incoming.notes:
         known = {(n.section, n.text) for n in await memory.notes(session_id=session_id, **parties)}
         for section, text in incoming.notes:

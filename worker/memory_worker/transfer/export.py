@@ -69,6 +69,7 @@ def to_record(
         "pins": {},
         "notes": [note.model_dump() for note in (*held.history, *held.notes)],
         "account": [line.model_dump() for line in held.account],
+        "hidden": [note.model_dump() for notes in held.hidden.values() for note in notes],
         "removed": held.removed,
         "messages": [entry.message for entry in entries],
         "details": [{name: getattr(entry, name) for name in _DETAILS} for entry in entries],

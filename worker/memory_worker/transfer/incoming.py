@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from memory_store import InvalidInput, Policy
+from memory_store import InvalidInput, Note, Policy
 from memory_store.checks import check_id
-from memory_store.service import STICKY, check_added_notes, check_append, check_pins
+from memory_store.service import STICKY, check_added_notes, check_append, check_pins, restorable
 from memory_worker.transfer.readers import BadFile, Conversation, Reading
 from memory_worker.transfer.readers.spool import Spool
 
@@ -27,6 +27,8 @@ class Incoming:
     policy_fixed: bool
     notes: list[tuple[Any, str]]
     """Section and text of the notes that a person added. Workers write the others anew."""
+    restored: list[Note]
+    """For a user's own notes: those of people and agents that come back whole, and so are not in `notes`."""
 
     @property
     def parties(self) -> dict[str, Any]:
@@ -76,11 +78,14 @@ def check_file(
             check_pins(conversation.pins)
             rules = _policy_of(conversation, policy)
             fixed = conversation.policy_fixed and rules is not None
-            notes = _added_notes(conversation.notes)
+            _added_notes(conversation.notes)
+            restored = restorable(conversation.notes) if name is None else []
+            ids = [note.id for note in restored]
+            notes = _added_notes([note for note in conversation.notes if note.get("id") not in ids])
         for entry in conversation.entries:
             with _at(entry.place):
                 check_append([entry.message], entry.at, entry.importance, entry.metadata)
-        yield Incoming(conversation, name, by_position, owner, rules, fixed, notes)
+        yield Incoming(conversation, name, by_position, owner, rules, fixed, notes, restored)
 
 
 def _numbered(name: str, number: int) -> str:

@@ -1,7 +1,7 @@
 """The project's own format: a JSON object for each session, on one line.
 
     {"format": 3, "session_id": ..., "user_id": ..., "agent_id": ..., "policy": ..., "policy_fixed": ...,
-     "pins": {...}, "notes": [...], "removed": {...}, "messages": [...],
+     "pins": {...}, "notes": [...], "hidden": [...], "removed": {...}, "messages": [...],
      "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
 
 What we know about a message is in "details", at the same index. That leaves "messages" exactly as they
@@ -49,9 +49,11 @@ def restore(conversation: Conversation, record: dict[str, Any], place: str) -> N
         if not isinstance(text, str) and (name, text) != ("system", None):
             raise BadFile(place, f"the pin {name!r} must be a string, not {describe(text)}")
     conversation.policy_fixed = record.get("policy_fixed") is True
-    conversation.notes = record.get("notes") or []
-    if not isinstance(conversation.notes, list) or not all(isinstance(n, dict) for n in conversation.notes):
-        raise BadFile(place, '"notes" must be an array of objects')
+    for name in ("notes", "hidden"):  # "removed" says which are to be hidden again
+        notes = record.get(name) or []
+        if not isinstance(notes, list) or not all(isinstance(note, dict) for note in notes):
+            raise BadFile(place, f'"{name}" must be an array of objects')
+        conversation.notes += notes
 
     details = record.get("details")
     if details is None:
