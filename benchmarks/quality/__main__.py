@@ -14,7 +14,7 @@ from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on
 
 _FOLDERS = {
     "retention": ["tau-bench"],
-    "cost": ["locomo"],
+    "cost": ["locomo", "tau-bench"],
     "recall": ["beam", "locomo", "kdconv"],
     "notes": ["prefeval", "msc", "beam", "tau-bench", "xpersona", "tasks", "longmemeval"],
 }
@@ -72,10 +72,11 @@ def main() -> None:
             elif measure == "notes":
                 with WorkerProcess(*urls, llm):
                     table = asyncio.run(notes.run(NoteData(data, given.part, given.limit), *urls, sample))
+            elif measure == "cost":
+                table = asyncio.run(cost.run(data, *urls, given.limit, llm))
             else:
                 with WorkerProcess(*urls, llm):
-                    module = {"retention": retention, "cost": cost}[measure]
-                    table = asyncio.run(module.run(data, *urls, given.limit))
+                    table = asyncio.run(retention.run(data, *urls, given.limit))
             print(f"\n{table}", flush=True)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import statistics
 import sys
@@ -105,7 +106,11 @@ def _summary(body: Mapping[str, object]) -> str:
         return f"<facts><fact>{note}</fact></facts>"
     if "response_format" not in body:
         return note
-    return json.dumps({"changes": [{"op": "add", "section": "goals", "text": note}]})
+    said = re.search(r"\\n\[\d+\] \w+: ([\w ]+)", json.dumps(body, ensure_ascii=False))
+    text = f"The user asked about {said[1]}" if said else note
+    return json.dumps(
+        {"changes": [{"op": "add", "section": "done", "text": text, "quote": said and said[1]}]}
+    )
 
 
 @asynccontextmanager
