@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.chaos.model import answer, shown_in
+from benchmarks.chaos.model import answer, note, shown_in
 from benchmarks.chaos.plan import Plan
 from benchmarks.chaos.processes import Process
 from benchmarks.chaos.talk import tags_in
@@ -56,8 +56,7 @@ def measure(options, workers, sessions):
             MongoServer(folder / "mongo"),
         )
         urls = [stack.enter_context(server).url for server in servers]
-        reply = answer(("The parcel is late.", 3, []))
-        llm = stack.enter_context(ScriptedLLM(default=reply, delay=options.llm_seconds))
+        llm = stack.enter_context(ScriptedLLM(default=_reply, delay=options.llm_seconds))
         settings = {
             "redis_url": urls[0],
             "mongo_url": urls[1],
@@ -98,6 +97,10 @@ async def _timed(urls, fleet, llm, sessions, slots):
     shown = Counter(tag for request in llm.requests for tag in tags_in(shown_in(request.body)[1]))
     twice, unseen = sum(count > 1 for count in shown.values()), sum(tag not in shown for tag in summarized)
     return Pass(seconds, busy, len(llm.requests), len(summarized), twice, unseen)
+
+
+def _reply(body):
+    return answer(note("The parcel is late.", tags_in(shown_in(body)[1])[0], 3), summary="A late parcel.")
 
 
 async def _append(memory, numbers):

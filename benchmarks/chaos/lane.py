@@ -12,7 +12,7 @@ from dataclasses import asdict
 
 from benchmarks.chaos.formats import in_format
 from benchmarks.chaos.plan import sessions_of
-from benchmarks.chaos.talk import MARK, Talk, tag_of
+from benchmarks.chaos.talk import MARK, SECRET, Talk, tag_of
 from memory_store import Conflict, Unavailable
 from tests.formats.rules import assert_accepted
 
@@ -59,6 +59,8 @@ class Lane:
         self._leads = self._erases and not session.user_is_deleted
         self._mine = []
         """The tag and id of each acknowledged message that this lane hasn't erased."""
+        self._withheld = set()
+        """The tags of messages with a secret, which a search rightly misses once that is forgotten."""
         self._pins, self._pinned = 0, []
         self._version, self._outdated = None, False
 
@@ -96,6 +98,7 @@ class Lane:
         rng, session = self.rng, self._session
         key = tag_of(messages[0]) if rng.random() < 0.8 else None
         repeat, checks_version = rng.random() < 0.03, rng.random() < 0.3 or self._outdated
+        self._withheld |= {tag_of(message) for message in messages if SECRET.search(json.dumps(message))}
         given = [in_format(session.format, message) for message in messages]
 
         def send(**options):
@@ -144,6 +147,8 @@ class Lane:
 
     async def _search(self):
         (tag, _), began = self.rng.choice(self._mine), time.monotonic()
+        if tag in self._withheld:
+            return
         hits = await self._persist(
             lambda: self._memory.search(tag, session_id=self._session.id, **self._owner)
         )

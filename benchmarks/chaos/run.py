@@ -112,6 +112,9 @@ async def _read_session(memory, session, evidence):
     """It has expired from Redis by now, so all of this comes back from MongoDB."""
     context = await read_context(memory, session)
     evidence.events.append(context)
+    owners = {"user_id": session.user} if session.user else {}
+    listed = (await memory.sessions(limit=10_000, **owners)).items
+    user_notes = await memory.notes(history=True, **owners) if owners else []
     evidence.finals.append(
         {
             "session": session.number,
@@ -119,5 +122,7 @@ async def _read_session(memory, session, evidence):
             "entries": await read_history(memory, session.id),
             "coverage": context["coverage"],
             "notes": [note.text for note in await memory.notes(session_id=session.id)],
+            "summary": next((each.summary for each in listed if each.session_id == session.id), None) or "",
+            "user_notes": [f"{note.text} {note.quote}" for note in user_notes],
         }
     )

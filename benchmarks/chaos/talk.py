@@ -10,6 +10,8 @@ RECEIPT = re.compile(r"zr[\da-j]+r")
 """Names one answer of the LLM, in the note that it writes."""
 POISON = "zpoisonz"
 """Stands in the answers of the LLM that must never be stored."""
+SECRET = re.compile(r"zs\d+w\d+a\d+s")
+"""What a user tells, and later asks to have forgotten."""
 MARK = re.compile(f"{TAG.pattern}|{RECEIPT.pattern}|{POISON}")
 _ENGLISH = "the order left our depot on time but a storm closed the bridge so please wait one more day"
 _CHINESE = "我的 订单 已经 发货 但是 暴雨 封路 请 再等 一天 谢谢 客服 退款 地址 🙂"
@@ -36,6 +38,7 @@ class Talk:
         self._prefix = f"zq{session.number}w{writer}a"
         self._appends = 0
         self._held = []
+        self._secret = None
 
     def next_append(self):
         """A round, or a part of one, so that a call and its results don't always arrive together."""
@@ -50,7 +53,7 @@ class Talk:
 
     def _round(self):
         rng = self._rng
-        messages = [{"role": "user", "content": self._text()}]
+        messages = [{"role": "user", "content": self._text() + self._aside()}]
         if not self._appends and self._session.number % 10 == 2 and len(self._session.writers) == 1:
             messages.insert(0, {"role": "system", "content": "<tag> You are the shop's support agent."})
         for _ in range(rng.choice([0, 0, 0, 1, 2])):
@@ -62,6 +65,13 @@ class Talk:
             rng.shuffle(ids)
             messages += [{"role": "tool", "tool_call_id": name, "content": self._text(150)} for name in ids]
         return [*messages, {"role": "assistant", "content": self._text()}]
+
+    def _aside(self):
+        """Now and then a sentence that tells a secret, and a few rounds later one that asks to forget it."""
+        if self._rng.random() >= (0.2 if self._secret else 0.03):
+            return ""
+        told, self._secret = self._secret, None if self._secret else f"zs{self._prefix[2:]}{self._appends}s"
+        return f". Forget {told}." if told else f". My code is {self._secret}."
 
     def _text(self, most=40):
         rng = self._rng

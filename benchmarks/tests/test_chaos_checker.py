@@ -54,8 +54,9 @@ class Run:
         }
         self.context |= {"messages": self.messages, "coverage": self.coverage, "degraded": []}
         self.final = {"session": 0, "format": "openai", "entries": self.entries, "notes": ["Receipt zr0r"]}
+        self.final |= {"summary": "", "user_notes": []}
         self.final["coverage"] = copy.deepcopy(self.coverage)
-        self.calls = {"zr0r": {"shown": [A, B], "parents": [], "outcome": "answered"}}
+        self.calls = {"zr0r": {"shown": [A, B], "parents": [], "forgot": [], "outcome": "answered"}}
         self.marks = {A: "MongoDB", "zr0r": "MongoDB"}
         self.keys = {"memory:swept": None, "memory:s:0a:once:1b": 80_000}
         self.faults = {"kill": 1}
@@ -81,11 +82,21 @@ class Run:
         self.entries[:] = [{"id": f"id-{t}", "seq": n, "message": sent[t]} for n, t in enumerate(tags, 1)]
 
     def ask(self, shown, parents=(), outcome="answered"):
-        self.calls["zr1r"] = {"shown": shown, "parents": parents, "outcome": outcome}
+        self.calls["zr1r"] = {"shown": shown, "parents": parents, "forgot": [], "outcome": outcome}
         return "zr1r"
 
 
 DAMAGE = {
+    "forgotten": {
+        "in the user's notes": lambda run: (
+            run.calls["zr0r"].update(forgot=["zs0w0a1s"]),
+            run.final["user_notes"].append("Has zs0w0a1s"),
+        ),
+        "in the summary": lambda run: (
+            run.calls["zr0r"].update(forgot=["zs0w0a1s"]),
+            run.final.update(summary="Told zs0w0a1s."),
+        ),
+    },
     "lost": {
         "a message": lambda run: run.entries.pop(),
         "before a rewind's start": lambda run: (run.entries.pop(), run.erasures[0].update(began=4.5)),

@@ -27,6 +27,7 @@ RULES = {
     "twice": "messages summarized twice",
     "poison": "failed summaries stored",
     "erased": "erased text shown or stored",
+    "forgotten": "forgotten secrets still in notes or summaries",
     "leak": "keys leaked",
     "error": "unexpected errors",
     "idle": "faults that never struck",

@@ -16,7 +16,12 @@ def committed(notes, calls):
 
 
 def check_summary(final, calls, ledger):
-    shown = Counter(tag for call in committed(final["notes"], calls) for tag in call["shown"])
+    chain = committed([*final["notes"], final["summary"]], calls)
+    shown = Counter(tag for call in chain for tag in call["shown"])
+    kept = " ".join([*final["notes"], final["summary"], *final["user_notes"]])
+    for secret in {secret for call in chain for secret in call["forgot"]}:
+        if secret in kept:
+            yield "forgotten", secret
     coverage = final["coverage"]
     in_fallback = False
     for entry in final["entries"]:
