@@ -1,6 +1,5 @@
 """`memory-store demo`, which starts servers and workers of its own."""
 
-import json
 import os
 import signal
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.notes.helpers import reply
 from tests.support.chat import rounds
 from tests.support.llm import ScriptedLLM
 from tests.worker.cli.processes import read_until, running
@@ -27,7 +27,7 @@ def scratch(tmp_path, monkeypatch, redis_server, mongo_server):
 @pytest.fixture
 def llm(monkeypatch):
     """A model that the environment and `.env` both name."""
-    note = json.dumps({"changes": [{"op": "add", "section": "done", "text": "Written by the model."}]})
+    note = reply("Written by the model.")
     with ScriptedLLM(default=note) as llm:
         settings = {"MEMORY_LLM_MODEL": "paid", "MEMORY_LLM_BASE_URL": llm.url, "MEMORY_LLM_API_KEY": "k"}
         Path(".env").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
@@ -38,7 +38,7 @@ def llm(monkeypatch):
 
 async def test_the_sample_keeps_its_order_number_for_free_and_leaves_nothing(lone_cli, scratch, llm):
     before = descendants()
-    text = await lone_cli.text("demo")
+    text = await lone_cli.text("demo", "--no-llm")
     assert "fold into memory" in text
     assert "% saved" in text
     assert "✓ A-58213, from message 2, has left the window and is still in the context." in text
@@ -48,9 +48,9 @@ async def test_the_sample_keeps_its_order_number_for_free_and_leaves_nothing(lon
     assert not list(scratch.iterdir())
 
 
-async def test_a_model_is_used_when_asked_for(lone_cli, scratch, llm, monkeypatch):
+async def test_a_model_is_used_when_one_is_set(lone_cli, scratch, llm, monkeypatch):
     monkeypatch.setenv("MEMORY_LLM_OPTIONS", '{"user": "demo"}')
-    found = await lone_cli.json("demo", lone_cli.file(rounds(1), rounds(12)), "--llm", "--max-tokens", 500)
+    found = await lone_cli.json("demo", lone_cli.file(rounds(1), rounds(12)), "--max-tokens", 500)
     assert {request.body["user"] for request in llm.requests} == {"demo"}
     assert "Written by the model." in found["summary"]
     assert (found["budget"], found["archived"]) == (500, 24)

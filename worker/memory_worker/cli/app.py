@@ -86,7 +86,9 @@ def demo(
     max_tokens: Annotated[
         int | None, Option(min=100, metavar="N", help="The budget. By default, one that FILE outgrows.")
     ] = None,
-    llm: Annotated[bool, Option("--llm", help="Summarize with MEMORY_LLM_MODEL, which may cost.")] = False,
+    llm: Annotated[
+        bool | None, Option(help="Summarize with MEMORY_LLM_MODEL. By default, if it is set.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Replay a conversation on temporary servers.

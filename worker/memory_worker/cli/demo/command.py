@@ -76,8 +76,8 @@ class Result:
     llm_tokens: int
 
 
-def run(file: Path | None, max_tokens: int | None, llm: bool, as_json: bool) -> None:
-    env = _model_settings() if llm else {}
+def run(file: Path | None, max_tokens: int | None, llm: bool | None, as_json: bool) -> None:
+    env = {} if llm is False else _model_settings(required=bool(llm))
     conversations = [each.conversation for each in read_file(file or _SAMPLE, "demo", None, None)]
     chosen = max(conversations, key=lambda each: len(each.entries))
     if not chosen.entries:
@@ -97,8 +97,10 @@ def run(file: Path | None, max_tokens: int | None, llm: bool, as_json: bool) -> 
     print_result(result)
 
 
-def _model_settings() -> dict[str, str]:
+def _model_settings(required: bool) -> dict[str, str]:
     settings = load_settings()
+    if not (settings.llm_model or required):
+        return {}
     if not settings.llm_model:
         raise CommandError("--llm needs MEMORY_LLM_MODEL, and MEMORY_LLM_API_KEY or MEMORY_LLM_BASE_URL.")
     given = settings.model_dump(include=set(Summarizing.model_fields), exclude_defaults=True)
@@ -116,7 +118,7 @@ def _temporary_service(env: dict[str, str]) -> Iterator[tuple[str, str]]:
     with exit_on_signals(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="memory-store-demo-")))
         redis, mongo = RedisServer(folder / "redis"), MongoServer(folder / "mongo")
-        # Isolated, so that a model or an embedder in the user's settings is never called by surprise.
+        # Isolated, so that of the user's settings only those of the model apply.
         workers = [WorkerProcess(redis.url, mongo.url, env, folder / f"{n}.log", folder) for n in (1, 2)]
         for service in (mongo, redis, *workers):
             stack.callback(service.kill)  # nothing here is worth a clean shutdown
