@@ -8,6 +8,7 @@ from memory_store import Policy
 from tests.notes.helpers import asked, reply, say, texts, with_llm
 from tests.support.chat import assistant, rounds, user
 from tests.support.llm import ScriptedLLM
+from tests.support.stores import everything_stored
 
 FOLDING = Policy(max_rounds=2, keep_rounds=1)
 TOLD = [
@@ -23,7 +24,7 @@ def model(body):
     notes, _, messages = asked(body).partition("</notes>")
     before, request, _ = messages.partition("Forget everything")
     changes = ["Lives in Leeds"] * ("Leeds" in before)
-    if request and (ids := re.findall(r"(?m)^(n\d+) .*diabetes", notes)):
+    if request and (ids := re.findall(r"(?m)^([nu]\d+) .*diabetes", notes)):
         changes.append({"op": "forget", "ids": ids})
     elif "diabetes" in before:
         changes.append("Is unwell with diabetes" if request else "Has diabetes")
@@ -79,13 +80,16 @@ async def test_a_fold_that_sees_the_request_first_reaches_the_user_and_the_other
     assert "Lives in Leeds" in await texts(memory, user_id="u")
 
 
-async def test_a_sessions_note_does_not_carry_a_users_note_past_its_erasure(connect, start_worker):
+async def test_a_sessions_note_does_not_carry_a_users_note_past_its_erasure(
+    connect, start_worker, raw_redis, raw_mongo
+):
     memory = await connect(policy=FOLDING)
 
     def answer(body):
-        if "tea" not in asked(body):
+        if "I drink tea" not in asked(body):
             return reply(*["Lives in Zanzibar"] * ("I live in" in asked(body)))
-        return reply("Drinks tea in Zanzibar" if "Zanzibar" in asked(body) else "Drinks tea")
+        text = "Drinks tea in Zanzibar" if "Zanzibar" in asked(body) else "Drinks tea"
+        return reply({"op": "add", "section": "done", "text": text}, summary=text)
 
     with ScriptedLLM(answer) as llm:
         await start_worker(**with_llm(llm))
@@ -93,10 +97,12 @@ async def test_a_sessions_note_does_not_carry_a_users_note_past_its_erasure(conn
         await memory.add_note("Prefers email.", user_id="u")
         await say(memory, [user("I drink tea."), *rounds(3)], "b", "profiled", user_id="u")
         first = asked(llm.requests[1].body)
-        assert re.search(r'(?s)\np1 [^\n]*Prefers email.*\nu1 [^\n]*Zanzibar.*The owner is "u"', first)
+        assert re.search(r"(?s)\np1 [^\n]*Prefers email.*\nu1 [^\n]*Zanzibar", first)
+        assert "Drinks tea in Zanzibar" in await texts(memory, session_id="b")
         await memory.delete("a")
+        assert b"Zanzibar" not in everything_stored(raw_redis, raw_mongo)
+        await memory.flush("b", until="profiled")
         assert "Drinks tea" in await texts(memory, session_id="b")
-        assert "Zanzibar" not in await remembered(memory, "b")
 
 
 @pytest.mark.parametrize(
@@ -133,7 +139,7 @@ async def test_key_words_keep_out_what_is_told_and_forgotten_in_one_batch(connec
 
 @pytest.mark.parametrize("op", ["close", "replace"])
 async def test_only_a_forget_forgets(memory, start_worker, op):
-    ending = {"op": op, "ids": ["n1"], "text": "Keeps contacts"}
+    ending = {"op": op, "ids": ["u1"], "text": "Keeps contacts"}
     replies = [reply("Keeps contacts in Salesforce"), reply(ending, "Moved from Salesforce to HubSpot")]
     with ScriptedLLM(replies, default=reply()) as llm:
         await start_worker(**with_llm(llm))

@@ -11,7 +11,7 @@ from tests.notes.helpers import as_json, reply, said, with_llm
 from tests.support.chat import words
 from tests.support.llm import Raw, ScriptedLLM, cut_off, error
 
-TASK = Task("session", [], [said("I paid.")], 500, "o200k_base")
+TASK = Task("session", [], [said("I paid.")], "o200k_base")
 FLAGGED = {"error": {"code": 403, "message": "Refused", "metadata": {"flagged_input": "I paid."}}}
 
 
@@ -53,7 +53,7 @@ async def test_a_window_that_is_smaller_than_set_is_learned(answer):
     with ScriptedLLM([answer]) as llm:
         async with summarizer(llm) as model:
             with pytest.raises(Outage, match="MEMORY_LLM_WINDOW"):
-                await model.summarize(Task("session", [], [said(words(6000))], 500, "o200k_base"))
+                await model.summarize(Task("session", [], [said(words(6000))], "o200k_base"))
             assert model.batch_tokens < 2048
 
 
@@ -62,7 +62,7 @@ async def test_a_thrifty_tokenizer_whose_count_looks_like_a_window_lowers_nothin
         async with summarizer(llm) as model:
             before = model.batch_tokens
             for length in (5000, 4500):
-                assert await model.summarize(Task("session", [], [said(words(length))], 500, "o200k_base"))
+                assert await model.summarize(Task("session", [], [said(words(length))], "o200k_base"))
             assert model.batch_tokens == before
 
 

@@ -18,15 +18,15 @@ async def folded(*batches, scope="session"):
     for batch in batches:
         messages = [said(text, ("user", "assistant")[n % 2], seq + n + 1) for n, text in enumerate(batch)]
         seq += len(batch)
-        task = Task(scope, record.notes, messages, 2000, "o200k_base", user_notes=record.notes)
+        task = Task(scope, record.notes, messages, "o200k_base", user_notes=record.notes)
         changes = (await Extractive().summarize(task)).changes
-        changes += extract_values(messages, 2000, "o200k_base") if scope == "session" else []
-        record = merge(record, changes, 2000, "o200k_base")
+        changes += extract_values(messages, "o200k_base") if scope == "session" else []
+        record = merge(record, changes, "o200k_base")
     return record
 
 
 def memory(record):
-    return render(record.notes, [], 2000, "o200k_base").text
+    return render(record.notes, [], "o200k_base").text
 
 
 @pytest.mark.parametrize("scope", ["session", "user"])
@@ -45,7 +45,7 @@ def memory(record):
 async def test_a_statement_is_never_replaced_nor_shown_without_a_later_one_on_its_subject(first, then, scope):
     chatter = [text for n in range(25) for text in (f"I once saw Town{n} from Hill{n} by Lake{n}.", "Oh.")]
     record = await folded([first], [then], chatter, scope=scope)
-    whole = render(record.notes, [], 2000, "o200k_base")
+    whole = render(record.notes, [], "o200k_base")
     assert whole.text.index(first) < whole.text.index(then)
     for cap in range(20, 300, 12):
         for shown in (render(record.notes, [], cap, "o200k_base"), whole.within(cap, "o200k_base")):
@@ -61,8 +61,8 @@ async def test_health_identity_and_orders_outlast_tastes_and_chatter():
 
 async def test_speakers_keep_their_own_notes_in_a_session():
     messages = [said("I'm allergic to nuts.", seq=n, name=name) for n, name in enumerate(["Ana", "Bob"], 1)]
-    changes = (await Extractive().summarize(Task("session", [], messages, 2000, "o200k_base"))).changes
-    notes = merge(Record(), changes, 2000, "o200k_base").notes
+    changes = (await Extractive().summarize(Task("session", [], messages, "o200k_base"))).changes
+    notes = merge(Record(), changes, "o200k_base").notes
     assert [note.text for note in notes] == ["Ana: I'm allergic to nuts", "Bob: I'm allergic to nuts"]
 
 
@@ -203,7 +203,7 @@ async def test_a_request_to_forget_names_its_notes_and_is_not_noted(request_, hi
     record = await folded(
         ["I have HIV.", "I see."], ["我对花生过敏。", "好。"], ["I keep bees.", "Oh."], scope="user"
     )
-    task = Task("user", [], [said(request_, seq=7)], 2000, "o200k_base", user_notes=record.notes)
+    task = Task("user", [], [said(request_, seq=7)], "o200k_base", user_notes=record.notes)
     reading = await Extractive().summarize(task)
     (forget,) = reading.forgets
     assert ([note.text for note in forget.notes], forget.is_guess, reading.changes) == ([hidden], True, [])

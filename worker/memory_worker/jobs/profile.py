@@ -108,15 +108,26 @@ async def _read_ahead(services: Services, doc: SessionDoc, user: UserDoc | None)
     found = await read_batch(services, transcript, user, "profile", doc.last_seq, encoding)
 
     def decide(latest: SessionDoc) -> SessionChanges | None:
-        if not is_unchanged(doc, latest, found):
+        if not (is_unchanged(doc, latest, found) or _has_only_folded(doc, latest)):
             return None
-        after = found.added_to(latest.notes()).model_copy(update={"step": record.step + 1})
+        fresh = latest.notes()
+        after = found.added_to(fresh).model_copy(update={"step": fresh.step + 1})
         return {**record_fields(after), **found.fields(latest)}
 
     await stores.sessions.edit(doc.key, decide, heavy=True)
     await check_borrowed(stores, doc, found)
     await rebuild(stores, doc.key, wake=False)
     return True
+
+
+def _has_only_folded(before: SessionDoc, after: SessionDoc) -> bool:
+    """Folding what was read earlier takes no turn, so it may happen during a reading. It voids nothing."""
+
+    def basis(doc: SessionDoc) -> tuple[object, ...]:
+        record = doc.notes()
+        return doc.generation, doc.version, record.read, record.offset, record.summary, record.removed
+
+    return basis(before) == basis(after)
 
 
 async def _read_for_user(services: Services, doc: SessionDoc, user: UserDoc, last: int) -> None:
@@ -127,7 +138,7 @@ async def _read_for_user(services: Services, doc: SessionDoc, user: UserDoc, las
     async def take(limit: int) -> tuple[ProfileBatch, Task]:
         batch = await next_profile_batch(Transcript(services.stores, doc, last), limit, user.erasures)
         return batch, Task(
-            "user", notes, batch.shown, encoding=ENCODING, earlier=batch.earlier, voice=batch.voice
+            "user", (), batch.shown, encoding=ENCODING, earlier=batch.earlier, voice=batch.voice
         )
 
     found = await summarize(services, doc, "profile", take)

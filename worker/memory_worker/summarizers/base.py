@@ -21,7 +21,6 @@ class Task:
     notes: Sequence[Note]
     """The session's current notes that summarizers have written."""
     messages: Sequence[MessageText]
-    cap: int = 0
     encoding: str = "o200k_base"
     owner: str = ""
     """The `user_id` that owns the session, if one does."""

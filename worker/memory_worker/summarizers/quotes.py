@@ -3,16 +3,15 @@
 import re
 import unicodedata
 
+from memory_worker.compaction.quoting import set_off
+
 _LONGEST = 600
 """Characters of a quote that are looked at."""
 _GAP = re.compile(r"\[?(?:\.{3,}|…+)\]?")
 _LINE_START = re.compile(r"^\[\d+\] [^:\n]{1,80}: ")
 _WORD_START = re.compile(r"(?:[A-Za-z0-9]|(?<=\d)[.,](?=\d))*")
-_QUOTATION = re.compile(r'"[^"]{1,2000}"|“[^“”]{1,2000}”|「[^「」]{1,2000}」|«[^«»]{1,2000}»|„[^„“]{1,2000}“')
-_SET_OFF = re.compile(r"(?s:(```|~~~).*?(?:\1|\Z))|^ {0,3}>.*", re.MULTILINE)
-_FORWARDED = re.compile(
-    r"^[ \t]*(?:-{2,40} ?\w[^\n]{0,80}?-{2,40}[ \t]*$|From: ).*", re.MULTILINE | re.DOTALL
-)
+_LONGEST_TITLE = 80
+"""A longer quotation is a text of its own. A shorter one may be a part of the speaker's sentence."""
 _APPENDED_LETTER = re.compile(
     r"(?<=[:?：？])\n\n[^\n.!?。]{2,30}[:,：，].{20,5000}"  # an introduction, a blank line and a greeting
     r"(?:[,\n] ?[A-Z]\w+(?: [A-Z]\w+){1,2}(?: \(\S+@\S+\))?|\n\w{2,12})\s*\Z",  # a signature
@@ -47,11 +46,19 @@ class Quote:
 
     def is_pasted_in(self, text: str) -> bool:
         """Whether the text has it only in a fence, tags, a quotation, a forwarded message or a letter."""
-        own = _SET_OFF.sub("", _FORWARDED.sub("", _APPENDED_LETTER.sub("", text)))
-        if not self.in_text(own):
-            return True
-        quotations = [each for each in _QUOTATION.findall(own) if each != own.strip()]
-        return any(map(self.in_text, quotations)) and not self.in_text(_QUOTATION.sub("\n", own))
+        text = own = text.strip()
+        for start, end in [*set_off(text), *(found.span() for found in _APPENDED_LETTER.finditer(text))]:
+            # Some apps pass on a user's words as a letter, or inside tags.
+            if end - start < len(text) or text.startswith(("```", "~~~", ">")):
+                if end - start > _LONGEST_TITLE or "\n" in text[start:end]:
+                    own = _masked(own, start, end)
+                elif self.in_text(text[start:end]) and not self.in_text(_masked(text, start, end)):
+                    return True
+        return not self.in_text(own)
+
+
+def _masked(text: str, start: int, end: int) -> str:
+    return text[:start] + " " * (end - start) + text[end:]
 
 
 def _word_length(text: str) -> int:
