@@ -145,7 +145,7 @@ async def test_an_llms_copy_goes_and_its_neighbour_stays(memory, start_worker, s
 
 async def test_the_llm_is_not_shown_the_sentence_of_a_removed_note(connect, start_worker):
     memory = await connect()
-    noted = {"op": "add", "section": "goals", "text": "Has a peanut allergy", "first": 1, "last": 1}
+    noted = {"op": "add", "text": "Has a peanut allergy", "quote": "I'm allergic to peanuts"}
     with ScriptedLLM([reply(noted)], default=reply()) as llm:
         await start_worker(**with_llm(llm))
         said = [user("My son is allergic to peanuts. I'm allergic to peanuts."), user("I like tea.")]
