@@ -15,6 +15,7 @@ from memory_store.formats.cost import (
     unknown_part_fields,
 )
 from memory_store.formats.message import read
+from memory_store.formats.outcome import has_failed, last_line
 from memory_store.formats.parts import (
     Call,
     Media,
@@ -105,13 +106,21 @@ def _cut(text: str, slot: Slot, seq: int, cap: int, encoding: str) -> str | Mess
 
 def stub(result: Message, seq: int) -> Message:
     """What stands for a message of old tool results. What else the message says stays."""
-    text = f"[result shortened: message {seq}]"
     if result.get("role") == "tool":
+        text = _stub_text(read(result).results[0], seq)
         return {"role": "tool", "tool_call_id": result["tool_call_id"], "content": text}
     copy: Message = clone(result)
     for part in read(copy).results:
-        _replace_result(part, text)
+        _replace_result(part, _stub_text(part, seq))
     return copy
+
+
+def _stub_text(result: Result, seq: int) -> str:
+    """It says how the step ended, or a model would take a failed step for done."""
+    output = words(result.parts)
+    failed = ". The step failed" if result.is_error or has_failed(output) else ""
+    ending = f". Last line: {line}" if (line := last_line(output)) else ""
+    return f"[result shortened: message {seq}{failed}{ending}]"
 
 
 def _replace_result(result: Result, text: str) -> None:

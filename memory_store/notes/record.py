@@ -16,7 +16,7 @@ from memory_store.text import clip
 Section = Literal["goals", "done", "open", "quotes", "values"]
 Origin = Literal["llm", "extractive", "fallback", "code", "person"]
 Status = Literal["current", "replaced", "closed", "condensed"]
-Kind = Literal["note", "system_message", "role_play", "provisional", "account"]
+Kind = Literal["note", "field", "system_message", "role_play", "provisional", "account"]
 
 _SPEAKER = re.compile(r"([^:：]{1,80})(?:: |：)")
 _PHRASE = re.compile(r"[^\s,;，；]+")
@@ -67,7 +67,8 @@ class Note(_Frozen):
     weight: float = 1.0
     """The lightest notes are condensed first."""
     kind: Kind = "note"
-    """What code must know it by. "system_message" quotes one that was given midway. "role_play" says
+    """What code must know it by. "field" is one of a record in a tool's JSON: `order_id=A-1: status=paid`.
+    "system_message" quotes one that was given midway. "role_play" says
     that one is going on. "provisional" is an LLM's note that stands until its messages are read again,
     after an erasure. "account" is a line in the account of a user's latest sessions."""
     value: str | None = None

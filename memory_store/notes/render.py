@@ -1,7 +1,6 @@
 """Notes as the text that a model reads."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +8,17 @@ from memory_store.context.system_message import RenderedNotes
 from memory_store.notes.rank import LASTING, ranked
 from memory_store.notes.record import Note
 from memory_store.notes.sequels import is_statement, sequels
+from memory_store.notes.values import (
+    Field,
+    are_rivals,
+    codes_in,
+    exact_codes_in,
+    field_of,
+    holds,
+    label_of,
+    spelled_out,
+    value_of,
+)
 from memory_store.text import escape_tags, is_chinese
 from memory_store.tokens import count
 
@@ -31,8 +41,6 @@ _DATES_FROM = 250
 """Under a smaller cap, a date would take the place of a note, so notes of one day go without."""
 _VALUES_A_LINE = 8
 """A reader with less room drops whole lines."""
-_WORD = re.compile(r"[\w#]+(?:[-.@/:]\w+)*", re.ASCII)
-_DIGITS = re.compile(r"(?<=_)\d{5,}")
 _SPEAKER = re.compile(r"^(?:[^:：]{1,64}(?:: |：)|- )")
 
 
@@ -43,6 +51,8 @@ class _Line:
     day: str
     note: Note
     text: str
+    fields: dict[str, str] = field(default_factory=dict)
+    """On a record's line, the text of each field by its name."""
 
 
 @dataclass(slots=True)
@@ -56,55 +66,104 @@ class _Sheet:
     lines: list[_Line] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     _opened: set[tuple[str, str]] = field(default_factory=set)
-    _lists: dict[tuple[str, int], _Line] = field(default_factory=dict)
-    _listed: Counter[str] = field(default_factory=Counter)
+    spelled: dict[str, list[Note]] = field(default_factory=dict)
+    """By label, the values that another note spells out."""
+    _lists: dict[str, _Line] = field(default_factory=dict)
+    _listed: set[str] = field(default_factory=set)
+    _records: dict[tuple[str, int | None], _Line] = field(default_factory=dict)
     _words: set[str] = field(default_factory=set)
     _by_message: dict[int, list[_Line]] = field(default_factory=dict)
 
     def add(self, note: Note, heading: str) -> bool:
-        """Take the note if it fits. A value that another note spells out costs nothing."""
+        """Take the note if it fits."""
         text, value = escape_tags(" ".join(note.text.split())), value_of(note)
         kin = self._by_message.setdefault(note.last, []) if note.last and not note.sources else []
-        words = value or words_of(text)
-        if heading == "values" and (value in self._words or any(_holds(line.text, words) for line in kin)):
-            taken = True
-        elif value:
-            taken = self._list(note, text, value, kin)
+        is_held = heading == "values" and any(holds(line.text, value or words_of(text)) for line in kin)
+        if value:
+            taken = self._list(note, is_held or value in self._words)
+        elif of_record := field_of(note):
+            taken = self._field(note, of_record)
         else:
-            taken = self._sentence(note, heading, f"- {text}", kin)
+            taken = is_held or self._sentence(note, heading, f"- {text}", kin)
         if taken:
-            self._words.update(_WORD.findall(value or text), _DIGITS.findall(value))
+            self._words.update(codes_in(value or text))
             self.notes.append(note)
         return taken
 
-    def _list(self, note: Note, text: str, value: str, kin: list[_Line]) -> bool:
+    def repeats(self, note: Note) -> bool:
+        """Whether it is a field whose ids and dates are all shown already. Such a field can wait."""
+        codes = exact_codes_in(of_record.text) if (of_record := field_of(note)) else set()
+        return bool(codes) and codes <= self._words
+
+    def _list(self, note: Note, is_spelled: bool) -> bool:
+        """A value that another note spells out needs no line, until a rival of it gets one.
+
+        Then it is listed first, since the rivals would otherwise pass for all that there are.
+        """
+        label = label_of(note)
+        if is_spelled and not any(are_rivals(label, other) for other in self._lists):
+            self.spelled.setdefault(label, []).append(note)
+            return True
+        rivals = [each for other, some in self.spelled.items() if are_rivals(label, other) for each in some]
+        return all(each.id in self._listed or self._put(each) for each in (*rivals, note))
+
+    def _put(self, note: Note) -> bool:
         """Values of one label share a line."""
-        label = _label(text)
-        place = (label, self._listed[label] // _VALUES_A_LINE)
-        if place in self._lists:
-            if not self._pay(f", {value}"):
+        label = label_of(note)
+        line = self._lists.get(label)
+        if line and line.text.count(", ") < _VALUES_A_LINE - 1:
+            if not self._pay(more := f", {escape_tags(value_of(note))}"):
                 return False
-            self._lists[place].text += f", {escape_tags(value)}"
-        elif self._line(note, "values", "", text):
-            self._lists[place] = self.lines[-1]
-            kin.append(self.lines[-1])
+            line.text += more
+        elif self._line(note, "values", "", escape_tags(" ".join(note.text.split()))):
+            self._lists[label] = self.lines[-1]
         else:
             return False
-        self._listed[label] += 1
+        self._listed.add(note.id)
+        return True
+
+    def _field(self, note: Note, new: Field) -> bool:
+        """The fields that one message gives of a record share a line. A table replaces its shorter form."""
+        line = self._records.get((new.record, note.last))
+        fields = dict(line.fields) if line else {}
+        fields[new.name] = max(fields.get(new.name, ""), new.text, key=len)
+        text = escape_tags(f"{new.record}: {'; '.join(fields.values())}")
+        if line:
+            cost = count(text, self.encoding) - count(line.text, self.encoding)
+            if cost > self.left:
+                return False
+            self.left -= cost
+        elif self._line(note, "values", "", text):
+            line = self._records[new.record, note.last] = self.lines[-1]
+        else:
+            return False
+        line.text, line.fields = text, fields
         return True
 
     def _sentence(self, note: Note, heading: str, text: str, kin: list[_Line]) -> bool:
         """A sentence takes the place, and the rank, of lines of values from its message that it holds."""
         if not self._line(note, heading, note.at.date().isoformat() if self.dated else "", text):
             return False
-        for line in [line for line in kin if line.heading == "values" and _holds(text, words_of(line.text))]:
-            self.left += count(f"{line.text}\n", self.encoding)
-            self.lines[-1].rank = min(self.lines[-1].rank, line.rank)
-            self.lines.remove(line)
+        for line in [line for line in kin if line.heading == "values" and holds(text, words_of(line.text))]:
+            self._absorb(line)
             kin.remove(line)
-            self._lists = {place: other for place, other in self._lists.items() if other is not line}
+        for label, line in list(self._lists.items()):
+            first = line.note
+            if first.last == note.last and line.text == first.text and holds(text, value_of(first)):
+                others = (
+                    label_of(each.note) for each in self.lines if each is not line and value_of(each.note)
+                )
+                if not any(are_rivals(label, other) for other in others):
+                    self._absorb(self._lists.pop(label))
+                    self._listed.remove(first.id)
+                    self.spelled.setdefault(label, []).append(first)
         kin.append(self.lines[-1])
         return True
+
+    def _absorb(self, line: _Line) -> None:
+        self.left += count(f"{line.text}\n", self.encoding)
+        self.lines[-1].rank = min(self.lines[-1].rank, line.rank)
+        self.lines.remove(line)
 
     def _line(self, note: Note, heading: str, day: str, text: str) -> bool:
         above = {(heading, day): day} | {(heading, ""): _HEADINGS[heading][self.chinese]}
@@ -120,11 +179,6 @@ class _Sheet:
             return False
         self.left -= cost
         return True
-
-
-def value_of(note: Note) -> str:
-    """The value of a note that holds one alone, behind any label."""
-    return note.value if note.value and f": {note.text}".endswith(f": {note.value}") else ""
 
 
 def words_of(text: str) -> str:
@@ -159,19 +213,10 @@ def render(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding
     return RenderedNotes(text, count(text, encoding), ranks).within(cap, encoding)
 
 
-def _holds(text: str, words: str) -> bool:
-    """Whether the words stand in the text, and not as part of a longer value."""
-    return words in text and set(_WORD.findall(words)) <= set(_WORD.findall(text))
-
-
-def _label(text: str) -> str:
-    return text.rpartition(": ")[0].lower().replace("_", " ")
-
-
-def _reading_order(line: _Line) -> tuple[bool, str, tuple[float, str, int]]:
+def _reading_order(line: _Line) -> tuple[int, str, tuple[float, str, int]]:
     if value_of(line.note):
-        return False, _label(line.text), (0, "", 0)
-    return True, "", line.note.order()
+        return 0, label_of(line.note), (0, "", 0)
+    return 1 if line.fields else 2, "", line.note.order()
 
 
 def wording(note: Note) -> str:
@@ -193,7 +238,7 @@ def _fill(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding:
     chinese = is_chinese("".join(note.text for note in order[:30]))
     fence = count(f"{OPENINGS[chinese]}\n{_CLOSE}", encoding)
     dated = cap >= _DATES_FROM or bool(user_notes) or len({note.at.date() for note in order}) > 1
-    sheet = _Sheet(cap - fence, encoding, chinese, dated)
+    sheet = _Sheet(cap - fence, encoding, chinese, dated, spelled=spelled_out(order))
 
     later = sequels([*user_notes, *notes])
     # What was said elsewhere after a fact of this session may have ended it, so it must stand below it.
@@ -205,7 +250,11 @@ def _fill(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding:
 
     # A statement's sequels are taken ahead of it, so no cut by rank leaves it standing alone.
     taken: dict[str, bool] = {}
+    repeating: list[Note] = []
     for wanted in order:
+        if sheet.repeats(wanted):
+            repeating.append(wanted)
+            continue
         stack = [wanted]
         while stack:
             note = stack.pop()
@@ -218,4 +267,6 @@ def _fill(notes: Sequence[Note], user_notes: Sequence[Note], cap: int, encoding:
                 stack += [note, untried[0]]
             else:
                 taken[note.id] = sheet.add(note, headings.get(note.id, note.section))
+    for note in repeating:
+        sheet.add(note, "values")
     return sheet

@@ -37,10 +37,11 @@ def values(role, text="", calls=()):
 def test_source_code_gives_no_values(source):
     for role in ("user", "assistant", "tool"):
         assert values(role, source) == ""
-        assert values(role, f"This fails for ticket KX-40217.\n{source}\nPlease look.") == "ticket: KX-40217"
+        kept = "tool: This fails for ticket KX-40217." if role == "tool" else "ticket: KX-40217"
+        assert values(role, f"This fails for ticket KX-40217.\n{source}\nPlease look.") == kept
     as_json = json.dumps({"path": "src/io.py", "content": source})
     assert values("assistant", calls=(("write", as_json),)) == "path: src/io.py"
-    assert values("tool", as_json) == "path: src/io.py write: path=src/io.py".replace("write: ", "tool: ")
+    assert values("tool", as_json) == "path: src/io.py"
 
 
 def test_a_formula_gives_no_values():

@@ -20,23 +20,29 @@ def carried(*messages):
         ("My booking reference is **XKQWZT**.", "booking reference: XKQWZT"),
         ("It's order #W2378156, I think", "order: #W2378156"),
         ("We are in room 12.", "room: 12"),
+        ("My seat is 14C.", "seat: 14C"),
+        ("Please don't cancel order A-100.", "don't cancel order: A-100"),
+        ("The order is not A-100.", "order is not: A-100"),
+        ("Move my flight from LH-400 to LH-402.", "flight from LH-400 to: LH-402"),
+        ("我的会员号是88812", "会员号: 88812"),
+        ("I'd pay $500, if it were new.", "user: I'd pay $500, if it were new"),
         ("请查一下订单号A-12345的状态", "订单号: A-12345"),
         ("我的手机号是13812345678谢谢", "手机号: 13812345678"),
         ("邮箱是zhang.san@example.com。", "邮箱: zhang.san@example.com"),
         ("文档在https://example.com/a?b=1，请看", "文档在: https://example.com/a?b=1"),
         ("我的车牌是沪A12345", "车牌: 沪A12345"),
         ("Read the guide (https://example.com/a_(b)/c).", "guide: https://example.com/a_(b)/c"),
-        ("The log is in /var/log/app/error.log.", "log: /var/log/app/error.log"),
+        ("The log is in /var/log/app/error.log.", "log is in: /var/log/app/error.log"),
         (r"Open C:\Users\ana\notes.txt now", r"Open: C:\Users\ana\notes.txt"),
-        ("The bug is in src/app/main.py, line 3", "bug: src/app/main.py"),
+        ("The bug is in src/app/main.py, line 3", "bug is in: src/app/main.py"),
         ("My phone is +49 170 1234567.", "phone: +49 170 1234567"),
         ("The host is 10.0.0.12:8080", "host: 10.0.0.12:8080"),
         ("Trace 123e4567-e89b-12d3-a456-426614174000 failed", "Trace: 123e4567-e89b-12d3-a456-426614174000"),
         ("The deadline is 2027-03-03.", "deadline: 2027-03-03"),
-        ("Well, the rent is $1,250.50 a month, sadly", "user: the rent is $1,250.50 a month"),
+        ("Well, the rent is $1,250.50 a month, sadly", "user: Well, the rent is $1,250.50 a month, sadly"),
         ("Fine. We leave on March 3, 2027.", "user: We leave on March 3, 2027"),
-        ("好的，预算是5000元，不能再多了", "用户：预算是5000元"),
-        ("每天吃两片，每片20毫克。", "用户：每片20毫克"),
+        ("好的，预算是5000元，不能再多了", "用户：好的，预算是5000元，不能再多了"),
+        ("每天吃两片，每片20毫克。", "用户：每天吃两片，每片20毫克"),
         ("会议改到5月20日下午3点", "用户：会议改到5月20日下午3点"),
     ],
 )
@@ -51,7 +57,7 @@ def test_a_value_is_carried_word_for_word_with_a_label(text, note):
         "It was my 2nd try in 2019, e.g. and/or so.",
         "千万别忘了",
         "Write it as MM/DD/YYYY.",
-        "Last Friday, I slept.",
+        "I have 2 of them, and bought 3 cups.",
     ],
 )
 def test_ordinary_words_are_no_values(text):
@@ -67,9 +73,8 @@ def test_keys_label_the_values_of_a_tool_result_and_fields_stay_together():
         '{"user": {"id": 42}, "items": [{"sku": "AB-1009", "price": 19.90}], "cards": {"visa_4411": null}}'
     )
     notes = carried(said(found, "tool", name="get_order"))
-    assert {"sku: AB-1009", "items: sku=AB-1009, price=19.90", "cards: visa_4411", "user: id=42"} <= set(
-        notes
-    )
+    fields = {"items[sku]=AB-1009", "items[sku price]=AB-1009 19.90", "cards[key]=visa_4411"}
+    assert set(notes) == {"user id: 42", *(f"get_order: {field}" for field in fields)}
 
 
 def test_the_user_outranks_the_assistant_and_the_assistant_a_tool():
@@ -92,5 +97,5 @@ def test_sentences_lose_no_text_and_split_no_value():
     assert " ".join(found[3:]).split() == ["word"] * 1000
 
 
-def test_a_clause_of_a_pasted_text_is_not_in_the_users_voice():
+def test_a_sentence_of_a_pasted_text_is_not_in_the_users_voice():
     assert carried(said("Translate this:\nI weigh 90 kg.")) == ["quoted: I weigh 90 kg"]

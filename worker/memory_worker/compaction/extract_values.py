@@ -16,10 +16,28 @@ from memory_worker.compaction.value_labels import label_asked_for
 from memory_worker.compaction.voice import VoiceState, turns_of, without_our_blocks
 
 _WEIGHTS = {
-    "user": {"identifier": 6.5, "date": 5.0, "symbol": 3.5, "word": 0.0, "passage": 2.9},
-    "call": {"identifier": 5.5, "date": 4.4, "symbol": 2.2, "word": 3.4, "passage": 0.0},
-    "assistant": {"identifier": 4.2, "date": 3.8, "symbol": 1.2, "word": 0.0, "passage": 1.3},
-    "tool": {"identifier": 3.8, "date": 3.3, "symbol": 1.3, "word": 2.2, "passage": 1.2},
+    "user": {"identifier": 6.5, "date": 5.0, "number": 5.0, "symbol": 3.5, "passage": 2.9},
+    "call": {
+        "identifier": 5.5,
+        "index": 5.5,
+        "date": 4.4,
+        "symbol": 2.2,
+        "word": 3.4,
+        "line": 3.0,
+        "outcome": 3.0,
+        "passage": 1.2,
+    },
+    "assistant": {"identifier": 4.2, "date": 3.8, "number": 1.3, "symbol": 1.2, "passage": 1.3},
+    "tool": {
+        "identifier": 3.8,
+        "index": 5.0,
+        "date": 3.3,
+        "symbol": 1.3,
+        "word": 2.2,
+        "line": 3.3,
+        "outcome": 3.8,
+        "passage": 1.2,
+    },
 }
 """By who gave a value, and its kind. What the agent passed to a tool, it is likely to need again."""
 _FEW = 8
@@ -49,12 +67,13 @@ def extract_values(
             notes += _notes(said, "user", _of_user(said), asked)
         else:
             notes += _notes(said, "assistant", _of_reply(said))
-        notes += _notes(said, "call", (v for name, given in said.calls for v in fields_in(given, name)))
+        for name, given in said.calls:
+            notes += _notes(said, "call", fields_in(given, name, is_call=True))
     return [Change(note) for note in notes]
 
 
 def _of_user(said: MessageText) -> Iterator[Value]:
-    """A clause of a pasted text is not in the user's voice."""
+    """A sentence of a pasted text is not in the user's voice."""
     values = list(islice(values_in(said.text), _MOST))
     if all(value.kind != "passage" for value in values):
         yield from values
@@ -78,15 +97,20 @@ def _of_reply(said: MessageText) -> Iterator[Value]:
 
 
 def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = "") -> Iterator[Note]:
-    seen: set[str] = set()
+    seen: set[tuple[str, ...]] = set()
     listed: Counter[tuple[str, str]] = Counter()
-    for kind, label, text in islice(values, _MOST):
-        if text in seen or not (weight := _WEIGHTS[giver][kind]):
+    for kind, label, text, record in islice(values, _MOST):
+        same = (record, label, text) if record or kind == "number" else (text,)
+        if same in seen or not (weight := _WEIGHTS[giver].get(kind)):
             continue
-        seen.add(text)
+        seen.add(same)
         listed[kind, label] += 1
-        weight *= min(_FEW / listed[kind, label], 8 * _FEW / len(seen), 1) ** 0.3
-        if kind == "passage":
+        weight *= min(_FEW / listed[kind, label], 8 * _FEW / len(seen), 1) ** (
+            0 if kind == "outcome" else 0.3
+        )
+        if record:
+            yield said.note("values", f"{record}: {label}={text}", weight, "code", kind="field")
+        elif kind in ("passage", "line", "outcome", "number"):
             yield said.note("values", f"{label}: {text}" if label else said.quoted(text), weight, "code")
         else:
             name = label or asked

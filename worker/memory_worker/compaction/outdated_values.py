@@ -1,10 +1,10 @@
-"""Ending the exact values that an LLM's changes outdate."""
+"""Ending the exact values that an LLM's changes, or a newer state of their record, outdate."""
 
 import re
 from collections.abc import Sequence
 
 from memory_store.notes.record import Note
-from memory_store.notes.render import value_of
+from memory_store.notes.values import field_of, value_of
 from memory_worker.compaction.merge import Change
 
 _CODE = re.compile(r"\w+(?:[-.@/]\w+)*", re.ASCII)
@@ -24,7 +24,15 @@ def end_outdated(changes: Sequence[Change], values: Sequence[Change], notes: Seq
             swapped = _swapped(by_id[change.ends[0]].text, change.note.text)
             outdated |= {value for value in swapped if value not in staying}
 
+    newest: dict[tuple[str, str], int] = {}
+    for note in (*notes, *(value.note for value in values)):
+        if note and (field := field_of(note)):
+            newest[field.record, field.name] = max(newest.get((field.record, field.name), 0), note.last or 0)
+
     def is_outdated(note: Note | None) -> bool:
+        if note and (field := field_of(note)):
+            is_older = (note.last or 0) < newest[field.record, field.name]
+            return is_older or note.text in outdated or not outdated.isdisjoint(_CODE.findall(note.text))
         return bool(note and note.section == "values" and (value_of(note) or note.text) in outdated)
 
     closing = [Change(ends=(note.id,)) for note in notes if is_outdated(note)]

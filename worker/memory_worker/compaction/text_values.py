@@ -1,14 +1,15 @@
-"""Finding exact values in text: identifiers with a label, and quantities with the words around them."""
+"""Finding exact values in text: identifiers with a label, and quantities with their sentence."""
 
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from memory_store.language.dates import DATE, WEEKDAY
-from memory_store.language.words import content_words
+from memory_store.language.terms import STOP_WORDS
 from memory_store.text import HAN, is_chinese, sentences
+from memory_worker.compaction.noise import without_noise
 from memory_worker.compaction.source_code import without_source
-from memory_worker.compaction.value_labels import label_before, names_a_value
+from memory_worker.compaction.value_labels import announces, label_before, next_label
 
 _NUMBER = r"\d{1,15}(?:[,.]\d{1,6}){0,5}"
 _HAN_NUMBER = "[零一二两三四五六七八九十百千万亿]"
@@ -32,7 +33,9 @@ _ADDRESSES = (
     r"[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: \d{1,3})?\b",
     r"[京津沪渝冀豫云辽黑湘皖鲁苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼新][A-Z]·?[A-Z\d]{5,6}(?!\w)",
 )
+_TALLY = r"\d{1,9} [a-z]{2,20}(?: ?[,;/|] ?\d{1,9} [a-z]{2,20}){1,12}"
 _QUANTITIES = (
+    _TALLY,
     r"\d\d?[:：]\d\d(?::\d\d)?(?: ?[AaPp][Mm])?(?!\w)|\d\d? ?[AaPp][Mm]\b|\d\d?点",
     rf"[上中下]午{_HAN_NUMBER}{{1,2}}点",
     WEEKDAY,
@@ -51,53 +54,91 @@ _VALUE = re.compile(
     re.ASCII,
 )
 _CODE = re.compile(r"(?!\d+(?:st|nd|rd|th|s|-[a-z-]+)$|(?:19|20)\d\d$)(?=.*\d)(?:#.{2,}|.{4,})")
+_SHORT_CODE = re.compile(r"[A-Z]{1,2}\d{1,2}|\d{1,2}[A-Z]")
 _CAPITALS = re.compile(r"[A-Z]{5,12}|[A-Z]{2,}(?:-[A-Z]{2,})+")
 _SYMBOL = re.compile(r"[A-Za-z]+(?:_[A-Za-z]+)+|[\w-]{2,}(?:\.[a-z][\w-]+)+")
-_CLAUSE_END = re.compile(r"[，；。！？]|[,;] (?!\d{4}\b|which )| [-–—|] | (?:and|but) (?=(?:I|my)\b)")
 _MARKUP = re.compile(r"\*\*|^(?:[-*•]|#+|\d{1,2}[.)]) ")
+_BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) ")
+_NEXT_WORD = re.compile(r" ?([^\W\d]+)")
 _AROUND = 90
-"""Characters of a long clause that are kept on either side of a quantity."""
+"""Characters of a long sentence that are kept on either side of a quantity."""
 
-Kind = Literal["identifier", "date", "symbol", "word", "passage"]
+Kind = Literal["identifier", "index", "date", "number", "symbol", "word", "line", "outcome", "passage"]
 
 
 class Value(NamedTuple):
     kind: Kind
-    """A word is a field's, like "blue". A symbol is less likely to be needed again: a name in code, or a
-    field's short phrase. A passage is words or fields that belong together.
+    """
+    - index: a list of identifiers in JSON
+    - number: a short one behind a noun, like "room 12"
+    - word: a field's, like "blue"
+    - symbol: less likely to be needed again, such as a name in code or a field's short phrase
+    - passage: words or fields that belong together
+    - line: a line of a program's output that holds an identifier; outcome: its last line
     """
     label: str
     text: str
+    record: str = ""
+    """The name of the JSON object that it is a field of."""
 
 
 def values_in(text: str) -> Iterator[Value]:
-    for marked in sentences(without_source(text)):
-        sentence = _MARKUP.sub("", marked)
-        label, last_end = "", 0
-        spans: list[tuple[int, int]] = []
-        for found in _VALUE.finditer(sentence):
-            group, start = found.lastgroup or "", found.start()
-            value = _trimmed(found[group])
-            if value.isalpha() and group == "word" and (value.islower() or value.istitle()):
-                continue
-            before = sentence[max(start - _AROUND, last_end) : start]
-            if group in ("date", "quantity"):
-                if not spans or found.end() > spans[-1][1]:
-                    _add_clause(spans, sentence, start, found.end())
-                if group == "date" and value[:4].isdigit() and value.isascii():
-                    yield Value("date", label_before(before), value)
-            elif kind := _kind_of_match(group, value, before, sentence):
-                label = label_before(before) or label  # the items of a list share the first one's
-                last_end = found.end()
-                yield Value(kind, label, value)
-        for passage in (sentence[start:end].strip(" .,;") for start, end in spans):
-            # "Last Friday", cut from its sentence, says nothing.
-            if passage == sentence.strip(" .,;。") or content_words(_VALUE.sub(_only_words, passage)):
-                yield Value("passage", "", passage)
+    """The values of prose. Those of an item in a list are put behind the name of what it is listed under."""
+    headings: list[tuple[int, str]] = []
+    for line in filter(str.strip, without_source(without_noise(text)).split("\n")):
+        bullet = _BULLET.match(line)
+        depth = len(line) - len(line.lstrip()) + (1 if bullet else 0)
+        headings = [(level, name) for level, name in headings if level < depth]
+        under = " ".join(name for _, name in headings if name)
+        body = line[bullet.end() :] if bullet else line
+        values = [value for sentence in sentences(body) for value in _in_sentence(_MARKUP.sub("", sentence))]
+        for value in values:
+            if under and value.kind == "passage":
+                yield value._replace(text=f"{under}: {value.text}")
+            elif under and value.kind != "identifier":
+                yield value._replace(label=f"{under} {value.label}".strip())
+            else:
+                yield value
+        headings.append((depth, _name(body, values, is_item=bool(bullet))))
 
 
-def _only_words(found: re.Match[str]) -> str:
-    return " " if found.lastgroup in ("date", "quantity") else found[0]
+def _name(line: str, values: list[Value], *, is_item: bool) -> str:
+    """What a line calls the things that are listed under it: its one identifier, or its few words."""
+    identifiers = [value.text for value in values if value.kind == "identifier"]
+    words = _MARKUP.sub("", line.strip()).strip(":： ")
+    is_heading = is_item or line.lstrip().startswith(("#", "**"))
+    return identifiers[0] if len(identifiers) == 1 else words if is_heading and len(words) <= 50 else ""
+
+
+def _in_sentence(sentence: str) -> Iterator[Value]:
+    last, last_end = None, 0
+    spans: list[tuple[int, int]] = []
+    for found in _VALUE.finditer(sentence):
+        group, start = found.lastgroup or "", found.start()
+        value = _trimmed(found[group])
+        if value.isalpha() and group == "word" and (value.islower() or value.istitle()):
+            continue
+        before = sentence[max(start - _AROUND, last_end) : start]
+        counts = _is_followed_by_noun(sentence, found.end())
+        is_count = counts and value.isdigit() and len(value) in (4, 5) and _CODE.fullmatch(value)
+        if group in ("date", "quantity") or (is_count and not announces(before)):
+            if not spans or found.end() > spans[-1][1]:
+                spans.append(_around(sentence, start, found.end()))
+            if group == "date" and value[:4].isdigit() and value.isascii() and announces(before):
+                yield Value("date", label_before(before), value)
+        elif kind := _kind_of_match(group, value, before, sentence, counts=counts):
+            label = next_label(last.label, last.text, before) if last else label_before(before)
+            last, last_end = Value(kind, label, value), found.end()
+            yield last
+    for start, end in spans:
+        passage = sentence[start:end].strip(" .,;。；")
+        yield Value("passage", "", "…" * (start > 0) + passage + "…" * (end < len(sentence)))
+
+
+def _is_followed_by_noun(sentence: str, end: int) -> bool:
+    """A number ahead of a noun counts it, and names nothing: "1239 tests"."""
+    following = _NEXT_WORD.match(sentence, end)
+    return bool(following and following[1].isascii() and following[1].lower() not in STOP_WORDS)
 
 
 def kind_of(field: str) -> Kind:
@@ -112,18 +153,21 @@ def kind_of(field: str) -> Kind:
     return "word" if group == "word" else "symbol"
 
 
-def _kind_of_match(group: str, word: str, before: str, sentence: str) -> Kind | None:
-    if _is_range(word) and not names_a_value(before):
+def _kind_of_match(group: str, word: str, before: str, sentence: str, *, counts: bool) -> Kind | None:
+    if _is_range(word) and (counts or not announces(before)):
         return None
     if group == "address" or _CODE.fullmatch(word):
         return "identifier"
     if group == "code":
-        return "identifier" if "/" in word or names_a_value(before) else "symbol"
-    shouted = sentence.isupper() or (word.endswith(("ING", "LLY")) and not names_a_value(before))
-    odd = _SYMBOL.fullmatch(word) or (_CAPITALS.fullmatch(word) and not shouted)
-    if (odd or any(map(str.isdigit, word))) and names_a_value(before):
+        return "identifier" if "/" in word else "symbol"
+    if _SYMBOL.fullmatch(word):
+        return "symbol"
+    if _CAPITALS.fullmatch(word) and not sentence.isupper() and not word.endswith(("ING", "LLY")):
+        return "identifier" if announces(before) else "symbol"
+    if _SHORT_CODE.fullmatch(word) and announces(before):
         return "identifier"
-    return "symbol" if odd else None
+    is_short = len(word) <= 3 and word.isdigit()
+    return "number" if is_short and not counts and announces(before) else None
 
 
 def _is_range(word: str) -> bool:
@@ -143,23 +187,17 @@ def _trimmed(value: str) -> str:
     return value.rstrip(".,;:!?" if value.count("(") >= value.count(")") else ".,;:!?)")
 
 
-def _add_clause(spans: list[tuple[int, int]], sentence: str, start: int, end: int) -> None:
-    """Add the span of the clause around a value. It joins a neighbour, and is cut between words if long."""
-    reach = _AROUND // 3 if is_chinese(sentence[max(start - 20, 0) : end + 20]) else _AROUND
+def _around(sentence: str, start: int, end: int) -> tuple[int, int]:
+    """The span to keep for a quantity: its whole sentence, or whole words on either side if that is long."""
+    reach = _AROUND // 3 if is_chinese(sentence) else _AROUND
+    if len(sentence) <= 4 * reach:
+        return 0, len(sentence)
     left, right = max(start - reach, 0), min(end + reach, len(sentence))
-    stops = [stop.end() for stop in _CLAUSE_END.finditer(sentence, left, start)]
-    if stop := _CLAUSE_END.search(sentence, end, right):
-        right = stop.start()
-    # A value that is nearly alone in its clause needs the one before to mean anything.
-    alone = bool(stops) and (start - stops[-1]) + (right - end) < 2
-    left = [left, *stops][-1 - alone]
     while 0 < left < start and _inside_a_word(sentence, left):
         left += 1
-    while end < right < len(sentence) and not stop and _inside_a_word(sentence, right):
+    while end < right < len(sentence) and _inside_a_word(sentence, right):
         right -= 1
-    if spans and left <= spans[-1][1] + 2 and right - spans[-1][0] <= 2 * reach:
-        left = spans.pop()[0]
-    spans.append((left, right))
+    return left, right
 
 
 def _inside_a_word(text: str, index: int) -> bool:
