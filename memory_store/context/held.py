@@ -31,12 +31,13 @@ def held_choices(window: Window, shown: Collection[int]) -> list[list[Line]]:
     return [[line for line in lines if line.seq in seqs] for seqs in choices]
 
 
-def without_folded(window: Window) -> tuple[list[Line], Window]:
-    """The lines of a paired window that are held though they were folded, and the window without them.
+def without_held(window: Window) -> tuple[list[Line], Window]:
+    """The lines of a paired window that stay even once they are folded, and the window without them.
 
     Like pins, they take room that no compaction can free.
     """
     seqs = {seq for hold in window.holds for seq in (*hold.seqs, hold.end) if 0 < seq <= window.cut}
+    seqs |= held_seqs(window, ())
     if not seqs:
         return [], window
     lines = window.lines()

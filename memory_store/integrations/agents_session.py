@@ -3,19 +3,20 @@
 from typing import Any, NoReturn, cast
 
 from agents import SessionSettings, TResponseInputItem
+from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
 from agents.run_config import CallModelData, ModelInputData
 from msgspec.structs import replace
 
 from memory_store.checks import check_number, plain
 from memory_store.client import Memory
 from memory_store.context.header import ContextHeader
-from memory_store.context.layout import View
-from memory_store.context.result import Context
+from memory_store.context.layout import View, converted
+from memory_store.context.result import Context, lines_of
 from memory_store.context.target import check_target
 from memory_store.context.window import Window
 from memory_store.erasure.pop import pop
 from memory_store.errors import InvalidInput
-from memory_store.formats import SYSTEM, Message, check_message, kind_of
+from memory_store.formats import FORMATS, SYSTEM, Message, check_message, kind_of
 from memory_store.integrations.agents_input import LineMaker, definitions, end_of
 from memory_store.integrations.common import check_memory, uninterrupted, warn_if_degraded
 from memory_store.session.browse import MAX_PAGE
@@ -34,12 +35,17 @@ class MemorySession:
     `RunConfig(call_model_input_filter=session.input_filter)`.
     """
 
-    session_settings: SessionSettings | None = None
-
     def __init__(
-        self, memory: Memory, session_id: str, *, user_id: str | None = None, agent_id: str | None = None
+        self,
+        memory: Memory,
+        session_id: str,
+        *,
+        user_id: str | None = None,
+        agent_id: str | None = None,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         self.session_id = session_id
+        self.session_settings: SessionSettings | None = coerce_session_settings(session_settings or {})
         self._memory = check_memory(memory)
         self._caller = memory._caller(session_id, user_id, agent_id)
         self._parties: dict[str, Any] = {"user_id": user_id, "agent_id": agent_id}
@@ -51,11 +57,13 @@ class MemorySession:
         """The session's context, or with `limit` its newest items exactly as they are stored."""
         if limit == _BEFORE_COMPACTION:
             await self._refuse_compaction()
-        if limit is not None:
-            return _items(await self._tail(check_number(limit, "limit", 0)))
+        if (limit := resolve_session_limit(limit, self.session_settings)) is not None:
+            is_negative = isinstance(limit, int) and limit < 0  # the SDK asks for no items then
+            return [] if is_negative else _items(await self._tail(check_number(limit, "limit", 0)))
         context = await self._memory.context(self.session_id, **self._parties, format="responses")
-        self._known = plain(warn_if_degraded(context).messages, "items")
-        return _items(context.messages)
+        items = _unrepaired(warn_if_degraded(context))
+        self._known = plain(items, "items")
+        return _items(items)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Store the items, together and in order."""
@@ -139,6 +147,22 @@ class MemorySession:
             if (cursor := page.next) is None:
                 break
         return newest[::-1]
+
+
+def _unrepaired(context: Context) -> list[Message]:
+    """The context's items; but if it has the whole conversation, those as they were added.
+
+    The runner expects to read back what it wrote, and itself drops the calls that got no output.
+    """
+    layout, _ = lines_of(context)
+    view, provider = layout.view, FORMATS[context.format]
+    talk = view.window.split()[1]
+    is_untouched = layout.is_whole and not (view.version or talk.cut or layout.window.shortened)
+    if layout.is_ready or not (is_untouched and set(talk.seqs) <= set(layout.window.seqs)):
+        return context.messages
+    if not all(map(provider.takes, talk.messages)):
+        return context.messages
+    return converted(replace(layout, window=talk), provider, is_ready=True).messages
 
 
 def _checked(items: list[TResponseInputItem]) -> list[Message]:

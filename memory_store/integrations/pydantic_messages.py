@@ -26,6 +26,7 @@ from pydantic_ai.messages import (
 )
 
 from memory_store.formats import Message, content_text, parse_arguments
+from memory_store.formats.parts import string
 from memory_store.integrations.pydantic_replies import OWN, binary_block, binary_of, to_response
 
 Piece = ModelResponse | ModelRequestPart
@@ -33,6 +34,8 @@ Piece = ModelResponse | ModelRequestPart
 
 _CONTENT: TypeAdapter[Any] = TypeAdapter(UserContent)
 _FRAMEWORK_TAG = re.compile(r"</?pyai:\w+>")
+_CACHED_BEFORE = f"{OWN}_cache_point"
+"""On a message's first block: a cache point stood ahead of it."""
 _URL_TYPES = {"image-url": "image_url", "audio-url": "audio_url", "video-url": "video_url"}
 
 
@@ -61,10 +64,11 @@ def from_part(part: ModelRequestPart) -> Message | None:
 def _blocks(content: Sequence[UserContent]) -> list[Message]:
     blocks: list[Message] = []
     for item in content:
-        if isinstance(item, str | TextContent):
+        if isinstance(item, CachePoint):
+            if blocks:
+                blocks[-1]["cache_control"] = {"type": "ephemeral", "ttl": item.ttl}
+        elif isinstance(item, str | TextContent):
             blocks.append({"type": "text", "text": item if isinstance(item, str) else item.content})
-        elif isinstance(item, CachePoint):
-            continue  # marks would pile up, and providers take only a few
         elif isinstance(item, BinaryContent):
             blocks.append(binary_block(item))
         else:
@@ -72,6 +76,8 @@ def _blocks(content: Sequence[UserContent]) -> list[Message]:
             block = {"type": kind, kind: {"url": getattr(item, "url", "")}}
             is_plain = isinstance(item, ImageUrl) and item == ImageUrl(item.url)
             blocks.append(block if is_plain else block | {OWN: _CONTENT.dump_python(item, mode="json")})
+    if blocks and isinstance(first := content[0], CachePoint):
+        blocks[0][_CACHED_BEFORE] = first.ttl
     return blocks
 
 
@@ -81,6 +87,8 @@ def _content(message: Message) -> str | list[UserContent]:
         return content
     items: list[UserContent] = []
     for block in content:
+        if _CACHED_BEFORE in block:
+            items.append(CachePoint(ttl=block[_CACHED_BEFORE]))
         if OWN in block:
             items.append(_CONTENT.validate_python(block[OWN]))
         elif binary := binary_of(block):
@@ -89,6 +97,8 @@ def _content(message: Message) -> str | list[UserContent]:
             items.append(ImageUrl(block["image_url"]["url"]))
         else:
             items.append(content_text({"role": "user", "content": [block]}))
+        if mark := block.get("cache_control"):  # pydantic-ai drops the oldest if a provider takes fewer
+            items.append(CachePoint(ttl="1h" if string(mark, "ttl") == "1h" else "5m"))
     return items
 
 

@@ -7,7 +7,7 @@ from memory_store import ranges
 from memory_store.codec import dumps, loads
 from memory_store.context.budget import Load, memory_cap
 from memory_store.context.header import ContextHeader
-from memory_store.context.held import without_folded
+from memory_store.context.held import without_held
 from memory_store.context.kept import set_aside
 from memory_store.context.pairing import paired
 from memory_store.context.system_message import NO_NOTES, head_of, system_message
@@ -39,7 +39,7 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
 
     pins = loads(doc.pins)
     stored, talk = window.split()
-    held, rest = without_folded(paired(talk, encoding))
+    held, rest = without_held(paired(talk, encoding))
     kept, rest = set_aside(rest, policy.keep_tools)
     kept += held
     pinned = (

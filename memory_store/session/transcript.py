@@ -160,10 +160,12 @@ class Transcript:
         first = max(through, opening[-1].seq if opening else 0) + 1
         kept, unstubbed = await self._kept_steps(policy.keep_tools, encoding)
 
+        held: dict[int, StoredMessage] = {}
+
         def is_stub(row: StoredMessage) -> bool:
             return (
                 row.kind == RESULT
-                and row.seq <= stubbed
+                and (row.seq <= stubbed or (row.seq <= through and row.seq in held))
                 and row.tokens > STUB_ABOVE
                 and row.seq not in unstubbed
             )
@@ -193,8 +195,10 @@ class Transcript:
                 rows.append(row)
                 break
         if cut:
-            kept += await held_rows(self, cut, [*kept, *rows], encoding)
-        rows = sorted({row.seq: row for row in (*kept, *rows)}.values(), key=attrgetter("seq"))
+            held = {row.seq: row for row in await held_rows(self, cut, [*kept, *rows], encoding)}
+        rows = sorted(
+            {row.seq: row for row in (*kept, *held.values(), *rows)}.values(), key=attrgetter("seq")
+        )
         broken = await self._broken_replies(rows)
         pauses = await self._pauses(rows) if policy.timestamps else {}
 

@@ -156,6 +156,27 @@ async def test_a_limit_on_the_history_is_kept(memory, llm, model):
     assert llm.bodies[0]["input"] == [*rounds(1, start=4), user("Go.")]
 
 
+async def test_the_sessions_own_limit_is_the_default(memory):
+    await memory.append("s", rounds(5))
+    session = MemorySession(memory, "s", session_settings={"limit": 2})
+    assert await session.get_items() == rounds(1, start=4)
+    assert await session.get_items(4) == rounds(2, start=3)
+    assert await session.get_items(-1) == []
+    assert MemorySession(memory, "s").session_settings == SessionSettings()
+
+
+@pytest.mark.parametrize("fields", [{"async": True}, {"async": True, "status": None}, {}, {"call_id": ""}])
+async def test_a_call_with_no_output_is_read_back_as_it_was_added(memory, llm, model, fields):
+    call = {"type": "function_call", "call_id": "j", "name": "job", "arguments": "{}"} | fields
+    items, session = [user("Start it."), call, user("Thanks.")], MemorySession(memory, "s")
+    await session.add_items(items)
+    assert await session.get_items() == items
+    llm.replies.append("Done.")
+    await Runner.run(Agent("a", model=model), "Go.", session=session)
+    still_open = [call] * ("async" in fields)
+    assert llm.bodies[0]["input"] == [items[0], *still_open, items[2], user("Go.")]
+
+
 async def test_concurrent_pops_get_different_items_and_spare_an_append(memory, connect):
     session, items = MemorySession(memory, "s"), [user(str(number)) for number in range(7)]
     assert await session.pop_item() is None
@@ -222,4 +243,4 @@ async def test_misuse_is_named(memory):
     with pytest.raises(InvalidInput, match="must be a Memory"):
         MemorySession("redis://localhost", "s")
     with pytest.raises(InvalidInput, match="limit"):
-        await MemorySession(memory, "s").get_items(-1)
+        await MemorySession(memory, "s").get_items("2")

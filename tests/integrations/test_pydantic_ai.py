@@ -13,6 +13,7 @@ from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelR
 from pydantic_ai.capabilities import AbstractCapability, WebSearch
 from pydantic_ai.messages import (
     BinaryContent,
+    CachePoint,
     DocumentUrl,
     ModelRequest,
     ModelResponse,
@@ -299,3 +300,14 @@ async def test_runs_at_once_keep_to_their_sessions_and_owners(build, llm, memory
         await agent.run("Hi", conversation_id="ann", deps="bob")
     with pytest.raises(InvalidInput, match="must be a Memory"):
         MemoryCapability("redis://localhost")
+
+
+async def test_cache_points_reach_the_provider_up_to_its_limit(build, llm):
+    llm.replies += ["Noted."] * 6
+    for number in range(6):
+        await build("anthropic").run(
+            [f"Chapter {number}.", CachePoint(ttl="1h"), "Well?"], conversation_id="s"
+        )
+    blocks = [block for content in sent(llm) for block in content]
+    marks = {block["text"]: block["cache_control"] for block in blocks if "cache_control" in block}
+    assert marks == {f"Chapter {n}.": {"type": "ephemeral", "ttl": "1h"} for n in range(2, 6)}

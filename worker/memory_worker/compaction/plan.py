@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memory_store.context.budget import Load, memory_cap
-from memory_store.context.held import without_folded
+from memory_store.context.held import without_held
 from memory_store.context.kept import set_aside
 from memory_store.context.select import lead, newest_step, start_within, step_start
 from memory_store.context.window import Window
@@ -26,9 +26,9 @@ def plan(window: Window, lean: Window, load: Load, policy: Policy) -> Plan:
     """`window` is the conversation as it stands, and `lean` the same with all large results as stubs.
 
     Planning again on the outcome changes nothing, so compactions never loop. A call that is still open is
-    folded like any other, and then stays beside the window until its result has been folded too.
+    summarized with the messages around it, but stays in the window, so folding it frees no room.
     """
-    lean = set_aside(without_folded(lean)[1], policy.keep_tools)[1]
+    lean = set_aside(without_held(lean)[1], policy.keep_tools)[1]
     steps = lean.steps
     if not steps:
         return Plan(lean.cut)
