@@ -1,6 +1,5 @@
 """How much a session's context may hold, and what happens to the rest."""
 
-import re
 from datetime import timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
@@ -10,36 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from memory_store.checks import check_id, check_number
 from memory_store.codec import dumps, loads
 from memory_store.errors import InvalidInput, Unreadable
-from memory_store.tokens import Encoding
+from memory_store.model_sizes import size_and_encoding
 
 _Count = Annotated[int, Field(strict=True, ge=1, le=100_000_000)]
 
-# Tokens that a model's prompt and reply share. From gpt-5 on it is the limit on the prompt alone.
-_OLDER_MODELS = {
-    4_096: "gpt-3.5-turbo-0301 gpt-3.5-turbo-0613",
-    8_192: "gpt-4",
-    16_385: "gpt-3.5-turbo gpt-3.5-turbo-16k",
-    32_768: "gpt-4-32k",
-    128_000: "gpt-4-turbo gpt-4-turbo-preview gpt-4-0125-preview gpt-4-1106-preview gpt-4-vision-preview",
-}
-_NEWER_MODELS = {
-    128_000: "gpt-4o gpt-4o-mini chatgpt-4o-latest o1-mini o1-preview gpt-audio-mini "
-    "gpt-4o-audio-preview gpt-4o-mini-audio-preview gpt-4o-search-preview gpt-4o-mini-search-preview "
-    "gpt-5-chat-latest gpt-5.1-chat-latest gpt-5.2-chat-latest gpt-5.3-chat-latest",
-    200_000: "o1 o1-pro o3 o3-mini o3-pro o3-deep-research o4-mini o4-mini-deep-research codex-mini-latest",
-    272_000: "gpt-5 gpt-5-mini gpt-5-nano gpt-5-pro gpt-5-codex gpt-5.1 gpt-5.1-mini gpt-5.1-codex "
-    "gpt-5.1-codex-max gpt-5.2 gpt-5.2-pro gpt-5.3-codex gpt-5.4-mini gpt-5.4-nano",
-    922_000: "gpt-5.4 gpt-5.4-pro gpt-5.5 gpt-5.5-pro gpt-5.6 gpt-5.6-sol gpt-5.6-terra gpt-5.6-luna "
-    "gpt-6-astra gpt-6-sol gpt-6-luna gpt-6.1-sol gpt-6.1-terra gpt-6.2-astra gpt-6.2-sol gpt-6.3-astra",
-    1_047_576: "gpt-4.1 gpt-4.1-mini gpt-4.1-nano",
-}
-_MODELS: dict[str, tuple[int, Encoding]] = {
-    **{name: (size, "cl100k_base") for size, names in _OLDER_MODELS.items() for name in names.split()},
-    **{name: (size, "o200k_base") for size, names in _NEWER_MODELS.items() for name in names.split()},
-}
 STICKY = ("retention", "user_memory")
 """The fields that a session keeps until a policy names them. append.lua has the same list."""
-_SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4}|healthcare)$")
 
 
 class Policy(BaseModel):
@@ -71,8 +46,11 @@ class Policy(BaseModel):
     """Cap on the rendered memory. By default, a share of what remains after pins and `reserve`."""
     memory_role: Literal["system", "user"] = "system"
     """Whether memory is part of the system message, or a user message of its own."""
-    encoding: Encoding = "o200k_base"
-    """The tokenizer. It is fixed once a session has begun."""
+    encoding: Annotated[
+        str, Field(pattern=r"^(o200k_base|cl100k_base|hf:[^\x00-\x1f]+)$", max_length=512)
+    ] = "o200k_base"
+    """The tokenizer: one of OpenAI's, or "hf:" and a Hugging Face model's name or a folder with
+    tokenizer.json. It is fixed once a session has begun."""
     retention: Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=36_500))] | None = None
     """A session with no append for this long is deleted. A policy that doesn't name it leaves it as it is."""
     user_memory: Literal["read_write", "read", "off"] = "read_write"
@@ -106,9 +84,7 @@ class Policy(BaseModel):
         of the size, and at most 32,768. Other keywords are fields of the policy, and `max_tokens` can
         only lower the budget.
         """
-        model = check_id(name, "name").removeprefix("openai/")
-        family = model if model in _MODELS else _SNAPSHOT.sub("", model)
-        size, encoding = _MODELS.get(family, (None, "o200k_base"))
+        size, encoding = size_and_encoding(check_id(name, "name"))
         size = size if context_window is None else check_number(context_window, "context_window", 1)
         if size is None:
             raise InvalidInput(f"the size of model {name!r} is not known: pass context_window=<tokens>")

@@ -1,4 +1,4 @@
-"""Exact token counts from tiktoken, on tables that ship in the package."""
+"""Exact token counts: from tiktoken, on tables that ship in the package, or from a model's own tokenizer."""
 
 import asyncio
 import gzip
@@ -6,13 +6,13 @@ import os
 import re
 import threading
 from binascii import a2b_base64
+from bisect import bisect_left
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import Literal
 
 import tiktoken
 
-Encoding = Literal["o200k_base", "cl100k_base"]
+from memory_store import hub
 
 # How each encoding splits text before merging. tiktoken has these only inside functions that download.
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -31,7 +31,7 @@ _PATTERNS = {
 _SLICE = 16_384
 _LAST_BREAK = re.compile(r".*(?:\S(?= )|[^\W_](?=[,.;:\"\n，。]))", re.DOTALL)
 
-_loaded: dict[str, tiktoken.Encoding] = {}
+_loaded: dict[str, tiktoken.Encoding | hub.HubTokenizer] = {}
 _loading = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it lacks
     os.register_at_fork(
@@ -40,9 +40,11 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a 
 _counts: dict[tuple[str, int, int], int] = {}
 
 
-def load(encoding: str) -> tiktoken.Encoding:
-    """The tokenizer. The first call takes a few tenths of a second."""
+def load(encoding: str) -> tiktoken.Encoding | hub.HubTokenizer:
+    """The tokenizer. The first call takes a few tenths of a second, and may download one from the Hub."""
     if encoding not in _loaded:
+        if encoding.startswith(hub.PREFIX):  # without the lock, or a slow download would hold up the others
+            return _loaded.setdefault(encoding, hub.HubTokenizer(encoding))
         with _loading:
             if encoding not in _loaded:
                 table = files("memory_store").joinpath("tables", f"{encoding}.tiktoken.gz").read_bytes()
@@ -87,7 +89,10 @@ def head(text: str, limit: int, encoding: str) -> str:
         if len(found) >= limit:
             break
         found += tokenizer.encode_ordinary(piece)
-    return tokenizer.decode(found[: max(limit, 0)], errors="ignore")
+    start = tokenizer.decode(found[: max(limit, 0)], errors="ignore")
+    if isinstance(tokenizer, hub.HubTokenizer):
+        return _longest(text, len(start), limit, encoding, from_end=False)
+    return start
 
 
 def tail(text: str, limit: int, encoding: str) -> str:
@@ -98,7 +103,27 @@ def tail(text: str, limit: int, encoding: str) -> str:
         if len(found) >= limit:
             break
         found = tokenizer.encode_ordinary(text[max(end - _SLICE, 0) : end]) + found
-    return tokenizer.decode(found[max(len(found) - limit, 0) :], errors="ignore")
+    last = tokenizer.decode(found[max(len(found) - limit, 0) :], errors="ignore")
+    if isinstance(tokenizer, hub.HubTokenizer):
+        return _longest(text, len(last), limit, encoding, from_end=True)
+    return last
+
+
+def _longest(text: str, guess: int, limit: int, encoding: str, *, from_end: bool) -> str:
+    """The longest start or end of the text within the limit. Its length is sought around the guess."""
+
+    def part(size: int) -> str:
+        return text[len(text) - size :] if from_end else text[:size]
+
+    def is_over(size: int) -> bool:
+        return size > len(text) or count(part(size), encoding) > limit
+
+    fits, over, step = guess, guess + 1, 1
+    while fits and is_over(fits):
+        fits, over, step = max(fits - step, 0), fits, step * 4
+    while not is_over(over):
+        fits, over, step = over, over + step, step * 4
+    return part(fits + bisect_left(range(fits + 1, over), True, key=is_over))
 
 
 def _slices(text: str) -> Iterator[str]:

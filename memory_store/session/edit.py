@@ -22,6 +22,7 @@ from memory_store.storage.mongo.changes import (
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.stores import Stores
+from memory_store.tokens import load_tokenizer
 
 MAX_PIN_BYTES = 1 << 20
 
@@ -79,6 +80,7 @@ async def pins(stores: Stores, caller: Caller) -> dict[str, str]:
 async def configure(stores: Stores, caller: Caller, policy: Policy) -> None:
     if not isinstance(policy, Policy):
         raise InvalidInput(f"policy must be a Policy, not {type(policy).__name__}")
+    await load_tokenizer(policy.encoding)
     seen, state = await open_session(stores, caller)
     if state.last and policy.encoding != state.encoding:
         raise InvalidInput(f"the session has begun with encoding {state.encoding}, which can't change")

@@ -38,6 +38,7 @@ SESSION_TTL = 86_400.0
 async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
     """Rebuild a session that a caller wants, whether or not Redis holds it."""
     key = caller.ref.key
+    await load_tokenizer(caller.default_policy.encoding)  # no state may get an encoding that can't be loaded
     with Race(stores, "rebuild", key) as race:
         while True:
             seen = await stores.live.ensure_state(

@@ -59,6 +59,7 @@ class Settings(BaseSettings, Summarizing):
     http_port: int = Field(default=8300, ge=0, le=65_535)
     http_keys: SecretStr | None = None
     http_metrics_key: SecretStr | None = None
+    http_tokenizers: str = ""
     http_max_body: PositiveInt = MAX_APPEND_BYTES + (1 << 20)
     http_max_in_flight: PositiveInt | None = None
 

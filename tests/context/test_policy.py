@@ -77,3 +77,26 @@ def test_a_budget_is_derived_from_the_model():
     assert Policy.for_model("qwen", context_window=32_000, reply_tokens=2000).max_tokens == 30_000
     with pytest.raises(InvalidInput, match="context_window"):
         Policy.for_model("gpt-4-unheard-of")
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("claude-haiku-4-5-20251001", 200_000),
+        ("anthropic/claude-opus-5-5", 1_000_000),
+        ("claude-sonnet-5-9", 1_000_000),
+        ("models/gemini-2.5-flash", 1_048_576),
+        ("gemini-3.1-pro-preview", 1_048_576),
+        ("deepseek-v4-pro", 1_000_000),
+        ("qwen3-max", 262_144),
+        ("Qwen/Qwen3-32B", 32_768),
+    ],
+)
+def test_other_makers_models_are_known(name, size):
+    assert Policy.for_model(name, reply_tokens=0).max_tokens == size
+
+
+@pytest.mark.parametrize("name", ["claude", "claude-sonnet-99", "qwen", "my-model", "gpt-6.9-sol"])
+def test_a_size_is_not_guessed_from_a_makers_name(name):
+    with pytest.raises(InvalidInput, match="context_window"):
+        Policy.for_model(name)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from memory_store.checks import check_id
 from memory_store.errors import InvalidInput, Unavailable
+from memory_store.hub import cause_of, model_file
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LONGEST = 256
@@ -52,7 +53,7 @@ class OnnxEmbedder:
             try:
                 self._model = _Model(self.name)
             except Exception as error:
-                cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+                cause = cause_of(error)
                 raise Unavailable(f"the ONNX model {self.name!r} could not be loaded: {cause}") from None
         return self._model.run(texts)
 
@@ -63,7 +64,7 @@ class _Model:
         from tokenizers import Padding, Tokenizer, Truncation
 
         weights = _weights(name, "onnx/model.onnx") or _weights(name, "model.onnx")
-        tokenizer = weights and _file(name, "tokenizer.json")
+        tokenizer = weights and model_file(name, "tokenizer.json")
         if not weights or not tokenizer:
             raise FileNotFoundError("found no folder or hub model with tokenizer.json and onnx/model.onnx")
         editable = Tokenizer.from_file(str(tokenizer))
@@ -92,38 +93,17 @@ class _Model:
 
 
 def _pools_by_first_token(model: str) -> bool:
-    path = _file(model, "1_Pooling/config.json")
+    path = model_file(model, "1_Pooling/config.json")
     config = json.loads(path.read_bytes()) if path else {}
     return config.get("pooling_mode") in ("cls", ["cls"]) or bool(config.get("pooling_mode_cls_token"))
 
 
 def _weights(model: str, name: str) -> Path | None:
     """The graph's file. A large model keeps its weights in files beside it, which are fetched too."""
-    if path := _file(model, name):
+    if path := model_file(model, name):
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as graph:
             suffixes = {suffix.decode() for suffix in _EXTERNAL_DATA.findall(graph)}
         for suffix in sorted(suffixes):
-            if not _file(model, name + suffix):
+            if not model_file(model, name + suffix):
                 raise FileNotFoundError(f"its weights are in {name}{suffix}, which is missing")
     return path
-
-
-def _file(model: str, name: str) -> Path | None:
-    folder = Path(model).expanduser()
-    if folder.is_dir() or folder.is_absolute():
-        return folder / name if (folder / name).is_file() else None
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
-
-    try:
-        return Path(hf_hub_download(model, name))
-    except LocalEntryNotFoundError as error:
-        # A mirror may answer for a missing file without the hub's own error code.
-        refused = getattr(getattr(error.__cause__, "response", None), "status_code", None) in (403, 404)
-        if not refused and try_to_load_from_cache(model, name) is None:  # else it is known to be missing
-            raise ConnectionError(
-                f"the Hugging Face Hub can't be reached, and {name} is not cached"
-            ) from None
-        return None
-    except EntryNotFoundError:
-        return None

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
+from urllib.parse import parse_qsl
 
 from memory_store.checks import check_id, check_number
 from memory_store.errors import InvalidInput, Unavailable
@@ -41,7 +42,16 @@ class OpenAIEmbedder:
         self.batch_size = check_number(batch_size, "batch_size", 1)
         # Local servers need no key, but the SDK does. Workers retry with a backoff of their own.
         key = api_key or os.environ.get("OPENAI_API_KEY") or "none"
-        self._connect = partial(AsyncOpenAI, base_url=base_url, api_key=key, timeout=_TIMEOUT, max_retries=0)
+        # The SDK would append its path to a query, such as Azure's `?api-version=`.
+        url, _, query = (base_url or os.environ.get("OPENAI_BASE_URL", "")).partition("?")
+        self._connect = partial(
+            AsyncOpenAI,
+            base_url=url or None,
+            default_query=dict(parse_qsl(query)),
+            api_key=key,
+            timeout=_TIMEOUT,
+            max_retries=0,
+        )
         self._resume_at = 0.0
         self._clients: dict[asyncio.AbstractEventLoop, AsyncOpenAI] = {}
 
@@ -75,7 +85,7 @@ class OpenAIEmbedder:
             return Unavailable(cause)
         status = error.status_code
         cause += f" (HTTP {status})"
-        if status in _REFUSALS and re.search(_REFUSALS[status], error.message, re.IGNORECASE):
+        if status in _REFUSALS and re.search(_REFUSALS[status], error.response.text, re.IGNORECASE):
             return Refused(cause)
         if (pause := min(_seconds(error.response.headers.get("retry-after", "")), _LONGEST_PAUSE)) > 0:
             self._resume_at = time.monotonic() + pause

@@ -131,6 +131,7 @@ def _add_route(router: APIRouter, call: Call, run: _Run | None = None, **options
         namespace = request.scope["namespace"] = state.access.namespace(request.headers)
         memory = state.tenants[namespace]
         given = call.arguments(await read_json(request, state.max_body))
+        state.check_policy(given.get("policy"))
         result = await (run(memory, given, request) if run else getattr(memory, call.name)(**given))
         return result if isinstance(result, Response) else reply(call.to_reply(result))
 

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from starlette.datastructures import Headers
 
 from memory_settings import Settings, read_keys
+from memory_store import InvalidInput, Policy
 from memory_store.codec import printable
 from memory_store.service import ServiceMemory
 from memory_worker.http.in_flight import InFlight
@@ -101,12 +102,22 @@ class ServerState:
         self.memory = memory
         self.max_body = settings.http_max_body
         self.in_flight = InFlight(settings.http_max_in_flight or self.max_body)
+        self._tokenizers = {
+            f"hf:{name.strip().removeprefix('hf:')}" for name in settings.http_tokenizers.split(",")
+        }
         self.tenants = {name: memory.with_namespace(name) for name in self.access.namespaces}
         labels = ("namespace", "route", "status")
         self._seconds = Histogram(
             "memory_http_request_seconds", "Time that requests took.", labels, registry=None, buckets=_SECONDS
         )
         self._series = cache(lambda name, *rest: self._seconds.labels(printable(name), *rest))
+
+    def check_policy(self, policy: Policy | None) -> None:
+        """A caller must not choose which folder the server and the workers read, or what they download."""
+        if policy and policy.encoding.startswith("hf:") and policy.encoding not in self._tokenizers:
+            raise InvalidInput(
+                "policy: an hf: encoding must be listed in the server's MEMORY_HTTP_TOKENIZERS"
+            )
 
     def record(self, namespace: str, route: str, status: int, seconds: float) -> None:
         """Count a request. No label may hold a caller's text, or callers could add series without bound."""
