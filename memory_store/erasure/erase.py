@@ -7,8 +7,9 @@ from typing import cast
 from memory_store import ranges
 from memory_store.codec import printable
 from memory_store.erasure.fence import fenced
+from memory_store.erasure.fingerprints import keep_fingerprints
 from memory_store.erasure.purge import TAKEOVER, finish_erasure
-from memory_store.errors import Damaged, InvalidInput, Unavailable
+from memory_store.errors import Conflict, Damaged, InvalidInput, Unavailable
 from memory_store.names import Ref
 from memory_store.notes.erase import roll_back
 from memory_store.policy import stored_policy
@@ -37,6 +38,24 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
 
     False if they were erased already. Of callers that race for one message, exactly one gets True.
     """
+    return await _erase(stores, caller, ids, and_later, None)
+
+
+async def replace_from(stores: Stores, caller: Caller, first: str, version: int, last: int) -> None:
+    """Erase from a message on, because the app has another version of that part of the conversation.
+
+    No fingerprints are kept, since the app may go back to this version. Raises `Conflict` unless the
+    session has that version and that last seq.
+    """
+    with suppress(InvalidInput):  # the session was deleted meanwhile
+        if await _erase(stores, caller, [first], True, (version, last)):
+            return
+    raise Conflict("the session has changed; nothing was erased")
+
+
+async def _erase(
+    stores: Stores, caller: Caller, ids: Sequence[str], and_later: bool, only_at: tuple[int, int] | None
+) -> bool:
     key = caller.ref.key
     await open_session(stores, caller)
     await drain(stores, key)
@@ -53,7 +72,11 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
             if not ranges.touch(doc.erasure.erased, seq, seq)
             or (and_later and ranges.touch(doc.erasure.deleted_ranges, seq, seq))
         ]
-        if doc.generation != seen.generation or not seqs:
+        if (
+            doc.generation != seen.generation
+            or not seqs
+            or only_at not in (None, (doc.version, doc.last_seq))
+        ):
             return None
         deleted_ranges: list[Sequence[int]]
         if and_later:
@@ -78,6 +101,9 @@ async def erase_messages(stores: Stores, caller: Caller, ids: Sequence[str], *, 
     if decide(seen) is None:
         await finish_erasure(stores, key)
         return False
+    if only_at is None:
+        seqs = [seq for seq, _ in places.values()]
+        await keep_fingerprints(stores, [key], [(seqs[0], 2**62)] if and_later else ranges.of(seqs))
     return bool(await fenced(stores, [key], journal, lambda: finish_erasure(stores, key)))
 
 
@@ -93,6 +119,7 @@ async def delete_session(
         caller.check(parties_of(state, before))
         with suppress(Unavailable):  # messages count as used once they are archived
             await drain(stores, key)
+    await keep_fingerprints(stores, [key])
     has_owner = bool(parties_of(state, before).owner)
     if has_owner and not if_idle:
         await stores.live.close([key], "reply")

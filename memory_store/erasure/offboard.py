@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from memory_store.erasure.erase import delete_session, deletion
 from memory_store.erasure.fence import fenced
+from memory_store.erasure.fingerprints import keep_fingerprints
 from memory_store.erasure.leftovers import Leftovers
 from memory_store.erasure.purge import (
     TAKEOVER,
@@ -152,6 +153,7 @@ async def _delete_sessions(
     batches = []
     for start in range(0, len(keys), _BATCH):
         if readable := await left.readable(stores, keys[start : start + _BATCH]):
+            await keep_fingerprints(stores, readable)
             await stores.live.close(readable, *shapes)
             batches.append(await _journal_deletions(stores, readable, is_meant))
     for docs in batches:

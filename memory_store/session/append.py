@@ -174,7 +174,9 @@ async def append(
     version: int | None,
     basis: Basis,
     calibration: str = "",
+    last: int | None = None,
 ) -> Appended:
+    """With a `version`, and then also with a `last` seq, it is refused unless the session has those."""
     ref = caller.ref
     rules = caller.default_policy
     nonce = os.urandom(12).hex()
@@ -221,6 +223,7 @@ async def append(
             batch=name,
             nonce="" if key is None else nonce,
             if_version=-1 if version is None else version,
+            if_last=-1 if last is None else last,
             tokens=tokens,
             rounds=rounds,
             max_messages=limits.session_messages,

@@ -9,6 +9,7 @@ from memory_store.storage.mongo.messages import Messages
 from memory_store.storage.mongo.refused import Refused
 from memory_store.storage.mongo.segments import Segments
 from memory_store.storage.mongo.sessions import Sessions as StoredSessions
+from memory_store.storage.mongo.synced import Synced
 from memory_store.storage.mongo.usage import Usage
 from memory_store.storage.mongo.users import Users
 from memory_store.storage.receipts import Receipts
@@ -31,6 +32,7 @@ class Stores:
         self.segments = Segments(self.mongo)
         self.users = Users(self.mongo, DocumentMigrator(database, "users"))
         self.refused = Refused(self.mongo)
+        self.synced = Synced(self.mongo)
         self.usage = Usage(self.mongo)
 
     async def close(self) -> None:

@@ -27,7 +27,8 @@ class AppendRequest(Struct, kw_only=True, omit_defaults=True):
     nonce: str = ""
     """Tells this call's own retry from another call with the same idempotency key."""
     if_version: int = -1
-    """-1 for any version."""
+    if_last: int = -1
+    """With `if_version`: the last seq and the version that the session must have, or -1 for any."""
     tokens: int
     rounds: int
     max_messages: int

@@ -53,6 +53,8 @@ class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
     """The header was built with the owner's notes."""
     hides_user_notes: bool = False
     """It was built for a policy that leaves them out."""
+    synced: bool = False
+    """MongoDB knows that an app resends the conversation, so erasures keep fingerprints."""
     generation: int
     revision: int
     version: int

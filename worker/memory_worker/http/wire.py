@@ -32,6 +32,7 @@ _CODES = {
     "backlog_full": (429, "Too much waits to be archived, and nothing was stored."),
     "busy": (429, "The server holds as many bytes of requests as it may, and nothing was stored. Try again."),
     "internal": (500, "A fault of the server. Its log has the place."),
+    "upstream_failed": (502, "The gateway could not reach the model's server, or that broke off."),
     "unavailable": (503, "A store did not answer, or the server is stopping. Try again."),
     "flush_timeout": (504, "The workers did not finish in time. Their work goes on."),
 }

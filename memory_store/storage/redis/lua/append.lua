@@ -37,6 +37,7 @@ if is_late_reply then return answer('refused', 'closed') end
 if args.if_version then
   if not is_verified then return answer('unverified', 'version') end
   if args.if_version ~= state.version or is_being_erased then return answer('refused', 'version') end
+  if args.if_last and args.if_last ~= state.last then return answer('refused', 'version') end
 end
 if args.encoding ~= state.encoding and (state.last > 0 or state.fixed) then return answer('encoding', state.encoding) end
 if state.last - state.archived + count > args.max_messages or state.bytes + bytes > args.max_bytes then
