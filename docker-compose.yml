@@ -13,16 +13,13 @@ x-service: &service
   env_file:
     - path: .env
       required: false
+    # Settings in the shell, or in the file of `--env-file`, win over those in .env.
+    - path: settings/compose.env
+      required: false
   environment: &environment
     # In a container, localhost is the container: set these two only to reach stores elsewhere.
     MEMORY_REDIS_URL: ${MEMORY_REDIS_URL:-redis://redis:6379}
     MEMORY_MONGO_URL: ${MEMORY_MONGO_URL:-mongodb://mongo:27017}
-    # Any setting can be in .env. These are passed on from the shell too.
-    MEMORY_LLM_MODEL:
-    MEMORY_LLM_BASE_URL:
-    MEMORY_LLM_API_KEY:
-    MEMORY_NAMESPACES:
-    OPENAI_API_KEY:
   depends_on:
     redis:
       condition: service_healthy
@@ -94,8 +91,6 @@ services:
       <<: *environment
       MEMORY_HTTP_HOST: 0.0.0.0
       MEMORY_HTTP_PORT: "8300"
-      MEMORY_HTTP_KEYS:
-      MEMORY_HTTP_METRICS_KEY:
     ports:
       - "127.0.0.1:${MEMORY_HTTP_PORT:-8300}:8300"
     volumes:

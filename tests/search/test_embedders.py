@@ -233,3 +233,14 @@ async def test_weights_beside_the_graph_are_fetched_and_a_network_fault_is_named
     assert asked == ["onnx/model.onnx", "onnx/model.onnx_data"]
     with pytest.raises(Unavailable, match=r"model\.onnx_data, which is missing"):
         await OnnxEmbedder(tmp_path).embed(["a"])
+
+
+@pytest.mark.parametrize("is_in_environment", [False, True])
+async def test_a_base_url_may_have_azures_query(endpoint, monkeypatch, is_in_environment):
+    url = f"{endpoint.url}?api-version=preview"
+    if is_in_environment:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+    embedder = OpenAIEmbedder("one", base_url=None if is_in_environment else url)
+    assert await embedder.embed(["puppy"]) == [pytest.approx(llm.embed("puppy"))]
+    await embedder.close()
+    assert [request.query for request in endpoint.requests] == ["api-version=preview"]

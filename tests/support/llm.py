@@ -53,6 +53,7 @@ class Request:
     path: str
     headers: dict
     body: dict
+    query: str = ""
 
 
 def tool_calls(*calls, content=None):
@@ -264,7 +265,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(content)
         headers = {name.lower(): value for name, value in self.headers.items()}
         script = self.server.script
-        reply = script._answer(Request(self.path.partition("?")[0], headers, body))
+        path, _, query = self.path.partition("?")
+        reply = script._answer(Request(path, headers, body, query))
         if isinstance(reply, Silence):
             self.close_connection = True
         elif isinstance(reply, Raw):

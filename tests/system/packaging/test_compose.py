@@ -12,6 +12,7 @@ import pytest
 import redis
 import yaml
 
+from memory_settings import Settings
 from memory_worker.local import RedisServer
 from memory_worker.local.servers import free_port
 from tests.support.chat import eventually
@@ -64,9 +65,21 @@ def test_workers_scale_restart_and_get_time_to_finish():
     assert WORKER["stop_grace_period"] == "30s"
 
 
-def test_llm_settings_are_passed_through():
-    for name in ("MEMORY_LLM_MODEL", "MEMORY_LLM_BASE_URL", "MEMORY_LLM_API_KEY", "OPENAI_API_KEY"):
-        assert WORKER["environment"][name] is None
+def test_every_setting_is_passed_through():
+    names = (ROOT / "settings/compose.env").read_text().splitlines()
+    assert set(names) >= {f"MEMORY_{name.upper()}" for name in Settings.model_fields} | {"OPENAI_API_KEY"}
+
+
+async def test_another_env_file_adds_to_the_settings_and_switches_none_off(tmp_path):
+    (tmp_path / "settings").symlink_to(ROOT / "settings")
+    (tmp_path / ".env").write_text("MEMORY_LLM_MODEL=first\nMEMORY_LLM_WINDOW=4096\nMEMORY_HTTP_KEYS=key\n")
+    (tmp_path / "other.env").write_text("MEMORY_LLM_WINDOW=9000\nMEMORY_EMBEDDER=openai\n")
+    command = [program("docker-compose"), "-f", ROOT / "docker-compose.yml", "--project-directory", tmp_path]
+    config = await run(*command, "--env-file", tmp_path / "other.env", "config", "--format", "json")
+    wanted = {"LLM_MODEL": "first", "LLM_WINDOW": "9000", "EMBEDDER": "openai", "HTTP_KEYS": "key"}
+    for service in ("worker", "server"):
+        found = json.loads(config)["services"][service]["environment"]
+        assert {name: found[f"MEMORY_{name}"] for name in wanted} == wanted
 
 
 def test_the_image_does_not_run_as_root():

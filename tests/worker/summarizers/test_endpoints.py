@@ -92,3 +92,95 @@ async def test_a_base_url_may_have_a_query():
     with ScriptedLLM([reply("Paid")]) as llm:
         async with summarizer(llm, llm_base_url=f"{llm.url}?api-version=preview") as model:
             assert await model.summarize(TASK)
+
+
+def completed(content, finish_reason="stop", usage=None, **fields):
+    choice = {"message": {"content": content, **fields}, "finish_reason": finish_reason}
+    return Raw(200, {"choices": [choice], "usage": usage})
+
+
+def mistral(body):
+    """It refuses a field that it doesn't know, and answers in chunks."""
+    if "max_completion_tokens" in body:
+        detail = {"type": "extra_forbidden", "loc": ["body", "max_completion_tokens"], "msg": "Not permitted"}
+        return Raw(422, {"object": "error", "message": {"detail": [detail]}, "type": "invalid_request_error"})
+    text = reply("Paid")(body)
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Let me see: {}"}]}
+    return completed([thought, {"type": "text", "text": text[:9]}, {"type": "text", "text": text[9:]}])
+
+
+async def test_mistral_works():
+    with ScriptedLLM(mistral) as llm:
+        async with summarizer(llm) as model:
+            for _ in range(2):
+                assert [change.note.text for change in (await model.summarize(TASK)).changes] == ["Paid"]
+    assert [request.body.get("max_tokens") for request in llm.requests] == [None, 4096, 4096]
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda words: {"object": "error", "message": {"detail": [{"msg": words}]}},
+        lambda words: [{"error": {"code": 400, "message": words}}],
+        lambda words: {"error": words},
+        json.dumps,
+        str,
+    ],
+)
+async def test_an_errors_words_are_read_in_any_shape(shaped):
+    replies = [
+        Raw(400, shaped("response_format is not supported")),
+        Raw(400, shaped("The prompt is too long")),
+    ]
+    with ScriptedLLM(replies) as llm:
+        async with summarizer(llm) as model:
+            with pytest.raises(Rejected, match="too long"):
+                await model.summarize(TASK)
+    assert [request.body["response_format"]["type"] for request in llm.requests] == [
+        "json_schema",
+        "json_object",
+    ]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        completed('{"changes": [', "insufficient_system_resource"),
+        completed("", "error"),
+        Raw(200, {"error": {"code": 502, "message": "The provider is down"}}),
+        Raw(200, {"choices": [{"message": {"content": ""}, "error": {"code": 502}}]}),
+    ],
+)
+async def test_a_200_that_tells_of_a_fault_is_an_outage(answer):
+    with ScriptedLLM([answer]) as llm:
+        async with summarizer(llm) as model:
+            with pytest.raises(Outage, match=r"gave up|an error"):
+                await model.summarize(TASK)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        completed('{"changes": [', "length", reasoning_content="Let me see."),
+        completed('{"changes": [', "length", {"completion_tokens_details": {"reasoning_tokens": 4090}}),
+        completed('{"changes": [', "length", {"completion_tokens": 4096}),
+        completed('<think>Let me see.</think>{"changes": [', "length"),
+        completed([{"type": "thinking", "thinking": []}, {"type": "text", "text": "{"}], "length"),
+    ],
+)
+async def test_json_that_is_cut_off_after_reasoning_gets_a_larger_cap(cut):
+    with ScriptedLLM([cut, reply("Paid")]) as llm:
+        async with summarizer(llm) as model:
+            assert (await model.summarize(TASK)).changes
+    assert caps(llm) == [4096, 25_000]
+
+
+async def test_ollama_is_known_to_ignore_the_newer_name_of_the_cap():
+    def ollama(body):
+        return Raw(200, completed(reply("Paid")(body)).body | {"system_fingerprint": "fp_ollama"})
+
+    with ScriptedLLM(ollama) as llm:
+        async with summarizer(llm) as model:
+            await model.summarize(TASK)
+            await model.summarize(TASK)
+    assert [request.body.get("max_tokens") for request in llm.requests] == [None, 4096]

@@ -59,7 +59,7 @@ async def open_summarizer(settings: Settings, own: Collection[str] = ()) -> Asyn
     # Local servers need no key, but the client wants one. Retries are the job's, which backs off.
     key = (settings.llm_api_key.get_secret_value().strip() if settings.llm_api_key else "") or "none"
     # The client would append its path to a query, such as Azure's `?api-version=`.
-    url, _, query = (settings.llm_base_url or "").partition("?")
+    url, _, query = (settings.llm_base_url or os.environ.get("OPENAI_BASE_URL", "")).partition("?")
     async with AsyncOpenAI(
         base_url=url or None,
         default_query=dict(parse_qsl(query)),

@@ -28,17 +28,24 @@ BAD_SETUP = re.compile(
 _MODERATED = re.compile(r"flagged|moderation|content.(?:policy|filter)", re.IGNORECASE)
 
 
+def words_of(error: openai.APIStatusError) -> str:
+    """All that the endpoint said. The SDK's `message` lacks it unless the body is shaped as OpenAI's."""
+    with suppress(ValueError):
+        return str(orjson.loads(error.response.content))
+    return error.response.text
+
+
 def failure(error: openai.APIStatusError) -> Outage | Rejected | None:
     """None for a refusal that may be of this request or of all.
 
     The endpoint's own words are left out: they may quote the key or a message.
     """
-    status = error.status_code
+    status, words = error.status_code, words_of(error)
     cause = f"the LLM answered {status}"
-    if status == 403 and _MODERATED.search(error.response.text):
+    if status == 403 and _MODERATED.search(words):
         return Rejected(f"{cause}: its moderation refused the messages")
-    too_large = status == 413 or (status == 429 and "request too large" in error.message.lower())
-    if too_large or (status in ABOUT_THE_REQUEST and TOO_LONG.search(error.message)):
+    too_large = status == 413 or (status == 429 and "request too large" in words.lower())
+    if too_large or (status in ABOUT_THE_REQUEST and TOO_LONG.search(words)):
         return Rejected(f"{cause}: the request was too long, so lower MEMORY_LLM_WINDOW")
     if status in ABOUT_THE_REQUEST:
         return None
@@ -59,7 +66,11 @@ def completion_in(body: bytes) -> dict[str, Any]:
         match orjson.loads(body):
             case {"error": {"code": 403} as error} if _MODERATED.search(str(error)):
                 raise Rejected("the LLM's moderation refused the messages")
-            case dict(completion) if not completion.get("error"):
+            case {"error": error} | {"choices": [{"error": error}, *_]} if error:
+                raise Outage("the LLM answered 200, with an error in place of a reply")
+            case {"choices": [{"finish_reason": "error" | "insufficient_system_resource" as reason}, *_]}:
+                raise Outage(f"the LLM gave up on its reply: {reason}")
+            case dict(completion):
                 return completion
     raise Outage("the LLM's answer is not a chat completion: check MEMORY_LLM_BASE_URL")
 
@@ -81,14 +92,36 @@ def was_cut(read: int, question: str, tokens: int, sent: int, most_taken: int) -
     return 0 < read < min(tokens, len(question) / 4) * 0.6 or (full_window and read < sent * 0.9)
 
 
-def only_reasoned(completion: dict[str, Any]) -> bool:
-    """Whether the reply reached its cap before its answer began."""
+def _text_in(completion: dict[str, Any]) -> str:
+    """Mistral's content is a list of chunks, in which only those of the type "text" are the answer."""
     match completion.get("choices"):
-        case [{"finish_reason": "length", "message": {"content": str(text)}}, *_]:
-            return not re.sub(r"(?s)<think>.*?(?:</think>|$)", "", text).strip()
-        case [{"finish_reason": "length"}, *_]:
+        case [{"message": {"content": str(text)}}, *_]:
+            return text
+        case [{"message": {"content": list(chunks)}}, *_]:
+            texts = (
+                each.get("text") for each in chunks if isinstance(each, dict) and each.get("type") == "text"
+            )
+            return "".join(text for text in texts if isinstance(text, str))
+    return ""
+
+
+def was_cut_by_reasoning(completion: dict[str, Any]) -> bool:
+    """Whether the reply reached its cap, and reasoning had taken some or all of it."""
+    match completion.get("choices"):
+        case [{"finish_reason": "length"} as choice, *_]:
+            text = _text_in(completion)
+        case _:
+            return False
+    match choice.get("message"), completion.get("usage"):
+        case ({"reasoning_content": shown} | {"reasoning": shown}, _) if shown:
             return True
-    return False
+        case ({"content": [{"type": "thinking"}, *_]}, _):
+            return True
+        case (_, {"completion_tokens_details": {"reasoning_tokens": int(hidden)}}) if hidden:
+            return True
+    # No text has more tokens than bytes, so any more were reasoning that the endpoint doesn't show.
+    is_hidden = spent(completion, "completion_tokens") > len(text.encode())
+    return is_hidden or not text.strip() or "<think>" in text or "</think>" in text
 
 
 def reply_in(completion: dict[str, Any]) -> str:
@@ -99,7 +132,7 @@ def reply_in(completion: dict[str, Any]) -> str:
             raise Rejected("the LLM's content filter stopped the reply")
         case [{"message": {"refusal": str(refusal)}}, *_] if refusal:
             raise Rejected("the LLM refused to summarize")
-        case [{"message": {"content": str(text)}}, *_] if text.strip():
+        case [_, *_] if (text := _text_in(completion)).strip():
             return text
         case [_, *_]:
             raise Rejected("the LLM's reply was empty")

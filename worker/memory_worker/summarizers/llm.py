@@ -109,8 +109,9 @@ class LLM:
                 cause = "the LLM read only part of the request: raise OLLAMA_CONTEXT_LENGTH"
                 raise self._too_long(window, read, f"{cause}, or lower MEMORY_LLM_WINDOW")
             self._most_taken = max(self._most_taken, size + rule_tokens)
-            self._reasons |= answers.only_reasoned(completion)
-            if not (answers.only_reasoned(completion) and self._cap_names and self._cap > cap):
+            needs_more = answers.was_cut_by_reasoning(completion)
+            self._reasons |= needs_more
+            if not (needs_more and self._cap_names and self._cap > cap):
                 break
         return await asyncio.to_thread(reply.parse, answers.reply_in(completion))
 
@@ -130,7 +131,7 @@ class LLM:
             try:
                 completion = await self._send(task, messages, tried)
             except openai.APIStatusError as error:
-                stated = _STATED_WINDOW.search(error.message)
+                stated = _STATED_WINDOW.search(answers.words_of(error))
                 if stated and int(stated[1]) < window:
                     cause = f"the LLM's window is {stated[1]} tokens: lower MEMORY_LLM_WINDOW"
                     raise self._too_long(window, int(stated[1]), cause) from None
@@ -167,7 +168,7 @@ class LLM:
 
     def _step_down(self, error: openai.APIStatusError, tried: dict[str, Any], cap: int, window: int) -> bool:
         """Lower or give up a parameter that the endpoint complains of. False if there is none."""
-        words, capped = error.message, any(name.startswith("max_") for name in tried)
+        words, capped = answers.words_of(error), any(name.startswith("max_") for name in tried)
         too_long = isinstance(answers.failure(error), Rejected) and error.status_code != 403
         if error.status_code not in answers.ABOUT_THE_REQUEST and not too_long:
             return False
@@ -188,7 +189,7 @@ class LLM:
         self, task: Task, error: openai.APIStatusError, tried: dict[str, Any]
     ) -> Outage | Rejected:
         """A tiny request tells a refused batch from an account or a set-up that fails on anything."""
-        of_all = bool(answers.BAD_SETUP.search(error.response.text))
+        of_all = bool(answers.BAD_SETUP.search(answers.words_of(error)))
         try:
             await self._send(task, _PROBE, tried)
             of_all = False
