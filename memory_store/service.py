@@ -15,7 +15,15 @@ from memory_store.client import Memory
 from memory_store.codec import dumps, loads
 from memory_store.context.system_message import STORED as SYSTEM_PIN
 from memory_store.errors import InvalidInput
-from memory_store.formats import OPTIONAL_FIELDS, ROLES, content_of, fields_in, recognize
+from memory_store.formats import (
+    OPTIONAL_FIELDS,
+    ROLES,
+    content_of,
+    fields_in,
+    recognize,
+    vercel_parts,
+    vercel_steps,
+)
 from memory_store.inspector import Inspector
 from memory_store.language.secrets import redact_secrets
 from memory_store.messages.stored import Entry
@@ -49,6 +57,8 @@ __all__ = [
     "first_message_id",
     "recognize",
     "restorable",
+    "vercel_parts",
+    "vercel_steps",
 ]
 
 

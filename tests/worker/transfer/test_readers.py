@@ -266,7 +266,7 @@ def test_open_webui_keeps_its_own_fields_from_the_model():
         (lines({"instruction": "Add.", "output": "4"}), "the keys 'instruction', 'output'"),
         (lines([user(ASK), {"type": "bot_message", "text": ANSWER}]), "the keys 'type', 'text'"),
         (lines([{"kind": "request", "parts": [{"part_kind": "user-prompt"}]}]), "the keys 'kind', 'parts'"),
-        ("session_id,question,answer\n1,Why?,So.\n", "the keys 'session_id', 'question', 'answer'"),
+        ("session_id,said,heard\n1,Why?,So.\n", "the keys 'session_id', 'said', 'heard'"),
         ("[01/05/2024, 12:00] Ann: hello\n", "01/05/2024"),
         ("Ann: hello\nBen: hi\n", "text that starts 'Ann: hello"),
         (zipped(users=[]), "a zip of ['export/users.json']"),

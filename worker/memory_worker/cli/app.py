@@ -165,13 +165,19 @@ def import_file(
     ] = None,
     field: Annotated[
         list[str] | None,
-        Option(metavar="OURS=THEIRS", help="The file's name for session_id, user_id, role, content or at."),
+        Option(
+            metavar="OURS=THEIRS",
+            help="The file's name for session_id, user_id, role, content, at, question or answer.",
+        ),
     ] = None,
     role: Annotated[
         list[str] | None, Option(metavar="THEIRS=OURS", help="What a role means, such as buyer=user.")
     ] = None,
     date_format: Annotated[
         str | None, Option(metavar="FORMAT", help="How dates are written, such as '%d/%m/%Y %H:%M'.")
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The file's encoding, such as gb18030. By default UTF-8.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the sessions, owners and dates, and store nothing.")
@@ -186,7 +192,7 @@ def import_file(
     from memory_worker.cli import importing
     from memory_worker.transfer.readers import Reading
 
-    reading = Reading.from_flags(field or [], role or [], date_format)
+    reading = Reading.from_flags(field or [], role or [], date_format, encoding)
     importing.run(file, session, user, policy, namespace, as_json, reading, dry_run)
 
 

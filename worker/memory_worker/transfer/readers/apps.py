@@ -1,11 +1,78 @@
-"""The exports of ChatGPT and Claude, as plain conversations with an array of "messages"."""
+"""The exports of ChatGPT, Claude and Open WebUI, as plain conversations with an array of "messages"."""
 
-from typing import Any
+from typing import Any, NotRequired, TypedDict
+
+import msgspec
 
 from memory_worker.transfer.readers.fields import Reading
 from memory_worker.transfer.readers.model import BadFile, Row
 
 _TOOLS = "the steps of the app's own tools, such as searches and artifacts, are left out"
+_REASONING = ("thoughts", "reasoning_recap")
+
+
+# What is read of each export. A file is checked against these first, so that a fault is named by its path.
+class _File(TypedDict, total=False):
+    name: str | None
+    file_name: str | None
+    extracted_content: str | None
+
+
+class _Block(TypedDict, total=False):
+    type: Any
+    text: str | None
+
+
+class _Content(TypedDict, total=False):
+    parts: list[str | _Block | None] | None
+    text: str | None
+
+
+class _About(TypedDict, total=False):
+    attachments: list[_File] | None
+
+
+class _Author(TypedDict):
+    role: str
+
+
+class _ChatGPTMessage(TypedDict):
+    author: _Author
+    content: NotRequired[_Content | None]
+    metadata: NotRequired[_About | None]
+
+
+class _Node(TypedDict, total=False):
+    parent: str | int | None
+    message: _ChatGPTMessage | None
+
+
+class _ChatGPT(TypedDict):
+    mapping: dict[str, _Node]
+    current_node: NotRequired[str | int | None]
+
+
+class _ClaudeMessage(TypedDict, total=False):
+    uuid: str | int
+    parent_message_uuid: str | int | None
+    text: str | None
+    content: list[_Block] | None
+    files: list[_File] | None
+    attachments: list[_File] | None
+
+
+class _Claude(TypedDict, total=False):
+    chat_messages: list[_ClaudeMessage]
+    current_leaf_message_uuid: str | int | None
+
+
+class _WebUIMessage(TypedDict, total=False):
+    parentId: str | None
+
+
+class _WebUI(TypedDict):
+    messages: dict[str, _WebUIMessage]
+    currentId: NotRequired[str | None]
 
 
 def is_export(value: Row) -> bool:
@@ -17,11 +84,42 @@ def is_export(value: Row) -> bool:
 
 
 def plain(place: str, value: Row, reading: Reading) -> Row:
+    if isinstance(value.get("chat_messages"), list):
+        _check(place, value, _Claude, "Claude")
+        return _claude(place, value, reading)
+    _check(place, value, _ChatGPT, "ChatGPT")
+    return _chatgpt(place, value, reading)
+
+
+def _check(place: str, value: Row, shape: type, app: str) -> None:
     try:
-        return (_claude if "chat_messages" in value else _chatgpt)(place, value, reading)
-    except (AttributeError, KeyError, TypeError) as error:
-        cause = f"this looks like an export of ChatGPT or Claude, but has a fault: {error!r}"
-        raise BadFile(place, cause) from error
+        msgspec.convert(value, shape)
+    except (msgspec.ValidationError, UnicodeError) as error:  # the second for a misplaced lone surrogate
+        fault = error if isinstance(error, msgspec.ValidationError) else "a string is out of place"
+        raise BadFile(place, f"this looks like an export of {app}, but has a fault: {fault}") from None
+
+
+def has_history(value: Row) -> bool:
+    """Whether this is a chat of Open WebUI's, or an object that holds one."""
+    match value:
+        case {"history": {"messages": dict()}} | {"chat": {"history": {"messages": dict()}}}:
+            return True
+    return False
+
+
+def with_history(place: str, value: Row, reading: Reading) -> Row:
+    """Open WebUI has every message in the tree "history". Its array "messages" may be empty or behind."""
+    if isinstance(chat := value.get("chat"), dict) and has_history(chat):
+        return value | {"chat": with_history(place, chat, reading)}
+    history, listed = value["history"], value.get("messages")
+    _check(place, history, _WebUI, "Open WebUI")
+    nodes, leaf = history["messages"], history.get("currentId")
+    if nodes and leaf not in nodes:
+        leaf = next(reversed(nodes))
+        reading.remark("branch", place, "'currentId' names no message, so the last one's branch is read")
+    branch = _branch(place, nodes, leaf, "parentId") if nodes else []
+    messages = listed if isinstance(listed, list) and len(listed) >= len(branch) else branch
+    return {key: item for key, item in value.items() if key != "history"} | {"messages": messages}
 
 
 def _chatgpt(place: str, value: Row, reading: Reading) -> Row:
@@ -36,7 +134,9 @@ def _chatgpt(place: str, value: Row, reading: Reading) -> Row:
         )
         if role == "tool" or message.get("recipient") not in (None, "all"):
             reading.remark("tools", place, _TOOLS)
-        elif not about.get("is_visually_hidden_from_conversation"):
+        elif not (
+            about.get("is_visually_hidden_from_conversation") or content.get("content_type") in _REASONING
+        ):
             parts = content.get("parts") or [content.get("text")]
             texts = [p if isinstance(p, str) else p.get("text") for p in parts if p]
             files = [f"[{file.get('name') or 'attachment'}]" for file in about.get("attachments") or ()]
@@ -59,14 +159,17 @@ def _claude(place: str, value: Row, reading: Reading) -> Row:
         blocks = message.get("content") or ()
         if any(block.get("type") == "tool_use" for block in blocks):
             reading.remark("tools", place, _TOOLS)
-        texts = [block["text"] for block in blocks if block.get("type") == "text"] or [message.get("text")]
+        texts = [block.get("text") for block in blocks if block.get("type") == "text"] or [
+            message.get("text")
+        ]
         files = (*(message.get("files") or ()), *(message.get("attachments") or ()))
         for name, text in {file.get("file_name"): file.get("extracted_content") for file in files}.items():
             texts += [f"[{name or 'attachment'}]", text]
         messages += _message(message["sender"], texts, message.get("created_at"), {"id": message["uuid"]})
+    account = value.get("account")
     return {
         "id": value.get("uuid"),
-        "user_id": (value.get("account") or {}).get("uuid"),
+        "user_id": account.get("uuid") if isinstance(account, dict) else account,
         "title": value.get("name"),
         "at": value.get("created_at"),
         "messages": messages,

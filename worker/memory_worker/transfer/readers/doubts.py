@@ -35,5 +35,6 @@ def remark_on(entries: Sequence[FileEntry], reading: Reading) -> None:
                 text = f"two messages have the same {key!r}, as after a retry. Both are stored"
                 reading.remark("branches", entry.place, text)
             elif value and fold(key) in _REPLIES and role == "user":
-                text = f"{key!r} looks like a reply, but goes to the metadata: a row is one message"
+                text = f"{key!r} looks like a reply, but goes to the metadata"
+                text += f"; to store it, give --field question=NAME --field answer={key}"
                 reading.remark("reply", entry.place, text)

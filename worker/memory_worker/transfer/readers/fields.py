@@ -19,6 +19,10 @@ _NAMES = {
     "role": "role senderrole sendertype authorrole authortype sender speaker author from 角色",
     "content": "content text message body messagetext messagecontent utterance value 内容",
     "at": "at timestamp createdat createtime sentat created datetime date time 时间",
+    "question": "question userinput usermessage userquery userprompt query prompt request "
+    "message text human user 问题 提问",
+    "answer": "answer aioutput airesponse botresponse botreply assistantresponse assistantmessage response "
+    "reply completion output assistant bot ai 回答 答案 回复",
 }
 _SPEAKERS = {
     "user": ("user", "human", "customer", "visitor", "用户", "客户"),
@@ -55,6 +59,8 @@ class Reading:
     """The file's name for any of ours. An empty name means that no field holds it."""
     roles: dict[str, str] = field(default_factory=dict)
     date_format: str | None = None
+    encoding: str | None = None
+    """By default UTF-8, or what a byte order mark says."""
     owner: str | None = None
     strict: bool = False
     """Whether a doubt about dates or sessions is a refusal. It is in a table, and only a remark in JSON."""
@@ -64,8 +70,15 @@ class Reading:
     """Those of our fields that the file has."""
 
     @classmethod
-    def from_flags(cls, fields: list[str], roles: list[str], date_format: str | None) -> "Reading":
-        reading = cls(date_format=date_format)
+    def from_flags(
+        cls, fields: list[str], roles: list[str], date_format: str | None, encoding: str | None = None
+    ) -> "Reading":
+        reading = cls(date_format=date_format, encoding=encoding)
+        try:
+            "a".encode("utf-8" if encoding is None else encoding)
+        except (LookupError, ValueError):
+            cause = "no such encoding; common ones are utf-8, gb18030, big5, shift_jis and cp1252"
+            raise BadFile(f"--encoding {encoding}", cause) from None
         for given in fields:
             ours, equals, theirs = given.partition("=")
             if not equals or ours not in _NAMES:
@@ -101,6 +114,20 @@ class Reading:
         if keys := _matching(tuple(row), what, tuple(self.fields.items())):
             self.found.add(what)
         return keys
+
+    def exchange(self, row: Row) -> tuple[str, str] | None:
+        """The fields of a question and of its answer, if the row holds both and is no single message."""
+        if "question" not in self.fields and (
+            "role" in row or "from" in row or (self.keys(row, "role") and self.keys(row, "content"))
+        ):
+            return None
+        question, answer = (
+            next(
+                (key for key in self.keys(row, what) if isinstance(row[key], str | int | float | None)), None
+            )
+            for what in ("question", "answer")
+        )
+        return (question, answer) if question and answer else None
 
     def role(self, given: object) -> str | None:
         name = str(given).strip().casefold()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from memory_store.service import OPTIONAL_FIELDS, fields_in, recognize
+from memory_store.service import OPTIONAL_FIELDS, fields_in, recognize, vercel_parts
 from memory_worker.transfer.readers import langchain, sharegpt, vercel
 from memory_worker.transfer.readers.fields import Reading, fold
 from memory_worker.transfer.readers.model import (
@@ -59,17 +59,45 @@ def to_entries(lines: Iterable[Line], reading: Reading) -> Iterator[FileEntry]:
 
 def _turns(line: Line, reading: Reading) -> list[FileEntry]:
     place, row = line
+    if exchange := reading.exchange(row):
+        return _question_and_answer(place, row, exchange, reading)
     with _faults(place):
-        parts = vercel.parts_of(row)
-        return [_entry(place, each, reading) for each in (vercel.plain(row, parts) if parts else [row])]
+        parts = vercel_parts(row)
+        return [
+            _entry(place, each, reading) for each in (vercel.plain(place, row, parts) if parts else [row])
+        ]
+
+
+def _question_and_answer(place: str, row: Row, keys: tuple[str, str], reading: Reading) -> list[FileEntry]:
+    at, own = reading.time(place, row), {key: value for key, value in row.items() if key not in keys}
+    for key in reading.keys(own, "question") if "question" not in reading.fields else ():
+        if own[key] and fold(key) != "user":
+            text = f"{keys[0]!r} is read as the question, and {key!r} goes to the metadata"
+            reading.remark(f"question {key}", place, f"{text}; to change that, give --field question={key}")
+    return [
+        FileEntry(
+            place=place,
+            message={"role": role, "content": str(row[key])},
+            at=at,
+            metadata=dict(own) or None,
+            dated_by_metadata=at is not None,
+        )
+        for role, key in zip(("user", "assistant"), keys, strict=True)
+        if row[key] is not None and str(row[key]).strip()
+    ]
 
 
 @contextmanager
 def _faults(place: str) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, KeyError, TypeError) as error:
-        raise BadFile(place, f"the message's parts or calls have a fault: {error!r}") from error
+    except KeyError as error:
+        raise BadFile(place, f"a part or a call of the message has no {error.args[0]!r}") from error
+    except (AttributeError, TypeError) as error:
+        cause = (
+            "the message's parts or calls have a fault: expected an array of objects, with text as strings"
+        )
+        raise BadFile(place, cause) from error
 
 
 def _opened(row: Row, reading: Reading) -> Row:
@@ -103,7 +131,7 @@ def _stands_alone(row: Row) -> bool:
 def _is_said(row: Row, reading: Reading) -> bool:
     if "role" in row or "from" in row or _has_parts(row):
         return True
-    return bool(reading.keys(row, "role") and reading.keys(row, "content"))
+    return bool((reading.keys(row, "role") and reading.keys(row, "content")) or reading.exchange(row))
 
 
 def _has_parts(row: Row) -> bool:

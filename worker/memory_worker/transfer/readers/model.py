@@ -11,8 +11,9 @@ Placed = tuple[str, Any]
 """A value of the file, after its place there."""
 READABLE = (
     "Import reads messages of OpenAI, Anthropic, Gemini, LangChain, the Vercel AI SDK and ShareGPT, the "
-    "exports of ChatGPT, Claude and memory-store, and logs as JSON Lines or CSV. "
-    "Name a log's fields with --field role=NAME --field content=NAME"
+    "exports of ChatGPT, Claude, Open WebUI and memory-store, the logs of Claude Code and Codex, and other "
+    "logs as JSON Lines or CSV. Name a log's fields with --field role=NAME --field content=NAME; or, where "
+    "one row holds both sides, with --field question=NAME --field answer=NAME"
 )
 
 

@@ -1,12 +1,12 @@
 """Finding the conversations in a file, whichever way it lays them out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, Any
 
-from memory_worker.transfer.readers import apps, doubts, export, logs, surroundings
+from memory_worker.transfer.readers import agent_logs, apps, doubts, export, logs, surroundings
 from memory_worker.transfer.readers.fields import SESSION_KEYS, Reading, fold, identifier
 from memory_worker.transfer.readers.messages import Line, is_item, is_message, to_entries, to_line
 from memory_worker.transfer.readers.model import (
@@ -23,19 +23,31 @@ from memory_worker.transfer.readers.source import values_in
 from memory_worker.transfer.readers.spool import Spool
 
 _MESSAGE_LISTS = ("messages", "conversations", "conversation")
+_FIRST_VALUES = 50
+"""How many lines may pass before an agent's log has its first message."""
 
 
 def conversations_in(source: str | os.PathLike[str] | IO[bytes], reading: Reading) -> Iterator[Conversation]:
     """One conversation at a time. The file is only known to be sound once all were taken."""
-    conversation = None
+    has_any = False
     for conversation in _Layout(reading).read(values_in(source, reading)):
+        has_any = has_any or conversation.is_export or bool(conversation.entries)
         if not conversation.is_export:
+            if not conversation.entries:
+                reading.remark(
+                    "no messages", conversation.place, "conversations like this one have no messages"
+                )
             doubts.remark_on(conversation.entries, reading)
             keep = Spool if isinstance(conversation.entries, Spool) else list
             conversation.entries = keep(surroundings.finished(conversation.entries, reading))
         yield conversation
-    if conversation is None:
-        raise BadFile("", "holds no messages")
+    if not has_any:
+        raise BadFile(
+            "",
+            " ".join(
+                ["holds no messages." if reading.remarks else "holds no messages", *reading.remarks.values()]
+            ),
+        )
     for what, name in reading.fields.items():
         if name and what not in reading.found:
             raise BadFile("", f"has no field {name!r}, which --field names as its {what}")
@@ -46,19 +58,27 @@ class _Layout:
         self._reading = reading
 
     def read(self, values: Iterator[Placed]) -> Iterator[Conversation]:
-        reading, head = self._reading, list(islice(values, 2))
+        reading, head = self._reading, _first_lines(values)
+        values = chain(head, values)
+        if (logged := agent_logs.messages_of(head, values, reading)) is not None:
+            if lines := Spool(to_line(*each, reading) for each in logged):
+                yield from logs.conversations_of("", lines, reading)
+            return
         first = head[0][1] if head else None
         is_step = isinstance(first, dict) and is_item(first, reading) and not self._list_key(first)
-        if self._is_message(first) or (is_step and any(self._is_message(value) for _, value in head)):
-            lines = Spool(to_line(*each, reading) for each in chain(head, values))
+        if self._is_message(first) or (is_step and any(self._is_message(value) for _, value in head[:2])):
+            lines = Spool(to_line(*each, reading) for each in values)
             yield from logs.conversations_of("", lines, reading)
             return
-        for place, value in [("", first)] if len(head) == 1 else chain(head, values):
+        for place, value in [("", first)] if len(head) == 1 else values:
             items = self._wrapped(place, value) or value
-            if not isinstance(items, list):
+            if not isinstance(items, list | Spool):
                 yield from self._conversation(place, items)
             elif any(map(self._is_message, items)):
-                yield from logs.conversations_of(place, self._lines(place, items), reading)
+                found = (to_line(*each, reading) for each in _numbered(place, "message", items))
+                yield from logs.conversations_of(
+                    place, (list if isinstance(items, list) else Spool)(found), reading
+                )
             else:
                 for each in _numbered(place, "conversation", items):
                     yield from self._conversation(*each)
@@ -93,7 +113,9 @@ class _Layout:
         return [owner | each if isinstance(each, dict) else each for each in found[0]]
 
     def _is_conversation(self, value: object) -> bool:
-        return isinstance(value, dict) and bool(apps.is_export(value) or self._list_key(value))
+        return isinstance(value, dict) and bool(
+            apps.is_export(value) or apps.has_history(value) or self._list_key(value)
+        )
 
     def _opened(self, value: Row) -> Row:
         """Open WebUI has the messages a level down, and so has a log of requests."""
@@ -113,6 +135,7 @@ class _Layout:
                 reading.remark("empty", place, "conversations with no text, like this one, are left out")
                 return
         elif isinstance(value, dict):
+            value = apps.with_history(place, value, reading) if apps.has_history(value) else value
             value = reading.with_paths(self._opened(reading.with_paths(value)))
         if (key := self._list_key(value)) is None:
             expected = 'a conversation (with an array of "messages" or "conversations")'
@@ -152,5 +175,15 @@ class _Layout:
         yield conversation
 
 
-def _numbered(place: str, noun: str, values: list[Any]) -> list[Placed]:
-    return [(within(place, f"{noun} {number}"), value) for number, value in enumerate(values, 1)]
+def _first_lines(values: Iterator[Placed]) -> list[Placed]:
+    """Two values; and more while they are typed records, with which an agent's log may start."""
+    head = list(islice(values, 2))
+    while 1 < len(head) < _FIRST_VALUES and all(isinstance(v, dict) and "type" in v for _, v in head[-2:]):
+        if (value := next(values, None)) is None:
+            break
+        head.append(value)
+    return head
+
+
+def _numbered(place: str, noun: str, values: Iterable[Any]) -> Iterator[Placed]:
+    return ((within(place, f"{noun} {number}"), value) for number, value in enumerate(values, 1))

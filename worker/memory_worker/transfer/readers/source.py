@@ -1,5 +1,6 @@
 """The values of a file: JSON, JSON Lines, the rows of CSV, or the conversations.json of a zip."""
 
+import codecs
 import io
 import json
 import os
@@ -12,15 +13,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from types import SimpleNamespace
+from typing import IO, Any
+
+import ijson
 
 from memory_worker.transfer.readers.fields import Reading
 from memory_worker.transfer.readers.model import READABLE, BadFile, Placed
+from memory_worker.transfer.readers.spool import Spool
 from memory_worker.transfer.readers.table import rows_of
 
 _BLANK = re.compile(r"\s*")
 _IN_ZIP = re.compile(r"(.*/)?conversations(-\d+)?\.json")
 _TITLE_LINES = 10
+_LARGE = 4 << 20
+"""Bytes from which a file that is one array is read an item at a time."""
 _BINARY = {b"\x1f\x8b": "gzip, which must be unpacked first", b"PAR1": "Parquet", b"SQLite f": "SQLite"}
 
 
@@ -46,17 +53,35 @@ def values_in(source: str | os.PathLike[str] | IO[bytes], reading: Reading) -> I
 
 
 def _values(file: IO[bytes], reading: Reading) -> Iterator[Placed]:
-    start = file.read(8)
+    start = file.read(_LARGE)
     file.seek(0)
     if start.startswith(b"PK\x03\x04"):
         yield from _zipped(file, reading)
         return
     if kind := next((kind for mark, kind in _BINARY.items() if start.startswith(mark)), None):
         raise BadFile("", f"found {kind}. {READABLE}")
-    lines = _lines(io.TextIOWrapper(file, json.detect_encoding(start), newline=""))
+    encoding = reading.encoding or json.detect_encoding(start)
+    if codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"
+    if len(start) == _LARGE and (items := _items(file, start, encoding)) is not None:
+        yield "", items
+        return
+    lines = _lines(io.TextIOWrapper(file, encoding, newline=""))
     head = list(islice(lines, _TITLE_LINES))
     is_json = next((line.lstrip()[0] for line in head if line.strip()), "{") in "[{"
     yield from _json_lines(chain(head, lines)) if is_json else rows_of(head, lines, reading)
+
+
+def _items(file: IO[bytes], start: bytes, encoding: str) -> Spool[Any] | None:
+    """The items of a file that is one sound array. For any other, the reader of lines names the fault."""
+    try:
+        if start[:1024].decode(encoding, "ignore").lstrip().startswith("["):
+            # Only `read` converts, and ijson would prefer the file's own `readinto`.
+            as_utf8 = SimpleNamespace(read=codecs.EncodedFile(file, "utf-8", encoding).read)
+            return Spool(ijson.items(as_utf8, "item", use_float=True))
+    except (ijson.JSONError, ValueError, RecursionError):
+        file.seek(0)
+    return None
 
 
 def _zipped(file: IO[bytes], reading: Reading) -> Iterator[Placed]:
@@ -79,12 +104,13 @@ def _lines(text: IO[str]) -> Iterator[str]:
         with text:
             for line in text:
                 count += 1
-                yield line
+                yield line.removeprefix("\ufeff") if count == 1 else line
     except UnicodeDecodeError as error:
         count += error.object.count(b"\n", 0, error.start) + 1
-        raise BadFile(
-            f"line {count}", f"not {error.encoding.upper()} text; save the file as UTF-8"
-        ) from error
+        cause = f"not {error.encoding.upper()} text; save the file as UTF-8, or name its encoding"
+        raise BadFile(f"line {count}", f"{cause}, as in --encoding gb18030 or --encoding cp1252") from error
+    except UnicodeError as error:
+        raise BadFile("", f"can't be read in this encoding: {error}") from error
 
 
 def _json_lines(lines: Iterator[str]) -> Iterator[Placed]:

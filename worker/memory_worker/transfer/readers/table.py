@@ -25,7 +25,7 @@ def rows_of(head: list[str], rest: Iterator[str], reading: Reading) -> Iterator[
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise BadFile(f"line {skipped + 1}", f"two columns are named {twice[0]!r}")
     names = [name or f"column {number}" for number, name in enumerate(header, 1)]
-    texts = reading.keys(dict.fromkeys(names), "content")
+    texts = reading.exchange(dict.fromkeys(names)) or reading.keys(dict.fromkeys(names), "content")
     lines = islice(chain(head, rest), skipped + 1, None)
     spaced = f"{delimiter} " in head[skipped]
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
@@ -57,7 +57,8 @@ def _header(head: list[str], reading: Reading) -> tuple[int, str, list[str]]:
 
     def known(header: list[str]) -> int:
         names = dict.fromkeys(header)
-        return sum(bool(reading.keys(names, what)) for what in ("session_id", "role", "content", "at"))
+        found = sum(bool(reading.keys(names, what)) for what in ("session_id", "role", "content", "at"))
+        return found + 2 * bool(reading.exchange(names))
 
     candidates = [
         (index, delimiter, [name.strip() for name in names])
