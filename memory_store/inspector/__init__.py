@@ -4,6 +4,7 @@ Looking must not change what is looked at: no call here archives, names an owner
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from memory_store.checks import MAX_ID_LENGTH, check_id, check_number
@@ -105,6 +106,7 @@ class Inspector:
         sessions, more = await list_sessions(self.stores, user.namespace, user, "", limit)
         notes = {
             agent: [note_fields(note) for note in (*record.notes, *record.history, *record.account)]
+            + [note_fields(note) | {"status": "hidden"} for note in chain(*record.hidden.values())]
             for agent, record in (await records_of(self.stores, user)).items()
         }
         if not (sessions or any(notes.values())):

@@ -121,7 +121,7 @@ async def _read(
     record = (await stores.sessions.get(doc.key, history=True)).notes()
     stored.notes = [*record.notes, *record.history]
     if owner:
-        notes = (*(await visible_record(stores, owner)).notes, *await shown_notes(stores, doc))
+        notes = (*await shown_notes(stores, doc), *(await visible_record(stores, owner)).notes)
         stored.user_notes = list({note.id: note for note in notes}.values())
     if owner and look.query and look.whole_user:
         others = await transcripts_of(stores, owner)
@@ -233,7 +233,11 @@ def note_fields(note: Note, here: str = "") -> dict[str, Any]:
     return {
         "id": note.id,
         "text": unescaped(note.text),
+        "quote": unescaped(note.quote),
+        "key": note.key,
         "at": note.at,
+        "until": note.until,
+        "replaced_by": note.replaced_by,
         "section": "account" if note.in_account else note.section,
         "status": note.status,
         "origin": "agent" if note.by_agent else note.origin,

@@ -77,9 +77,14 @@ async def forget(stores: Stores, user: UserRef, about: str, *, dry_run: bool) ->
         ids, quotes = {note.id for note in named}, [note.quote for note in named]
         kept = [note for doc in records for note in doc.notes().notes if note.id not in ids]
         facts = ForgottenSubject(at, NO_MESSAGE, facts_of(texts, kept))
+
+        def is_meant(note: Note) -> bool:
+            """A reading may have written further notes since they were searched."""
+            return facts.covers(note) or (bool(note.first) and note.at <= at and mentions(note.text, about))
+
         wider = facts.facts | facts_of([*quotes, *said], kept)
         subject = replace(facts, facts=wider, phrases=phrases_of([about, *texts, *quotes]))
-        covered = Covered(subject, facts.covers, ids)
+        covered = Covered(subject, is_meant, ids)
         return covered, [note for record in every for note in covered.going(record)]
 
     covered, going = await asyncio.to_thread(decide)

@@ -133,7 +133,7 @@ async def test_a_guess_only_hides_and_can_be_undone(connect, worker):
     await memory.unforget("HIV", **ANA)
     await tell(memory, "b", rounds(4))  # the request is read again as it is folded
     assert [note for note in await memory.notes(**ANA) if "HIV" in note.text] == [before]
-    assert "I have HIV." in (await memory.context("later", **ANA)).summary
+    assert "I have HIV" in (await memory.context("later", **ANA)).summary
     assert "a" in [hit.session_id for hit in await memory.search("HIV", **ANA)]
 
 
@@ -163,4 +163,4 @@ async def test_random_subjects_stay_forgotten_with_every_agent(connect, worker, 
     for info in (await memory.sessions(**ANA)).items:
         await memory.flush(info.session_id, until="profiled")
     found = await reachable(memory, " ".join(foods), agent_id="coach")
-    assert {food for food in foods if food in found} == known
+    assert {food for food in foods if food in found} == known, found

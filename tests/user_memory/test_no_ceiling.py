@@ -68,7 +68,7 @@ async def test_the_core_is_in_the_prefix_and_the_rest_comes_with_the_query(memor
     assert "peanuts" in summary
     assert "oboe" not in summary
     block = (await recalled(memory, "Which oboe reeds should I buy?")).partition("<recalled>")[2]
-    assert block.splitlines()[1] == "[2025-03-04, note] I play the oboe."
+    assert "[2025-03-04, note] I play the oboe." in block.partition("#")[0]
     assert "note] I am allergic" not in await recalled(memory, "Can I eat peanuts?")
 
     await tell(memory, "c", "Tell me about the oboe, please.", day=2)

@@ -10,7 +10,7 @@ from playwright.async_api import async_playwright, expect
 
 from memory_store import Policy
 from memory_worker.local import MongoServer
-from tests.notes.helpers import asked, lookup, reply, say, shown, with_llm
+from tests.notes.helpers import DAY, asked, lookup, reply, say, shown, with_llm
 from tests.support.chat import assistant, call, eventually, result, rounds, seqs, system, user, words
 from tests.support.llm import ScriptedLLM, hang, unauthorized
 from tests.worker.http.helpers import KEYS, KEYS_SETTING, program
@@ -454,3 +454,17 @@ async def test_it_asks_for_a_key_and_finds_sessions_in_that_namespace(page, star
     await expect(page.get_by_role("heading", name="No such session")).to_be_visible()
     await page.get_by_role("button", name="Forget the key").click()
     await expect(page.get_by_role("dialog")).to_be_visible()
+
+
+async def test_a_user_s_page_shows_quotes_the_past_and_the_profile(api, page, memory, start_worker):
+    with ScriptedLLM() as llm:
+        await start_worker(**with_llm(llm))
+        for years, city in enumerate(("Seattle", "Austin")):
+            llm.default = reply({"op": "add", "key": "home", "text": f"Lives in {city}."})
+            said, at = [user(f"We finally moved to {city}")], DAY.replace(year=2020 + years)
+            await say(memory, said, city, "profiled", user_id="ana", at=at)
+    await memory.add_note("Pro", key=MARKUP[:40], user_id="ana")
+    await page.goto(f"{api.url}/#user=ana")
+    await expect(page.locator(".quote").first).to_have_text("“We finally moved to Austin”")
+    await expect(page.locator(".past")).to_have_text("Before, 2020-03-04 to 2021-03-04: Lives in Seattle.")
+    await expect(page.locator(".pins li")).to_have_text([f"{MARKUP[:40]}Pro", "homeLives in Austin."])

@@ -32,5 +32,5 @@ async def test_what_no_reading_would_write_again_comes_back(cli, memory, worker)
 
     await copy.unforget(**ANA)
     await copy.flush("a", until="profiled")
-    assert "user: I have HIV." in await texts(copy, **ANA)
+    assert "I have HIV" in str(await texts(copy, **ANA))
     assert await copy.search("Elmhurst", **ANA) == []

@@ -22,14 +22,19 @@ export function pinsCard(pins) {
 
 /** `record` holds the arguments that name the notes' record in a call. `reach` says who sees a note added to it. */
 export function notesCard({ title, notes, record, here, remark, reach }) {
+  const replaced = new Map();
+  for (const note of notes) replaced.set(note.replaced_by, [...(replaced.get(note.replaced_by) ?? []), note]);
   const row = (note) =>
     el(
       "li",
       clipped(note.text, 300),
+      note.quote && el("p.quote", "“", clipped(note.quote, 300), "”"),
+      note.status === "current" && pastOf(note, replaced).map(pastRow),
       el(
         "p.from",
+        note.key && el("span.mark", note.key),
         note.sources.map((source) => sourceLink(source, here)),
-        el("time", { dateTime: note.at, title: note.at }, note.at.slice(0, 10)),
+        dates(note),
         ORIGINS[note.origin],
         note.status !== "current" && el("span.mark.omitted", note.status),
         (note.place || (note.place === null && note.status === "current")) && placeMark(note.place, "not in the context"),
@@ -53,6 +58,23 @@ export function notesCard({ title, notes, record, here, remark, reach }) {
   if (reach) node.firstChild.append(button("button.link", "Add a note", () => add(record, reach)));
   return node;
 }
+
+/** The current notes that have a key, which `profile` returns. */
+export function profileCard(notes) {
+  const row = (note) => el("li", el("p.from", named(note.key)), clipped(note.text, 300));
+  return card("pins", "Profile", notes.length, el("ul", notes.map(row)));
+}
+
+/** What a note replaced, the latest first. One that was only said again has no `until`, and is no past. */
+function pastOf(note, replaced) {
+  const found = new Set([note]);
+  for (const each of found) for (const old of replaced.get(each.id) ?? []) found.add(old);
+  return [...found].filter((each) => each.until).sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
+}
+
+const pastRow = (note) => el("p.past", "Before, ", dates(note), ": ", clipped(note.text, 300));
+const day = (time) => el("time", { dateTime: time, title: time }, time.slice(0, 10));
+const dates = (note) => el("span", day(note.at), note.until && [" to ", day(note.until)]);
 
 function remove(note, record) {
   confirmed({

@@ -4,15 +4,16 @@ import { link } from "./address.js";
 import { call, follow } from "./api.js";
 import { card, el, named, notice, problem, redraw } from "./dom.js";
 import { PAGE, sessionRows } from "./list.js";
-import { notesCard } from "./notes.js";
+import { notesCard, profileCard } from "./notes.js";
 
 export function userPage(id) {
-  const [alerts, records] = [el("div"), el("div.records")];
+  const [alerts, records, profile] = [el("div"), el("div.records"), el("div.records")];
   const sessions = sessionRows(() => {
     limit += PAGE;
     refresh();
   });
-  const body = el("div.halves", { hidden: true }, records, card("window", "Sessions", null, sessions.node));
+  const beside = el("div.records", profile, card("window", "Sessions", null, sessions.node));
+  const body = el("div.halves", { hidden: true }, records, beside);
   const missing = notice("No such user", el("p", link("a.link", { find: id.trim() }, "Look for ids that contain it")));
   const head = el("header", el("div", el("h1", named(id)), el("p.facts", "A user's notes and sessions")));
   const node = el("div.user", head, alerts, body, Object.assign(missing, { hidden: true }));
@@ -25,6 +26,10 @@ export function userPage(id) {
     redraw(alerts, [], problem);
     if (!user) return;
     redraw(records, user.records, recordCard);
+    const keyed = user.records[0].notes.filter((note) => note.key && note.status === "current");
+    keyed.sort((a, b) => a.key.localeCompare(b.key));
+    profile.hidden = !keyed.length;
+    redraw(profile, [keyed], profileCard);
     sessions.show({ ...user, sessions: user.sessions.map((session) => ({ ...session, user_id: null })) });
   }
 
