@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from zlib import crc32
 
 from memory_store import ranges
 from memory_store.codec import dumps, loads
@@ -61,6 +62,6 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
         talk.kinds.count(USER),
         len(talk.seqs) - len(kept),
     )
-    return Prebuilt(
-        ContextHeader(pins, memory, record.through, dumps(ranges.merge(doc.erasure.erased))), window, load
-    )
+    erased = dumps(ranges.merge(doc.erasure.erased))
+    forgotten = crc32("".join((record if folds else doc.notes()).removed).encode())
+    return Prebuilt(ContextHeader(pins, memory, record.through, erased, forgotten), window, load)
