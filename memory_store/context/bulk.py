@@ -1,12 +1,11 @@
 """Bounding the window in bytes. Tokens don't: an image of 4 MiB may cost as little as a paragraph."""
 
-from memory_store.checks import MAX_APPEND_BYTES
 from memory_store.context.select import lead, newest_step
 from memory_store.context.window import COPY, OPENING, Line, Window
 from memory_store.formats import USER, WITHIN_STEP, cost_of, without_media
 
-MAX_WINDOW_BYTES = MAX_APPEND_BYTES + (1 << 20)
-"""One append, with room for the seq and the cost on each of its lines."""
+MAX_WINDOW_BYTES = 30_000_000
+"""Anthropic takes requests of up to 32 MB. The rest is for instructions, tools and memory."""
 _TRIMMED_BYTES = MAX_WINDOW_BYTES * 3 // 4
 """What a trim leaves, so that the next appends need none and keep the prompt's prefix."""
 

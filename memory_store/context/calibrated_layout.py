@@ -33,6 +33,16 @@ def size_of(messages: Sequence[Message], tokens: int) -> Size:
     return Size.of(tokens, map(text_of, messages), len(messages))
 
 
+def spare_tokens(layout: Layout, recalled: str = "", recalled_tokens: int = 0) -> int:
+    """How many more of our tokens fit by both counts, after any recalled text. It may be negative."""
+    spare = layout.budget - layout.tokens - recalled_tokens
+    if not ((calibration := layout.view.calibration) and (size := layout.size)):
+        return spare
+    if recalled:
+        size = size.plus(Size.of(recalled_tokens, [recalled], 1))
+    return min(spare, calibration.own_tokens(layout.budget - calibration.estimate(size)))
+
+
 def fit_both(calibration: Calibration, budget: int, lay_out: Callable[[int], Layout]) -> Layout:
     """The fullest layout whose estimate is within the budget. `lay_out` takes a budget in our own tokens.
 

@@ -96,9 +96,9 @@ class Calibration(Struct, frozen=True, array_like=True):
         )
         return (self.ratio * size.tokens + surplus) * _MARGIN
 
-    def own_tokens(self, budget: int) -> int:
+    def own_tokens(self, budget: float) -> int:
         """The provider's budget in our tokens, for text of the measured mix."""
-        return int(budget / (self.ratio * _MARGIN))
+        return int(budget // (self.ratio * _MARGIN))
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

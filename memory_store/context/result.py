@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple, cast
 
 from memory_store import ranges
+from memory_store.context.calibrated_layout import spare_tokens
 from memory_store.context.layout import Layout, converted
 from memory_store.context.pairing import paired
 from memory_store.context.thinking import Request, RequestLog, checksum, thinking_from
@@ -68,10 +69,10 @@ class Context:
     def __init__(self, layout: Layout, degraded: list[str], recalled: Recalled | None = None) -> None:
         self._layout = layout
         self._recalled = recalled
-        self._request = _request(layout, recalled)
+        self._request, thinking_tokens = _request(layout, recalled)
         self.messages: list[dict[str, Any]] = self._request[FORMATS[layout.target.format].list_name]
         """The list that the format's API takes, which belongs to the caller."""
-        self.tokens: int = layout.tokens
+        self.tokens: int = layout.tokens + thinking_tokens
         """The cost of the messages and of the call's tools. Never more than `budget`."""
         self.budget: int = layout.budget
         self.summary: str = layout.head.memory.text
@@ -107,7 +108,7 @@ class Context:
             messages = _with_recalled(converted(layout, ALTERNATING), recalled, ALTERNATING)
             # A reply to a request that ends on the assistant will be joined with that message.
             is_final = not messages or kind_of(messages[-1]) in (USER, RESULT)
-            messages = _with_valid_thinking(messages, layout, recalled, ALTERNATING.name, is_final)
+            messages, _ = _with_valid_thinking(messages, layout, recalled, ALTERNATING.name, is_final)
         else:  # the caller has changed the list, so no thinking is sure to be valid, now or later
             _with_valid_thinking([], layout, recalled, ALTERNATING.name, is_final=False)
             system, given = split_system([sendable(message) for message in self.messages])
@@ -168,18 +169,20 @@ def lines_of(context: Context) -> tuple[Layout, list[Line]]:
     return layout, lines
 
 
-def _request(layout: Layout, recalled: Recalled | None) -> dict[str, Any]:
+def _request(layout: Layout, recalled: Recalled | None) -> tuple[dict[str, Any], int]:
+    """The request, and the tokens of the thinking in it."""
     provider = FORMATS[layout.target.format]
-    messages = _with_recalled(layout.converted, recalled, provider)
+    messages, thinking_tokens = _with_recalled(layout.converted, recalled, provider), 0
     if provider.takes_thinking:
         window = layout.window
         if not (window.flags & NO_THINKING or layout.target.tools or CALL in window.kinds):
             messages = without_finished_reasoning(messages, layout.converted.newest_user)
-        messages = _with_valid_thinking(messages, layout, recalled, provider.name)
+        messages, thinking_tokens = _with_valid_thinking(messages, layout, recalled, provider.name)
     system = None if provider.takes_system_messages else split_system(layout.head.messages)[0]
-    return provider.request(
+    request = provider.request(
         read(system) if system else None, messages, layout.target.definitions, layout.is_ready
     )
+    return request, thinking_tokens
 
 
 def _with_recalled(done: Converted, recalled: Recalled | None, provider: Format) -> list[Message]:
@@ -195,7 +198,7 @@ def _recalled_at(layout: Layout) -> int:
 
 def _with_valid_thinking(
     messages: list[Message], layout: Layout, recalled: Recalled | None, form: str, is_final: bool = True
-) -> list[Message]:
+) -> tuple[list[Message], int]:
     view, target, window = layout.view, layout.target, layout.window
     notes = layout.head.memory.text
     is_transcript = layout.is_whole and not (
@@ -211,10 +214,12 @@ def _with_valid_thinking(
         recalled.text if recalled else "",
         _recalled_at(layout) if recalled else 0,
         is_transcript,
+        view.encoding,
+        spare_tokens(layout, recalled.text, recalled.tokens) if recalled else spare_tokens(layout),
     )
-    stale = (target.log or RequestLog()).stale_lines(request, view.basis, is_final)
+    stale, tokens = (target.log or RequestLog()).stale_lines(request, view.basis, is_final)
     if not stale:
-        return messages
+        return messages, tokens
     kept = takewhile(lambda found: found[0] < stale.start, thinking_from(window, 0)) if stale.start else ()
     valid_again = next(thinking_from(window, stale.stop), (0, None))[1]
-    return without_thinking(messages, [block for _, block in kept], valid_again)
+    return without_thinking(messages, [block for _, block in kept], valid_again), tokens

@@ -18,6 +18,7 @@ from msgspec import Struct
 from memory_store.codec import encode
 from memory_store.context.window import Window
 from memory_store.formats import ASSISTANT, CALL, NO_THINKING, Message, signature_of, thinking_in
+from memory_store.tokens import count_again
 
 _REMEMBERED = 20_000
 _NONE = range(0)
@@ -44,6 +45,19 @@ class Request(Struct, frozen=True):
     recalled_at: int
     is_transcript: bool
     """It has all of the session's messages and nothing else, as a caller with no store would send it."""
+    encoding: str
+    room: int
+    """Tokens that the budget leaves for thinking."""
+
+    def thinking_tokens(self, stale: range) -> int:
+        """Of the thinking outside the stale lines. Its signatures are not counted."""
+        total = 0
+        for index, kind in enumerate(self.window.kinds):
+            if kind in (ASSISTANT, CALL) and index not in stale:
+                for block in thinking_in(self.window.messages[index]):
+                    text = block.get("thinking")
+                    total += count_again(text, self.encoding) if type(text) is str else 0
+        return total
 
     def fingerprint(self, end: int) -> int:
         """Of the request up to a line of the window."""
@@ -108,17 +122,22 @@ class RequestLog:
         session.from_transcript.update(hash(signature_of(block)) for block in thoughts)
         return Basis(requests, len(thoughts))
 
-    def stale_lines(self, request: Request, basis: Basis, is_final: bool = True) -> range:
-        """The lines whose thinking must be left out of the request, which is then remembered.
+    def stale_lines(self, request: Request, basis: Basis, is_final: bool = True) -> tuple[range, int]:
+        """The lines whose thinking must be left out, and the tokens of the thinking that stays.
+
+        Thinking never takes a message's room: if it doesn't fit, all of it goes. The request is remembered.
 
         Without `is_final`, the request will have changed by the time that its reply is sent back.
         """
         window, session = request.window, self._session(request.session)
         end = len(window.seqs)
-        stale, earlier = _NONE, None
+        stale, earlier, tokens = _NONE, None, 0
         if not window.flags & NO_THINKING:
             earlier = _earlier(request, basis)
             stale = _stale_after(earlier, window) if earlier else _stale_now(request, basis, session)
+            tokens = request.thinking_tokens(stale) if len(stale) < end else 0
+            if tokens > max(request.room, 0):
+                stale, tokens = range(end), 0
         last = window.seqs[-1] if end else 0
         sent = (last, (end, request.fingerprint(end), stale.start, stale.stop))
         before = session.sent.get(request.form, sent)
@@ -126,7 +145,7 @@ class RequestLog:
         session.sent[request.form] = sent if is_sole else (last, earlier)
         if stale or not (request.is_transcript and is_final) or window.shortened:
             session.is_altered = True
-        return stale
+        return stale, tokens
 
 
 def thinking_from(window: Window, start: int) -> Iterator[tuple[int, Message]]:

@@ -2,7 +2,7 @@
 
 from typing import Any, NoReturn, cast
 
-from agents import SessionSettings, TResponseInputItem
+from agents import RunContextWrapper, SessionSettings, TResponseInputItem
 from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
 from agents.run_config import CallModelData, ModelInputData
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from memory_store.context.target import check_target
 from memory_store.context.window import Window
 from memory_store.erasure.pop import pop
 from memory_store.errors import InvalidInput
-from memory_store.formats import FORMATS, SYSTEM, Message, check_message, kind_of
+from memory_store.formats import ASSISTANT, CALL, FORMATS, SYSTEM, Message, check_message, kind_of
 from memory_store.integrations.agents_input import LineMaker, definitions, end_of
 from memory_store.integrations.common import check_memory, uninterrupted, warn_if_degraded
 from memory_store.session.browse import MAX_PAGE
@@ -26,6 +26,8 @@ from memory_store.session.rules import budget_for
 _BEFORE_COMPACTION = 2**31 - 1
 """The limit with which the SDK's compaction reads a session that it is about to clear. Unlike its hooks, that
 read also reaches a session that is inside another wrapper."""
+_Run = RunContextWrapper[Any] | None
+"""The runner passes its run, which has the usage, only to a session whose methods all take it."""
 
 
 class MemorySession:
@@ -52,8 +54,10 @@ class MemorySession:
         self._lines = LineMaker()
         self._known: list[Message] | None = None
         """What the runner has read and stored in this run, unless the run began elsewhere."""
+        self._is_answer_due = False
+        """The next reply answers a context. Without the filter, only a run's first reply does."""
 
-    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+    async def get_items(self, limit: int | None = None, *, wrapper: _Run = None) -> list[TResponseInputItem]:
         """The session's context, or with `limit` its newest items exactly as they are stored."""
         if limit == _BEFORE_COMPACTION:
             await self._refuse_compaction()
@@ -62,30 +66,37 @@ class MemorySession:
             return [] if is_negative else _items(await self._tail(check_number(limit, "limit", 0)))
         context = await self._memory.context(self.session_id, **self._parties, format="responses")
         items = _unrepaired(warn_if_degraded(context))
+        self._is_answer_due = True
         self._known = plain(items, "items")
         return _items(items)
 
-    async def add_items(self, items: list[TResponseInputItem]) -> None:
+    async def add_items(self, items: list[TResponseInputItem], *, wrapper: _Run = None) -> None:
         """Store the items, together and in order."""
         if not items:
             return
         checked = _checked(items)
+        counted = None
+        if self._is_answer_due and any(kind_of(item) in (ASSISTANT, CALL) for item in checked):
+            self._is_answer_due, requests = False, wrapper.usage.request_usage_entries if wrapper else []
+            counted = requests[-1].input_tokens if requests else None
         try:
-            await uninterrupted(self._memory.append(self.session_id, checked, **self._parties))
+            await uninterrupted(
+                self._memory.append(self.session_id, checked, **self._parties, prompt_tokens=counted)
+            )
         except BaseException:
             self._known = None  # they may have been stored all the same
             raise
         if self._known is not None:
             self._known += checked
 
-    async def pop_item(self) -> TResponseInputItem | None:
+    async def pop_item(self, *, wrapper: _Run = None) -> TResponseInputItem | None:
         """Erase the newest item and return it. Concurrent pops get different items."""
         self._known = None
         entry = await uninterrupted(pop(self._memory._stores, self._caller))
         self._memory._searcher.cache.forget(self._caller.ref.key)
         return None if entry is None else _items([entry.message])[0]
 
-    async def clear_session(self) -> None:
+    async def clear_session(self, *, wrapper: _Run = None) -> None:
         """Erase the session, as `Memory.delete` does."""
         self._known = None
         await self._memory.delete(self.session_id, **self._parties)
@@ -119,10 +130,12 @@ class MemorySession:
             view = replace(view, header=ContextHeader(), window=Window.of(lines, 0))
         elif stored < len(given):  # a streamed run stores its input only after this filter
             lines = self._lines.of(given[stored:], last + 1, view.encoding)
-            view = replace(view, window=Window.of([*view.window.lines(), *lines], view.window.cut))
+            window = Window.of([*view.window.lines(), *lines], view.window.cut)
+            view = replace(view, window=window, last=last + len(lines))
         target = check_target("responses", [*counted, *ahead], self._caller.ref.key, reader.requests, True)
         layout = await fill(view, budget_for(view.policy, self._caller, None), None, target)
-        context = warn_if_degraded(Context(layout, degraded))
+        context = warn_if_degraded(self._memory._calibrator.handed_out(Context(layout, degraded)))
+        self._is_answer_due = True
         return ModelInputData(_items([*ahead, *context.messages]), data.model_data.instructions)
 
     async def _count_stored(self, given: list[Message], view: View) -> int | None:

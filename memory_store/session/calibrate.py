@@ -46,8 +46,8 @@ class Calibrator:
             self._sent = dict(list(self._sent.items())[_REMEMBERED // 2 :])
         fixed = fixed_size(layout) if layout.target.varies else None
         whole, recalled = layout.size, context._recalled
-        if whole and recalled:
-            whole = whole.plus(Size.of(recalled.tokens, [recalled.text], 1))
+        if whole and context.tokens > layout.tokens:  # it also has recalled messages, or thinking
+            whole = whole.plus(Size.of(context.tokens - layout.tokens, [recalled.text] if recalled else []))
         self._sent.pop(layout.target.session, None)
         self._sent[layout.target.session] = _Sent(layout.view.last, context.tokens, fixed, whole)
         return context

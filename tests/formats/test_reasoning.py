@@ -1,4 +1,4 @@
-"""Reasoning is opaque: never cut or counted by its length, and never sent when it is stale."""
+"""Reasoning is never cut, and never sent when it is stale."""
 
 import json
 from hashlib import sha256
@@ -165,3 +165,16 @@ async def test_a_server_tool_and_its_result_stay_or_go_together(memory):
     )
     tight = await memory.context("s", format="anthropic", max_tokens=100)
     assert tight.messages == [user("News?"), assistant([text("None.")])]
+
+
+async def test_kept_thinking_is_counted_and_gives_way_to_the_conversation(connect):
+    memory, claude = await connect(policy=Policy(strategy="window", max_tokens=2000)), Claude()
+    for _ in range(8):
+        await memory.append("s", [user("Go on.")])
+        context = await memory.context("s", format="anthropic")
+        reply = claude.reply(context.request, None, text("Done."))
+        assert 600 * claude.kept[-1] < context.tokens <= 600 * claude.kept[-1] + 200
+        assert not context.coverage.omitted
+        reply["content"][0]["thinking"] = words(600)
+        await memory.append("s", [reply])
+    assert claude.kept == [0, 1, 2, 3, 0, 1, 2, 3]
