@@ -14,6 +14,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pymongo
+import structlog
 
 from memory_store.names import session_ref, user_ref
 from memory_store.notes.record import Note, Record, Source, new_id
@@ -120,6 +121,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=15)
     options = parser.parse_args()
     exit_on_signals()
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
     with (
         tempfile.TemporaryDirectory(prefix="memory-notes-") as folder,
         RedisServer(Path(folder) / "redis") as redis,

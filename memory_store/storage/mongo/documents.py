@@ -69,7 +69,9 @@ def _stored_fields(kind: type, part: str = "") -> dict[str, tuple[str, str, Any]
     """By stored name: the part of the document that has the field, if any; its name there; and its type."""
     found: dict[str, tuple[str, str, Any]] = {}
     types = get_type_hints(kind)
-    for name in (each.name for each in fields(kind) if each.name not in ("key", "stored", "loaded")):
+    for name in (
+        each.name for each in fields(kind) if each.name not in ("key", "stored", "loaded", "parsed")
+    ):
         if is_dataclass(types[name]):
             found |= _stored_fields(types[name], name)
         else:
@@ -163,6 +165,8 @@ class UserDoc(Versioned):
     """The oldest first."""
     loaded: dict[str, list[Note]] = field(default_factory=dict)
     """The notes of the pages that were read with the document."""
+    parsed: Record | None = field(default=None, init=False, compare=False, repr=False)
+    """The document's own notes, once they have been asked for."""
     agent: str = ""
     user: str | None = None
     """In an agent's record: the key of the user's shared one."""
@@ -178,6 +182,6 @@ class UserDoc(Versioned):
 
     def notes(self) -> Record:
         """The notes in the document, and in those of its pages that are loaded."""
-        record = Versioned.notes(self)
+        record = self.parsed = self.parsed or Versioned.notes(self)
         pages = [self.loaded[page.id] for page in self.pages if page.id in self.loaded]
         return with_pages(record, pages) if pages else record
