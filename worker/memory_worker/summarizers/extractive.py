@@ -179,7 +179,9 @@ class _Reader:
                 update = {"id": new_id(), "text": text, "last": said.seq, "at": said.at}
                 self._add(note.model_copy(update=update), [note])
         elif statement.act == "forgets" and turn.voice.is_owner(said.name, self._task.owner):
-            self.forgets.append(Forget(said, tuple(self._to_forget(said, statement.text)), is_guess=True))
+            # The request names its subject, so it is hidden too, even if no note matches.
+            notes = tuple(self._to_forget(said, statement.text))
+            self.forgets.append(Forget(said, notes, words=(statement.text,), is_guess=True))
 
     def _just_noted(self, said: MessageText) -> list[Note]:
         """The notes of the speaker's last message, and what the assistant promised in reply."""
