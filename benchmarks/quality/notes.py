@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import re
+import sys
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -175,8 +176,10 @@ async def run(data: NoteData, redis_url: str, mongo_url: str, sample: Path | Non
 
         for number, (name, (cases, judge)) in enumerate(_of_notes(data).items()):
             scores[name] = await _summed(f"set{number}-", partial(score, judge), cases[: data.limit])
+            print(name, *scores[name], file=sys.stderr)
         for name, measure in _MEASURES.items():
             scores[name] = await measure(memory, data)
+            print(name, *scores[name], file=sys.stderr)
     if sample:
         drawn = random.Random(0).sample(sorted(drawn_from), min(_JUNK_SAMPLE, len(drawn_from)))
         await asyncio.to_thread(sample.write_text, "".join(f"{text}\n" for text in drawn), encoding="utf-8")

@@ -21,7 +21,7 @@ async def folded(*batches, scope="session"):
         task = Task(scope, record.notes, messages, "o200k_base", user_notes=record.notes)
         changes = (await Extractive().summarize(task)).changes
         changes += extract_values(messages, "o200k_base") if scope == "session" else []
-        record = merge(record, changes, "o200k_base")
+        record = merge(record, changes, 2000, "o200k_base")
     return record
 
 
@@ -62,7 +62,7 @@ async def test_health_identity_and_orders_outlast_tastes_and_chatter():
 async def test_speakers_keep_their_own_notes_in_a_session():
     messages = [said("I'm allergic to nuts.", seq=n, name=name) for n, name in enumerate(["Ana", "Bob"], 1)]
     changes = (await Extractive().summarize(Task("session", [], messages, "o200k_base"))).changes
-    notes = merge(Record(), changes, "o200k_base").notes
+    notes = merge(Record(), changes, 2000, "o200k_base").notes
     assert [note.text for note in notes] == ["Ana: I'm allergic to nuts", "Bob: I'm allergic to nuts"]
 
 

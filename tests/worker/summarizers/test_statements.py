@@ -32,7 +32,7 @@ async def is_right(case):
             for seq, m in enumerate((user(m) if isinstance(m, str) else m for m in chat), 1)
         ]
         task = Task("user", [], messages, "o200k_base", "u", user_notes=record.notes)
-        record = merge(record, (await Extractive().summarize(task)).changes, "o200k_base")
+        record = merge(record, (await Extractive().summarize(task)).changes, 2000, "o200k_base")
         record = with_account_update(record, account_update(turns_of(messages, VoiceState()), str(day), "u"))
     notes = render([], record.notes, 1200, "o200k_base").text
     everything = render([], [*record.notes, *record.current_account], 1200, "o200k_base").text

@@ -165,7 +165,7 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
         *told, asked = _CLAUSE_END.split(sentence)
         if told and not content_words(asked):  # "..., am I?" puts all of it in doubt
             return 1
-        least = 0.5 if any(score(clause).lasting > 0.6 for clause in (*told, asked) if told) else 0.93
+        least = 0.5 if any(score(clause).lasting > 0.4 for clause in (*told, asked) if told) else 0.93
     return least + max(0.95 - least, 0) * task / (task + 1.5 + sum(each.lasting for each in others))
 
 
@@ -175,12 +175,18 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
     # A longer one is a correction, which says for itself what it is about.
     if scores.retract > 0.6 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
         return Statement(sentence, "retracts")
-    if not _is_unfit(sentence) and len(sentence) <= _LONGEST and not sentence.endswith((":", "：")):
-        if scores.remember > 0.6 and scores.lasting > 0.5 and needed < 1:
+    if (
+        needed < 1
+        and not _is_unfit(sentence)
+        and len(sentence) <= _LONGEST
+        and not sentence.endswith((":", "："))
+    ):
+        if scores.remember > 0.6 and scores.lasting > 0.5:
             return Statement(sentence, "states", max(_weight(scores), IDENTITY))
         # News such as "Dropped out" has few words to go by, and must not be missed.
         is_news = scores.change > 0.6 and scores.role < 0.3 and len(content_words(sentence)) > 1
-        if scores.lasting > needed or (is_news and needed < _AMID_A_TASK):
+        # Chatter that is taken for a fact does less harm than a task does, so it counts less against one.
+        if scores.lasting > needed * (1 - 0.7 * scores.chatter) or (is_news and needed < _AMID_A_TASK):
             return Statement(sentence, "states", _weight(scores))
     if (is_question(sentence) and scores.kind != "chatter") or scores.request > 0.3:
         return Statement(sentence, "asks")
