@@ -192,6 +192,12 @@ def test_only_the_owner_speaks_for_the_user_and_a_tool_may_report_a_finding():
     assert (found, reading.forgets) == (["not_own_words"] * 4, [])
 
 
+def test_what_the_assistant_promised_is_kept_for_the_session():
+    promise = {"section": "open", "text": "The assistant will call back", "quote": "I'll call you back"}
+    (change,) = verified([said("I'll call you back.", "assistant")], promise)[0].changes
+    assert (change.about, change.note.section) == ("session", "open")
+
+
 def test_a_key_ends_the_models_earlier_note_and_never_takes_a_persons():
     home, plan = note("Lives in Lisbon", key="home"), note("Pro", "person", key="plan")
     reading, _ = verified(

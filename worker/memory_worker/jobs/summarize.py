@@ -120,8 +120,6 @@ async def _ask(
     task = _with_notes_of_user(replace(task, messages=messages, earlier=earlier), doc, session, shared)
     try:
         reading = await summarizer.summarize(task) if task.messages else Reading()
-        if isinstance(reading, list):
-            reading = Reading(reading)
         if by_llm and reading.forgets:
             reading.forgets += await _forget_further(stores, doc, summarizer, task, reading.forgets)
     finally:
@@ -184,7 +182,7 @@ async def _forget_further(
 
     # A replaced note goes with the note that replaced it.
     ended = unseen([note for note in (*session.history, *shared.history) if note.status != "replaced"])
-    notes, user_notes = unseen(latest_notes(session)), unseen(task.user_notes)
+    notes, user_notes = unseen(latest_notes(session)), unseen(shared.notes)
     if ended or notes or user_notes:
         seqs = {each.request.seq - back for each in forgets for back in range(_BEFORE_A_REQUEST + 1)}
         messages = [said for said in task.messages if said.seq in seqs]

@@ -48,7 +48,7 @@ _archived = _counter("archived_messages", "Messages moved from Redis to MongoDB.
 _llm_calls = _counter("llm_calls", "Answers from the summarizer's model.")
 _llm_tokens = _counter("llm_tokens", "Tokens that the model read and wrote.", "direction")
 _llm_failures = _counter("llm_failures", "Calls to the model that gave no usable answer.", "reason")
-_dropped_notes = _counter("llm_dropped_notes", "Notes with an identifier or amount that the model made up.")
+_dropped_notes = _counter("llm_dropped_notes", "Changes of the model's that failed the checks twice.")
 _fallbacks = _counter("llm_fallbacks", "Batches that the extractive summarizer covered for the model.")
 
 # A series that appears only with its first event hides that event from `rate`.

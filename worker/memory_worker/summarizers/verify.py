@@ -137,7 +137,10 @@ class Verifier:
             return None if is_own else Fault(proposal, "not_own_words")
 
         ends_users = any(note in self._task.user_notes for note in targets)
-        is_users = ends_users or proposal.about == "user"
+        # A promise or a result in another's words is no fact about the user, but the session may keep it.
+        is_users = ends_users or (
+            proposal.about == "user" and (is_own or proposal.section in (None, "goals"))
+        )
         section = "goals" if is_users else proposal.section or (targets[0].section if targets else "goals")
         if not is_own:
             is_foreign = said.role == "tool" or (said.role == "user" and quote.is_pasted_in(said.text))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from memory_store.codec import loads, printable
 from memory_store.language.words import content_words
-from memory_store.notes.record import Note, Record, Section, Source, latest_sessions
+from memory_store.notes.record import Note, Record, Section, Source
 from memory_store.text import clip, is_chinese
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.text_values import values_in
@@ -20,6 +20,7 @@ from memory_worker.compaction.value_labels import label_asked_for
 from memory_worker.compaction.voice import Turn
 from memory_worker.summarizers import statements
 from memory_worker.summarizers.statements import is_question, settles
+from memory_worker.user_memory.latest_sessions import with_lines
 
 
 class _Kind(NamedTuple):
@@ -40,9 +41,6 @@ _KINDS = {
     "done": _Kind(("Done: ", "已办："), "done", 8.4, 2),
     "open": _Kind(("Open: ", "待办："), "open", 8.8, 2),
 }
-_SESSIONS = 3
-_OUTDATED_LINES = 60
-"""How many lines are kept after they have left the account, for the sessions that still show them."""
 _LONGEST = 300
 _BRIEF = 300
 """Characters of a reply that can stand as the answer. The start of a longer one only introduces it."""
@@ -95,28 +93,11 @@ def _fills_in(turn: Turn, lines: Sequence[Note]) -> bool:
 
 def with_account_update(record: Record, update: AccountUpdate, unwanted: Collection[str] = ()) -> Record:
     """The record with a few lines for each of the latest sessions, less those with the `unwanted` ids."""
-    before = record.current_account
-    wanted = [line for line in before if line.id not in unwanted]
-    others = [line for line in wanted if line.session_id != update.session_id]
-    own = [line for line in wanted if line.session_id == update.session_id and not update.drops_earlier]
-    fresh = [line for line in update.lines if not record.blocks(line)]
-    chosen = _chosen([*own, *fresh])
-    # A scheduled run says the same each time, and must not push out the sessions that the user had.
-    texts = {line.text for line in chosen}
-    different = {line.session_id for line in others if line.text not in texts}
-    lines = [*(line for line in others if line.session_id in different), *chosen]
-    sessions = latest_sessions(lines)[:_SESSIONS]
-    kept = {line.id for line in lines if line.session_id in sessions}
-    if kept == {line.id for line in before}:
-        return record
-    # Sessions that show an outdated line go on finding it, so that their prompt caches last.
-    ended = [
-        n if n.status != "current" else n.model_copy(update={"status": "condensed"})
-        for n in record.account
-        if n.id not in kept
-    ]
-    current = [line for line in (*before, *fresh) if line.id in kept]
-    return record.model_copy(update={"account": (*ended[-_OUTDATED_LINES:], *current)})
+    own = [line for line in record.current_account if line.session_id == update.session_id]
+    lines = [line for line in own if line.id not in unwanted and not update.drops_earlier]
+    lines += [line for line in update.lines if not record.blocks(line)]
+    chosen = {line.id for line in _chosen(lines)}
+    return with_lines(record, update.session_id, [line for line in lines if line.id in chosen], unwanted)
 
 
 def _chosen(lines: Sequence[Note]) -> list[Note]:

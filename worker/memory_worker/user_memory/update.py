@@ -16,7 +16,7 @@ from memory_store.storage.stores import Stores
 from memory_worker.compaction.merge import Change, merge_for_user
 from memory_worker.user_memory.account import AccountUpdate, with_account_update
 from memory_worker.user_memory.batch import ProfileBatch
-from memory_worker.user_memory.summary import with_summary
+from memory_worker.user_memory.latest_sessions import with_summary
 
 
 def notes_of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
