@@ -44,7 +44,6 @@ class Format(ABC):
     takes_several_openings = False
     """A session's opening system messages are sent as they were stored, and not joined into one."""
     takes_speakers = False
-    takes_low_detail = False
     takes_media_in_results = True
     takes_thinking = False
     """Claude's signed thinking can reach its model this way, so it is sent only while it is valid."""

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from memory_store.codec import dumps
 from memory_store.formats.base import Format
 from memory_store.formats.content import CALL, RESULT, SYSTEM, USER, Message
-from memory_store.formats.cost import FRAMING, IMAGE, media_price, part_cost
+from memory_store.formats.cost import FRAMING, part_cost
+from memory_store.formats.media_cost import IMAGE, media_price
 from memory_store.formats.message import read
 from memory_store.formats.parts import (
     NOTHING,
@@ -312,10 +313,17 @@ class _Converter:
                 if not target.takes_media_in_results and (media := [*map(type, part.parts)].count(Media)):
                     done.extra_tokens += FRAMING + _LABEL * (1 + media) + len(part.id)  # they move out of it
             elif type(part) is Media:
-                if part.kind == "image" and part.detail == "low" and not target.takes_low_detail:
-                    done.extra_tokens += max(IMAGE - media_price(part), 0)
+                if not part.is_text:
+                    self._reprice(part)
             elif type(part) is Other and not target.takes_part(part.source, role):
                 parts[index] = Text(words([part]), NOTHING)
+
+    def _reprice(self, media: Media) -> None:
+        """Count what the target bills on top. A large image that others scale down gets "high" detail."""
+        counted, name = media_price(media), self._target.name
+        if media.kind == "image" and not media.detail and media_price(media, name) > max(counted, IMAGE):
+            media.detail = "high"
+        self._done.extra_tokens += max(media_price(media, name) - counted, 0)
 
 
 def _take_result(waiting: list[Result], call: Call) -> Result | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from memory_store.formats.blocks import is_server_result
 from memory_store.formats.content import Message
+from memory_store.formats.media_cost import media_price
 from memory_store.formats.openai import call_fields, is_simple
 from memory_store.formats.parts import (
     Call,
@@ -29,11 +30,6 @@ FRAMING = 4
 REPLY_PRIMING = 3
 """Tokens that open the model's reply, once in a context."""
 
-# OpenAI's current models bill 1.2 tokens for each patch of 32 by 32 pixels, up to a number of patches.
-IMAGE = 3000
-_IMAGE_BY_DETAIL = {"low": 308, "original": 12_000}
-_UNKNOWN_LENGTH = 1500
-_AUDIO_TOKENS_A_SECOND = 10
 _ENCRYPTED_CHARACTERS_A_TOKEN = 6
 """For the pages that Anthropic's web search returns. Base64 has four characters for three bytes."""
 
@@ -80,7 +76,8 @@ def part_cost(part: Part, turn: Turn, encoding: str, counter: Counter = count) -
     if isinstance(part, Text):
         total = counter(part.text, encoding)
     elif isinstance(part, Media):
-        total = media_price(part) + sum(counter(text.text, encoding) for text in part.texts)
+        total = 2 * FRAMING if part.is_text else media_price(part)
+        total += sum(counter(text.text, encoding) for text in part.texts)
         total += count(part.name, encoding) if part.name else 0
     elif isinstance(part, Call):
         given = part.arguments
@@ -106,18 +103,6 @@ def unknown_part_fields(part: Part, turn: Turn) -> Message:
     return {
         name: value for name, value in source.items() if name not in _PART_FIELDS and name != source["type"]
     }
-
-
-def media_price(media: Media) -> int:
-    if media.kind == "image":
-        return _IMAGE_BY_DETAIL.get(media.detail, IMAGE)
-    if media.kind == "file" and media.texts:
-        return 2 * FRAMING
-    if media.kind == "audio" and media.data:
-        # Low bit rates (16 kHz mono PCM; 64 kbit/s otherwise), so the length errs on the long side.
-        bytes_a_second = 32_000 if media.media_type == "audio/wav" else 8_000
-        return (len(media.data) * 3 // 4 // bytes_a_second + 1) * _AUDIO_TOKENS_A_SECOND
-    return _UNKNOWN_LENGTH
 
 
 def json_cost(fields: Message, encoding: str) -> int:

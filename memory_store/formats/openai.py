@@ -64,7 +64,7 @@ _result_id = itemgetter("tool_call_id")
 class Chat(Format):
     name = "openai"
     longest_id = 40
-    takes_speakers = takes_low_detail = True
+    takes_speakers = True
     takes_media_in_results = False
     takes_thinking = True  # through a gateway
 

@@ -55,6 +55,10 @@ class Media(Struct, gc=False):
     """The text of a text document, or a transcript."""
 
     @property
+    def is_text(self) -> bool:
+        return self.kind == "file" and bool(self.texts)
+
+    @property
     def address(self) -> str:
         """Its URL or data URL. Empty for a file that only its provider can fetch."""
         return f"data:{self.media_type};base64,{self.data}" if self.data and self.media_type else self.url

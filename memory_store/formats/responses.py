@@ -60,7 +60,7 @@ class Responses(Format):
     name = "responses"
     list_name = "input"
     parts_field = ""
-    takes_several_openings = takes_low_detail = True
+    takes_several_openings = True
     lasting_marks = ('"async":true', '"type":"program"', '"configuration_update"')
 
     def has_shape(self, message: Message) -> bool:

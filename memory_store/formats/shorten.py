@@ -14,6 +14,7 @@ from memory_store.formats.cost import (
     part_cost,
     unknown_part_fields,
 )
+from memory_store.formats.media_cost import IMAGE, media_price
 from memory_store.formats.message import read
 from memory_store.formats.outcome import has_failed, last_line
 from memory_store.formats.parts import (
@@ -60,6 +61,7 @@ def fair_share(costs: Sequence[int], room: int) -> int:
 
 def shorten(message: Message, seq: int, limit: int, encoding: str) -> tuple[Message, int]:
     """The message within `limit` tokens, or its smallest valid form if that is more; and its cost."""
+    message = _with_less_detail(message)
     fitted, cost = _cut_texts(message, seq, limit, _WORTH_KEEPING, encoding)
     while cost > limit:
         smaller = _drop_a_part(message, seq, encoding)
@@ -68,6 +70,16 @@ def shorten(message: Message, seq: int, limit: int, encoding: str) -> tuple[Mess
         message = smaller
         fitted, cost = _cut_texts(message, seq, limit, _WORTH_KEEPING, encoding)
     return fitted, cost
+
+
+def _with_less_detail(message: Message) -> Message:
+    """OpenAI's large images at "high" detail. At its original size, a photo is over the default budget."""
+    copy: Message = clone(message)
+    for part in walk(read(copy).parts):
+        if isinstance(part, Media) and "image_url" in part.source and media_price(part) > IMAGE:
+            address = part.source["image_url"]
+            (address if isinstance(address, dict) else part.source)["detail"] = "high"
+    return copy
 
 
 def _cut_texts(message: Message, seq: int, limit: int, floor: int, encoding: str) -> tuple[Message, int]:
@@ -184,7 +196,7 @@ def without_media(message: Message, seq: int) -> Message | None:
 
 def _is_inline(part: Part) -> bool:
     """A text file doesn't count, since its tokens bound it."""
-    return isinstance(part, Media) and len(part.data) > _SHORT and not (part.kind == "file" and part.texts)
+    return isinstance(part, Media) and len(part.data) > _SHORT and not part.is_text
 
 
 def _leave_out(dropped: list[Part], parts: list[Part], message: Message, seq: int) -> None:

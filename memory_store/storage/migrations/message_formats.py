@@ -3,7 +3,7 @@
 The first release took every message for an OpenAI chat message. It stored Anthropic's tool turns as plain
 turns of the user or the assistant, counted parts and signatures in another way, and saw no text in the parts
 of a Responses message. Its records have format 1, as do most of those that the second release wrote. Both
-releases counted the reasoning of open models as text.
+releases counted the reasoning of open models as text, and gave inline media a flat price.
 """
 
 import asyncio
@@ -32,6 +32,7 @@ _CHAT_FIELDS = frozenset(["role", "content", "name", "tool_calls", "tool_call_id
 _NOT_ONLY_TEXT = r'":\[|"type":"|signature'
 """Matches the JSON of every message whose kind or cost the first release may have got wrong."""
 _REASONING = re.compile(r'"reasoning(_content)?":"')
+_INLINE_MEDIA = re.compile(r'base64|"inline(Data|_data)"|"input_audio"|"file_data"')
 
 
 def _may_be_miscounted(message: Message) -> bool:
@@ -44,7 +45,11 @@ def _corrected(text: str, tokens: int, stored_format: int, encoding: str) -> tup
     """The kind and the cost that an append of this message would store today."""
     message = loads(text)
     sent = sendable(message)
-    is_recounted = (stored_format == 1 and _may_be_miscounted(message)) or _REASONING.search(text)
+    is_recounted = (
+        (stored_format == 1 and _may_be_miscounted(message))
+        or _REASONING.search(text)
+        or _INLINE_MEDIA.search(text)
+    )
     return kind_of(sent), cost_of(sent, encoding) if is_recounted else tokens
 
 
@@ -62,6 +67,7 @@ async def correct_transcript(database: Database, session: Document) -> None:
         {"kind": {"$exists": True, "$nin": list(_CHAT_KINDS)}},
         {"format": 1, "json": {"$regex": _NOT_ONLY_TEXT}},
         {"kind": {"$in": ["a", "c"]}, "json": {"$regex": _REASONING.pattern}},
+        {"json": {"$regex": _INLINE_MEDIA.pattern}},
     ]
     async for rows in _pages(database, session, {"format": {"$lt": _FORMAT}, "$or": suspects}):
         if writes := await asyncio.to_thread(_corrections, rows, encoding):
@@ -92,7 +98,7 @@ def rewrite_window(session: LiveSession) -> None:
         seq, cost, letter, message = loads(f"[{line[1:].decode()}]")
         is_first_release = not line.endswith((b" ", b"\r"))
         if (message and is_first_release and (_may_be_miscounted(message) or "name" in message)) or (
-            "reasoning_content" in message or "reasoning" in message
+            "reasoning_content" in message or "reasoning" in message or _INLINE_MEDIA.search(line.decode())
         ):
             message = sendable(message)
             cost = cost_of(message, session.state["encoding"])
