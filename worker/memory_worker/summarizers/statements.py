@@ -166,6 +166,8 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
         if told and not content_words(asked):  # "..., am I?" puts all of it in doubt
             return 1
         least = 0.5 if any(score(clause).lasting > 0.4 for clause in (*told, asked) if told) else 0.93
+    if not others:  # then it leads up to nothing, and a remark that may be chatter is worth the risk
+        return least * (1 - 0.7 * score(sentence).chatter)
     return least + max(0.95 - least, 0) * task / (task + 1.5 + sum(each.lasting for each in others))
 
 
@@ -185,8 +187,7 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
             return Statement(sentence, "states", max(_weight(scores), IDENTITY))
         # News such as "Dropped out" has few words to go by, and must not be missed.
         is_news = scores.change > 0.6 and scores.role < 0.3 and len(content_words(sentence)) > 1
-        # Chatter that is taken for a fact does less harm than a task does, so it counts less against one.
-        if scores.lasting > needed * (1 - 0.7 * scores.chatter) or (is_news and needed < _AMID_A_TASK):
+        if scores.lasting > needed or (is_news and needed < _AMID_A_TASK):
             return Statement(sentence, "states", _weight(scores))
     if (is_question(sentence) and scores.kind != "chatter") or scores.request > 0.3:
         return Statement(sentence, "asks")
