@@ -71,6 +71,7 @@ class _Sheet:
     _lists: dict[str, _Line] = field(default_factory=dict)
     _listed: set[str] = field(default_factory=set)
     _records: dict[tuple[str, int | None], _Line] = field(default_factory=dict)
+    _in_records: set[str] = field(default_factory=set)
     _words: set[str] = field(default_factory=set)
     _by_message: dict[int, list[_Line]] = field(default_factory=dict)
 
@@ -80,7 +81,7 @@ class _Sheet:
         kin = self._by_message.setdefault(note.last, []) if note.last and not note.sources else []
         is_held = heading == "values" and any(holds(line.text, value or words_of(text)) for line in kin)
         if value:
-            taken = self._list(note, is_held or value in self._words)
+            taken = value in self._in_records or self._list(note, is_held or value in self._words)
         elif of_record := field_of(note):
             taken = self._field(note, of_record)
         else:
@@ -138,6 +139,7 @@ class _Sheet:
         else:
             return False
         line.text, line.fields = text, fields
+        self._in_records.update(codes_in(note.text))
         return True
 
     def _sentence(self, note: Note, heading: str, text: str, kin: list[_Line]) -> bool:

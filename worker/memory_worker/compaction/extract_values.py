@@ -15,31 +15,21 @@ from memory_worker.compaction.text_values import Value, values_in
 from memory_worker.compaction.value_labels import label_asked_for
 from memory_worker.compaction.voice import VoiceState, turns_of, without_our_blocks
 
+_GIVERS = ("user", "call", "assistant", "tool")
 _WEIGHTS = {
-    "user": {"identifier": 6.5, "date": 5.0, "number": 5.0, "symbol": 3.5, "passage": 2.9},
-    "call": {
-        "identifier": 5.5,
-        "index": 5.5,
-        "date": 4.4,
-        "symbol": 2.2,
-        "word": 3.4,
-        "line": 3.0,
-        "outcome": 3.0,
-        "passage": 1.2,
-    },
-    "assistant": {"identifier": 4.2, "date": 3.8, "number": 1.3, "symbol": 1.2, "passage": 1.3},
-    "tool": {
-        "identifier": 3.8,
-        "index": 5.0,
-        "date": 3.3,
-        "symbol": 1.3,
-        "word": 2.2,
-        "line": 3.3,
-        "outcome": 3.8,
-        "passage": 1.2,
-    },
-}
-"""By who gave a value, and its kind. What the agent passed to a tool, it is likely to need again."""
+    "identifier": (6.5, 4.25, 4.2, 3.8),
+    "index":      (0.0, 4.25, 0.0, 4.2),
+    "date":       (5.0, 2.8, 3.8, 3.3),
+    "number":     (5.0, 0.0, 1.3, 0.0),
+    "word":       (0.0, 3.4, 0.0, 2.6),
+    "symbol":     (3.5, 2.2, 1.2, 1.3),
+    "outcome":    (0.0, 3.0, 0.0, 3.8),
+    "line":       (0.0, 3.0, 0.0, 3.3),
+    "passage":    (2.9, 1.2, 1.3, 1.2),
+}  # fmt: skip
+"""By a value's kind, for each giver. What the agent passed to a tool, it is likely to need again."""
+_IN_RECORD = 1.4
+"""A value tells more in its record than alone. It stays under `rank.LASTING`, so that old records fade."""
 _FEW = 8
 """Values beyond so many of one label in one message weigh less and less: they are a listing."""
 _MOST = 2000
@@ -101,7 +91,7 @@ def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = 
     listed: Counter[tuple[str, str]] = Counter()
     for kind, label, text, record in islice(values, _MOST):
         same = (record, label, text) if record or kind == "number" else (text,)
-        if same in seen or not (weight := _WEIGHTS[giver].get(kind)):
+        if same in seen or not (weight := _WEIGHTS[kind][_GIVERS.index(giver)]):
             continue
         seen.add(same)
         listed[kind, label] += 1
@@ -109,7 +99,7 @@ def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = 
             0 if kind == "outcome" else 0.3
         )
         if record:
-            yield said.note("values", f"{record}: {label}={text}", weight, "code", kind="field")
+            yield said.note("values", f"{record}: {label}={text}", weight * _IN_RECORD, "code", kind="field")
         elif kind in ("passage", "line", "outcome", "number"):
             yield said.note("values", f"{label}: {text}" if label else said.quoted(text), weight, "code")
         else:

@@ -136,7 +136,9 @@ def _in_sentence(sentence: str) -> Iterator[Value]:
 
 
 def _is_followed_by_noun(sentence: str, end: int) -> bool:
-    """A number ahead of a noun counts it, and names nothing: "1239 tests"."""
+    """A number ahead of a noun counts it, and names nothing: "1239 tests", "25 to 30 seconds"."""
+    if re.match(r" to \d", sentence[end : end + 5]):
+        return True
     following = _NEXT_WORD.match(sentence, end)
     return bool(following and following[1].isascii() and following[1].lower() not in STOP_WORDS)
 
