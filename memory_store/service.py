@@ -37,6 +37,7 @@ from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import records_of
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
+from memory_store.turns import Parties, Turn, quotes_chat
 from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, SECTIONS, keep_removed
 from memory_store.user_memory.restore import restorable, restore_notes
 
@@ -46,15 +47,18 @@ __all__ = [
     "STICKY",
     "SYSTEM_PIN",
     "Inspector",
+    "Parties",
     "Record",
     "ServiceMemory",
     "StoredSession",
+    "Turn",
     "check_added_notes",
     "check_append",
     "check_pins",
     "content_of",
     "fields_in",
     "first_message_id",
+    "quotes_chat",
     "recognize",
     "restorable",
     "vercel_parts",

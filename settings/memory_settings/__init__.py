@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validat
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from memory_settings.namespaces import read_namespaces
+from memory_settings.relaying import Relaying
 from memory_settings.summarizing import Summarizing
 from memory_store import InvalidInput, redact_secrets
 from memory_store.checks import MAX_APPEND_BYTES, MAX_ID_LENGTH
@@ -20,7 +21,7 @@ _KEY = re.compile(r"[A-Za-z0-9._~+/=-]{16,}")
 _KEY_RULE = "at least 16 characters, from letters, digits and ._~+/=-"
 
 
-class Settings(BaseSettings, Summarizing):
+class Settings(BaseSettings, Summarizing, Relaying):
     model_config = SettingsConfigDict(
         env_prefix="MEMORY_",
         env_file=".env",

@@ -22,6 +22,7 @@ from memory_store import Embedder, InvalidInput, Unavailable
 from memory_store.checks import check_number
 from memory_store.service import ServiceMemory
 from memory_worker.http.connection import ACCEPTED_AT_ONCE, KEEP_ALIVE, Connection
+from memory_worker.http.gateway_routes import gateway_routes
 from memory_worker.http.in_flight import Share
 from memory_worker.http.inspector_routes import inspector_routes
 from memory_worker.http.mcp_route import McpRoute
@@ -68,9 +69,10 @@ async def open_server(
     port = check_number(settings.http_port if port is None else port, "the port", 0, 65_535)
     redact = settings.redact_function()
     with _listen(host or settings.http_host, port, keyed=settings.http_keys is not None) as listener:
-        async with ServiceMemory(redis_url, mongo_url, embedder=embedder, redact=redact) as memory:
+        state = ServerState(settings, ServiceMemory(redis_url, mongo_url, embedder=embedder, redact=redact))
+        async with state.memory, state.upstreams:
             config = uvicorn.Config(
-                create_app(ServerState(settings, memory)),
+                create_app(state),
                 http=Connection,
                 backlog=ACCEPTED_AT_ONCE,
                 ws="none",
@@ -120,7 +122,13 @@ def _url(listener: socket.socket) -> str:
 
 def create_app(state: ServerState) -> FastAPI:
     app = FastAPI(
-        routes=[*call_routes().routes, *probes.routes, McpRoute(state), *inspector_routes()],
+        routes=[
+            *call_routes().routes,
+            *probes.routes,
+            *gateway_routes(state),
+            McpRoute(state),
+            *inspector_routes(),
+        ],
         title="memory-store",
         version=version("memory-store"),
         description=_DESCRIPTION,

@@ -14,6 +14,7 @@ from memory_settings import Settings, read_keys
 from memory_store import InvalidInput, Policy
 from memory_store.codec import printable
 from memory_store.service import ServiceMemory
+from memory_worker.gateway.upstream import Upstreams
 from memory_worker.http.in_flight import InFlight
 from memory_worker.http.wire import Refusal
 
@@ -106,6 +107,7 @@ class ServerState:
             f"hf:{name.strip().removeprefix('hf:')}" for name in settings.http_tokenizers.split(",")
         }
         self.tenants = {name: memory.with_namespace(name) for name in self.access.namespaces}
+        self.upstreams = Upstreams(settings, self.access.namespaces)
         labels = ("namespace", "route", "status")
         self._seconds = Histogram(
             "memory_http_request_seconds", "Time that requests took.", labels, registry=None, buckets=_SECONDS

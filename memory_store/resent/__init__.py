@@ -1,0 +1,1 @@
+"""Following a conversation that an app sends again with every turn."""

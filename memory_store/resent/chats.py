@@ -1,0 +1,55 @@
+"""Recognizing a chat whose app names the user and no session.
+
+The hashes of a chat's newest messages, salted with the user and the agent, lead to a few of that user's
+sessions. One is taken only if the list goes on from it. Two chats can open alike, so a list that would
+replace something in a session must share more with it than an opening.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from memory_store.errors import Forbidden
+from memory_store.formats import USER
+from memory_store.messages.gist import Gist
+from memory_store.names import UserRef
+from memory_store.resent.compare import Comparison, compare
+from memory_store.resent.given import Given
+from memory_store.session.rules import Caller
+from memory_store.storage.stores import Stores
+
+_CLUES = 8
+_TO_REGENERATE, _TO_EDIT = 3, 6
+"""How many messages a list must share with a session for that."""
+
+
+def clue_of(gist: Gist, user: UserRef) -> int:
+    return gist.fingerprint(user.key)
+
+
+async def find_chat(
+    stores: Stores, user: UserRef, given: Given, caller_of: Callable[[str], Caller]
+) -> str | None:
+    """The id of the session that the list belongs to, if there is one."""
+    gists = await asyncio.to_thread(lambda: given.gists(given.last(_CLUES)))
+    best, most = None, 0
+    for chat in await stores.synced.chats([clue_of(gist, user) for gist in gists]):
+        with suppress(Forbidden):
+            found = await compare(stores, caller_of(chat), given)
+            if found.plan.matched > most and _belongs(found, gists):
+                best, most = chat, found.plan.matched
+                if not (found.plan.erased or found.plan.passes_over) and most >= _TO_EDIT:
+                    break
+    return best
+
+
+def _belongs(found: Comparison, gists: list[Gist]) -> bool:
+    plan = found.plan
+    if not plan.is_placed:
+        return False
+    if plan.matched == 1:  # only as the retry of a question that has no reply yet
+        is_open = plan.erase_from is None and not (plan.is_behind or plan.erased or plan.new)
+        return is_open and gists[-1].kind == USER
+    if plan.erased or (plan.erase_from is None and not plan.passes_over):
+        return True
+    return plan.matched >= (_TO_EDIT if plan.new or plan.is_behind else _TO_REGENERATE)

@@ -1,0 +1,1 @@
+"""The gateway: an OpenAI-compatible endpoint that gives any chat app memory."""

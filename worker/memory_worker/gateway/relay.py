@@ -1,0 +1,129 @@
+"""Passing a chat request on with its memory, and passing the reply back as it arrives."""
+
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import structlog
+from starlette.types import Send
+
+from memory_store import BacklogFull, BudgetTooSmall, MemoryStoreError, Unavailable
+from memory_store.codec import encode
+from memory_store.service import ServiceMemory, Turn
+from memory_worker.gateway.chat_request import ChatRequest
+from memory_worker.gateway.reply import Reply
+from memory_worker.gateway.upstream import Upstream, UpstreamError
+from memory_worker.runtime.logs import cause_of
+
+if TYPE_CHECKING:
+    import aiohttp
+
+log = structlog.get_logger()
+
+_PASSED_BACK = re.compile(rb"content-type|retry-after(-ms)?|x-should-retry|x-request-id|x-ratelimit-.*")
+
+
+@dataclass(slots=True)
+class Prepared:
+    body: dict[str, Any]
+    """For the upstream."""
+    headers: dict[str, str] = field(default_factory=dict)
+    """For the caller."""
+    turn: Turn | None = None
+    """None if the reply is not to be stored."""
+    adds_usage: bool = False
+    """The caller did not ask for a stream's token counts, and so is not sent them."""
+
+    @property
+    def is_as_it_came(self) -> bool:
+        return "x-memory-tokens-sent" not in self.headers
+
+
+async def prepare(memory: ServiceMemory, request: ChatRequest) -> Prepared:
+    body, turn = request.body, Turn(memory, request.parties)
+    try:
+        if await request.is_aside(memory):
+            return Prepared(body, {"x-memory-status": "skipped"})
+        prompt = await turn.begin(request.system, request.talk, body.get("tools"))
+    except (Unavailable, BacklogFull) as error:
+        log.warning("gateway_without_memory", cause=cause_of(error))
+        return Prepared(body, {"x-memory-status": "unavailable"})
+    except BudgetTooSmall as error:
+        raise BudgetTooSmall(f"{error}. Raise max_tokens in the server's MEMORY_GATEWAY_POLICY") from None
+    headers = {
+        "x-memory-status": "degraded" if prompt.degraded else "ok",
+        "x-session-id": quote(turn.session_id, safe="/:@+=,", errors="replace"),
+        "x-memory-tokens-sent": str(prompt.tokens),
+        "x-memory-tokens-saved": str(prompt.saved),
+    }
+    body = body | {"messages": prompt.messages}
+    if body.get("n") not in (None, 1):  # only the app's next request tells which reply it has taken
+        return Prepared(body, headers)
+    options = body.get("stream_options") or {}
+    adds_usage = request.is_streamed and isinstance(options, dict) and not options.get("include_usage")
+    return Prepared(body, headers, turn, adds_usage)
+
+
+async def pass_back(
+    upstream: Upstream, response: "aiohttp.ClientResponse", call: Prepared, send: Send
+) -> None:
+    """The reply is stored before the caller sees its end, so the caller's next request finds it."""
+    headers = [(name.lower(), value) for name, value in response.raw_headers]
+    headers = [header for header in headers if _PASSED_BACK.fullmatch(header[0])]
+    headers += [(name.encode(), value.encode()) for name, value in call.headers.items()]
+    start = {"type": "http.response.start", "status": response.status, "headers": headers}
+    reply = Reply()
+    try:
+        if response.status == 200 and response.content_type == "text/event-stream":
+            headers.append((b"x-accel-buffering", b"no"))  # or nginx would hold the stream back
+            await send(start)
+            rest = await _stream(upstream, response, call, reply, send)
+            await _store(call.turn, reply)
+        else:
+            rest = await upstream.read(response)
+            if call.turn and response.status == 200:
+                reply.read_body(rest)
+                await _store(call.turn, reply)
+            headers.append((b"content-length", b"%d" % len(rest)))
+            await send(start)
+    finally:
+        response.release()  # this closes the connection unless the response was read to its end
+    await send({"type": "http.response.body", "body": rest})
+
+
+async def _stream(
+    upstream: Upstream, response: "aiohttp.ClientResponse", call: Prepared, reply: Reply, send: Send
+) -> bytes:
+    """Pass on all but the stream's end, from the chunk with the finish reason on. Returns that end."""
+    unfinished, end = bytearray(), bytearray()
+    try:
+        async for data in response.content.iter_any():
+            unfinished += data
+            if (length := data.rfind(b"\n") + 1) == 0:
+                continue
+            length += len(unfinished) - len(data)
+            lines, ready = bytes(unfinished[:length]).splitlines(keepends=True), bytearray()
+            del unfinished[:length]
+            for line in lines:
+                if not (call.turn and reply.read_line(line) and call.adds_usage):
+                    (end if reply.has_ended else ready).extend(line)
+            if ready:
+                await send({"type": "http.response.body", "body": bytes(ready), "more_body": True})
+    except upstream.errors as error:
+        if reply.has_ended:
+            return bytes(end)
+        # Ending the stream in the usual way would pass off a part of the reply as the whole.
+        failure = {"error": {"code": "upstream_failed", "message": str(UpstreamError.of(error))}}
+        return b"\ndata: %s\n\n" % encode(failure)[0]
+    if call.turn:
+        reply.read_line(bytes(unfinished))
+    return bytes(end + unfinished)
+
+
+async def _store(turn: Turn | None, reply: Reply) -> None:
+    if turn and (message := reply.message):
+        try:
+            await turn.end(message, reply.prompt_tokens, reply.metadata)
+        except MemoryStoreError as error:  # the app's next request brings the reply again
+            log.warning("gateway_reply_not_stored", cause=cause_of(error))
