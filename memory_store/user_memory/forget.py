@@ -21,7 +21,8 @@ from memory_store.notes.blocklist import NO_MESSAGE, SENTENCE, Blocklist, Forgot
 from memory_store.notes.forgetting import Covered, facts_of, mentions, notes_about, phrases_of, unhidden
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note
-from memory_store.notes.render import value_of, words_of
+from memory_store.notes.render import words_of
+from memory_store.notes.values import value_of
 from memory_store.session.archive import drain_all
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript

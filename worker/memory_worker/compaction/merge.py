@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memory_store.notes.record import Checkpoint, Note, Record, Status
-from memory_store.notes.render import fitting, value_of, wording
+from memory_store.notes.render import fitting, wording
+from memory_store.notes.values import value_of
 from memory_store.tokens import count
 
 _MOST_NOTES = 2000

@@ -11,7 +11,7 @@ from memory_store.codec import dumps
 from memory_store.language.secrets import redact_secrets
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note
-from memory_store.notes.render import value_of
+from memory_store.notes.values import value_of
 from memory_store.text import escape_tags, sentences
 from memory_store.tokens import count
 from memory_worker.compaction.message_text import MessageText

@@ -8,7 +8,7 @@ from memory_store.codec import printable
 from memory_store.language.secrets import redact_secrets
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, new_id
-from memory_store.notes.render import value_of
+from memory_store.notes.values import value_of
 from memory_store.text import clip, sentences
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
