@@ -15,7 +15,7 @@ from openai import AsyncOpenAI
 from memory_store import Memory, Policy
 from memory_store.openai_agents import MemorySession
 
-MODEL = os.environ.get("MODEL", "gpt-4o-mini")
+MODEL = os.environ.get("MODEL", "gpt-5.4-mini")
 INSTRUCTIONS = "You are the shop's support agent."
 
 

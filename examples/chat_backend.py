@@ -20,7 +20,7 @@ from pydantic import BaseModel
 
 from memory_store import Conflict, Forbidden, InvalidInput, Memory, MemoryStoreError, Policy
 
-MODEL = os.environ.get("MODEL", "gpt-4o-mini")
+MODEL = os.environ.get("MODEL", "gpt-5.4-mini")
 INSTRUCTIONS = "You are the shop's support agent."
 
 

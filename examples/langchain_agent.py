@@ -16,7 +16,7 @@ from langchain_openai import ChatOpenAI
 from memory_store import Memory, Policy
 from memory_store.langchain import MemoryMiddleware
 
-MODEL = os.environ.get("MODEL", "gpt-4o-mini")
+MODEL = os.environ.get("MODEL", "gpt-5.4-mini")
 INSTRUCTIONS = "You are the shop's support agent."
 
 

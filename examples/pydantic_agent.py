@@ -14,7 +14,7 @@ from pydantic_ai import Agent
 from memory_store import Memory, Policy
 from memory_store.pydantic_ai import MemoryCapability
 
-MODEL = os.environ.get("MODEL", "gpt-4o-mini")
+MODEL = os.environ.get("MODEL", "gpt-5.4-mini")
 INSTRUCTIONS = "You are the shop's support agent."
 
 

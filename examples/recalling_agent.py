@@ -15,7 +15,7 @@ from openai import AsyncOpenAI
 
 from memory_store import Memory, Policy
 
-MODEL = os.environ.get("MODEL", "gpt-4o-mini")
+MODEL = os.environ.get("MODEL", "gpt-5.4-mini")
 INSTRUCTIONS = "You track parcels. For what a tool said earlier, search your memory: don't track again."
 MAX_STEPS = 8
 TRACK = {
@@ -45,11 +45,8 @@ async def ask(memory: Memory, llm: AsyncOpenAI, session_id: str, question: str) 
     for _ in range(MAX_STEPS):
         context = await memory.context(session_id, instructions=INSTRUCTIONS, tools=tools)
         messages: list[Any] = context.messages
-        reply = (
-            (await llm.chat.completions.create(model=MODEL, messages=messages, tools=tools))
-            .choices[0]
-            .message
-        )
+        completion = await llm.chat.completions.create(model=MODEL, messages=messages, tools=tools)
+        reply, usage = completion.choices[0].message, completion.usage
         results = [
             {"role": "tool", "tool_call_id": call.id, "content": track(call.function.arguments)}
             if call.type == "function" and call.function.name == "track"
@@ -57,7 +54,9 @@ async def ask(memory: Memory, llm: AsyncOpenAI, session_id: str, question: str) 
             for call in reply.tool_calls or ()
         ]
         # In one append, so that a crash can't part a call from its results.
-        await memory.append(session_id, [reply, *results])
+        await memory.append(
+            session_id, [reply, *results], prompt_tokens=usage.prompt_tokens if usage else None
+        )
         if not results:
             return reply.content or ""
     raise RuntimeError(f"no answer in {MAX_STEPS} steps")

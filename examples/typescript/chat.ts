@@ -29,7 +29,7 @@ async function complete(messages: Message[]): Promise<Message> {
   const response = await fetch(`${env.OPENAI_BASE_URL ?? "https://api.openai.com/v1"}/chat/completions`, {
     method: "POST",
     headers: { "Content-Type": "application/json", Authorization: `Bearer ${env.OPENAI_API_KEY}` },
-    body: JSON.stringify({ model: env.OPENAI_MODEL ?? "gpt-4.1-mini", messages }),
+    body: JSON.stringify({ model: env.OPENAI_MODEL ?? "gpt-5.4-mini", messages }),
     signal: AbortSignal.timeout(120_000),
   });
   if (!response.ok) throw new Error(`the model answered with status ${response.status}`);
