@@ -211,3 +211,13 @@ async def test_a_migrated_session_still_expires(memory, raw_redis):
     assert json.loads(raw_redis.get(names.state))["format"] == FORMAT
     assert 400 < raw_redis.ttl(names.window) <= 500
     assert 400 < raw_redis.ttl(names.state) <= 500
+
+
+async def test_reasoning_that_was_counted_as_text_is_counted_again(memory, raw_redis, raw_mongo):
+    reply = {"role": "assistant", "content": "Hello.", "reasoning_content": "Let me think. " * 500}
+    await stored(memory, "s", messages=[user("Hi."), reply])
+    today = raw_mongo["messages"].find_one({"seq": 2})["tokens"]
+    age(raw_mongo, raw_redis)
+    raw_mongo["messages"].update_one({"seq": 2}, {"$set": {"format": 2, "tokens": 2000}})
+    assert (await memory.context("s", max_tokens=100)).coverage.verbatim == [(1, 2)]
+    assert raw_mongo["messages"].find_one({"seq": 2})["tokens"] == today
