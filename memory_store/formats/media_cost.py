@@ -8,7 +8,6 @@ from contextlib import suppress
 from io import BytesIO
 from math import ceil
 
-from memory_store.formats.content import FormatName
 from memory_store.formats.parts import Media
 
 IMAGE = 3000
@@ -16,10 +15,10 @@ IMAGE = 3000
 _IMAGE_BY_DETAIL = {"low": 308, "high": IMAGE, "original": 12_000}
 _MOST_FOR_CLAUDE = 4784
 _LEAST_FOR_GEMINI = 1120
-_PAGE: dict[FormatName, int] = {"gemini": 560}
+_PAGE: dict[str, int] = {"gemini": 560}
 _OTHER_PAGE = 2400
 """Claude and OpenAI read both a page's text and its picture."""
-_SECOND_OF_AUDIO: dict[FormatName, int] = {"gemini": 32}
+_SECOND_OF_AUDIO: dict[str, int] = {"gemini": 32}
 _OTHER_SECOND_OF_AUDIO = 10
 _SECOND_OF_VIDEO = 300
 _LINKED = 1500
@@ -30,7 +29,7 @@ _REMEMBERED = 1000
 _extents: dict[tuple[str, int, int], tuple[int, int] | None] = {}
 
 
-def media_price(media: Media, provider: FormatName | None = None) -> int:
+def media_price(media: Media, provider: str = "") -> int:
     """By default at the provider whose format the part has."""
     provider = provider or _provider_of(media)
     extent = _extent(media) if media.data else None
@@ -46,13 +45,13 @@ def media_price(media: Media, provider: FormatName | None = None) -> int:
     return units * _SECOND_OF_AUDIO.get(provider, _OTHER_SECOND_OF_AUDIO)
 
 
-def _provider_of(media: Media) -> FormatName:
+def _provider_of(media: Media) -> str:
     if "source" in media.source:
         return "anthropic"
     return "gemini" if media.source and "type" not in media.source else "openai"
 
 
-def _image_price(size: tuple[int, int] | None, detail: str, provider: FormatName) -> int:
+def _image_price(size: tuple[int, int] | None, detail: str, provider: str) -> int:
     def patches(side: float) -> int:
         return ceil(size[0] / side) * ceil(size[1] / side) if size else 0
 
@@ -85,7 +84,8 @@ def _measure(kind: str, data: BytesIO) -> tuple[int, int]:
     if kind == "image":
         import imagesize
 
-        return imagesize.get(data)
+        width, height = imagesize.get(data)
+        return width, height
     if kind != "file":
         from tinytag import TinyTag
 
