@@ -200,7 +200,7 @@ class Memory:
         max_tokens: Positive | None = None,
         query: str | None = None,
         recall_tokens: Annotated[int, Field(ge=0)] | None = None,
-        recall_from: Scope = "session",
+        recall_from: Scope = "user",
         format: FormatName = "openai",  # noqa: A002
     ) -> Context:
         """The messages to send to the model, within the budget. An unknown session is an empty one.
@@ -211,9 +211,10 @@ class Memory:
             tools: The tool definitions that go to the model. They are counted, never stored.
             max_tokens: Lowers the session's budget.
             query: Recalls old messages that match it.
-            recall_tokens: The most that recalled messages take. By default the free room, or a tenth of
-                the budget if that is more.
-            recall_from: This session, or all of its owner's.
+            recall_tokens: The most that recalled messages take. By default the free room, but at least a
+                tenth of the budget and at most a quarter.
+            recall_from: "user" searches all of the owner's sessions, if there is an owner and the policy
+                allows it. Otherwise, and with "session", only this one is searched.
             format: The API that the messages are for, whichever they came from.
 
         Raises:
@@ -224,7 +225,7 @@ class Memory:
             check_number(max_tokens, "max_tokens", 1)
         if recall_tokens is not None:
             check_number(recall_tokens, "recall_tokens", 0)
-        whole_user = recall_from != "session" and check_scope(recall_from)
+        whole_user = recall_from == "user" or check_scope(recall_from)
         if query is not None and (query := check_query(query)):
             await self._searcher.ready()
         caller = self._caller(session_id, user_id, agent_id)
@@ -263,7 +264,7 @@ class Memory:
         *,
         user_id: UserOrOwner = None,
         agent_id: Agent = None,
-        recall_from: Scope = "session",
+        recall_from: Scope = "user",
         max_tokens: Annotated[int, Field(ge=200)] = 1000,
         write: bool = False,
     ) -> MemoryTools:

@@ -1,13 +1,17 @@
-"""BEAM, LoCoMo and KdConv as sessions, with questions and the messages that answer them."""
+"""Public chats as sessions, with questions and the messages that answer them."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import cycle, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+_T = TypeVar("_T")
+_START = datetime(2025, 1, 1, 12, tzinfo=UTC)
+_SESSIONS_A_USER = 10
 _ROLES = ("user", "assistant")
 _DIALOGUES_A_SESSION = 50
 _BEAM_KINDS = ("information_extraction", "knowledge_update", "temporal_reasoning", "multi_session_reasoning")
@@ -21,20 +25,28 @@ class Question(NamedTuple):
     """The texts of the messages that answer it."""
     latest: tuple[str, ...] = ()
     """If it asks for a fact that changed: those of them that have the new value."""
+    at: datetime | None = None
+    """When it is asked, if that matters."""
 
 
 class Conversation(NamedTuple):
     sittings: list[tuple[datetime | None, list[dict[str, str]]]]
     questions: list[Question]
+    is_user: bool = False
+    """Whether each sitting is a session of its own, and the questions are asked in new ones."""
 
     @property
     def messages(self) -> list[dict[str, str]]:
         return [message for _, messages in self.sittings for message in messages]
 
 
-def held_out(conversations: Iterable[Conversation]) -> list[Conversation]:
-    """Every other one, from the second. The ranking's weights are tuned on the rest."""
-    return list(conversations)[1::2]
+def held_out(parts: Iterable[_T]) -> list[_T]:
+    """Every other one, from the second. The ranking's weights are fitted on the rest."""
+    return list(parts)[1::2]
+
+
+def fitted_on(parts: Iterable[_T]) -> list[_T]:
+    return list(parts)[::2]
 
 
 def beam(folder: Path) -> Iterator[Conversation]:
@@ -110,6 +122,42 @@ def kdconv(folder: Path) -> Iterator[Conversation]:
                 if len(where) == 1
             ]
             yield Conversation([(None, messages)], questions)
+
+
+def longmemeval(folder: Path) -> Iterator[Conversation]:
+    """Users with many sessions each. A question's evidence is the sentences that have its facts."""
+
+    def moment(item: dict[str, Any]) -> datetime:
+        return datetime.fromisoformat(item["at"]).replace(tzinfo=UTC)
+
+    for user in json.loads((folder / "users.json").read_bytes()):
+        questions = [
+            Question(item["text"], [each["key"] for each in item["evidence"]], at=moment(item))
+            for item in user["questions"]
+            if item["evidence"]
+        ]
+        yield Conversation([(moment(each), each["messages"]) for each in user["sessions"]], questions, True)
+
+
+def prefeval(folder: Path, part: Callable[[Iterable[Any]], list[Any]]) -> Iterator[Conversation]:
+    """Users with ten task chats each, whose first request also states a preference.
+
+    The question is a later request that the preference bears on. `part` picks the topics and the chats.
+    """
+    topics = part(_files(folder / "explicit_preference"))
+    tasks = part(json.loads((folder / "filtered_inter_turns.json").read_bytes()))
+    chats = cycle(task["conversation"][start : start + 8] for task in tasks for start in (0, 8))
+    stated = [item for items in zip_longest(*topics) for item in items if item]
+    for start in range(0, len(stated) - _SESSIONS_A_USER + 1, _SESSIONS_A_USER):
+        sittings: list[tuple[datetime | None, list[dict[str, str]]]] = []
+        items = stated[start : start + _SESSIONS_A_USER]
+        for day, item in enumerate(items):
+            messages = [{"role": each["role"], "content": each["content"]} for each in next(chats)]
+            messages[0]["content"] += f"\n{item['preference']}"
+            sittings.append((_START + timedelta(day), messages))
+        later = _START + timedelta(3 * _SESSIONS_A_USER)
+        questions = [Question(item["question"], [item["preference"]], at=later) for item in items]
+        yield Conversation(sittings, questions, True)
 
 
 def _files(folder: Path) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""Messages that ask nothing of memory. Written by a model. The rules were adjusted on them, too."""
+"""Messages that ask nothing of memory, written by a model: some to measure with, and others to fit on."""
 
 _ENGLISH = """
 thanks! | good night | ta, much appreciated | Great, that answers it. | haha fair | hey, me again
@@ -17,7 +17,27 @@ _CHINESE = """
 累坏了 | 总算放心了 | 别客气 | 好，我再考虑考虑 | 确实 | 懂了懂了 | 注意身体 | 失陪一下
 """
 
-ENGLISH, CHINESE = (
+_ENGLISH_TO_FIT = """
+hi | Hello there! | morning! | thank you so much | ok | okay cool | Got it, thanks. | sounds good | lol
+Bye for now | talk later | Perfect, that worked. | How are you today? | how's it going? | you there?
+nice one | no worries | Sorry, my bad | hmm | Oh wow | That's really helpful! | Have a good weekend
+See you tomorrow | I'm back | one sec | never mind | Makes sense. | yep | nope | good point | Love it!
+That's hilarious | ugh, Mondays | Good to know | will do | take care | So tired today | What's up? | 👍
+Long time no see! | You're the best | I see what you mean | time for bed | brb, lunch
+Lovely weather, isn't it?
+Alright, let me give that a go. | Well, that was easy | all good here | piece of cake | fingers crossed
+Thanks again, you've been a great help. | Merry Christmas! | no idea | Right you are | Nice to meet you
+I guess so | That's a shame | phew | keep it up | gotta run | Hope you're doing well | same here | oh well
+"""
+_CHINESE_TO_FIT = """
+你好 | 早上好！ | 在吗 | 非常感谢 | 好的 | 嗯嗯 | 收到，谢谢 | 听起来不错 | 哈哈哈 | 拜拜 | 回头聊
+今天过得怎么样？ | 最近还好吗 | 厉害 | 没关系 | 不好意思 | 哦哦 | 天哪 | 很有帮助！ | 周末愉快 | 明天见
+稍等一下 | 算了 | 有道理 | 对 | 不是 | 真棒 | 笑死我了 | 唉，又是周一 | 原来如此 | 没问题 | 保重 | 好困啊
+好久不见！ | 明白你的意思了 | 该睡觉了 | 先去吃饭了 | 行，我试试看 | 小菜一碟 | 新年好 | 不知道 | 很高兴认识你
+太好了，成功了 | 我回来了 | 也许吧 | 太可惜了 | 加油 | 我先走了 | 麻烦你了 | 彼此彼此
+"""
+
+ENGLISH, CHINESE, ENGLISH_TO_FIT, CHINESE_TO_FIT = (
     [message.strip() for line in text.strip().splitlines() for message in line.split("|")]
-    for text in (_ENGLISH, _CHINESE)
+    for text in (_ENGLISH, _CHINESE, _ENGLISH_TO_FIT, _CHINESE_TO_FIT)
 )

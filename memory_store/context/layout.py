@@ -47,6 +47,7 @@ class View(Struct):
     size: int = 0
     """Bytes of the window in Redis."""
     calibration: Calibration | None = None
+    has_owner: bool = False
 
 
 _CHAT = Target()

@@ -50,8 +50,10 @@ _PLAIN = dict(
         "went:go wore:wear written:write wrote:write",
     )
 )
-_PREFIX = 5
-"""A word's start is a term too. It helps where no stemmer does, and forgives some typos."""
+_ENDS_IN_A_SYMBOL = re.compile(r"(?<![\w#+-])(?:[a-z]{1,12}+(?:#|\+\+?)|[a-z]{1,2}+-)(?![\w#+-])", re.ASCII)
+"""As C#, C++ and the blood type O- do."""
+_CAPITALIZED = re.compile(r"(?<![\w'’])[A-Z][A-Za-z]{1,9}+(?!\w|['’]t)", re.ASCII)
+_AMID_A_SENTENCE = re.compile(rf"(?:(?<=[\w,] )|(?<=[{_UNSPACED}])){_CAPITALIZED.pattern}", re.ASCII)
 
 
 def terms_of(text: str, languages: Collection[str] | None = None) -> list[str]:
@@ -76,7 +78,7 @@ def terms_of(text: str, languages: Collection[str] | None = None) -> list[str]:
 
 def _as_written(text: str) -> list[str]:
     text = _without_accents(text).casefold()
-    terms: list[str] = []
+    terms: list[str] = _ENDS_IN_A_SYMBOL.findall(text) if "#" in text or "+" in text or "-" in text else []
     if not text.isascii():
         for run in _RUN.findall(text):
             terms += run
@@ -89,8 +91,37 @@ def _as_written(text: str) -> list[str]:
         else:
             terms.append(word)
             words += parts
-    stems = stem([_PLAIN.get(word, word) for word in words if word not in STOP_WORDS])
-    return terms + stems + prefixes(stems)
+    return terms + stems_of([word for word in words if word not in STOP_WORDS])
+
+
+def stems_of(words: Iterable[str]) -> list[str]:
+    """The term of each word, read as English."""
+    return stem([_PLAIN.get(word, word) for word in words])
+
+
+def words_in(text: str) -> list[str]:
+    """The words of scripts that have spaces, in order, without case, accents or vowel marks."""
+    if not text.isascii():
+        text = _RUN.sub(" ", _without_accents(folded(text)))
+    return _ALPHABETIC.findall(text.casefold())
+
+
+def is_unspaced(term: str) -> bool:
+    return bool(_RUN.fullmatch(term))
+
+
+def possible_names(text: str) -> list[str]:
+    """Terms for the stop words that have a capital, since "Will" and "IT" may be names."""
+    return _stop_words_as_names(_CAPITALIZED.findall(text))
+
+
+def likely_names(text: str) -> list[str]:
+    """The same, but not where the capital only opens a sentence."""
+    return _stop_words_as_names(_AMID_A_SENTENCE.findall(text))
+
+
+def _stop_words_as_names(words: Iterable[str]) -> list[str]:
+    return [word.upper() for word in words if word.lower() in STOP_WORDS]
 
 
 def _inflected(text: str, languages: Collection[str] | None) -> list[str]:
@@ -115,10 +146,6 @@ def name_term(name: str) -> int:
     terms = _as_written(name)
     pairs = (term for term in terms if len(term) == 2 and _RUN.fullmatch(term))
     return crc32(next(pairs, terms[0]).encode()) if terms else 0
-
-
-def prefixes(stems: Iterable[str]) -> list[str]:
-    return [f"{word[:_PREFIX]}*" for word in stems if len(word) >= _PREFIX and word.isalpha()]
 
 
 def is_identifier(term: str) -> bool:

@@ -19,7 +19,7 @@ def content_words(text: str) -> set[str]:
     text = comparable(text)
     if not text.isascii() or languages_of(_WORD.findall(text)):
         text = _WORD.sub(lambda word: "" if word[0] in _stop_words() else word[0], text)
-    terms = {term for term in terms_of(text, ()) if len(term) > 1 and term[-1] not in "*~"}
+    terms = {term for term in terms_of(text, ()) if len(term) > 1 and not term.endswith("~")}
     return terms if text.isascii() else {term for term in terms if not _is_empty_pair(term)}
 
 

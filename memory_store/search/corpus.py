@@ -3,25 +3,19 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_store.language.near_words import Vocabulary
 from memory_store.language.stems import LANGUAGES, language_term
 from memory_store.language.terms import hashes
-from memory_store.search.segment import (
-    NAMES_A_THING,
-    PASSAGE,
-    ROLE_BITS,
-    ROLES,
-    SMALL_TALK,
-    TELLS_CHANGE,
-    Floats,
-    Segment,
-    embeddable,
-)
+from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
+from memory_store.search.traits import CERTAIN, ROLES, TRAITS
+from memory_store.search.weights import WEIGHTS
 
+Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
 SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
@@ -29,14 +23,14 @@ SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
 _CELL = 3
 """Passages in a cell. No longer run starts within a cell, so the scores of runs are kept once for each."""
 K1, B = 1.2, 0.75
+UNSEEN = 100
+"""Passages without the term that its rarity allows for, or no term would be rare in a short history."""
 
 _MOST_POSTINGS = 20_000
 """A query reads its rarest term, then others up to this many. That bounds its time in a long history."""
 _LANGUAGE_TERMS = dict(zip(LANGUAGES, hashes(map(language_term, LANGUAGES)), strict=True))
-_CHEAP, _COST = 60, 0.25
-"""Tokens up to which a passage counts in full, and the power by which a longer one counts less."""
-_TELLS_CHANGE, _NAMES_A_THING = 0.15, 0.3
-"""Each adds so much of a passage's score again."""
+_SHORT = 60
+"""Tokens up to which a passage is of ordinary length."""
 _CENTRING = np.float32(0.75)
 _LOW = np.uint64(0xFFFFFFFF)
 _HIGH = np.uint64(32)
@@ -61,14 +55,19 @@ class Corpus:
         """Where each session's passages start, and where the last one's end."""
         self.session = np.repeat(np.arange(len(sessions), dtype=np.int32), np.diff(self.bounds))
         self.seqs, self.speakers = table["seq"].copy(), table["speaker"].copy()
-        self.asks, self.tells_time = table["asks"].copy(), table["tells_time"].copy()
+        self.asks, self.tells_time = table["asks"].copy(), table["tells_time"].astype(np.float32)
         names, firsts = np.unique(self.speakers, return_index=True)
         self.names: dict[int, int] = {
             name: at for name, at in zip(names.tolist(), firsts.tolist(), strict=True) if name
         }
         """The term of each speaker's name, and their first passage."""
-        traits = np.frombuffer(b"".join(segment.traits for segment in segments), np.uint8)
-        self.tells_change, self.small_talk = (traits & TELLS_CHANGE) > 0, (traits & SMALL_TALK) > 0
+        self._traits = traits = np.frombuffer(b"".join(segment.traits for segment in segments), TRAITS)
+        self.tells_change = traits["change"] > CERTAIN // 2
+        self.substance = 1 - _probability(traits["chatter"])
+        self.roles = traits["role"].astype(np.intp)
+        is_person = (self.roles == ROLES.index("user")) | (self.speakers > 0)
+        self.facts = _probability(traits["lasting"]) * is_person
+        """From 0 to 1: how surely it has a lasting fact about a person, such as a preference."""
         self.tokens, self.encodings = table["tokens"].copy(), {segment.encoding for segment in segments}
         days, self.day = np.unique(table["day"], return_inverse=True)
         self.days: list[int] = days.tolist()
@@ -83,12 +82,14 @@ class Corpus:
         self.is_part = ~table["whole"]
         self.beside_long = np.convolve(self.is_part, [1, 1, 1])[1:-1] > 0 if size else self.is_part
         """Whether it, or the passage on either side of it, is part of a long message."""
-        self._roles = (traits & ROLE_BITS).astype(np.intp)
-        self._brevity = _brevity(self._roles, self.tokens, self.openings)
-        self._brevities: dict[float, Floats] = {}
-        worth = (1 + _TELLS_CHANGE * self.tells_change) * (1 + _NAMES_A_THING * (traits & NAMES_A_THING > 0))
-        self.worth = (worth * np.maximum(self.tokens / _CHEAP, 1) ** -_COST).astype(np.float32)
-        """A factor for any query. Of two equal matches, the shorter leaves room for more."""
+        self.sittings = np.flatnonzero(np.diff(self.group, prepend=-1))
+        """The first passage of each stretch of one session and one day."""
+        self.brevity = _brevity(self.roles, self.tokens, self.openings)
+        """From 0 to 1: the user's mean message length over that of the passage's role."""
+        self.wordiness: Floats = -np.log(self.brevity)
+        self.copies, self.originals = _copies(traits["digest"], self.asks, self.follows)
+        """The passages whose line occurs more than once, and for each a number that its copies share."""
+        self.vocabulary = Vocabulary(segment.words for segment in segments)
 
         sizes = [len(segment.passages) for segment in segments]
         segment = np.repeat(np.arange(len(segments)), sizes)
@@ -116,7 +117,8 @@ class Corpus:
         means = max(len(postings), 1) / np.maximum(self._counts, 1)
         self._damping = (K1 * (1 - B + B * lengths / np.repeat(means, self._counts))).astype(np.float32)
 
-        self._rarity: Floats | None = None
+        self.worth = np.exp(WEIGHTS.weigh("worth", self.qualities())).astype(np.float32)
+        """How likely each passage is to answer a query, apart from how well it matches."""
         sums = [segment.vectors.sum(axis=0) for segment in segments if segment.vectors is not None]
         centre = np.sum([each for each in sums if len(each) == len(sums[-1])] or [[]], axis=0)
         self._centre: Floats = centre / (np.linalg.norm(centre) or 1)
@@ -124,7 +126,30 @@ class Corpus:
     @property
     def nbytes(self) -> int:
         arrays = (value for value in vars(self).values() if isinstance(value, np.ndarray))
-        return sum(array.nbytes for array in arrays) + sum(segment.nbytes for segment in self.segments)
+        return sum(part.nbytes for part in (*arrays, *self.segments, self.vocabulary))
+
+    def qualities(self) -> dict[str, Floats]:
+        """What makes a passage more or less worth recalling, whatever the query."""
+        traits, tokens = self._traits, np.maximum(self.tokens, 1).astype(np.float32)
+        since_opening = np.arange(self.size) - _spread(self.sittings, self.sittings, self.size)
+        qualities = {
+            "lasting": _probability(traits["lasting"]),
+            "change": _probability(traits["change"]),
+            "substance": self.substance,
+            "asks": self.asks,
+            "tells_time": self.tells_time,
+            "names_a_thing": traits["names_a_thing"],
+            "rare_terms": self._rarity(),
+            "opens_a_sitting": 1 / (1 + since_opening / 4),
+            "short": np.log(np.minimum(tokens / _SHORT, 1)),
+            "long": np.log(np.maximum(tokens / _SHORT, 1)),
+            "wordiness": self.wordiness,
+        }
+        return {name: values.astype(np.float32) for name, values in qualities.items()}
+
+    def best_of_sitting(self, scores: Floats) -> Floats:
+        """For each passage, the highest score of its session and day."""
+        return _spread(np.maximum.reduceat(scores, self.sittings), self.sittings, self.size)
 
     def lines(self, indexes: Indexes) -> list[bytes]:
         texts, places = self._texts, self._lines.take(indexes, axis=1).tolist()
@@ -133,9 +158,9 @@ class Corpus:
     def line(self, index: int) -> str:
         return self.lines(np.array([index]))[0].decode()
 
-    def bm25(self, terms: Mapping[int, float], without: range = range(0)) -> Matches:
-        """Terms have weights. Their occurrences in the passages `without` don't count."""
-        found, boosts = self._rarest(terms, without)
+    def bm25(self, terms: Mapping[int, float], visible: Mask) -> Matches:
+        """Terms have weights. Only their occurrences in the visible passages count."""
+        found, boosts = self._rarest(terms, visible)
         if not found:
             return Matches(*(np.zeros(n, np.float32) for n in (self.size, self.size, self._runs.shape)))
         documents = self._documents.take(np.concatenate(found), axis=1).ravel()
@@ -148,9 +173,10 @@ class Corpus:
         starts = opens.nonzero()[0]
         frequency, document = (starts[1:] - starts[:-1]).astype(np.float32), documents[starts[:-1]]
         spreads = [end - start for start, end in pairwise(starts.searchsorted(firsts).tolist())]
+        totals = self.size + UNSEEN, *self._counts[1:]
         idf = [
             boost * math.log(1 + (total - spread + 0.5) / (spread + 0.5))
-            for spread, (total, boost) in zip(spreads, product(self._counts, boosts), strict=True)
+            for spread, (total, boost) in zip(spreads, product(totals, boosts), strict=True)
         ]
         idfs = np.array(idf).repeat(spreads)
         weights = idfs * (frequency / (frequency + self._damping.take(document)))
@@ -164,45 +190,33 @@ class Corpus:
         key = np.uint64(term) << _HIGH
         return self._between(*np.searchsorted(self._postings, [key, key | _LOW]))
 
-    def brevity(self, power: float) -> Floats:
-        """For each passage, from 0 to 1: the user's mean message length over that of its role, to a power."""
-        if power not in self._brevities:
-            self._brevities[power] = (self._brevity**power).take(self._roles)
-        return self._brevities[power]
+    def has(self, term: int, visible: Mask) -> bool:
+        return bool(visible[self.occurrences(term)].any())
 
-    def has(self, term: int, without: range) -> bool:
-        """Whether it occurs outside these passages."""
-        cuts = np.array([0, without.start, without.stop, _LOW], np.uint64) | np.uint64(term << 32)
-        start, gap, resume, end = self._postings.searchsorted(cuts).tolist()
-        return bool(start < gap or resume < end)
-
-    def rarity(self) -> Floats:
+    def _rarity(self) -> Floats:
         """From 0 to 1, how unusual the terms of each passage are: it tells news from routine."""
-        if self._rarity is None:
-            counts = np.unique(self._postings >> _HIGH, return_counts=True)[1]
-            weights = np.repeat(np.log1p(self.size / counts) ** 2, counts)
-            sums = np.bincount((self._postings & _LOW).astype(np.intp), weights, self.size)
-            means = sums / (self.passages["terms"] + 3.0)
-            self._rarity = (means / (means.max(initial=0) or 1)).astype(np.float32)
-        return self._rarity
+        terms = self._postings >> _HIGH
+        counts = np.diff(np.flatnonzero(terms[1:] != terms[:-1]), prepend=-1, append=len(terms) - 1)
+        weights = np.repeat(np.log1p(self.size / np.maximum(counts, 1)) ** 2, counts)
+        sums = np.bincount((self._postings & _LOW).astype(np.intp), weights, self.size)
+        means: Floats = sums / (self.passages["terms"] + 3.0) / math.log(2 + self.size) ** 2
+        return means
 
     def _between(self, start: int, end: int) -> Indexes:
         return (self._postings[start:end] & _LOW).astype(np.intp)
 
-    def _rarest(self, terms: Mapping[int, float], without: range) -> tuple[list[Indexes], list[float]]:
+    def _rarest(self, terms: Mapping[int, float], visible: Mask) -> tuple[list[Indexes], list[float]]:
         """The occurrences and weights of the rarest terms, up to `_MOST_POSTINGS`."""
         keys = np.array(list(terms), np.uint64) << _HIGH
-        cuts = np.array([[0], [without.start], [without.stop], [_LOW]], np.uint64)
-        places = zip(*self._postings.searchsorted(keys | cuts).tolist(), terms.values(), strict=True)
+        places = zip(*self._postings.searchsorted([keys, keys | _LOW]).tolist(), terms.values(), strict=True)
         found: list[Indexes] = []
         boosts, left = [], _MOST_POSTINGS
-        for start, gap, resume, end, boost in sorted(places, key=lambda t: t[3] - t[0]):
+        for start, end, boost in sorted(places, key=lambda place: place[1] - place[0]):
             left -= end - start
             if found and left < 0:
                 break
-            if start < gap or resume < end:
-                before = self._between(start, gap if gap < resume else end)
-                found.append(np.append(before, self._between(resume, end)) if gap < resume < end else before)
+            if start < end and len(seen := (holders := self._between(start, end))[visible[holders]]):
+                found.append(seen)
                 boosts.append(boost)
         return found, boosts
 
@@ -220,10 +234,27 @@ class Corpus:
         return cosines
 
 
+def _probability(stored: NDArray[np.uint8]) -> Floats:
+    return stored.astype(np.float32) / CERTAIN
+
+
+def _spread(values: NDArray[Any], starts: Indexes, size: int) -> NDArray[Any]:
+    """Each value for all the passages from its start to the next."""
+    return np.repeat(values, np.diff(starts, append=size))
+
+
 def _brevity(roles: Indexes, tokens: NDArray[np.uint16], openings: Indexes) -> Floats:
-    """For each role."""
     messages = np.bincount(roles[openings], minlength=len(ROLES))
     lengths = np.bincount(roles, tokens, len(ROLES)) / np.maximum(messages, 1)
     users = lengths[ROLES.index("user")] or np.inf
     by_role: Floats = np.minimum(users / np.maximum(lengths, 1), 1).astype(np.float32)
-    return by_role
+    return by_role.take(roles)
+
+
+def _copies(digests: NDArray[np.uint64], asks: Mask, follows: Floats) -> tuple[Indexes, Indexes]:
+    """A reply is a copy only if its question is one too: "Yes" means something else after each."""
+    keys = digests.copy()
+    keys[1:] ^= (digests[:-1] >> np.uint64(1)) * (asks[:-1] & ~asks[1:] & (follows[1:] > 0))
+    _, numbers, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    copies = np.flatnonzero(counts[numbers] > 1)
+    return copies, np.unique(numbers[copies], return_inverse=True)[1]

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from memory_store import ranges
 from memory_store.notes.blocklist import ForgottenSubject
 from memory_store.search.corpus import Corpus
 from memory_store.search.forks import Descent
 from memory_store.search.segment import Segment
+from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.segments import SegmentInfo
+from memory_store.storage.mongo.sessions import Stamp
 
 _TRUSTED = 60.0
 """Seconds after which MongoDB is asked again whatever the version says: it may have been restored."""
@@ -33,12 +36,27 @@ class SessionIndex:
     @property
     def overhead(self) -> int:
         """About the bytes that it takes beside its segments."""
-        return 1000 + 200 * len(self.pending_ids)
+        return 1300 + 200 * len(self.pending_ids)
 
     def serves(self, version: int, needed: int) -> bool:
         return (
             version == self.version and needed <= self.complete and time.monotonic() - self.checked < _TRUSTED
         )
+
+
+@dataclass(slots=True)
+class Listing:
+    """What tells whether a user's sessions are still as their index has them."""
+
+    stamps: dict[str, Stamp]
+    made_in: str
+    """The key of a session whose newest messages the index may lack. Only that session can then use it."""
+    newest: list[Transcript]
+    """The other session that was last active, if there is any."""
+    clock: datetime
+    checked: float
+    """With `clock`: when nothing had changed yet, by the clock of MongoDB and by this process's."""
+    is_outdated: bool = False
 
 
 @dataclass(slots=True)
@@ -56,6 +74,29 @@ class LoadedIndex:
     """What has been forgotten in these sessions."""
     withheld: dict[int, bool] = field(default_factory=dict)
     """Whether a passage says any of that, for those that have been checked."""
+    listing: Listing | None = None
+    keys: list[str] = field(init=False)
+    places: dict[str, int] = field(init=False)
+    """With `keys`: the sessions' keys in the order of the corpus, and the place of each."""
+    lacks_vectors: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.keys = list(self.indexes)
+        self.places = {key: place for place, key in enumerate(self.keys)}
+        self.lacks_vectors = any(index.lacks_vectors for index in self.indexes.values())
+
+    def passages(self, key: str, first: int, last: int) -> slice:
+        """Those of a seq range of one session."""
+        if (place := self.places.get(key)) is None:
+            return slice(0)
+        start, end = self.corpus.bounds[place : place + 2].tolist()
+        return slice(*(start + self.corpus.seqs[start:end].searchsorted([first, last + 1])).tolist())
+
+    def forgetting(self, subjects: tuple[ForgottenSubject, ...]) -> "LoadedIndex":
+        """The same index, for a time when these subjects are the forgotten ones."""
+        if subjects != self.subjects:
+            self.subjects, self.withheld = subjects, {}
+        return self
 
     @property
     def nbytes(self) -> int:

@@ -21,7 +21,7 @@ from memory_store.storage.stores import Stores
 _WEAKEST = 0.4
 """A note needs this share of the best one's score to answer a query."""
 _PARTIAL = 0.4
-"""The weight of a single character, or of the start of a word, beside that of a word."""
+"""The weight of a single character beside that of a word."""
 _MOST_POSTINGS = 2_000_000
 """How many terms of notes a process keeps, at 8 bytes each."""
 
@@ -139,7 +139,7 @@ class NoteSearch:
             if not (spread := sum(map(len, found))):
                 continue
             places = np.concatenate([some + start for some, start in zip(found, starts, strict=False)])
-            is_word = len(term) > 1 and not term.endswith("*")
+            is_word = len(term) > 1
             scores[places] += math.log1p(len(ids) / spread) * (1 if is_word else _PARTIAL)
             # A character is a word too, if few notes have it.
             qualifies[places] |= is_word or (len(term) == 1 and spread <= max(2, len(ids) // 100))

@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from memory_store.policy import stored_policy
 from memory_store.search.embedders.errors import Refused
 from memory_store.search.embedders.vectors import embed
 from memory_store.search.forks import repeats
-from memory_store.search.intent import Intent, intent_of
 from memory_store.search.loaded import LoadedIndex
 from memory_store.search.passages import searchable
+from memory_store.search.query_text import Query
 from memory_store.search.quotes import best
 from memory_store.search.rank import Scores, rank
 from memory_store.search.searcher import Hit, Searcher
@@ -35,6 +36,9 @@ _PATIENCE = 5.0
 """Seconds that a query waits for its vector."""
 _QUICK = 100_000, 5_000
 """Passages up to which ranking stays on the event loop: without vectors, and with them."""
+_NO_END = 2**62
+_COPY = 0.01
+"""What is left in `search` of the score of a line that has been listed already."""
 _SURROUNDINGS = 0.5
 """Weight in `search` of all that ranks a passage besides its own match: neighbours, speaker and time."""
 
@@ -54,12 +58,12 @@ async def open_scope(
     return target.ref.key, {target.ref.key: transcript}
 
 
-async def present(transcripts: dict[str, Transcript], here: str, intent: Intent) -> datetime | None:
+async def present(transcripts: dict[str, Transcript], here: str, query: Query) -> datetime | None:
     """The moment that a relative date counts from: now, at the UTC offset of the newest message.
 
     That is the newest of the session `here`, or else of any. If it is the query itself, its own time counts.
     """
-    if not (intent.when and intent.when.is_relative):
+    if not query.has_relative_date:
         return None
 
     def recency(key: str) -> tuple[bool, int]:
@@ -68,7 +72,7 @@ async def present(transcripts: dict[str, Transcript], here: str, intent: Intent)
 
     for key in sorted(transcripts, key=recency, reverse=True):
         async for row in transcripts[key].scan(1, transcripts[key].last, reverse=True, page=1):
-            is_query = key == here and row.content.text.strip() == intent.query
+            is_query = key == here and row.content.text.strip() == query.whole
             return row.said if is_query else datetime.now(row.said.tzinfo)
     return datetime.now(UTC)
 
@@ -76,45 +80,46 @@ async def present(transcripts: dict[str, Transcript], here: str, intent: Intent)
 async def score(
     searcher: Searcher,
     loaded: LoadedIndex,
-    intent: Intent,
+    query: Query,
     now: datetime | None,
     degraded: list[str],
-    shown: range = range(0),
+    *,
     here: str = "",
+    needed: int | None = None,
     asked: str = "",
 ) -> Scores:
     """Of a message that forks share, one copy scores: that of the session `here`, or else the oldest's.
     Private messages score only in the session `here`.
 
-    `asked` is the message that the query answers, which may have asked for a secret.
+    A context passes `needed`, the last seq that its window lacks, and `asked`, the message that the query
+    answers, which may have asked for a secret.
     """
     corpus, vector = loaded.corpus, None
-    if searcher.embedder and intent.text:
-        if any(index.lacks_vectors for index in loaded.indexes.values()):
+    if searcher.embedder and query.text:
+        if loaded.lacks_vectors:
             degraded.append(VECTORS_MISSING)
         if any(segment.vectors is not None for segment in corpus.segments):
-            try:
-                vector = await _vector(searcher, redact_answer(intent.query, asked))
-            except Unavailable:
-                vector = None
+            with suppress(Unavailable):
+                vector = await _vector(searcher, redact_answer(query.whole, asked))
             if vector is None:
                 degraded.append(EMBEDDER_UNAVAILABLE)
-    if corpus.size <= _QUICK[vector is not None]:
-        scores = rank(corpus, intent, vector, now, shown)
-    else:
-        scores = await asyncio.to_thread(rank, corpus, intent, vector, now, shown)
-    private = [(key, span) for key, spans in loaded.private.items() if key != here for span in spans]
-    for key, span in (*repeats(loaded.descents, here), *private):
-        session = list(loaded.indexes).index(key)
-        start, end = corpus.bounds[session : session + 2]
-        hidden = slice(*(start + corpus.seqs[start:end].searchsorted([span[0], span[1] + 1])))
-        scores.own[hidden] = scores.total[hidden] = 0
-    if loaded.subjects:
-        withhold(corpus, loaded.subjects, loaded.withheld, scores.own, scores.total)
-    # The neighbours of a private or forgotten match must not give it away.
-    if (private or loaded.subjects) and not scores.own.any():
-        scores.total[:] = 0
-    return scores
+    hidden = [(key, span) for key, spans in loaded.private.items() if key != here for span in spans]
+    hidden += repeats(loaded.descents, here)
+    hidden += [] if needed is None else [(here, (needed + 1, _NO_END))]
+    visible = np.ones(corpus.size, bool)
+    for key, span in hidden:
+        visible[loaded.passages(key, *span)] = False
+    subjects, verdicts = loaded.subjects, loaded.withheld
+    while True:
+        withheld = [index for index, is_withheld in verdicts.items() if is_withheld]
+        visible[withheld] = False
+        ranking = partial(rank, corpus, query, vector, now, visible, with_facts=needed is not None)
+        scores = ranking() if corpus.size <= _QUICK[vector is not None] else await asyncio.to_thread(ranking)
+        if subjects:
+            withhold(corpus, subjects, verdicts, scores.own, scores.total)
+        # If a match has turned out to be forgotten, rank again, or its neighbours would give it away.
+        if sum(verdicts.values()) == len(withheld):
+            return scores
 
 
 async def _vector(searcher: Searcher, query: str) -> Floats | None:
@@ -146,12 +151,12 @@ async def search(
         (t.doc.encoding for t in transcripts.values() if t.doc.encoding), stored_policy(None).encoding
     )
     loaded = await load(searcher, scope, transcripts, {}, encoding)
-    corpus, keys = loaded.corpus, list(loaded.indexes)
-    intent = intent_of(query)
-    own, total = await score(
-        searcher, loaded, intent, await present(transcripts, here, intent), [], here=here
+    corpus, keys, asked = loaded.corpus, loaded.keys, Query.of(query)
+    own, total, _ = await score(
+        searcher, loaded, asked, await present(transcripts, here, asked), [], here=here
     )
-    scores = np.where(own > 0, own + _SURROUNDINGS * total / (total.max(initial=0) or 1), 0)
+    scores = np.where(total > 0, own + _SURROUNDINGS * total / (total.max(initial=0) or 1), _COPY * own)
+    scores *= own > 0
 
     places: dict[tuple[int, int], int] = {}
     for index in best(scores, limit + int((~corpus.passages["whole"]).sum())).tolist():

@@ -7,11 +7,11 @@ import numpy as np
 
 from memory_store.language.terms import terms_of
 from memory_store.search.corpus import Corpus, Indexes
-from memory_store.search.passages import CLOSE, OPEN, heading, line, split
+from memory_store.search.passages import CLOSE, OPEN, handle, heading, line, split
 from memory_store.search.segment import Floats
 from memory_store.tokens import count, count_again
 
-_WEAKEST = 0.05
+_WEAKEST = 0.005
 """Below this share of the best score a passage is noise, however much room is free."""
 _SHORT_LINE = 8
 _LEADING, _USEFUL_PIECE = 4, 40
@@ -39,10 +39,10 @@ def words_of(quoted: str) -> str:
 
 
 class Quoter:
-    """Quotes passages for one query. `handles` name the corpus's sessions; the present one has none."""
+    """Quotes passages for one query. `sessions` are the keys of the corpus's, and `here` the present one."""
 
-    def __init__(self, corpus: Corpus, encoding: str, handles: Sequence[str]) -> None:
-        self._corpus, self._encoding, self._handles = corpus, encoding, handles
+    def __init__(self, corpus: Corpus, encoding: str, sessions: Sequence[str], here: str = "") -> None:
+        self._corpus, self._encoding, self._sessions, self._here = corpus, encoding, sessions, here
         self._fence = count_again(OPEN, encoding) + count_again(CLOSE, encoding)
         self._headings: dict[int, tuple[str, int]] = {}
         self._tokens: dict[int, int] = {}
@@ -90,7 +90,8 @@ class Quoter:
     def _heading(self, group: int) -> tuple[str, int]:
         if group not in self._headings:
             session, day = divmod(group, len(self._corpus.days))
-            text = heading(date.fromordinal(self._corpus.days[day]).isoformat(), self._handles[session])
+            other = "" if (key := self._sessions[session]) == self._here else handle(key)
+            text = heading(date.fromordinal(self._corpus.days[day]).isoformat(), other)
             self._headings[group] = text, count_again(text, self._encoding)
         return self._headings[group]
 

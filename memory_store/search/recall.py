@@ -1,34 +1,27 @@
 """Bringing old messages back into a context."""
 
 from collections.abc import Awaitable, Callable
-from datetime import datetime
 from typing import NamedTuple
 
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.errors import Unavailable
 from memory_store.formats import ASSISTANT, FRAMING, REPLY_PRIMING, text_of
-from memory_store.notes.record import Note
 from memory_store.search.corpus import Corpus, Indexes
-from memory_store.search.intent import Intent, intent_of
-from memory_store.search.loaded import LoadedIndex
-from memory_store.search.note_lines import note_lines, notes_to_recall
-from memory_store.search.passages import handle, inert
-from memory_store.search.query import open_scope, present, score
+from memory_store.search.note_lines import note_lines
+from memory_store.search.passages import inert
+from memory_store.search.query import score
+from memory_store.search.query_text import Query
 from memory_store.search.quotes import Quoter, candidates, words_of
+from memory_store.search.rank import Scores
+from memory_store.search.recall_index import Opened, cached_index, is_unchanged, open_index
 from memory_store.search.searcher import Searcher
-from memory_store.search.session_index import load
-from memory_store.search.strength import strength
 from memory_store.session.read import MONGO_UNAVAILABLE
 from memory_store.session.rules import Caller
 from memory_store.tokens import count
 
 _WORTH_GIVING_BACK = 50
 """If recall leaves this many of its tokens unused, the window is laid out again to use them."""
-_FEW_PASSAGES, _FEW_TOKENS = 3, 150
-"""The most that a weak match brings back."""
-_SOME_TOKENS = 500
-"""What bare keywords may recall."""
 
 
 class Ask(NamedTuple):
@@ -65,6 +58,16 @@ def _unseen(corpus: Corpus, here: int, indexes: Indexes, layout: Layout) -> Inde
     return indexes.compress(~seen)
 
 
+def _news(corpus: Corpus, scores: Scores, indexes: Indexes, layout: Layout) -> Indexes:
+    """Less the facts that would come back without matching the query, though the memory has them."""
+    if memory := layout.head.memory.text:
+        unmatched = indexes[(scores.own[indexes] == 0) & (corpus.facts[indexes] > 0)]
+        texts = (words_of(line.decode()).rstrip(".!。！") for line in corpus.lines(unmatched))
+        known = {index for index, text in zip(unmatched.tolist(), texts, strict=True) if text in memory}
+        return indexes[[index not in known for index in indexes.tolist()]] if known else indexes
+    return indexes
+
+
 async def recall(
     searcher: Searcher,
     caller: Caller,
@@ -75,46 +78,43 @@ async def recall(
     """`lay_out` builds the context with a number of tokens set aside."""
     plain = await lay_out(0)
     view, budget, key = plain.view, plain.budget, caller.ref.key
-    wanted = max(budget - plain.tokens, budget // 10) if ask.tokens is None else ask.tokens
+    free = budget - plain.tokens
+    wanted = min(max(free, budget // 10), budget // 4) if ask.tokens is None else ask.tokens
+    whole_user = ask.whole_user and view.has_owner and view.policy.user_memory != "off"
     hidden = _last_hidden(plain)
-    if view.last is None or not wanted or not (hidden or ask.whole_user):
+    if view.last is None or not wanted or not (hidden or whole_user):
         return Context(plain, degraded)
-    if (intent := intent_of(ask.query)).kind == "small talk":
+    if (query := Query.of(ask.query)).is_small_talk:
         return Context(plain, degraded)
     layout = plain
-    if wanted > budget - plain.tokens:
+    if wanted > free:
         layout = await lay_out(wanted)
         hidden = _last_hidden(layout)
 
-    loaded, now, notes = await _index(searcher, caller, ask.whole_user, intent, layout, hidden, degraded)
-    if loaded is None:
+    opened = await _open(searcher, caller, whole_user, query, layout, hidden, degraded)
+    if opened is None:
         return Context(plain, degraded)
-    corpus, here = loaded.corpus, list(loaded.indexes).index(key)
-    start, end = corpus.bounds[here : here + 2].tolist()
-    shown = range(start + int(corpus.seqs[start:end].searchsorted(hidden, "right")), end)
+    loaded, reasons = opened.loaded, degraded.copy()
+    corpus, here = loaded.corpus, loaded.places.get(key, -1)
     reply = plain.window.kinds.rfind(ASSISTANT) if searcher.embedder else -1
     asked = text_of(plain.window.messages[reply]) if reply >= 0 else ""
-    scores = await score(searcher, loaded, intent, now, degraded, shown, caller.ref.key, asked)
+    scores = await score(searcher, loaded, query, opened.now, degraded, here=key, needed=hidden, asked=asked)
+    room = min(wanted, budget - layout.tokens, scores.allowance(query, bool(opened.notes)))
+    if not (scores.own.any() or opened.notes):  # with no match, no message of the window gives way
+        room = min(room, free)
     overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
-    room = min(wanted, budget - layout.tokens) - overhead
-    quoter = Quoter(
-        corpus, view.encoding, ["" if other == key else handle(other) for other in loaded.indexes]
-    )
-    match = strength(corpus, intent, scores.own, shown, by_meaning=bool(searcher.embedder))
     # Notes come ahead of messages, and may take half of the room.
-    noted = note_lines(notes, room // 2, view.encoding, may_cut=False)
-    if match == "none" and not noted:
-        return Context(plain, degraded)
-    note_tokens = count(noted, view.encoding)
-    overhead, room = overhead + note_tokens, room - note_tokens
+    noted = note_lines(opened.notes, (room - overhead) // 2, view.encoding, may_cut=False)
+    overhead += count(noted, view.encoding)
     ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
-    if match == "none":
-        ranked = ranked[:0]
-    elif match == "weak":
-        ranked, room = ranked[:_FEW_PASSAGES], min(room, _FEW_TOKENS)
-    elif match == "fair":
-        room = min(room, _SOME_TOKENS)
-    chosen = quoter.choose(ranked, ask.query, room)
+    quoter = Quoter(corpus, view.encoding, loaded.keys, key)
+    chosen = quoter.choose(_news(corpus, scores, ranked, layout), ask.query, room - overhead)
+    others = {loaded.keys[place] for place in corpus.session[chosen].tolist()} - {key}
+    try:
+        if not await is_unchanged(searcher, opened, others):
+            return await recall(searcher, caller, ask, lay_out, reasons)
+    except Unavailable:
+        return Context(plain, [*dict.fromkeys([*degraded, MONGO_UNAVAILABLE])])
 
     def beside(other: Layout) -> Context | None:
         """This layout, with what it doesn't show of the chosen passages, if they fit."""
@@ -134,31 +134,23 @@ async def recall(
     return context or beside(layout) or Context(plain, degraded)
 
 
-async def _index(
+async def _open(
     searcher: Searcher,
     caller: Caller,
     whole_user: bool,
-    intent: Intent,
+    query: Query,
     layout: Layout,
     needed: int,
     degraded: list[str],
-) -> tuple[LoadedIndex | None, datetime | None, list[Note]]:
-    """The index, the moment that the query's relative date counts from, and the owner's notes that match."""
-    key, view = caller.ref.key, layout.view
-    cached = None if whole_user else searcher.cache.get(key)
-    if cached and not cached.indexes[key].serves(view.version, needed):
-        cached = None
-    if cached and not (intent.when and intent.when.is_relative):
-        return cached, None, []
+) -> Opened | None:
+    """None if it takes MongoDB, and that is down."""
+    cached = None if whole_user else cached_index(searcher, caller.ref.key, layout, needed)
+    if cached and not query.has_relative_date:
+        return cached
     try:
         with searcher.mongo_breaker.attempt():
-            scope, transcripts = await open_scope(searcher.stores, caller, whole_user)
-            loaded = await load(searcher, scope, transcripts, {key: needed}, view.encoding)
-            doc, notes = transcripts[key].doc, []
-            if whole_user and doc.readable_scope and view.policy.strategy != "window":
-                notes = await notes_to_recall(searcher.stores, doc.readable_scope, key, intent.text, layout)
-            return loaded, await present(transcripts, key, intent), notes
+            return await open_index(searcher, caller, whole_user, query, layout, needed)
     except Unavailable:
         if MONGO_UNAVAILABLE not in degraded:
             degraded.append(MONGO_UNAVAILABLE)
-        return cached, None, []
+        return cached

@@ -46,7 +46,7 @@ class Searcher:
         self._ready = False
 
     async def ready(self) -> None:
-        """Import numpy and the rest without holding up the event loop."""
+        """Load numpy, the scorer and the rest without holding up the event loop."""
         if not self._ready:
             await asyncio.to_thread(_import)
             self._ready = True
@@ -55,6 +55,7 @@ class Searcher:
 def _import() -> None:
     with _importing:
         importlib.import_module("memory_store.search.recall")
+        importlib.import_module("memory_store.language.scorer").load()
 
 
 def check_query(query: object) -> str:

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from memory_store.errors import Damaged
 from memory_store.formats import RESULT, SYSTEM
 from memory_store.language.dates import tells_time
+from memory_store.language.near_words import distinct_words, joined
 from memory_store.language.secrets import masked
-from memory_store.language.spellings import folded
-from memory_store.language.terms import hashes, name_term, terms_of
+from memory_store.language.terms import hashes, name_term, possible_names, terms_of
 from memory_store.messages.stored import StoredMessage
-from memory_store.search.cues import asks, names_a_thing, tells_change
 from memory_store.search.passages import line, searchable, secrets_of, speaker_of, split
-from memory_store.search.small_talk import subjects
+from memory_store.search.traits import TRAITS, Said, asks, traits_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.segments import ANALYSIS, Content, SegmentInfo, erased_within
 from memory_store.tokens import count
@@ -43,15 +42,10 @@ PASSAGE = np.dtype(
 )
 """Renewing a segment reads its old passages with this layout, to keep their vectors."""
 
-# A passage's traits are one byte: the index of its role, and these flags.
-ROLES = ("", "user", "assistant", "tool", "system")
-ROLE_BITS, TELLS_CHANGE, SMALL_TALK, NAMES_A_THING = 7, 8, 16, 32
-_LONGEST_SMALL_TALK = 200
-
 _EMBEDDED = 20_000
 """Characters of one message that get vectors. The rest of a huge tool result is found by keywords."""
-_MOST_BYTES = 15_000_000
-"""The most for one message's segment. With its vectors, that stays below MongoDB's document limit."""
+_MOST_BYTES = 14_500_000
+"""The most for one message's segment. With vectors and words, it stays below MongoDB's document limit."""
 
 
 class DamagedSegment(Damaged):
@@ -69,6 +63,9 @@ class Segment:
     """Those of each passage in turn."""
     lines: bytes
     traits: bytes
+    """A table of `TRAITS`, with a row for each passage."""
+    words: bytes
+    """The distinct words of the lines, among which a misspelled one is looked up."""
     vectors: Floats | None = None
     """Unit vectors, for the passages that are `embeddable`."""
 
@@ -90,7 +87,7 @@ class Segment:
         table: list[tuple[int, ...]] = []
         terms: list[int] = []
         lines: list[bytes] = []
-        traits = bytearray()
+        shown: list[Said] = []
         for row in rows:
             content = row.content
             text = "" if row.kind == SYSTEM and row.json in skip else searchable(content)
@@ -104,21 +101,19 @@ class Segment:
             spans = list(split(text))
             whole = len(spans) == 1
             pieces = [text[start:end] for start, end in spans]
-            quoted = [
-                line(row.seq, speaker, masked(text, secrets, start, end), None if whole else start)
-                for start, end in spans
-            ]
+            redacted = [masked(text, secrets, start, end) for start, end in spans]
+            starts = [None] if whole else [start for start, _ in spans]
+            quoted = [line(row.seq, speaker, *each) for each in zip(redacted, starts, strict=True)]
+            shown += (Said(content.role, speaker, *each) for each in zip(redacted, starts, strict=True))
             raw = [each.encode() for each in quoted]
-            found = _terms_within(
-                pieces, _MOST_BYTES - sum(map(len, raw)) - (PASSAGE.itemsize + 1) * len(raw)
-            )
+            fixed = (PASSAGE.itemsize + TRAITS.itemsize) * len(raw)
+            found = _terms_within(pieces, _MOST_BYTES - sum(map(len, raw)) - fixed)
             for index, piece in enumerate(pieces):
                 sizes = len(found[index]), len(raw[index]), count(quoted[index], encoding)
                 table.append(
                     (row.seq, *when, *spans[index], name, *sizes, whole, asks(piece), tells_time(piece))
                 )
                 terms += found[index]
-                traits.append(_traits(content.role, piece))
             lines += raw
         info = SegmentInfo(
             _new_name(doc.key),
@@ -129,9 +124,9 @@ class Segment:
             len(table),
         )
         info = info._replace(analysis=ANALYSIS)
-        return cls(
-            info, encoding, np.array(table, PASSAGE), np.array(terms, "<u4"), b"".join(lines), bytes(traits)
-        )
+        tables = np.array(table, PASSAGE), np.array(terms, "<u4")
+        words = distinct_words(each.text for each in shown)
+        return cls(info, encoding, *tables, b"".join(lines), traits_of(shown), words)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -158,6 +153,7 @@ class Segment:
             terms,
             lines,
             traits,
+            joined(part.words for part in parts),
             np.vstack(vectors) if alike and vectors else None,
         )
 
@@ -167,7 +163,11 @@ class Segment:
             passages, terms = np.frombuffer(content.passages, PASSAGE), np.frombuffer(content.terms, "<u4")
             if (passages["terms"].sum(), passages["bytes"].sum()) != (len(terms), len(content.lines)):
                 raise ValueError
-            segment = cls(info, content.encoding, passages, terms, content.lines, content.traits)
+            if info.analysis == ANALYSIS and len(content.traits) != len(passages) * TRAITS.itemsize:
+                raise ValueError
+            segment = cls(
+                info, content.encoding, passages, terms, content.lines, content.traits, content.words
+            )
             segment.vectors = segment.unpack(content.vectors)
         except (ValueError, TypeError):
             raise DamagedSegment(info) from None
@@ -182,14 +182,14 @@ class Segment:
 
     def encode(self) -> Content:
         vectors = b"" if self.vectors is None else pack(self.vectors)
-        return Content(
-            self.encoding, self.passages.tobytes(), self.terms.tobytes(), self.lines, vectors, self.traits
-        )
+        tables = self.passages.tobytes(), self.terms.tobytes()
+        return Content(self.encoding, *tables, self.lines, vectors, self.traits, self.words)
 
     @property
     def nbytes(self) -> int:
         vectors = 0 if self.vectors is None else self.vectors.nbytes
-        return 1000 + self.passages.nbytes + self.terms.nbytes + len(self.lines) + len(self.traits) + vectors
+        texts = len(self.lines) + len(self.traits) + len(self.words)
+        return 1000 + self.passages.nbytes + self.terms.nbytes + texts + vectors
 
     def texts_to_embed(self) -> list[str]:
         """Each line without its seq."""
@@ -207,19 +207,13 @@ def pack(vectors: Floats) -> bytes:
     return vectors.astype("<f2").tobytes()
 
 
-def _traits(role: str, text: str) -> int:
-    is_small_talk = len(text) <= _LONGEST_SMALL_TALK and not subjects(folded(text))
-    flags = TELLS_CHANGE * tells_change(text) | NAMES_A_THING * names_a_thing(text)
-    return ROLES.index(role) | SMALL_TALK * is_small_talk | flags
-
-
 def _new_name(session: str) -> str:
     return f"{session}.{os.urandom(8).hex()}"
 
 
 def _terms_within(passages: Sequence[str], room: int) -> list[list[int]]:
     """The terms of each. If they take more than `room` bytes, a term counts only where it first occurs."""
-    found = [hashes(terms_of(passage)) for passage in passages]
+    found = [hashes(terms_of(passage) + possible_names(passage)) for passage in passages]
     if sum(map(len, found)) * 4 > room:
         seen: set[int] = set()
         for index, terms in enumerate(found):

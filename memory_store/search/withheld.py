@@ -13,7 +13,8 @@ from memory_store.messages.stored import StoredMessage
 from memory_store.notes.blocklist import Blocklist, ForgottenSubject, hashed_terms
 from memory_store.search.corpus import Corpus
 from memory_store.search.passages import searchable, split
-from memory_store.search.segment import ROLE_BITS, ROLES, Floats
+from memory_store.search.segment import Floats
+from memory_store.search.traits import ROLES
 from memory_store.session.transcript import Transcript
 from memory_store.storage.stores import Stores
 
@@ -39,9 +40,8 @@ def withhold(corpus: Corpus, subjects: Subjects, verdicts: dict[int, bool], *sco
         found = np.flatnonzero(each)
         allowed[found[np.argsort(-each[found])[:_CHECKED]]] = True
     if new := [index for index in np.flatnonzero(allowed).tolist() if index not in verdicts]:
-        traits = b"".join(segment.traits for segment in corpus.segments)
         for index, line in zip(new, corpus.lines(np.array(new)), strict=True):
-            passage, role = corpus.passages[index], ROLES[traits[index] & ROLE_BITS]
+            passage, role = corpus.passages[index], ROLES[corpus.roles[index]]
             at, seq = _EPOCH + timedelta(milliseconds=int(passage["at"])), int(passage["seq"])
             terms = hashed_terms(line.decode().partition(": ")[2])
             verdicts[index] = any(subject.withholds(at, seq, role, terms) for subject in subjects)

@@ -139,7 +139,8 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
         return None
     last, basis = state.last if state.verified else None, Basis(state.requests, state.from_transcript)
     calibration = stored_calibration(state.calibration) if state.calibration else None
-    return View(policy, encoding, parsed, lines, last, state.version, basis, len(window), calibration)
+    details = basis, len(window), calibration, bool(state.owner)
+    return View(policy, encoding, parsed, lines, last, state.version, *details)
 
 
 def _is_whole(state: SessionState, header: bytes | None, window: bytes) -> bool:

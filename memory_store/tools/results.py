@@ -7,7 +7,6 @@ from memory_store import ranges, tokens
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput
 from memory_store.language.secrets import masked
-from memory_store.search.intent import intent_of
 from memory_store.search.note_lines import note_lines
 from memory_store.search.notes import NoteSearch
 from memory_store.search.passages import (
@@ -22,6 +21,7 @@ from memory_store.search.passages import (
     speaker_of,
 )
 from memory_store.search.query import open_scope, present, score
+from memory_store.search.query_text import Query
 from memory_store.search.quotes import Quoter, candidates
 from memory_store.search.session_index import load
 from memory_store.search.withheld import is_withheld, subjects_of
@@ -39,20 +39,19 @@ async def search_for_model(scope: ToolScope, query: str) -> str:
     searcher, room = scope.searcher, scope.max_tokens
     searched, transcripts, here, encoding = await _open(scope, scope.whole_user)
     loaded = await load(searcher, searched, transcripts, {}, encoding)
-    intent = intent_of(query)
-    now = await present(transcripts, here, intent)
-    scores = (await score(searcher, loaded, intent, now, [], here=here)).total
+    asked = Query.of(query)
+    now = await present(transcripts, here, asked)
+    scores = (await score(searcher, loaded, asked, now, [], here=here)).total
     if isinstance(scope.target, Caller):
         doc = transcripts[here].doc
         note_search = await NoteSearch.open(searcher.stores, doc.readable_scope, doc.notes().notes)
     else:
         note_search = await NoteSearch.open(searcher.stores, scope.target)
-    notes = await note_search.answering(intent.text, _NOTES)
+    notes = await note_search.answering(asked.text, _NOTES)
     free = room - tokens.count(OPEN + CLOSE, encoding)
     noted = note_lines(notes, free // 3 if scores.any() else free, encoding)
     room -= tokens.count(noted, encoding)
-    handles = ["" if key == here else handle(key) for key in loaded.indexes]
-    quoter = Quoter(loaded.corpus, encoding, handles)
+    quoter = Quoter(loaded.corpus, encoding, loaded.keys, here)
     chosen = quoter.choose(candidates(scores, room), query, room)
     return quoter.render(chosen, noted) if len(chosen) or noted else _NOTHING
 

@@ -5,6 +5,9 @@ import random
 from datetime import UTC, datetime
 
 from memory_store.messages.stored import StoredMessage
+from memory_store.search.corpus import Corpus
+from memory_store.search.query_text import Query
+from memory_store.search.rank import rank
 from memory_store.search.segment import Segment
 from memory_store.storage.mongo.documents import SessionDoc
 from tests.support.chat import assistant, user
@@ -29,6 +32,10 @@ def segment(messages, first=1):
         for seq, message in enumerate(messages, first)
     ]
     return Segment.build(SessionDoc("key"), (first, rows[-1].seq), rows, (), "o200k_base")
+
+
+def ranked(sessions, query):
+    return rank(Corpus(sessions), Query.of(query))
 
 
 async def bury(memory, messages, session="s", **options):

@@ -123,16 +123,16 @@ async def test_user_scope_reaches_the_owners_other_sessions_and_no_one_elses(con
     await memory.append("nobody", [user("My cat is SECRET.")])
     await memory.with_namespace("n").append("indexed", [user("My cat is SECRET.")], user_id="u")
 
-    empty = await memory.context("new", user_id="u", query="cat", recall_from="user")
+    empty = await memory.context("new", user_id="u", query="cat")
     assert_sound(empty, [])
     await memory.append("new", [user("About my cat")])
-    context = await memory.context("new", query="cat", recall_from="user")
+    context = await memory.context("new", query="cat")
 
     for block in (recalled(empty), recalled(context)):
         assert block.index("Miso") < block.index("tuna")
         assert "SECRET" not in block
     assert context.coverage.recalled == []
-    assert not recalled(await memory.context("new", query="cat"))
+    assert not recalled(await memory.context("new", query="cat", recall_from="session"))
     assert not recalled(await memory.context("nobody", query="cat", recall_from="user"))
     with pytest.raises(Forbidden):
         await memory.context("new", user_id="v", query="cat", recall_from="user")
@@ -198,6 +198,6 @@ async def test_a_session_with_another_tokenizer_is_counted_in_this_ones(connect,
     await other.flush("old", until="summarized")
     memory = await connect(policy=Policy(max_tokens=300, encoding="cl100k_base"))
     await memory.append("new", [user("花生？")], user_id="u")
-    context = await memory.context("new", query="花生", recall_from="user")
+    context = await memory.context("new", query="花生过敏？", recall_tokens=280)
     assert context.tokens_by_part["recalled"] == tokens.count(recalled(context), "cl100k_base") + 4 > 200
     assert_sound(context, [1], "cl100k_base")

@@ -5,23 +5,24 @@ from itertools import pairwise
 
 import bm25s
 import bson
+import numpy as np
 import pytest
 
 from memory_store.language.terms import hashes, terms_of
 from memory_store.search import corpus
 from memory_store.search.passages import line, split
-from memory_store.search.rank import rank
 from memory_store.search.segment_plan import plan_segments
 from memory_store.storage.mongo.segments import SegmentInfo
-from tests.search.helpers import chatter, segment
+from tests.search.helpers import chatter, ranked, segment
 from tests.support.chat import assistant, user
 
 
-def test_scores_over_several_segments_equal_those_of_one_bm25s_index():
+def test_scores_over_several_segments_equal_those_of_one_bm25s_index(monkeypatch):
+    monkeypatch.setattr(corpus, "UNSEEN", 0)
     messages = [user(m["content"][: 9 + 7 * index % 60]) for index, m in enumerate(chatter(30))]
     joined = corpus.Corpus([[segment(messages[:25]), segment(messages[25:], 26)]])
     query = terms_of("rain stone lamp")
-    matches = joined.bm25(dict.fromkeys(hashes(query), 1))
+    matches = joined.bm25(dict.fromkeys(hashes(query), 1), np.ones(joined.size, bool))
     for level, (length, shift) in enumerate(corpus.SPANS):
         documents = {}
         for index, message in enumerate(messages):
@@ -34,10 +35,8 @@ def test_scores_over_several_segments_equal_those_of_one_bm25s_index():
 
 def test_a_score_reaches_the_reply_but_not_the_next_session():
     asked = [*chatter(30), user("Where is the kayak?")]
-    same = rank(corpus.Corpus([[segment([*asked, assistant("In the shed.")])]]), "kayak", None).total
-    apart = rank(
-        corpus.Corpus([[segment(asked)], [segment([assistant("In the shed.")])]]), "kayak", None
-    ).total
+    same = ranked([[segment([*asked, assistant("In the shed.")])]], "kayak").total
+    apart = ranked([[segment(asked)], [segment([assistant("In the shed.")])]], "kayak").total
     assert same[-1] > same[-3] > same[0] == apart[-1] == 0
 
 
@@ -46,7 +45,7 @@ def test_what_follows_the_naming_of_a_subject_outranks_what_precedes_it():
         messages = chatter(60)
         messages[place] = user("Tell me about the kayak.")
         messages[place - 8] = messages[place + 8] = assistant("It weighs little.")
-        total = rank(corpus.Corpus([[segment(messages)]]), "What does the kayak weigh?", None).total
+        total = ranked([[segment(messages)]], "What does the kayak weigh?").total
         assert total[place + 8] > total[place - 8]
 
 
@@ -56,7 +55,7 @@ def test_an_identifier_outranks_a_stretch_that_has_the_other_words():
         assistant("The order status is: delivery soon."),
     ]
     messages = [*chatter(30), assistant("QX7741 went to Lyon."), *chatter(30), *talk * 4]
-    scores = rank(corpus.Corpus([[segment(messages)]]), "What is the delivery status of order QX7741?", None)
+    scores = ranked([[segment(messages)]], "What is the delivery status of order QX7741?")
     assert scores.total.argmax() == 60
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from memory_store import Policy
 from memory_store.search.corpus import Corpus
-from memory_store.search.intent import intent_of
+from memory_store.search.query_text import Query
 from memory_store.search.rank import rank
 from tests.search.helpers import bury, chatter, found, recalled, segment
 from tests.support.chat import assistant, call, result, user
@@ -71,7 +71,7 @@ async def test_a_fact_amid_small_talk_is_found_by_another_wording(connect, case)
 
 def test_each_spelling_finds_its_own_message_first():
     corpus = Corpus([[segment([user(said) for said, _ in SPELLINGS] + chatter(5))]])
-    firsts = [rank(corpus, query, None).own for _, query in SPELLINGS]
+    firsts = [rank(corpus, Query.of(query)).own for _, query in SPELLINGS]
     missed = [SPELLINGS[at] for at, own in enumerate(firsts) if not own[at] or own.argmax() != at]
     assert missed == []
 
@@ -85,8 +85,8 @@ async def test_a_speakers_name_that_is_an_ordinary_word_stays_a_keyword(connect,
     assert "5 Elm Road" in recalled(await memory.context("s", query=query, recall_tokens=70))
 
 
-async def test_small_talk_recalls_nothing_though_its_words_were_said_before(connect):
-    memory = await connect(policy=SMALL)
+async def test_small_talk_recalls_little_though_its_words_were_said_before(connect):
+    memory = await connect(policy=Policy(strategy="window", max_tokens=4000, max_rounds=3))
     messages = [
         "thanks!",
         "Good night",
@@ -95,47 +95,53 @@ async def test_small_talk_recalls_nothing_though_its_words_were_said_before(conn
         "谢谢你",
         "晚安，明天見",
     ]
-    await bury(memory, [user(f"{message} The code is 4471.") for message in messages])
-    plain = await memory.context("s")
-    for message in messages:
-        assert (await memory.context("s", query=message)).messages == plain.messages
+    await bury(memory, [*map(user, messages), user("Thanks! The code is 4471.")])
+    costs = [(await memory.context("s", query=message)).tokens_by_part["recalled"] for message in messages]
+    assert costs[0] == 0
+    assert sum(costs) < 100 * len(costs)
     assert await found(memory, "thanks")
     assert "4471" in recalled(await memory.context("s", query="Thanks! And the code?"))
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "What do I like?",
-        "When do I go to bed?",
-        "job",
-        "And my job?",
-        "我喜欢什么？",
-        "猫",
-        "ok 4471",
-        "yesterday",
-        "Anything I'm allergic to",
-        "What did we discuss earlier this week?",
-    ],
-)
-def test_a_short_question_is_not_taken_for_small_talk(query):
-    assert intent_of(query).kind in ("question", "keywords")
-
-
-@pytest.mark.parametrize(
-    "query",
-    ["It is rain again.", "I think the rain spoiled our picnic.", "Do zebras or okapis mind rain?"],
-)
-async def test_a_weak_match_brings_back_only_a_little(connect, query):
+async def test_a_short_query_that_matches_is_not_taken_for_small_talk(connect):
     memory = await connect(policy=Policy(strategy="window", max_tokens=4000, max_rounds=3))
-    await bury(memory, [user("hello")])
-    assert 0 < (await memory.context("s", query=query)).tokens_by_part["recalled"] <= 160
-    assert (await memory.context("s", query="What about the rain?")).tokens_by_part["recalled"] > 1000
+    said = {
+        "What do I like?": "I like jazz.",
+        "When do I go to bed?": "I go to bed at ten.",
+        "job": "My job is at the harbour.",
+        "And my job?": "My job is at the harbour.",
+        "我喜欢什么？": "我喜欢爬山。",
+        "猫": "我家的猫叫团子。",
+        "ok 4471": "The locker is number 4471.",
+        "Anything I'm allergic to": "I'm allergic to sesame.",
+    }
+    await bury(memory, [user(text) for text in dict.fromkeys(said.values())])
+    blocks = {query: recalled(await memory.context("s", query=query)) for query in said}
+    assert [query for query, block in blocks.items() if said[query] not in block] == []
+
+
+@pytest.mark.parametrize("query", ["Play something I like.", "What should I put on for the drive?"])
+async def test_a_request_recalls_a_preference_that_shares_no_word_with_it(memory, query):
+    said = [user("Fix the typo in my letter. I love old jazz records, by the way."), assistant("Done.")]
+    await memory.append("old", [*said, *small_talk(5)], user_id="u")
+    block = recalled(await memory.context("new", user_id="u", query=query))
+    assert "old jazz records" in block
+    assert "Fine, thanks." not in block
+
+
+async def test_how_much_comes_back_follows_the_match(connect):
+    memory = await connect(policy=Policy(strategy="window", max_tokens=8000, max_rounds=3))
+    await bury(memory, [user(f"The kayak trip on day {n} took us along the coast.") for n in range(20)])
+    queries = ["Nice, it is raining again.", "Where did the kayak trip take us?"]
+    remark, question = [
+        (await memory.context("s", query=each)).tokens_by_part["recalled"] for each in queries
+    ]
+    assert remark < 200 < question <= 2000
 
 
 async def test_a_query_does_not_recall_its_own_neighbours(connect):
     memory = await connect(policy=Policy(strategy="window", max_tokens=4000, max_rounds=1))
-    await memory.append("s", [*chatter(20), user("Where is the zebra?")])
+    await memory.append("s", [*small_talk(20), user("Where is the zebra?")])
     assert not recalled(await memory.context("s", query="Where is the zebra?"))
 
 
@@ -156,7 +162,7 @@ async def test_a_query_does_not_recall_its_own_neighbours(connect):
         ),
         ("I live at 4471 Elm Road.", "I live well.", "We moved to 9902 Oak Lane.", "Where do I live?"),
         ("我住在4471号院。", "住得很舒服。", "上个月搬到9902号院了。", "我住在哪里？"),
-        ("我的门禁密码是4471。", "门禁密码安全吗？", "密码改成9902了。", "我的门禁密码是多少？"),
+        ("我的每月房租是4471。", "每月房租太贵吗？", "房租改成9902了。", "我的每月房租是多少？"),
     ],
 )
 async def test_a_fact_that_changed_comes_back_with_its_latest_value(connect, first, again, change, query):

@@ -5,6 +5,7 @@ command that writes `weights.npz` from them.
 """
 
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -21,6 +22,8 @@ _ENCODING = "o200k_base"
 _MOST_CHARACTERS = 1000
 _MOST_TOKENS = 96
 _MOST_KNOWN = 10_000
+_BATCH = 8
+"""Sentences that are read together. With more, numpy's matrix products would start threads."""
 
 
 class Scores(NamedTuple):
@@ -90,17 +93,23 @@ def score(sentence: str) -> Scores:
     if known is None:
         if len(_known) >= _MOST_KNOWN:
             _known.clear()
-        known = _known[key] = _judged(sentence)
+        known = _known[key] = score_all([sentence])[0]
     return known
 
 
-def _judged(sentence: str) -> Scores:
-    weights = _weights()
-    states = _lstm(weights["tokens"][tokens_of(sentence)].astype(np.float32), weights)
-    logits = (states.max(0).ravel() @ weights["output"] + weights["output_bias"]).astype(np.float64)
-    kinds = np.exp(logits[: len(KINDS)] - logits[: len(KINDS)].max())
-    flags = (1 + np.tanh(logits[len(KINDS) :] / 2)) / 2
-    return Scores(*(kinds / kinds.sum()).tolist(), *flags.tolist())
+def score_all(sentences: Sequence[str]) -> list[Scores]:
+    """Judge each sentence on its own. For many, this is several times as quick as `score`."""
+    weights, tokenized = _weights(), [tokens_of(sentence) for sentence in sentences]
+    longest_first = sorted(range(len(sentences)), key=lambda index: -len(tokenized[index]))
+    logits = np.empty((len(sentences), len(Scores._fields)))
+    for start in range(0, len(sentences), _BATCH):
+        batch = longest_first[start : start + _BATCH]
+        states = _lstm([tokenized[index] for index in batch], weights)
+        logits[batch] = np.concatenate(states, axis=1) @ weights["output"] + weights["output_bias"]
+    kinds, flags = logits[:, : len(KINDS)], logits[:, len(KINDS) :]
+    kinds = np.exp(kinds - kinds.max(axis=1, keepdims=True))
+    rows = np.hstack([kinds / kinds.sum(axis=1, keepdims=True), (1 + np.tanh(flags / 2)) / 2])
+    return [Scores(*row) for row in rows.tolist()]
 
 
 def tokens_of(sentence: str) -> list[int]:
@@ -114,19 +123,30 @@ def load() -> None:
     score("")
 
 
-def _lstm(vectors: NDArray[np.float32], weights: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:
-    """The states of a few LSTMs after each token. Every second one reads backwards."""
-    readers, units, _ = weights["state"].shape
-    inputs = np.stack([vectors, vectors[::-1]] * (readers // 2)) @ weights["input"] + weights["bias"]
-    states = np.zeros((len(vectors) + 1, readers, 1, units), np.float32)
-    cell = states[0]
-    for step in range(len(vectors)):
-        gates = inputs[:, step : step + 1] + states[step] @ weights["state"]
+def _lstm(sentences: list[list[int]], weights: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:
+    """The highest state of each unit of a few LSTMs, for sentences that are sorted with the longest first.
+
+    Every second LSTM reads backwards.
+    """
+    count, (readers, units, _) = len(sentences), weights["state"].shape
+    ids = np.zeros((readers, len(sentences[0]), count), np.intp)
+    for column, sentence in enumerate(sentences):
+        ids[::2, : len(sentence), column], ids[1::2, : len(sentence), column] = sentence, sentence[::-1]
+    vectors = weights["tokens"][ids].astype(np.float32)
+    inputs = vectors @ weights["input"][:, None] + weights["bias"][:, None]
+    state = cell = np.zeros((readers, count, units), np.float32)
+    highest = unfinished = np.full_like(state, -1)
+    for step in range(len(sentences[0])):
+        while len(sentences[count - 1]) <= step:
+            count -= 1
+            state, cell, unfinished = state[:, :count], cell[:, :count], unfinished[:, :count]
+        gates = inputs[:, step, :count] + state @ weights["state"]
         opened = np.tanh(gates * 0.5) * 0.5 + 0.5  # the logistic function, without overflow
         news = np.tanh(gates[..., 2 * units : 3 * units])
         cell = opened[..., units : 2 * units] * cell + opened[..., :units] * news
-        states[step + 1] = opened[..., 3 * units :] * np.tanh(cell)
-    return states[1:]
+        state = opened[..., 3 * units :] * np.tanh(cell)
+        np.maximum(unfinished, state, out=unfinished)
+    return highest
 
 
 @cache

@@ -72,6 +72,7 @@ class Content(NamedTuple):
     lines: bytes
     vectors: bytes = b""
     traits: bytes = b""
+    words: bytes = b""
     draft: bytes = b""
     """Vectors of `draft_model`, with NaN for those that are still to come."""
 

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
@@ -77,6 +78,18 @@ class Advance(NamedTuple):
     changes: SessionChanges
 
 
+class Stamp(NamedTuple):
+    """What differs after any change to a session that a search could notice."""
+
+    created: int
+    revision: int
+    last_seq: int
+
+    @classmethod
+    def of(cls, doc: SessionDoc) -> "Stamp":
+        return cls(doc.created, doc.revision, doc.last_seq)
+
+
 class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
     def __init__(self, connection: Connection, migrator: DocumentMigrator) -> None:
         newest_first = [("created", -1), ("_id", -1)]
@@ -84,6 +97,7 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
             IndexModel([("namespace", 1), *newest_first]),
             IndexModel([("namespace", 1), ("active", -1), ("_id", -1)]),
             IndexModel([("user", 1), *newest_first], partialFilterExpression={"user": {"$exists": True}}),
+            IndexModel([("user", 1), ("changed", 1)], partialFilterExpression={"user": {"$exists": True}}),
             IndexModel([("namespace", 1), ("owner", 1)], partialFilterExpression={"owner": {"$gt": ""}}),
             IndexModel("namespace", partialFilterExpression={"lineage": {"$exists": True}}),
             IndexModel([("changed", 1), ("_id", 1)]),
@@ -196,10 +210,16 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
 
     async def of_user(self, user: str) -> list[SessionDoc]:
         """All of a user's sessions, empty ones too, with the fields for a listing."""
-        return await self._read(
-            {"user": user},
-            (*_FOR_LISTING, "user", "policy", "fixed_policy", "unpurged", "indexed", "lineage", "private"),
-        )
+        more = "user", "revision", "policy", "fixed_policy", "unpurged", "indexed", "lineage", "private"
+        return await self._read({"user": user}, (*_FOR_LISTING, *more))
+
+    async def stamps(self, keys: Sequence[str]) -> dict[str, Stamp]:
+        return {doc.key: Stamp.of(doc) for doc in await self._read({"_id": {"$in": keys}}, Stamp._fields)}
+
+    async def stamps_since(self, user: str, moment: datetime) -> dict[str, Stamp]:
+        """Of the user's sessions that have changed since then, by the clock of MongoDB."""
+        docs = await self._read({"user": user, "changed": {"$gte": moment}}, Stamp._fields)
+        return {doc.key: Stamp.of(doc) for doc in docs}
 
     @guarded
     async def owners(self, namespace: str, after: str, count: int) -> list[str]:

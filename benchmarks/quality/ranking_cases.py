@@ -1,0 +1,160 @@
+"""The queries that the ranking is fitted on, each with its index. No server is needed."""
+
+import json
+import random
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.quality.recall_data import (
+    Conversation,
+    beam,
+    fitted_on,
+    kdconv,
+    locomo,
+    longmemeval,
+    prefeval,
+)
+from benchmarks.quality.recall_small_talk import CHINESE_TO_FIT, ENGLISH_TO_FIT
+from memory_store.formats import kind_of
+from memory_store.language.terms import STOP_WORDS
+from memory_store.messages.stored import StoredMessage
+from memory_store.search.corpus import Corpus
+from memory_store.search.quotes import words_of
+from memory_store.search.segment import Segment
+from memory_store.storage.mongo.documents import SessionDoc
+
+ENCODING = "o200k_base"
+_NOW = datetime(2026, 1, 1, tzinfo=UTC)
+_MOST_QUESTIONS = 200
+"""Of one conversation."""
+_ABOUT_AN_ANSWER = (
+    "What did you say about {}?",
+    "You mentioned {}",
+    "What is the {}?",
+    "{}",
+    "Where was my {}?",
+)
+_ABOUT_A_DAY = (
+    "What did we talk about yesterday?",
+    "What did I tell you yesterday?",
+    "Remind me what happened yesterday",
+    "Recap yesterday's conversation",
+    "what did I say yesterday",
+)
+
+
+class Case(NamedTuple):
+    corpus: Corpus
+    query: str
+    now: datetime
+    evidence: list[int]
+    """The passages that answer it."""
+
+
+def conversations(data: Path) -> dict[str, list[Conversation]]:
+    """The half of each set that is not held out."""
+    return {
+        "BEAM": fitted_on(beam(data / "beam")),
+        "LoCoMo": fitted_on(locomo(data / "locomo")),
+        "KdConv": fitted_on(kdconv(data / "kdconv")),
+        "LongMemEval": fitted_on(longmemeval(data / "longmemeval")),
+        "PrefEval": list(prefeval(data / "prefeval", fitted_on)),
+    }
+
+
+def sessions_of(conversation: Conversation) -> list[list[Segment]]:
+    sessions: list[list[StoredMessage]] = []
+    for at, messages in conversation.sittings:
+        if conversation.is_user or not sessions:
+            sessions.append([])
+        for message in messages:
+            place = len(sessions[-1]) + 1, kind_of(message)
+            sessions[-1].append(StoredMessage("", *place, 0, json.dumps(message), 0, at and at.isoformat()))
+    return [[Segment.build(SessionDoc(""), (1, len(rows)), rows, (), ENCODING)] for rows in sessions]
+
+
+def cases(sets: dict[str, list[tuple[Conversation, Corpus]]]) -> dict[str, list[Case]]:
+    """Each set's own questions, and kinds of query that the sets lack, made up from their messages."""
+    rng = random.Random(0)
+    found = {name: [case for each in some for case in _asked(*each, rng)] for name, some in sets.items()}
+    corpora = {name: [corpus for _, corpus in some] for name, some in sets.items()}
+    with_answers = corpora["BEAM"] + corpora["LongMemEval"]
+    english = [*with_answers, *corpora["LoCoMo"], *corpora["PrefEval"][:3]]
+    found["short histories"] = [
+        case for each, _ in sets["PrefEval"][:8] for case in _after_one_round(each, rng)
+    ]
+    short = [case.corpus for case in found["short histories"][:6]]
+    found["answers"] = [case for corpus in with_answers for case in _from_answers(corpus, rng)]
+    found["days"] = [case for corpus in english[len(corpora["BEAM"]) :] for case in _about_days(corpus, rng)]
+    found["keywords"] = [case for corpus in english + corpora["KdConv"] for case in _keywords(corpus, rng)]
+    found["small talk"] = [
+        Case(corpus, message, _NOW, [])
+        for some, messages in ((english + short, ENGLISH_TO_FIT), (corpora["KdConv"], CHINESE_TO_FIT))
+        for message in messages
+        for corpus in rng.sample(some, min(len(some), 4))
+    ]
+    others = [case.query for name in ("BEAM", "LongMemEval") for case in found[name]]
+    found["unrelated"] = [
+        Case(rng.choice(corpora["LoCoMo"] + english[-3:]), each, _NOW, []) for each in others
+    ]
+    return found
+
+
+def _texts(corpus: Corpus) -> list[str]:
+    return [words_of(line.decode()) for line in corpus.lines(np.arange(corpus.size))]
+
+
+def _asked(conversation: Conversation, corpus: Corpus, rng: random.Random) -> Iterator[Case]:
+    texts, questions = ["".join(text.split()) for text in _texts(corpus)], conversation.questions
+    for question in rng.sample(questions, min(len(questions), _MOST_QUESTIONS)):
+        starts = ("".join(each.split())[:80] for each in question.evidence)
+        holders = (next((at for at, text in enumerate(texts) if start in text), None) for start in starts)
+        if evidence := [at for at in holders if at is not None]:
+            yield Case(corpus, question.text, question.at or _NOW, evidence)
+
+
+def _after_one_round(user: Conversation, rng: random.Random) -> Iterator[Case]:
+    for (at, messages), question in zip(user.sittings, user.questions, strict=True):
+        short = Conversation([(at, messages[:2])], [question])
+        yield from _asked(short, Corpus(sessions_of(short)), rng)
+
+
+def _words(text: str) -> list[str]:
+    words = re.findall("[a-z]{3,}|[\u3400-\u9fff]{2}", text.lower())
+    return [word for word in dict.fromkeys(words) if word not in STOP_WORDS]
+
+
+def _some(places: Iterable[int], count: int, rng: random.Random) -> list[int]:
+    return rng.sample(every := list(places), min(len(every), count))
+
+
+def _from_answers(corpus: Corpus, rng: random.Random) -> Iterator[Case]:
+    """Four words of a passage in a long answer."""
+    texts = _texts(corpus)
+    for at in _some(np.flatnonzero(corpus.is_part & (corpus.brevity < 1)).tolist(), 20, rng):
+        if len(words := _words(texts[at])) >= 4:
+            yield Case(
+                corpus, rng.choice(_ABOUT_AN_ANSWER).format(" ".join(rng.sample(words, 4))), _NOW, [at]
+            )
+
+
+def _about_days(corpus: Corpus, rng: random.Random) -> Iterator[Case]:
+    for day in _some(range(len(corpus.days)), 10, rng):
+        morrow = datetime.combine(date.fromordinal(corpus.days[day]) + timedelta(1), time(12), UTC)
+        said = np.flatnonzero((corpus.day == day) & (corpus.brevity > 0.5)).tolist()
+        if evidence := _some(said, 4, rng):
+            yield Case(corpus, rng.choice(_ABOUT_A_DAY), morrow, evidence)
+
+
+def _keywords(corpus: Corpus, rng: random.Random) -> Iterator[Case]:
+    """One or two words of a fact, and nothing else."""
+    texts = _texts(corpus)
+    for at in _some(np.flatnonzero(corpus.brevity > 0.5).tolist(), 12, rng):
+        by_rarity = sorted(_words(texts[at]), key=lambda word: sum(word in text.lower() for text in texts))
+        if len(by_rarity) >= 4:
+            yield Case(corpus, " ".join(rng.sample(by_rarity[:4], rng.choice((1, 1, 2)))), _NOW, [at])
