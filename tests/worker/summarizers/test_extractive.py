@@ -20,13 +20,13 @@ async def folded(*batches, scope="session"):
         seq += len(batch)
         task = Task(scope, record.notes, messages, "o200k_base", user_notes=record.notes)
         changes = (await Extractive().summarize(task)).changes
-        changes += extract_values(messages, "o200k_base") if scope == "session" else []
+        changes += extract_values(messages, 2000, "o200k_base") if scope == "session" else []
         record = merge(record, changes, 2000, "o200k_base")
     return record
 
 
 def memory(record):
-    return render(record.notes, [], "o200k_base").text
+    return render(record.notes, [], 2000, "o200k_base").text
 
 
 @pytest.mark.parametrize("scope", ["session", "user"])
@@ -45,7 +45,7 @@ def memory(record):
 async def test_a_statement_is_never_replaced_nor_shown_without_a_later_one_on_its_subject(first, then, scope):
     chatter = [text for n in range(25) for text in (f"I once saw Town{n} from Hill{n} by Lake{n}.", "Oh.")]
     record = await folded([first], [then], chatter, scope=scope)
-    whole = render(record.notes, [], "o200k_base")
+    whole = render(record.notes, [], 2000, "o200k_base")
     assert whole.text.index(first) < whole.text.index(then)
     for cap in range(20, 300, 12):
         for shown in (render(record.notes, [], cap, "o200k_base"), whole.within(cap, "o200k_base")):

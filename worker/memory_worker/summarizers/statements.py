@@ -150,7 +150,7 @@ def _split(sentence: str) -> list[str]:
     joints = list(_CLAUSE_END.finditer(sentence)) if is_question(sentence) else []
     if joints and score(sentence).role < 0.3:
         fact, question = sentence[: joints[-1].start()], sentence[joints[-1].end() :].strip()
-        if content_words(question) and score(question).request > 0.9 and score(f"{fact}.").lasting > 0.9:
+        if content_words(question) and score(question).request > 0.5 and score(f"{fact}.").lasting > 0.85:
             return [fact, question]
     return [sentence]
 
@@ -168,6 +168,7 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
         least = 0.5 if any(score(clause).lasting > 0.4 for clause in (*told, asked) if told) else 0.93
     if not others:  # then it leads up to nothing, and a remark that may be chatter is worth the risk
         return least * (1 - 0.7 * score(sentence).chatter)
+    least = max(least, 0.45)
     return least + max(0.95 - least, 0) * task / (task + 1.5 + sum(each.lasting for each in others))
 
 
@@ -175,7 +176,7 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
     if scores.kind == "forget" or scores.forget > 0.4:
         return Statement(sentence, "forgets")
     # A longer one is a correction, which says for itself what it is about.
-    if scores.retract > 0.6 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
+    if scores.retract > 0.5 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
         return Statement(sentence, "retracts")
     if (
         needed < 1
