@@ -80,7 +80,7 @@ def of_user(turn: Turn, known: Subjects | None = None, *, played: bool = False) 
     # Once a message has set up a role or a supposition, the rest of it belongs to that.
     personal = not turn.is_letter
     for number, (sentence, scores) in enumerate(zip(spoken, judged, strict=True)):
-        personal = personal and (played or scores.role < 0.6)
+        personal = personal and (played or scores.role < 0.6 or scores.unplay > 0.5)
         needed = _needed(turn, sentence, [*judged[:number], *judged[number + 1 :]]) if personal else 2
         statement = _statement(sentence, scores, needed)
         if known and needed < _AMID_A_TASK and (weight := _weight_as_news(statement, scores, known)):
@@ -225,7 +225,7 @@ def _weight(scores: Scores) -> float:
         return ORDER + change
     if scores.vital > scores.lasting / 3:
         return HEALTH + change
-    if scores.identity > scores.lasting * (0.1 if change else 0.6):
+    if scores.identity > (0.1 * scores.lasting if change else max(0.6 * scores.lasting, 0.5)):
         return IDENTITY + change
     return TASTE + change if change or scores.lasting > 0.8 else PLAIN
 
