@@ -8,7 +8,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import get_args
 
-from benchmarks.quality import cost, notes, retention
+from benchmarks.quality import cost, next_session, notes, retention
 from benchmarks.quality.note_data import NoteData, Part
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
 
@@ -16,6 +16,7 @@ _FOLDERS = {
     "retention": ["tau-bench"],
     "cost": ["locomo", "tau-bench"],
     "recall": ["beam", "locomo", "kdconv"],
+    "next-session": ["longmemeval", "prefeval"],
     "notes": ["prefeval", "msc", "beam", "tau-bench", "xpersona", "tasks", "longmemeval"],
 }
 
@@ -69,6 +70,9 @@ def main() -> None:
                 from benchmarks.quality import recall
 
                 table = asyncio.run(recall.run(data, *urls, given.embedded))
+            elif measure == "next-session":
+                with WorkerProcess(*urls, llm):
+                    table = asyncio.run(next_session.run(data, *urls, given.limit))
             elif measure == "notes":
                 with WorkerProcess(*urls, llm):
                     table = asyncio.run(notes.run(NoteData(data, given.part, given.limit), *urls, sample))
