@@ -3,6 +3,7 @@
 Code writes it into `Record.account`, from who said what and which tools were called.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from memory_store.codec import loads, printable
+from memory_store.codec import printable
 from memory_store.language.words import content_words
 from memory_store.notes.record import Note, Record, Section, Source
 from memory_store.text import clip, is_chinese
@@ -201,7 +202,7 @@ def _fields(text: str) -> list[str]:
     """The short, plain fields of a JSON object, each as `key=value`."""
     found = None
     with suppress(ValueError, RecursionError):
-        found = loads(text)
+        found = json.loads(text)
     items = found.items() if isinstance(found, dict) else ()
     plain = (f"{key}={value}" for key, value in items if isinstance(value, str | int | float))
     return [" ".join(printable(field).split()) for field in plain if len(field) <= 60]
