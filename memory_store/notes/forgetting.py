@@ -48,8 +48,8 @@ class Covered:
         if guess := self.subject.guess:
             new = [note for note in going if note.id not in record.hidden_ids]
             hidden = {guess: (*record.hidden.get(guess, ()), *new)} if new else {}
-            rest = holding(record, [n for n in record.all_notes if n.id not in ids - record.hidden_ids])
-            return blocking(rest.model_copy(update={"hidden": record.hidden | hidden}), self.subject.entry)
+            shown = holding(record, [n for n in record.all_notes if n.id not in ids - record.hidden_ids])
+            return blocking(shown.model_copy(update={"hidden": record.hidden | hidden}), self.subject.entry)
         rests = [
             note.model_copy(update={"id": rest.id, "text": rest.text, "quote": "", "key": None})
             for note in record.notes

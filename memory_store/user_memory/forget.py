@@ -7,7 +7,7 @@ call that fails halfway can be made again.
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from memory_store import ranges
@@ -105,7 +105,7 @@ async def unforget(stores: Stores, user: UserRef, about: str | None, *, dry_run:
     records, sessions = await _all_of(stores, user)
     every = [doc.notes() for doc in (*records, *sessions)]
     guesses = {subject for subject in Blocklist.of(*every).subjects if subject.guess}
-    subjects, notes, messages = [], list[Note](), list[WithheldMessage]()
+    subjects, notes, messages = list[ForgottenSubject](), list[Note](), list[WithheldMessage]()
     for guess in sorted({subject.guess for subject in guesses}):
         forms = [subject for subject in guesses if subject.guess == guess]
         hidden = [note for record in every for note in record.hidden.get(guess, ())]
@@ -224,7 +224,9 @@ async def _withheld(
     entries = [
         (row.entry(), loads(doc.id)) for doc in sessions async for row in _rows(stores, doc, is_withheld)
     ]
-    return [WithheldMessage(*(getattr(e, field.name) for field in fields(e)), name) for e, name in entries]
+    return [
+        WithheldMessage(e.id, e.seq, e.at, e.message, e.metadata, e.importance, name) for e, name in entries
+    ]
 
 
 async def _values_beside(stores: Stores, doc: SessionDoc, covered: Covered) -> list[Note]:

@@ -57,6 +57,16 @@ async def test_each_meaning_of_a_topic_gets_its_own_field(memory, raw_mongo):
     assert "topic" not in str(raw_mongo.users.find_one())
 
 
+async def test_a_note_that_was_replaced_before_the_upgrade_gets_its_dates(memory, raw_mongo):
+    await memory.add_note("Makes the record.", user_id="u")
+    heir = stored("Lives in Austin", None, origin="llm", at="2026-01-02T00:00:00Z")
+    old = stored("Lives in Seattle", None, origin="llm", status="replaced", replaced_by=heir["id"])
+    fields = {"format": 2, "record": json.dumps({"notes": [heir]}), "history": json.dumps([old])}
+    raw_mongo.users.update_one({}, {"$set": fields})
+    found = await memory.tools(user_id="u").run("search_memory", {"query": "before Austin"})
+    assert "note until 2026-01-02, no longer true] Lives in Seattle" in found
+
+
 async def test_a_session_that_was_off_at_the_upgrade_stays_private(connect, worker, raw_mongo, raw_redis):
     memory = await connect(policy=Policy(user_memory="off"))
     await memory.append("s", [user("I'm allergic to penicillin.")], user_id="u")

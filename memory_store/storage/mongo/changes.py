@@ -10,7 +10,7 @@ from memory_store.codec import dumps
 from memory_store.names import UserRef
 from memory_store.notes.record import Record
 from memory_store.ranges import Range
-from memory_store.storage.mongo.documents import ReadingTurn
+from memory_store.storage.mongo.documents import PageRef, ReadingTurn
 from memory_store.storage.mongo.session_parts import (
     Ancestor,
     FormerOwner,
@@ -79,6 +79,7 @@ class SessionChanges(_Common, total=False):
 
 
 class UserChanges(_Common, total=False):
+    pages: Sequence[PageRef] | None
     erasures: int
     forgotten: Sequence[str] | None
     unread: dict[str, int] | None

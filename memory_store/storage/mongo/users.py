@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
 from pymongo import IndexModel
 
@@ -80,10 +81,10 @@ class Users(VersionedCollection[UserDoc, UserChanges]):
                     return saved
                 await race.lost()
 
-    async def save(self, seen: UserDoc, changes: UserChanges | RecordChanges) -> UserDoc | None:  # type: ignore[override]  # the base is wrapped by `guarded`
+    async def save(self, seen: UserDoc, changes: UserChanges | RecordChanges) -> UserDoc | None:
         if "record" not in changes:
             return await super().save(seen, changes)
-        paged, new = await asyncio.to_thread(_paged, seen, UserChanges(**changes))
+        paged, new = await asyncio.to_thread(_paged, seen, cast(UserChanges, changes))
         if new:
             await self.pages.insert(new)
         saved = await super().save(seen, paged)
@@ -114,7 +115,7 @@ def _lacks_core(doc: UserDoc) -> bool:
 def _paged(seen: UserDoc, changes: UserChanges) -> tuple[UserChanges, list[Document]]:
     """The changes, less the notes that belong in pages, and the pages to write first."""
     if changes["record"] is None:
-        return changes | {"pages": None}, []
+        return {**changes, "pages": None}, []
     record = replace(seen, record=changes["record"], history=changes["history"] or "[]", loaded={}).notes()
     division = pages.divide(record, seen.loaded)
     if division.record is record:
@@ -132,4 +133,4 @@ def _paged(seen: UserDoc, changes: UserChanges) -> tuple[UserChanges, list[Docum
     while sum(page.notes for page in listed) > pages.MOST_NOTES:
         del listed[0]
     changes = {**changes, **record_fields(division.record)}
-    return (changes if listed == seen.pages else changes | {"pages": listed}), new
+    return (changes if listed == seen.pages else {**changes, "pages": listed}), new
