@@ -186,6 +186,13 @@ async def test_the_model_decides_in_any_language_what_is_forgotten(memory, llm, 
     assert (await summaries(memory))["b"] == "Done."
 
 
+async def test_the_words_of_a_forget_reach_a_note_whose_id_the_model_left_out(memory, llm):
+    await tell(memory, "a", "I keep zebras. I keep otters.")
+    llm.replies.append(as_json({"op": "forget", "text": "zebras", "quote": "Drop the striped ones"}))
+    await tell(memory, "b", "Drop the striped ones from your records.")
+    assert await texts(memory, user_id="u", history=True) == ["Keeps otters"]
+
+
 async def test_a_request_to_forget_reaches_notes_that_the_reading_had_no_room_for(memory, llm):
     stamps = [{"op": "add", "text": f"Collects stamp {n}", "importance": 5} for n in range(120)]
     llm.replies.append(reply(*stamps, {"op": "add", "text": "Takes metformin", "importance": 1}))

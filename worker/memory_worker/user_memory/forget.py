@@ -73,7 +73,9 @@ def _covered(forgets: Sequence[Forget], all_forgets: Sequence[Forget], task: Tas
     texts, quotes = [note.value or note.text for note in named], [note.quote for note in named]
     is_guess = all(forget.is_guess for forget in forgets)
     guess = hash_id(normalized(request.text), str(request.at.timestamp()))[:12] if is_guess else ""
-    meant = ForgottenSubject(request.at, request.seq, facts_of([*texts, *words], kept), guess=guess)
+    # A model may give the words and overlook the note that has them. Its request must still cover that.
+    telling = facts_of([*texts, *words], kept) or facts_of(() if is_guess or named else words, ())
+    meant = ForgottenSubject(request.at, request.seq, telling, guess=guess)
     # A quote has the user's own words, which may be in another language than the note.
     subject = replace(
         meant, facts=meant.facts | facts_of(quotes, kept), phrases=phrases_of([*texts, *quotes])
