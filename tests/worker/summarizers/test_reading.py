@@ -58,7 +58,9 @@ async def summaries(memory):
 
 
 async def opening(memory, session_id="new", **options):
-    return (await memory.context(session_id, user_id="u", **options)).summary
+    context = await memory.context(session_id, user_id="u", **options)
+    assert not context.degraded
+    return context.summary
 
 
 async def test_one_call_gives_both_kinds_of_notes_and_the_summary(connect, llm):

@@ -103,7 +103,8 @@ async def _read_ahead(services: Services, doc: SessionDoc, user: UserDoc | None)
     if doc.last_seq - record.read <= _LONGEST_TAIL and not record.offset:
         rows = [row async for row in transcript.scan(record.read + 1, doc.last_seq)]
         earlier = await reply_at(transcript, record.read)
-        if rows and await asyncio.to_thread(lambda: is_trivial(read(rows), earlier)):
+        tail = await asyncio.to_thread(read, rows)
+        if tail and await asyncio.to_thread(is_trivial, tail, earlier):
             return False
     found = await read_batch(services, transcript, user, "profile", doc.last_seq, encoding)
 
