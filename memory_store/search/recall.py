@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from memory_store.context.calibrated_layout import spare_tokens
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.errors import Unavailable
@@ -78,7 +79,8 @@ async def recall(
     """`lay_out` builds the context with a number of tokens set aside."""
     plain = await lay_out(0)
     view, budget, key = plain.view, plain.budget, caller.ref.key
-    free = budget - plain.tokens
+    free = max(spare_tokens(plain), 0)
+    budget = view.calibration.own_tokens(budget) if view.calibration else budget
     wanted = min(max(free, budget // 10), budget // 4) if ask.tokens is None else ask.tokens
     whole_user = ask.whole_user and view.has_owner and view.policy.user_memory != "off"
     hidden = _last_hidden(plain)
@@ -99,7 +101,7 @@ async def recall(
     reply = plain.window.kinds.rfind(ASSISTANT) if searcher.embedder else -1
     asked = text_of(plain.window.messages[reply]) if reply >= 0 else ""
     scores = await score(searcher, loaded, query, opened.now, degraded, here=key, needed=hidden, asked=asked)
-    room = min(wanted, budget - layout.tokens, scores.allowance(query, bool(opened.notes)))
+    room = min(wanted, max(spare_tokens(layout), 0), scores.allowance(query, bool(opened.notes)))
     if not (scores.own.any() or opened.notes):  # with no match, no message of the window gives way
         room = min(room, free)
     overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
@@ -109,6 +111,11 @@ async def recall(
     ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
     quoter = Quoter(corpus, view.encoding, loaded.keys, key)
     chosen = quoter.choose(_news(corpus, scores, ranked, layout), ask.query, room - overhead)
+    # Text of another kind than the provider has counted so far may cost it several times as much.
+    while view.calibration and len(chosen):
+        if spare_tokens(layout, quoter.render(chosen, noted), quoter.cost(chosen) + overhead) >= 0:
+            break
+        chosen = chosen[: len(chosen) * 3 // 4]
     others = {loaded.keys[place] for place in corpus.session[chosen].tolist()} - {key}
     try:
         if not await is_unchanged(searcher, opened, others):
@@ -121,11 +128,11 @@ async def recall(
         rest = chosen if other is layout else _unseen(corpus, here, chosen, other)
         if not (len(rest) or noted):
             return Context(other, degraded)
-        tokens = quoter.cost(rest) + overhead
-        if other.tokens + tokens > budget:
+        text, tokens = quoter.render(rest, noted), quoter.cost(rest) + overhead
+        if spare_tokens(other, text, tokens) < 0:
             return None
         seqs = corpus.seqs[rest[corpus.session[rest] == here]].tolist()
-        return Context(other, degraded, Recalled(quoter.render(rest, noted), tokens, seqs))
+        return Context(other, degraded, Recalled(text, tokens, seqs))
 
     # The plain layout comes first: it keeps the prefix that providers have cached.
     context = beside(plain)

@@ -79,6 +79,19 @@ async def test_workers_compact_in_time_and_the_start_changes_only_then(connect, 
     assert 1 <= compactions <= 8
 
 
+async def test_recalled_messages_fit_too(connect, worker):
+    memory, rng = await connect(policy=WINDOW), random.Random(0)
+    await memory.append(
+        "s", [{"role": "user", "content": f"invoice {text_of_kind(rng, 'hindi', 12)}"} for _ in range(40)]
+    )
+    for _ in range(25):
+        await turn(memory, rng, "english", 40)
+    await memory.flush("s", until="summarized")
+    context = await memory.context("s", query="Which invoice was that?", recall_tokens=400)
+    assert context.coverage.recalled
+    assert providers_count(context.messages) <= BUDGET
+
+
 async def test_a_question_may_be_appended_with_its_reply(connect):
     memory, rng = await connect(policy=WINDOW), random.Random(0)
     for _ in range(12):

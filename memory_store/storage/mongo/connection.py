@@ -1,24 +1,26 @@
 """Talking to MongoDB: journaled writes, a timeout on every call, and one error for all faults.
 
-To change to PyMongo's own async client, make it here, and await `close` here and each `aggregate`.
+A URL gets a motor client. A caller may also pass PyMongo's async one, so use only what the two share.
 """
 
 import asyncio
+import inspect
 import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorCollection
-from pymongo import IndexModel, ReadPreference, WriteConcern
+from pymongo import AsyncMongoClient, IndexModel, ReadPreference, WriteConcern
 from pymongo.errors import ConfigurationError, PyMongoError
 
 from memory_store.errors import InvalidInput, Unavailable
 
 Document = dict[str, Any]
-Client: TypeAlias = "AsyncIOMotorClient[Document]"
+_MotorClient: TypeAlias = "AsyncIOMotorClient[Document]"
+Client: TypeAlias = "AsyncIOMotorClient[Document] | AsyncMongoClient[Document]"
 Collection: TypeAlias = "AsyncIOMotorCollection[Document]"
 
 TIMEOUT = 10.0
@@ -66,6 +68,12 @@ def guarded(call: Callable[_P, Awaitable[_T]]) -> Callable[_P, Coroutine[Any, An
     return bounded
 
 
+async def aggregate(collection: Collection, pipeline: list[Document]) -> list[Document]:
+    """Motor returns the cursor, and PyMongo an awaitable of it."""
+    cursor = collection.aggregate(pipeline)
+    return await (await cursor if inspect.isawaitable(cursor) else cursor).to_list(None)
+
+
 def stored_name(field: str) -> str:
     return _STORED_NAMES.get(field, field)
 
@@ -99,9 +107,11 @@ def now() -> int:
 class Connection:
     def __init__(self, mongo: "str | Client") -> None:
         self._owned = isinstance(mongo, str)
-        self.client = _connect(mongo) if isinstance(mongo, str) else mongo
-        if not isinstance(self.client, AsyncIOMotorClient):
-            raise InvalidInput("mongo must be a URL or a motor AsyncIOMotorClient")
+        if not isinstance(mongo, str | AsyncIOMotorClient | AsyncMongoClient):
+            raise InvalidInput(
+                "mongo must be a URL, PyMongo's AsyncMongoClient or motor's AsyncIOMotorClient"
+            )
+        self.client = _connect(mongo) if isinstance(mongo, str) else cast("_MotorClient", mongo)
         self.database = self.client.get_default_database(
             DATABASE, write_concern=JOURNALED, read_preference=ReadPreference.PRIMARY
         )
@@ -135,7 +145,7 @@ class Connection:
             self.client.close()
 
 
-def _connect(url: str) -> Client:
+def _connect(url: str) -> _MotorClient:
     try:
         # After a bare "/" or "#" in a password, its start would be taken for a port, and shown in errors.
         if not url.startswith(("mongodb://", "mongodb+srv://")) or re.match(r"[^/]*//[^/?#]*[/#][^?]*@", url):

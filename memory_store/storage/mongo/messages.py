@@ -22,6 +22,7 @@ from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     Connection,
     Document,
+    aggregate,
     before_generations,
     guarded,
     known_fields,
@@ -142,7 +143,7 @@ class Messages:
         """Messages and tokens by stored kind, up to a seq."""
         group = {"_id": "$kind", "messages": {"$sum": 1}, "tokens": {"$sum": "$tokens"}}
         pipeline: list[Document] = [{"$match": _live(doc, 0, last)}, {"$group": group}]
-        found = await self._collection.aggregate(pipeline).to_list(None)
+        found = await aggregate(self._collection, pipeline)
         return {total["_id"]: (total["messages"], total["tokens"]) for total in found}
 
     @guarded

@@ -20,6 +20,7 @@ from memory_store.storage.mongo.connection import (
     TOUCH,
     Connection,
     Document,
+    aggregate,
     by_counter,
     guarded,
     stored_name,
@@ -233,7 +234,7 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
             {"$match": {"user": {"$in": list(users)}, "created": {"$gt": 0}}},
             {"$group": {"_id": "$user", "sessions": {"$sum": 1}, "active": latest}},
         ]
-        found = await self._collection.aggregate(pipeline).to_list(None)
+        found = await aggregate(self._collection, pipeline)
         return {total["_id"]: (total["sessions"], total["active"]) for total in found}
 
     @guarded
