@@ -16,6 +16,7 @@ from memory_store.language.secrets import redact_secrets
 from memory_store.messages.stored import Entry
 from memory_store.notes.record import Note
 from memory_store.policy import Policy
+from memory_store.resent.sync import Synced
 from memory_store.search.embedders.onnx import OnnxEmbedder
 from memory_store.search.embedders.openai import OpenAIEmbedder
 from memory_store.search.embedders.protocol import Embedder
@@ -53,6 +54,7 @@ __all__ = [
     "Stats",
     "SyncMemory",
     "SyncMemoryTools",
+    "Synced",
     "Unavailable",
     "Usage",
     "UserInfo",

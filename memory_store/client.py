@@ -27,10 +27,12 @@ from memory_store.messages.stored import Entry
 from memory_store.names import UserRef, session_ref, user_ref
 from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
+from memory_store.resent.given import Given
+from memory_store.resent.sync import Synced, sync_history
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
 from memory_store.session import append, browse, edit, tenant
-from memory_store.session.append import Appended
+from memory_store.session.append import Appended, Checked
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.calibrate import Calibrator
 from memory_store.session.open import open_session, open_transcript
@@ -40,6 +42,7 @@ from memory_store.session.tenant import Usage, UserInfo
 from memory_store.session.user_notes import visible_record
 from memory_store.signatures import (
     Agent,
+    Conversation,
     Cursor,
     Id,
     Ids,
@@ -182,12 +185,39 @@ class Memory:
             check_number(prompt_tokens, "prompt_tokens", 0, 2**53)
         check = partial(append.check_append, messages, at, importance, metadata, self._redact)
         given = check() if append.is_small(messages, metadata) else await asyncio.to_thread(check)
+        return await self._append(caller, given, if_version, None, prompt_tokens, idempotency_key)
+
+    async def _append(
+        self,
+        caller: Caller,
+        given: Checked,
+        version: int | None,
+        last: int | None,
+        prompt_tokens: int | None = None,
+        key: str | None = None,
+    ) -> Appended:
         basis = self._reader.requests.basis(caller.ref.key, given.messages, bool(self._redact))
         learned = await self._calibrator.learn(caller, given.messages, prompt_tokens) if prompt_tokens else ""
         policy = self._policy_text
         return await append.append(
-            self._stores, caller, policy, self._limits, given, idempotency_key, if_version, basis, learned
+            self._stores, caller, policy, self._limits, given, key, version, basis, learned, last
         )
+
+    async def sync_history(
+        self, session_id: Id, messages: Conversation, *, user_id: Owner = None, agent_id: Agent = None
+    ) -> Synced:
+        """Store what is new in a conversation that is sent again with every turn.
+
+        It follows an edit, a regeneration and a continuation. In doubt, it keeps both versions. What was
+        erased from the session stays erased.
+
+        Args:
+            messages: The whole conversation, or its last few messages. System messages are stored only
+                when they open a new session.
+        """
+        caller = self._caller(session_id, user_id, agent_id)
+        given = Given(messages, self._redact)
+        return (await sync_history(self._stores, caller, given, partial(self._append, caller))).synced
 
     async def context(
         self,

@@ -32,6 +32,7 @@ Agent = Annotated[
     ),
 ]
 Messages = Annotated[Sequence[Any], Field(min_length=1, max_length=MAX_APPEND_MESSAGES)]
+Conversation = Annotated[Sequence[Any], Field(min_length=1)]
 PinText = Annotated[str, Field(min_length=1, max_length=MAX_PIN_BYTES)]
 NoteText = Annotated[str, Field(min_length=1, max_length=MAX_NOTE_LENGTH)]
 NoteKey = Annotated[str, Field(min_length=1, max_length=MAX_KEY_LENGTH)]

@@ -219,6 +219,7 @@ class SyncMemory:
 
     tools = _blocking_tools(Memory.tools)
     append = _blocking(Memory.append)
+    sync_history = _blocking(Memory.sync_history)
     context = _blocking(Memory.context)
     search = _blocking(Memory.search)
     flush = _blocking(Memory.flush)

@@ -1,6 +1,7 @@
 """The memory's side of one request to the gateway: sync the history, build the context, store the reply."""
 
 import asyncio
+import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,23 +9,29 @@ from functools import partial
 from typing import Any
 
 from memory_store.client import Memory
-from memory_store.codec import encode
+from memory_store.codec import dumps, encode
 from memory_store.context.result import Context
 from memory_store.context.system_message import Instructions
+from memory_store.context.target import check_target
 from memory_store.errors import Conflict
 from memory_store.formats import ASSISTANT, USER, Message, cost_of, joined_system, kind_of, sendable
 from memory_store.json_size import is_small
 from memory_store.messages.gist import gist_of, holds
+from memory_store.policy import policy_text, stored_policy
 from memory_store.resent.chats import clue_of, find_chat
 from memory_store.resent.compare import Position
 from memory_store.resent.given import Given
 from memory_store.resent.sync import Outcome, sync_history
 from memory_store.session.append import check_append
 from memory_store.session.rules import Caller
+from memory_store.tokens import count_again, load_tokenizer
 
 _QUOTE_LENGTH = 60
 _LEAST_WRAPPING = 60
 """Characters that a request which quotes a chat has of its own."""
+_RESERVE_STEP = 256
+"""The reserve is rounded to this, so that a date in the instructions doesn't change the policy."""
+_LONG_TEXT = 65_536
 _MOST_TALLIES = 20_000
 _tallies: dict[str, tuple[int, int, int]] = {}
 """By session: how many messages its app sent last time, a hash of the last of them, and their tokens."""
@@ -63,6 +70,7 @@ class Turn:
         memory, parties = self._memory, self._parties
         given = Given(talk, memory._redact)
         instructions = _instructions(system)
+        self._memory = await _with_reserve(memory, instructions, tools)
         if not self.session_id:
             user = memory._user(parties.user_id or "", parties.agent_id)
             found = await find_chat(memory._stores, user, given, self._caller)
@@ -155,6 +163,29 @@ async def quotes_chat(memory: Memory, parties: Parties, text: str, *, needs_repl
     quotes = [" ".join(each.partition("\n")[0][:_QUOTE_LENGTH].split()) for each in (asked, *answered)]
     is_quoted = all(holds(" ".join(text.split()), quote) for quote in quotes)
     return is_quoted and (bool(answered) or len(text) >= len(asked) + _LEAST_WRAPPING)
+
+
+async def _with_reserve(memory: Memory, instructions: Instructions | None, tools: object) -> Memory:
+    """A client whose appends have the workers leave room for large instructions and tools.
+
+    Otherwise the window would be cut short at each request before a compaction was due, which loses
+    messages that no note covers yet, and the provider's cache.
+    """
+    policy = memory._policy or stored_policy(None)
+    await load_tokenizer(policy.encoding)
+    definitions = check_target("openai", tools, "", memory._reader.requests, varies=True).tools
+    texts = (instructions if isinstance(instructions, str) else dumps(instructions), definitions)
+
+    def count() -> int:
+        return sum(count_again(text, policy.encoding) for text in texts)
+
+    tokens = count() if is_small(texts, _LONG_TEXT) else await asyncio.to_thread(count)
+    if not policy.reserve + policy.max_tokens // 10 < tokens < policy.max_tokens:
+        return memory
+    other = copy.copy(memory)
+    other._policy = policy.model_copy(update={"reserve": tokens - tokens % _RESERVE_STEP})
+    other._policy_text = policy_text(other._policy)
+    return other
 
 
 def _instructions(system: list[Any]) -> Instructions | None:

@@ -30,7 +30,7 @@ from typing_extensions import TypedDict
 import memory_store
 from memory_store import Coverage, InvalidInput, Memory, Page
 from memory_store.service import ROLES
-from memory_store.signatures import Messages, ReplyField
+from memory_store.signatures import Conversation, Messages, ReplyField
 
 
 class Arguments(BaseModel):
@@ -176,7 +176,7 @@ def request_fields(method: Callable[..., Any]) -> dict[str, Any]:
         hint: Any = parameter.annotation
         inner, *limits = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         if limits and get_origin(inner) is Sequence:  # pydantic leaves a Sequence's limits out of its schema
-            item: Any = Message if hint is Messages else get_args(inner)[0]
+            item: Any = Message if hint in (Messages, Conversation) else get_args(inner)[0]
             hint = Annotated[list[item], *limits]
         hint = _VALIDATED.get(hint) or Annotated[hint, SkipValidation]
         if name in texts:
