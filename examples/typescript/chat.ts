@@ -1,57 +1,46 @@
-// One turn of a chat, with types generated from the server's OpenAPI document.
+// A chat with the Vercel AI SDK, through the gateway. Each argument is one of the user's messages.
 //
+//   MEMORY_UPSTREAM_URL=https://api.openai.com/v1 MEMORY_UPSTREAM_API_KEY=... memory-store dev
 //   npm ci && npm run build
-//   OPENAI_API_KEY=... npm start -- chat-1 "Where is order A-12345?"
+//   npm start -- chat-1 "Where is order A-12345?" "When will it arrive?"
 //
-// It reads MEMORY_URL, MEMORY_KEY, OPENAI_BASE_URL and OPENAI_MODEL too, where they are set.
+// It reads MEMORY_URL, MEMORY_KEY and MODEL too, where they are set.
 
-import { randomUUID } from "node:crypto";
-import { argv, env } from "node:process";
-import createClient from "openapi-fetch";
-import type { components, paths } from "./api.js";
+import { argv, env, stdout } from "node:process";
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import { type ModelMessage, stepCountIs, streamText, tool } from "ai";
+import { z } from "zod";
 
-type Message = components["schemas"]["Message"];
-type Failure = components["schemas"]["ErrorReply"];
+const [session, ...questions] = argv.slice(2);
+if (!session || !questions.length) throw new Error("usage: npm start -- SESSION TEXT...");
 
-const memory = createClient<paths>({
-  baseUrl: env.MEMORY_URL ?? "http://127.0.0.1:8300",
-  headers: env.MEMORY_KEY ? { Authorization: `Bearer ${env.MEMORY_KEY}` } : {},
-  fetch: (request) => fetch(request, { signal: AbortSignal.timeout(30_000) }),
+// This is all that memory takes: the base URL, and who is talking.
+const gateway = createOpenAICompatible({
+  name: "memory-store",
+  baseURL: `${env.MEMORY_URL ?? "http://127.0.0.1:8300"}/v1`,
+  apiKey: env.MEMORY_KEY,
+  headers: { "X-Session-Id": session, "X-User-Id": "u-7" },
 });
 
-async function ok<T>(call: Promise<{ data?: T; error?: Failure }>): Promise<T> {
-  const { data, error } = await call;
-  if (data === undefined) throw new Error(`${error?.error?.code}: ${error?.error?.message}`);
-  return data;
-}
+const tools = {
+  findOrder: tool({
+    description: "The state of an order.",
+    inputSchema: z.object({ order: z.string() }),
+    execute: async ({ order }) => ({ order, state: "shipped" }),
+  }),
+};
 
-async function complete(messages: Message[]): Promise<Message> {
-  const response = await fetch(`${env.OPENAI_BASE_URL ?? "https://api.openai.com/v1"}/chat/completions`, {
-    method: "POST",
-    headers: { "Content-Type": "application/json", Authorization: `Bearer ${env.OPENAI_API_KEY}` },
-    body: JSON.stringify({ model: env.OPENAI_MODEL ?? "gpt-5.4-mini", messages }),
-    signal: AbortSignal.timeout(120_000),
+const messages: ModelMessage[] = [];
+for (const question of questions) {
+  messages.push({ role: "user", content: question });
+  const result = streamText({
+    model: gateway(env.MODEL ?? "gpt-5.4-mini"),
+    system: "You are the shop's support agent.",
+    messages,
+    tools,
+    stopWhen: stepCountIs(5),
   });
-  if (!response.ok) throw new Error(`the model answered with status ${response.status}`);
-  return (await response.json()).choices[0].message;
+  for await (const text of result.textStream) stdout.write(text);
+  stdout.write("\n");
+  messages.push(...(await result.response).messages);
 }
-
-/** `requestId` names the user's message, so that a repeated request doesn't store it twice. */
-async function turn(session_id: string, text: string, requestId: string): Promise<Message> {
-  await ok(
-    memory.POST("/v1/append", {
-      params: { header: { "Idempotency-Key": requestId } },
-      body: { session_id, messages: [{ role: "user", content: text }], policy: { max_tokens: 4000 } },
-    }),
-  );
-  const instructions = "You are the shop's support agent.";
-  const context = await ok(memory.POST("/v1/context", { body: { session_id, instructions } }));
-  const reply = await complete(context.messages);
-  // With the version, the reply is refused if the session was erased while the model was writing.
-  await ok(memory.POST("/v1/append", { body: { session_id, messages: [reply], if_version: context.version } }));
-  return reply;
-}
-
-const [session, text] = argv.slice(2);
-if (!session || !text) throw new Error("usage: npm start -- SESSION TEXT");
-console.log((await turn(session, text, randomUUID())).content);
