@@ -48,6 +48,19 @@ async def read_history(memory, session_id):
             return entries
 
 
+async def persist(call, patience, log):
+    """Repeat a call while a store is down."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return await call()
+        except Unavailable as error:
+            log("retry", error=str(error))
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(random.uniform(0.1, 1))
+
+
 class Lane:
     def __init__(self, plan, memory, session, writer, write):
         self.rng = random.Random(f"{plan.seed} {session.number} {writer}")
@@ -83,16 +96,8 @@ class Lane:
     def log(self, kind, **fields):
         self._write({"kind": kind, "session": self._session.number, **fields})
 
-    async def _persist(self, call):
-        deadline = time.monotonic() + self._plan.patience
-        while True:
-            try:
-                return await call()
-            except Unavailable as error:
-                self.log("retry", error=str(error))
-                if time.monotonic() > deadline:
-                    raise
-                await asyncio.sleep(random.uniform(0.1, 1))
+    def _persist(self, call):
+        return persist(call, self._plan.patience, self.log)
 
     async def _append(self, messages):
         rng, session = self.rng, self._session

@@ -3,11 +3,13 @@
 import asyncio
 import json
 
+from benchmarks.chaos.gateway_lane import GatewayLane
 from benchmarks.chaos.lane import Lane
 from benchmarks.chaos.plan import SESSION_TTL, sessions_of
 from memory_store import Memory, Policy
 
 _MESSAGES_AN_APPEND = 2.1
+_GATEWAY_PACE = 1.0
 
 
 class Writer:
@@ -25,6 +27,7 @@ class Writer:
         clients = {}
         with (self._folder / f"writer-{self._number}.jsonl").open("w") as self._file:
             async with asyncio.TaskGroup() as lanes:
+                lanes.create_task(self._use_gateway(redis_url, mongo_url))
                 for session in mine:
                     policy = Policy(**session.policy)
                     if policy not in clients:
@@ -52,6 +55,19 @@ class Writer:
         except Exception as error:
             lane.log("error", error=repr(error))
             self._failed = True
+
+    async def _use_gateway(self, redis_url, mongo_url):
+        async with Memory(redis_url, mongo_url) as memory:
+            lane = GatewayLane(self._plan, memory, self._number, self._write)
+            try:
+                async with lane.serving(redis_url, mongo_url):
+                    while not self._is_done():
+                        await lane.step()
+                        await self._rest(_GATEWAY_PACE, lane.rng)
+                    await lane.check()
+            except Exception as error:
+                lane.log("error", error=repr(error))
+                self._failed = True
 
     async def _rest(self, pace, rng):
         """Bursts, and silences in which the session can expire. There are more of those in extra time."""

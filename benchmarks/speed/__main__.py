@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from benchmarks.server import cpu
-from benchmarks.speed import calls, report, versus, workers
+from benchmarks.speed import calls, gateway, report, versus, workers
 from benchmarks.speed.report import ms
 from benchmarks.speed.rig import Rig, median, open_rig, p99, progress
 from memory_worker.local import exit_on_signals
@@ -64,6 +64,9 @@ async def run(options: argparse.Namespace, python: Path | None) -> str:
             progress("The HTTP server's CPU ...")
             await rig.empty()
             tables.append(await cpu.measure(rig))
+        if options.only in (None, "gateway"):
+            await rig.empty()
+            tables.append(await gateway.measure(rig))
         if options.only in (None, "workers", "archiving"):
             progress("Workers ...")
             tables.append(report.archiving({n * 2: await workers.archive_rates(rig, n) for n in (1, 10, 25)}))
@@ -78,7 +81,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="the peers' environment")
     parser.add_argument(
         "--only",
-        choices=["requests", "calls", "cluster", "formats", "http", "workers", "archiving"],
+        choices=["requests", "calls", "cluster", "formats", "http", "gateway", "workers", "archiving"],
         help="only requests has peers",
     )
     parser.add_argument("--quick", action="store_true", help="a tenth of the samples")

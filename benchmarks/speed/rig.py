@@ -59,11 +59,11 @@ class Rig:
         with WorkerProcess(self.redis_url, self.mongo_url, env if llm else {}, isolated_in=folder) as worker:
             yield worker
 
-    def server(self) -> AbstractAsyncContextManager[Listener]:
+    def server(self, **settings: str) -> AbstractAsyncContextManager[Listener]:
         port = free_port()
         stores = {"MEMORY_REDIS_URL": self.redis_url, "MEMORY_MONGO_URL": self.mongo_url}
         command = [sys.executable, "-m", "memory_worker", "serve", "--port", str(port)]
-        return self.listening(command, port, env=stores, cwd=self.folder)
+        return self.listening(command, port, env=stores | settings, cwd=self.folder)
 
     @asynccontextmanager
     async def listening(self, command: list[str], port: int, **options: Any) -> AsyncIterator[Listener]:

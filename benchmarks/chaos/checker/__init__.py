@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from benchmarks.chaos.checker import calls
+from benchmarks.chaos.checker import calls, gateway
 from benchmarks.chaos.checker.contexts import check_context
 from benchmarks.chaos.checker.evidence import Evidence, Ledger
 from benchmarks.chaos.checker.remains import leaked_keys, stale_marks
@@ -39,6 +39,8 @@ _CHECKS = {
     "fork": calls.check_fork,
     "pins": calls.check_pins,
     "version": calls.check_version,
+    "gateway": gateway.check_turn,
+    "gateway_history": gateway.check_history,
 }
 
 
