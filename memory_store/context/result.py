@@ -13,7 +13,6 @@ from memory_store.context.thinking import Request, RequestLog, checksum, thinkin
 from memory_store.context.window import Line, Window
 from memory_store.formats import (
     ALTERNATING,
-    CALL,
     FORMATS,
     NO_THINKING,
     RESULT,
@@ -175,8 +174,8 @@ def _request(layout: Layout, recalled: Recalled | None) -> tuple[dict[str, Any],
     messages, thinking_tokens = _with_recalled(layout.converted, recalled, provider), 0
     if provider.takes_thinking:
         window = layout.window
-        if not (window.flags & NO_THINKING or layout.target.tools or CALL in window.kinds):
-            messages = without_finished_reasoning(messages, layout.converted.newest_user)
+        if not (window.flags & NO_THINKING or layout.target.tools):
+            messages = without_finished_reasoning(messages)
         messages, thinking_tokens = _with_valid_thinking(messages, layout, recalled, provider.name)
     system = None if provider.takes_system_messages else split_system(layout.head.messages)[0]
     request = provider.request(

@@ -24,13 +24,18 @@ def thinking_in(message: Message) -> list[Message]:
     return found
 
 
-def without_finished_reasoning(messages: list[Message], newest_user: int) -> list[Message]:
-    """For a request with no tools, in which open models ignore their reasoning of earlier rounds."""
-    finished = [
-        without(each, *fields) if len(each) > 2 and (fields := reasoning_in(each)) else each
-        for each in messages[:newest_user]
-    ]
-    return finished + messages[newest_user:]
+def without_finished_reasoning(messages: list[Message]) -> list[Message]:
+    """Open models need their reasoning back only with tools, so the replies before the first call go without.
+
+    No later message changes what is sent for an earlier one, which keeps the prefix stable.
+    """
+    kept = []
+    for index, message in enumerate(messages):
+        if "tool_calls" in message:
+            return kept + messages[index:]
+        fields = len(message) > 2 and reasoning_in(message)
+        kept.append(without(message, *fields) if fields else message)
+    return kept
 
 
 def signature_of(block: Message) -> str:
