@@ -72,6 +72,8 @@ class LoadedIndex:
     """By session key, the seq ranges that no other session may find."""
     subjects: tuple[ForgottenSubject, ...] = ()
     """What has been forgotten in these sessions."""
+    forgotten: int = 0
+    """For one session: its header's `forgotten`, as it was before `subjects` were read."""
     withheld: dict[int, bool] = field(default_factory=dict)
     """Whether a passage says any of that, for those that have been checked."""
     listing: Listing | None = None

@@ -40,7 +40,12 @@ class Opened(NamedTuple):
 def cached_index(searcher: Searcher, key: str, layout: Layout, needed: int) -> Opened | None:
     """One session's index, if Redis shows that it still serves up to the seq `needed`."""
     cached = searcher.cache.get(key)
-    if cached and cached.indexes[key].serves(layout.view.version, needed):
+    view = layout.view
+    if (
+        cached
+        and cached.forgotten == view.header.forgotten
+        and cached.indexes[key].serves(view.version, needed)
+    ):
         return Opened(cached, None, [])
     return None
 
@@ -54,6 +59,7 @@ async def open_index(
     view_as(here.doc, caller)
     if not (whole_user and (owner := here.doc.readable_scope)):
         loaded = await load(searcher, key, {key: here}, {key: needed}, encoding)
+        loaded.forgotten = layout.view.header.forgotten
         return Opened(loaded, await present({key: here}, key, query), [])
 
     cached = searcher.cache.get(owner.key)

@@ -82,7 +82,7 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
         question = content.text if content.role == "assistant" else question
         secrets = await asyncio.to_thread(secrets_of, content, question)
         text, start = searchable(content) or "[nothing to show]", offset if row.seq == first else 0
-        if subjects and await asyncio.to_thread(is_withheld, row, subjects):
+        if bool(subjects) and await asyncio.to_thread(is_withheld, row, subjects):
             text, start, secrets = _WITHHELD, 0, []
         if start >= len(text):
             raise InvalidInput(f"offset must be less than {len(text)}, the length of message {row.seq}")

@@ -68,7 +68,7 @@ async def test_forget_holds_in_every_session_and_fork_until_it_is_said_again(con
     assert "Elmhurst" in str(await texts(memory, **ANA))
 
 
-async def test_forget_needs_no_worker_and_reaches_another_client_s_cache(connect):
+async def test_forget_needs_no_worker_and_no_index(connect):
     memory, other = await connect(policy=Policy(max_tokens=500)), await connect()
     await memory.append(
         "a",
@@ -80,6 +80,22 @@ async def test_forget_needs_no_worker_and_reaches_another_client_s_cache(connect
     assert len((await memory.forget("地址", **ANA)).messages) == 2
     assert "建国路" not in text(await other.context("a", query="我的地址是什么？", recall_from="session"))
     assert "建国路" not in await reachable(other, "我的地址是建国路吗？", "a")
+
+
+async def test_a_warm_query_in_another_client_recalls_nothing_forgotten(connect, worker):
+    memory, other = await connect(policy=Policy(max_tokens=500)), await connect()
+    await tell(memory, "a", [*ADDRESS, *rounds(30)])
+
+    async def recalled():
+        asked = [("a", "What is my address?", "session"), ("new", "Suggest a weekend trip for me.", "user")]
+        contexts = [
+            await other.context(name, query=query, recall_from=scope, **ANA) for name, query, scope in asked
+        ]
+        return "".join(map(text, contexts))
+
+    assert "#1 user: My address is 12 Elmhurst" in await recalled()
+    await memory.forget("address", **ANA)
+    assert "Elmhurst" not in await recalled()
 
 
 async def test_forget_takes_no_note_that_only_looks_alike(memory):
