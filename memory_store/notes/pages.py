@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_store.codec import hash_id
-from memory_store.language.terms import terms_of
 from memory_store.names import sibling_key
 from memory_store.notes.core import by_importance, with_sequels
 from memory_store.notes.record import Note, Record, normalized, speaker_and_words
@@ -81,6 +80,8 @@ def rival_tags(note: Note) -> set[str]:
 
 def terms_of_note(note: Note) -> set[str]:
     """The search terms of its text, its key and its quote. A quote may be in another language."""
+    from memory_store.language.terms import terms_of  # a plain context loads no stemmer
+
     is_labelled = note.origin in ("extractive", "fallback")
     text = speaker_and_words(note.text)[1] if is_labelled else note.text
     return set(terms_of(f"{text}\n{note.key or ''}\n{note.quote}"))

@@ -15,7 +15,6 @@ from pymongo import IndexModel
 
 from memory_store.codec import dumps, loads
 from memory_store.errors import Damaged
-from memory_store.language.terms import hashes
 from memory_store.notes.pages import tags_of, terms_of_note
 from memory_store.notes.record import Note
 from memory_store.storage import versions
@@ -36,6 +35,8 @@ class NoteTerms(NamedTuple):
 
     @classmethod
     def of(cls, notes: Sequence[Note]) -> "NoteTerms":
+        from memory_store.language.terms import hashes  # a plain context loads no stemmer
+
         # A note that was only said again is neither current nor past: its heir says the same.
         each = [
             hashes(terms_of_note(note)) if note.until or note.status != "replaced" else [] for note in notes
