@@ -27,7 +27,7 @@ from langgraph.types import Command
 
 from memory_store import Context, InvalidInput, Memory, MemoryTools
 from memory_store.checks import check_number
-from memory_store.integrations.common import Session, uninterrupted, warn_if_degraded
+from memory_store.integrations.common import Session, check_recall, uninterrupted, warn_if_degraded
 from memory_store.integrations.langchain_call import Call, by_name
 from memory_store.integrations.langchain_store import runs_in_thread, store, store_step
 from memory_store.sync import SyncMemory
@@ -76,18 +76,15 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         memory: Memory | SyncMemory,
         *,
         max_tokens: int | None = None,
-        recall: bool = False,
+        recall: bool = True,
         tools: bool = False,
-        recall_from: Literal["session", "user"] = "session",
+        recall_from: Literal["session", "user"] = "user",
     ) -> None:
         if not isinstance(memory, Memory | SyncMemory):
             raise InvalidInput(f"memory must be a Memory or a SyncMemory, not {type(memory).__name__}")
-        if not isinstance(recall, bool) or not isinstance(tools, bool):
-            raise InvalidInput(
-                "recall and tools must be True or False; an agent's own tools go to create_agent"
-            )
-        if recall_from not in ("session", "user"):
-            raise InvalidInput('recall_from must be "session" or "user"')
+        if not isinstance(tools, bool):
+            raise InvalidInput("tools must be True or False; an agent's own tools go to create_agent")
+        check_recall(recall, recall_from)
         self._memory = memory
         self._max_tokens = None if max_tokens is None else check_number(max_tokens, "max_tokens", 1)
         self._recall = recall

@@ -58,7 +58,7 @@ class Inspector:
         self,
         session_id: str,
         query: str = "",
-        recall_from: str = "session",
+        recall_from: str = "user",
         value: str = "",
         around: int | None = None,
         earlier: int = 50,

@@ -1,6 +1,7 @@
 """The OpenAI Agents SDK's `Session`, and the filter that keeps each call of a run within the budget."""
 
-from typing import Any, NoReturn, cast
+from functools import partial
+from typing import Any, Literal, NoReturn, cast
 
 from agents import RunContextWrapper, SessionSettings, TResponseInputItem
 from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
@@ -16,9 +17,20 @@ from memory_store.context.target import check_target
 from memory_store.context.window import Window
 from memory_store.erasure.pop import pop
 from memory_store.errors import InvalidInput
-from memory_store.formats import ASSISTANT, CALL, FORMATS, SYSTEM, Message, check_message, kind_of
+from memory_store.formats import (
+    ASSISTANT,
+    CALL,
+    FORMATS,
+    SYSTEM,
+    USER,
+    Message,
+    check_message,
+    kind_of,
+    text_of,
+)
 from memory_store.integrations.agents_input import LineMaker, definitions, end_of
-from memory_store.integrations.common import check_memory, uninterrupted, warn_if_degraded
+from memory_store.integrations.common import check_memory, check_recall, uninterrupted, warn_if_degraded
+from memory_store.search.searcher import check_query
 from memory_store.session.browse import MAX_PAGE
 from memory_store.session.read import fill
 from memory_store.session.rules import budget_for
@@ -34,7 +46,8 @@ class MemorySession:
     """A session of the store, to pass to the runner as `session`. It serves one run at a time.
 
     The runner reads a session once a run. To hold every model call to the budget, also pass
-    `RunConfig(call_model_input_filter=session.input_filter)`.
+    `RunConfig(call_model_input_filter=session.input_filter)`. With `recall`, the filter uses the newest user
+    message as the context's query, which draws on `recall_from`.
     """
 
     def __init__(
@@ -45,7 +58,11 @@ class MemorySession:
         user_id: str | None = None,
         agent_id: str | None = None,
         session_settings: SessionSettings | dict[str, Any] | None = None,
+        recall: bool = True,
+        recall_from: Literal["session", "user"] = "user",
     ) -> None:
+        check_recall(recall, recall_from)
+        self._recall, self._whole_user = recall, recall_from == "user"
         self.session_id = session_id
         self.session_settings: SessionSettings | None = coerce_session_settings(session_settings or {})
         self._memory = check_memory(memory)
@@ -133,8 +150,17 @@ class MemorySession:
             window = Window.of([*view.window.lines(), *lines], view.window.cut)
             view = replace(view, window=window, last=last + len(lines))
         target = check_target("responses", [*counted, *ahead], self._caller.ref.key, reader.requests, True)
-        layout = await fill(view, budget_for(view.policy, self._caller, None), None, target)
-        context = warn_if_degraded(self._memory._calibrator.handed_out(Context(layout, degraded)))
+        lay_out = partial(fill, view, budget_for(view.policy, self._caller, None), None, target)
+        said = next((text_of(item) for item in reversed(given) if kind_of(item) == USER), "")
+        if self._recall and stored is not None and (query := check_query(said)):
+            await self._memory._searcher.ready()
+            from memory_store.search.recall import Ask, recall
+
+            ask = Ask(query, None, self._whole_user)
+            context = await recall(self._memory._searcher, self._caller, ask, lay_out, degraded)
+        else:
+            context = Context(await lay_out(), degraded)
+        context = warn_if_degraded(self._memory._calibrator.handed_out(context))
         self._is_answer_due = True
         return ModelInputData(_items([*ahead, *context.messages]), data.model_data.instructions)
 

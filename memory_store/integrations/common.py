@@ -10,6 +10,7 @@ from anyio import CancelScope
 from memory_store.client import Memory
 from memory_store.context.result import Context
 from memory_store.errors import InvalidInput
+from memory_store.search.searcher import check_scope
 from memory_store.session.rules import Caller
 
 _log = logging.getLogger(__name__)
@@ -29,6 +30,12 @@ def check_memory(memory: object) -> Memory:
     if not isinstance(memory, Memory):
         raise InvalidInput(f"memory must be a Memory, not {type(memory).__name__}")
     return memory
+
+
+def check_recall(recall: object, recall_from: object) -> None:
+    if not isinstance(recall, bool):
+        raise InvalidInput(f"recall must be True or False, not {type(recall).__name__}")
+    check_scope(recall_from)
 
 
 def warn_if_degraded(context: Context) -> Context:

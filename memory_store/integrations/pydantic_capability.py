@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic_ai import AgentRunResult, RunContext, ToolDefinition
 from pydantic_ai.capabilities import (
@@ -23,6 +23,7 @@ from pydantic_ai.messages import (
     ToolCallPart,
     ToolReturn,
     ToolReturnPart,
+    UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
@@ -30,8 +31,14 @@ from memory_store.checks import check_number
 from memory_store.client import Memory
 from memory_store.codec import hash_id
 from memory_store.errors import InvalidInput
-from memory_store.formats import Message, check_message, without_thinking
-from memory_store.integrations.common import Session, check_memory, uninterrupted, warn_if_degraded
+from memory_store.formats import Message, check_message, text_of, without_thinking
+from memory_store.integrations.common import (
+    Session,
+    check_memory,
+    check_recall,
+    uninterrupted,
+    warn_if_degraded,
+)
 from memory_store.integrations.pydantic_messages import Piece, from_part, to_messages
 from memory_store.integrations.pydantic_replies import dump, from_response
 
@@ -54,6 +61,7 @@ class MemoryCapability(AbstractCapability[Any]):
 
     The session is the run's `conversation_id`. `user_id` and `agent_id` are strings, or functions of the
     run's context, as in `lambda ctx: ctx.deps.user`. `max_tokens` can lower the session's budget.
+    With `recall`, the user's newest prompt is the context's query, which draws on `recall_from`.
     """
 
     memory: Memory
@@ -61,6 +69,8 @@ class MemoryCapability(AbstractCapability[Any]):
     user_id: _Party = None
     agent_id: _Party = None
     max_tokens: int | None = None
+    recall: bool = True
+    recall_from: Literal["session", "user"] = "user"
     # Each run has a copy of the capability, and so its own of these.
     _history: Sequence[ModelMessage] = field(default=(), init=False, repr=False)
     _stored: set[str] = field(default_factory=set, init=False, repr=False)
@@ -69,6 +79,7 @@ class MemoryCapability(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         check_memory(self.memory)
+        check_recall(self.recall, self.recall_from)
         if self.max_tokens is not None:
             check_number(self.max_tokens, "max_tokens", 1)
 
@@ -126,7 +137,12 @@ class MemoryCapability(AbstractCapability[Any]):
         counted = _definitions(request_context.model_request_parameters)
         counted += [_as_message(piece) or dump(piece) for piece in (*ahead, *after)]
         context = await self.memory.context(
-            session.id, **session.parties, tools=counted, max_tokens=self.max_tokens
+            session.id,
+            **session.parties,
+            tools=counted,
+            max_tokens=self.max_tokens,
+            query=_prompt(pieces, history) if self.recall else None,
+            recall_from=self.recall_from,
         )
         sent = warn_if_degraded(context).messages
         if after:  # no reply will follow the same messages again, as Claude's thinking must
@@ -226,6 +242,14 @@ def _unstored(pieces: _Pieces, history: _Pieces, newest: ModelMessage) -> tuple[
         else:
             added.append(piece)
     return ahead, after
+
+
+def _prompt(pieces: _Pieces, history: _Pieces) -> str | None:
+    """The text of the user's newest prompt, as other capabilities have rewritten it."""
+    for name, placed in reversed(history.items()):
+        if isinstance(piece := pieces.get(name, placed).piece, UserPromptPart):
+            return text_of(from_part(piece) or {})
+    return None
 
 
 def _lasts(piece: Piece) -> bool:

@@ -71,7 +71,7 @@ async def test_no_argument_reaches_past_the_bound_session_or_user(memory):
     await memory.append("old", [user("parcel of mine"), *chatter(1)], user_id="u")
     await memory.append("theirs", [user("parcel SECRET")], user_id="v")
     await memory.append("now", [user("hello")], user_id="u")
-    wide, narrow = memory.tools("now", user_id="u", recall_from="user"), memory.tools("now", user_id="u")
+    wide, narrow = memory.tools("now", user_id="u"), memory.tools("now", user_id="u", recall_from="session")
 
     async def handle_for(tools):
         return re.search(r"session (\w+)\]", await tools.run("search_memory", {"query": "parcel"}))[1]

@@ -218,7 +218,7 @@ def context(
     session_id: SessionId,
     query: Annotated[str | None, Option(metavar="TEXT", help="Recall old messages for this.")] = None,
     recall_tokens: Annotated[int | None, Option(min=0, metavar="N", help="Room for them.")] = None,
-    recall_from: Annotated[_Scope, Option(help="This session, or all of its owner's.")] = _Scope.SESSION,
+    recall_from: Annotated[_Scope, Option(help="This session, or all of its owner's.")] = _Scope.USER,
     max_tokens: Annotated[int | None, Option(min=1, metavar="N", help="Lower the budget.")] = None,
     instructions: Annotated[str | None, Option(metavar="TEXT", help="In place of the stored ones.")] = None,
     namespace: Namespace = None,
