@@ -20,7 +20,7 @@ from memory_store.search.weights import WEIGHTS
 
 _TOKENS_AT_EVEN_ODDS = 400
 """What a query may recall if it is as likely to need the history as not."""
-_A_LINE_OR_TWO = 120
+_A_LINE_OR_TWO = 90
 _LIKELY_CHATTER, _RARE_MATCH = 0.8, 0.7
 _FAIR_MATCH = {"best_match": 0.8, "substance_of_best_match": 1.0}
 _RARE = 10
