@@ -66,7 +66,7 @@ class Corpus:
         self.substance = 1 - _probability(traits["chatter"])
         self.roles = traits["role"].astype(np.intp)
         is_person = (self.roles == ROLES.index("user")) | (self.speakers > 0)
-        self.facts = _probability(traits["lasting"]) * is_person
+        self.facts = _probability(traits["lasting"]) * (is_person & (traits["lasting"] > CERTAIN // 12))
         """From 0 to 1: how surely it has a lasting fact about a person, such as a preference."""
         self.tokens, self.encodings = table["tokens"].copy(), {segment.encoding for segment in segments}
         days, self.day = np.unique(table["day"], return_inverse=True)

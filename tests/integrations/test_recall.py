@@ -18,7 +18,7 @@ QUESTION = "Where is the kayak moored?"
 
 
 async def with_agents_sdk(memory, client, options):
-    session = MemorySession(memory, "new", user_id="u", **options)
+    session = MemorySession(memory, "next", user_id="u", **options)
     config = RunConfig(call_model_input_filter=session.input_filter, tracing_disabled=True)
     agent = SdkAgent("guide", model=OpenAIResponsesModel("scripted", client))
     await Runner.run(agent, QUESTION, session=session, run_config=config)
@@ -27,7 +27,7 @@ async def with_agents_sdk(memory, client, options):
 async def with_pydantic_ai(memory, client, options):
     model = OpenAIChatModel("scripted", provider=OpenAIProvider(openai_client=client))
     agent = Agent(model, capabilities=[MemoryCapability(memory, user_id="u", **options)])
-    await agent.run(QUESTION, conversation_id="new")
+    await agent.run(QUESTION, conversation_id="next")
 
 
 @pytest.mark.parametrize("run", [with_agents_sdk, with_pydantic_ai])
@@ -38,4 +38,4 @@ async def test_an_earlier_session_is_recalled_by_default_and_not_stored(memory, 
     async with AsyncOpenAI(base_url=llm.url, api_key="test", max_retries=0) as client:
         await run(memory, client, options)
     assert ("Elm Quay" in json.dumps(llm.bodies[-1])) == (not options)
-    assert len(await transcript(memory, "new")) == 2
+    assert len(await transcript(memory, "next")) == 2
