@@ -3,10 +3,6 @@
 import re
 from functools import cache
 
-import stopwordsiso
-
-from memory_store.language.stems import languages_of
-from memory_store.language.terms import terms_of
 from memory_store.text import comparable
 
 _WORD = re.compile(r"[\w\u0900-\u0dff]+")
@@ -16,6 +12,10 @@ _LONGEST_STOP_WORD = 4
 
 def content_words(text: str) -> set[str]:
     """Stems, identifiers, and pairs of characters in unspaced scripts, less stop words."""
+    # Imported here, so that a client which never compares notes loads no stemmer.
+    from memory_store.language.stems import languages_of
+    from memory_store.language.terms import terms_of
+
     text = comparable(text)
     if not text.isascii() or languages_of(_WORD.findall(text)):
         text = _WORD.sub(lambda word: "" if word[0] in _stop_words() else word[0], text)
@@ -30,5 +30,7 @@ def _is_empty_pair(term: str) -> bool:
 @cache
 def _stop_words() -> frozenset[str]:
     """Those of all languages but English, whose own `terms_of` leaves out."""
+    import stopwordsiso
+
     words = stopwordsiso.stopwords(stopwordsiso.langs() - {"en"})
     return frozenset(word for word in words if len(word) <= _LONGEST_STOP_WORD)

@@ -54,7 +54,7 @@ async def test_a_statement_is_never_replaced_nor_shown_without_a_later_one_on_it
 
 async def test_health_identity_and_orders_outlast_tastes_and_chatter():
     lasting = ["I'm allergic to penicillin", "My name is Ana", "Always answer in French", "以後請叫我小陳"]
-    rest = [[f"I love Band{n}. I once saw Town{n}." for n in range(k, k + 40)] for k in range(0, 600, 40)]
+    rest = [[f"I love Band{n}. I enjoy Game{n}." for n in range(k, k + 40)] for k in range(0, 600, 40)]
     record = await folded(*([text] for text in lasting), *rest, scope="user")
     assert all(text in render(record.notes, [], 150, "o200k_base").text for text in lasting)
 

@@ -192,7 +192,7 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
             return Statement(sentence, "states", _weight(scores))
     if (is_question(sentence) and scores.kind != "chatter") or scores.request > 0.3:
         return Statement(sentence, "asks")
-    if scores.pick > 0.8:
+    if scores.pick > 0.55:
         return Statement(sentence, "picks")
     return Statement(sentence, _ACTS.get(scores.kind, "tells") if content_words(sentence) else "chats")
 
@@ -202,7 +202,8 @@ def _weight_as_news(statement: Statement, scores: Scores, known: Subjects) -> fl
 
     It says little by itself, but without it the note would pass for current.
     """
-    may_be_news = statement.act == "tells" or scores.change > 0.3
+    may_ask = is_question(statement.text) or scores.request + scores.role > 0.6
+    may_be_news = (statement.act in ("tells", "asks") and not may_ask) or scores.change > 0.3
     words = content_words(statement.text)
     longest = _BRIEF * (3 if scores.retract > 0.5 else 1)
     if (

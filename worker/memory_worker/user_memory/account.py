@@ -12,6 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from memory_store.codec import printable
+from memory_store.formats.outcome import has_failed
 from memory_store.language.words import content_words
 from memory_store.notes.record import Note, Record, Section, Source
 from memory_store.text import clip, is_chinese
@@ -48,9 +49,6 @@ _BRIEF = 300
 _OPENING = 3
 """Messages. In these, one telling word may be all that says what the session is for."""
 _RECORD = re.compile(r"(?:(?i:\bid|_id|number|code)|Id|ID|号)=")
-_FAILED = re.compile(
-    r'\W*(?:error|fail|exception|错误|失败)|.*"(?:error": ?[^nf ]|success": ?false)', re.IGNORECASE
-)
 
 
 class AccountUpdate(NamedTuple):
@@ -216,7 +214,7 @@ def _arguments(given: str) -> str:
 def _outcome(result: MessageText, arguments: str) -> str:
     """A failure, a brief result, or else the record that it names and that record's status."""
     text = " ".join(result.text[:400].split())
-    if _FAILED.match(text) or len(text) <= 80:
+    if has_failed(result.text) or len(text) <= 80:
         return clip(text.replace('"', "").strip("{}"), 100)
     fields = _fields(result.text)
     named = [field for field in fields if _RECORD.search(field)][:1]
