@@ -190,7 +190,8 @@ async def _with_reserve(memory: Memory, instructions: Instructions | None, tools
 
 def _instructions(system: list[Any]) -> Instructions | None:
     joined = joined_system([*map(sendable, Given(system, None).opening())], []) if system else None
-    return joined["content"] if joined else None
+    content: Instructions | None = joined["content"] if joined else None
+    return content
 
 
 def _text(message: Message) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import resource
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -69,7 +70,7 @@ async def _latency_row(
     samples: dict[str, list[float]] = {"gateway": [], "proxy": [], "parse": []}
     warm_up = 3
     async with rig.memory() as memory:
-        for turn, (question, _) in enumerate(rounds(warm_up + max(rig.size(30), 5), f"{name} later")):
+        for turn, (question, _) in enumerate(rounds(warm_up + max(rig.size(20), 5), f"{name} later")):
             body = _body([*talk, question])
             began = time.perf_counter()
             parse(body)
@@ -93,7 +94,7 @@ async def _latency_row(
 async def _streams_row(rig: Rig, http: aiohttp.ClientSession, gateway: Listener) -> tuple[str, str]:
     """The server's memory before the streams open, once all are open, and shortly before the first ends."""
     count, opened = rig.size(_STREAMS), []
-    seconds, turnstile = 6 if rig.quick else 25, asyncio.Semaphore(8)
+    seconds, turnstile = 6 if rig.quick else 20, asyncio.Semaphore(8)
 
     async def stream(number: int) -> None:
         talk = [message for each in rounds(10, number) for message in each][:-1]
@@ -131,7 +132,7 @@ async def _reuse_row(rig: Rig, http: aiohttp.ClientSession) -> tuple[str, str]:
     """Counted from when the chat has outgrown the budget. Every third question is about an earlier round."""
     talk: list[Message] = []
     same = total = recalls = turns = 0
-    said = rounds(max(rig.size(150), 60), "reuse")
+    said = rounds(max(rig.size(120), 60), "reuse")
     with ScriptedLLM(default=lambda body: said[len(talk) // 2][1]["content"]) as llm:
         async with _gateway(rig, llm.url) as gateway, rig.memory() as memory:
             for turn, (question, reply) in enumerate(said):
@@ -150,6 +151,9 @@ async def _reuse_row(rig: Rig, http: aiohttp.ClientSession) -> tuple[str, str]:
 
 async def measure(rig: Rig) -> str:
     progress("The gateway ...")
+    # Each stream takes two of the gateway's open files, and it inherits this limit.
+    files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, 4 * _STREAMS), most))
     head = ("Messages resent", "Recall from", "Bare proxy", "Gateway", "Added", "Parsing the request")
     async with (
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http,

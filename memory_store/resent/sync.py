@@ -39,7 +39,8 @@ class Outcome(NamedTuple):
 
 async def sync_history(stores: Stores, caller: Caller, given: Given, append: Append) -> Outcome:
     ids: list[str] = []
-    replaced, began = 0, None
+    replaced = 0
+    began: Position | None = None
     with Race(stores, "sync", caller.ref.key) as race:
         while True:
             found = await compare(stores, caller, given)

@@ -89,7 +89,10 @@ def _merge(whole: dict[str, Any], delta: dict[str, Any]) -> None:
         elif isinstance(value, list):
             for item in value:
                 same = next((each for each in reversed(held) if _is_same_item(each, item)), None)
-                held.append(item) if same is None else _merge(same, item)
+                if same is None:
+                    held.append(item)
+                else:
+                    _merge(same, item)
 
 
 def _is_same_item(held: Any, item: Any) -> bool:
