@@ -51,7 +51,8 @@ def _listed_size(name: str) -> int | None:
     for models in (
         (model for model in own if model.is_match(bare)),
         (model for model in hosted if model.is_match(name) or _bare(model.id) == bare),
-        (model for model in own or hosted if _family(_bare(model.id)) == _family(bare)),
+        (model for model in own if _family(_bare(model.id)) == _family(bare)),
+        (model for model in hosted if _family(_bare(model.id)) == _family(bare)),
     ):
         if sizes := [model.context_window for model in models if model.context_window]:
             return min(sizes)
