@@ -137,3 +137,15 @@ def test_a_cancelled_request_is_not_shown_without_its_cancellation():
     messages = [said(text, ("assistant", "user")[seq % 2], seq) for seq, text in enumerate(chat, 1)]
     record = with_account_update(Record(), account_update(turns_of(messages, VoiceState()), "a", "u"))
     assert [line.text for line in record.account] == [f"Asked: {chat[0]}", f"Then said: {chat[2]}"]
+
+
+@pytest.mark.parametrize(
+    "chats", [[["I have HIV."], ["Please forget that I have HIV."]], [["Please forget that I have HIV."]]]
+)
+async def test_with_no_llm_neither_a_request_to_forget_nor_its_subject_is_shown_again(memory, worker, chats):
+    for day, chat in enumerate([["I keep bees."], *chats]):
+        await visit(memory, f"s{day}", [user(*chat), assistant("Okay.")], at=DAY + timedelta(days=day))
+    shown = str((await memory.context("new", user_id="u", query="Do I have HIV?")).messages)
+    assert ("HIV" in shown, "bees" in shown) == (False, True)
+    await memory.unforget(user_id="u")
+    assert ("user: I have HIV" in await texts(memory, user_id="u")) == (len(chats) == 2)
