@@ -29,7 +29,7 @@ def without_finished_reasoning(messages: list[Message]) -> list[Message]:
 
     No later message changes what is sent for an earlier one, which keeps the prefix stable.
     """
-    kept = []
+    kept: list[Message] = []
     for index, message in enumerate(messages):
         if "tool_calls" in message:
             return kept + messages[index:]

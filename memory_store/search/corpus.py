@@ -126,7 +126,8 @@ class Corpus:
     @property
     def nbytes(self) -> int:
         arrays = (value for value in vars(self).values() if isinstance(value, np.ndarray))
-        return sum(part.nbytes for part in (*arrays, *self.segments, self.vocabulary))
+        segments = sum(segment.nbytes for segment in self.segments)
+        return sum(array.nbytes for array in arrays) + segments + self.vocabulary.nbytes
 
     def qualities(self) -> dict[str, Floats]:
         """What makes a passage more or less worth recalling, whatever the query."""
@@ -235,7 +236,7 @@ class Corpus:
 
 
 def _probability(stored: NDArray[np.uint8]) -> Floats:
-    return stored.astype(np.float32) / CERTAIN
+    return stored / np.float32(CERTAIN)
 
 
 def _spread(values: NDArray[Any], starts: Indexes, size: int) -> NDArray[Any]:

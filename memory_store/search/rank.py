@@ -97,7 +97,7 @@ def _keep_one_copy(corpus: Corpus, scores: Floats) -> None:
 
 def _promote(corpus: Corpus, total: Floats, found: Signals, visible: Mask) -> None:
     """Put first what nothing may crowd out: a rare identifier, a fact's latest value, the best match."""
-    named = {name: found.lifts[name] for name in ("speaker", "period") if name in found.lifts}
+    named = {name: lift for name, lift in found.lifts.items() if name in ("speaker", "period")}
     matches = found.own * np.exp(WEIGHTS.weigh("lifts", named), dtype=np.float32)
     top, most = total.max(), matches.max()
     if not most:

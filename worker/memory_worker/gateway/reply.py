@@ -78,10 +78,12 @@ class Reply:
 def _merge(whole: dict[str, Any], delta: dict[str, Any]) -> None:
     """Texts are joined, and list items with the same `index` are merged, whatever the field."""
     for name, value in delta.items():
-        if (held := whole.get(name)) is None or held == "":
-            whole[name] = held = [] if isinstance(value, list) else value
+        if whole.get(name) in (None, ""):
             if not isinstance(value, list):
+                whole[name] = value
                 continue
+            whole[name] = []
+        held = whole[name]
         if isinstance(value, str) and name not in _NOT_IN_PIECES:
             whole[name] = held + value
         elif isinstance(value, dict):

@@ -104,7 +104,8 @@ async def _read_ahead(services: Services, doc: SessionDoc, user: UserDoc | None)
         rows = [row async for row in transcript.scan(record.read + 1, doc.last_seq)]
         earlier = await reply_at(transcript, record.read)
         tail = await asyncio.to_thread(read, rows)
-        if tail and await asyncio.to_thread(is_trivial, tail, earlier):
+        is_idle_talk = await asyncio.to_thread(is_trivial, tail, earlier) if tail else False
+        if is_idle_talk:
             return False
     found = await read_batch(services, transcript, user, "profile", doc.last_seq, encoding)
 
