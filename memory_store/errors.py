@@ -34,6 +34,10 @@ class Conflict(MemoryStoreError):
     """An idempotency key came with other messages, or the session no longer holds what the call expects."""
 
 
+class SessionDeleted(Conflict):
+    """A reply came after its session was deleted. Unlike a lost race, trying again won't store it."""
+
+
 class Forbidden(MemoryStoreError):
     """The session belongs to another user."""
 

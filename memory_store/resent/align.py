@@ -22,6 +22,8 @@ class Known(Struct, frozen=True, gc=False):
     gist: Gist
     seq: int
     is_erased: bool = False
+    must_stay: bool = False
+    """It is private, and would no longer be so if it were appended again."""
 
 
 class Pair(NamedTuple):

@@ -14,6 +14,7 @@ from memory_store.resent.align import Known
 from memory_store.resent.given import Given
 from memory_store.resent.plan import Plan, plan
 from memory_store.session.open import open_transcript
+from memory_store.session.private import FOREVER
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.synced import Erased
@@ -91,12 +92,17 @@ async def _with_transcript(stores: Stores, caller: Caller, given: Given, may_era
     gone = [each for each in erased or () if _is_gone(each, transcript.doc)]
     messages = await asyncio.to_thread(given.last)
     rows: list[StoredMessage] = []
+    private = transcript.doc.user_memory.private
+    is_private_now = ranges.touch(private, FOREVER, FOREVER)
+
+    def known_as(gist: Gist, seq: int) -> Known:
+        return Known(gist, seq, must_stay=not is_private_now and ranges.touch(private, seq, seq))
 
     def run(is_all: bool) -> Comparison:
         generation, oldest = transcript.doc.generation, 0 if is_all else rows[-1].seq
         live = {(generation, row.seq): (gist_of(row.message), row) for row in rows}
         gists = given.gists(messages, {gist for gist, _ in live.values()})
-        known = {place: Known(gist, row.seq) for place, (gist, row) in live.items()}
+        known = {place: known_as(gist, row.seq) for place, (gist, row) in live.items()}
         known |= _resent(key, [each for each in gone if is_all or each[:2] > (generation, oldest)], gists)
         places = sorted(known)
         found = plan(gists, [known[place] for place in places], may_erase=may_erase)

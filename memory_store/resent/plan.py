@@ -72,8 +72,9 @@ def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may
     if diverges or regenerates:
         result.erase_from, result.is_behind, end = later[0], False, later[0]
     if not result.is_behind and matched >= _SURE - 1 and (edits := _edits_in_place(given, known, pairs)):
-        result.erase_from, result.edits = min(edits), edits
-        result.store_again = [j for j in range(min(edits), end) if not known[j].is_erased]
+        again = [j for j in range(min(edits), end) if not known[j].is_erased]
+        if not any(known[j].must_stay for j in again):
+            result.erase_from, result.edits, result.store_again = min(edits), edits, again
     return result
 
 

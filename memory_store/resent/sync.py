@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from memory_store.checks import MAX_APPEND_MESSAGES
 from memory_store.codec import loads
 from memory_store.erasure.erase import replace_from
-from memory_store.errors import Conflict
+from memory_store.errors import Conflict, SessionDeleted
 from memory_store.resent.compare import Comparison, Position, compare
 from memory_store.resent.given import Given
 from memory_store.session.append import Appended, Checked, check_append, is_small
@@ -55,7 +54,7 @@ async def sync_history(stores: Stores, caller: Caller, given: Given, append: App
             else:
                 appends = await asyncio.to_thread(list, _appends(found, given))
             version, last = found.position
-            with suppress(Conflict):
+            try:
                 if first is not None:
                     await replace_from(stores, caller, found.rows[first].id, version, last)
                     replaced += sum(index >= first for index in found.rows) - len(found.plan.store_again)
@@ -65,7 +64,10 @@ async def sync_history(stores: Stores, caller: Caller, given: Given, append: App
                     last += len(checked.messages)
                 is_current = not found.plan.is_behind and len(found.messages) - 1 not in found.plan.erased
                 return Outcome(Synced(ids, replaced, is_current), Position(version, last), found)
-            await race.lost()
+            except SessionDeleted:
+                raise
+            except Conflict:
+                await race.lost()
 
 
 def _appends(found: Comparison, given: Given) -> Iterator[Checked]:

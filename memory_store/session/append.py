@@ -24,6 +24,7 @@ from memory_store.errors import (
     Contended,
     Forbidden,
     InvalidInput,
+    SessionDeleted,
     Unavailable,
 )
 from memory_store.formats import (
@@ -323,7 +324,7 @@ def _refuse(reason: str, limits: Limits, given: Checked) -> None:
         else "Are the workers and MongoDB running?"
     )
     raise {
-        "closed": Conflict(
+        "closed": SessionDeleted(
             "the session was deleted, so this reply was not stored. To use its id again, give a user_id, "
             "or start with a user's message"
         ),

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from memory_store import Forbidden, InvalidInput, Policy, redact_secrets
+from memory_store import Conflict, Forbidden, InvalidInput, Policy, redact_secrets
 from tests.support.chat import assistant, call, entries, result, rounds, system, transcript, user
 
 TALK = rounds(3, size=5)
@@ -179,3 +179,21 @@ async def test_a_refused_list_changes_nothing(memory):
     with pytest.raises(InvalidInput, match="at least one"):
         await memory.sync_history("s", [])
     assert await transcript(memory, "s") == TALK
+
+
+async def test_a_late_reply_is_refused_at_once(memory):
+    await memory.sync_history("s", TALK[:3], user_id="ann")
+    await memory.delete_user("ann")
+    with pytest.raises(Conflict, match="was deleted"):
+        await asyncio.wait_for(memory.sync_history("s", TALK[:4]), 10)
+    assert await transcript(memory, "s") == []
+
+
+async def test_an_edit_in_place_leaves_private_messages_private(connect):
+    private, memory = await connect(policy=Policy(user_memory="off")), await connect()
+    secret = user("My diagnosis is zebracode.")
+    await private.sync_history("s", [U1, A1, secret, A2], user_id="ann")
+    await memory.configure("s", Policy(user_memory="read_write"))
+    await memory.sync_history("s", [U1, OTHER, secret, A2, NEW], user_id="ann")
+    assert await memory.search("zebracode", user_id="ann") == []
+    assert await transcript(memory, "s") == [U1, A1, secret, A2, NEW]

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import structlog
 from starlette.types import Send
 
-from memory_store import BacklogFull, BudgetTooSmall, MemoryStoreError, Unavailable
+from memory_store import BacklogFull, BudgetTooSmall, Conflict, MemoryStoreError, Unavailable
 from memory_store.codec import encode
 from memory_store.service import ServiceMemory, Turn
 from memory_worker.gateway.chat_request import ChatRequest
@@ -46,7 +46,7 @@ async def prepare(memory: ServiceMemory, request: ChatRequest) -> Prepared:
         if await request.is_aside(memory):
             return Prepared(body, {"x-memory-status": "skipped"})
         prompt = await turn.begin(request.system, request.talk, body.get("tools"))
-    except (Unavailable, BacklogFull) as error:
+    except (Unavailable, BacklogFull, Conflict) as error:  # `Conflict`: its user was just deleted
         log.warning("gateway_without_memory", cause=cause_of(error))
         return Prepared(body, {"x-memory-status": "unavailable"})
     except BudgetTooSmall as error:
