@@ -7,7 +7,7 @@ import numpy as np
 
 from memory_store.language.terms import terms_of
 from memory_store.search.corpus import Corpus, Indexes
-from memory_store.search.passages import CLOSE, OPEN, handle, heading, line, split
+from memory_store.search.passages import CLOSE, OPEN, handle, heading, line, split, stored_offset
 from memory_store.search.segment import Floats
 from memory_store.tokens import count, count_again
 
@@ -106,7 +106,8 @@ class Quoter:
 
         for longest in (500, 250, 120, 60):
             start, end = max(split(text, longest), key=matches)
-            piece = line(int(passage["seq"]), speaker, text[start:end], int(passage["start"]) + start)
+            offset = stored_offset(text, start, int(passage["start"]), int(passage["end"]))
+            piece = line(int(passage["seq"]), speaker, text[start:end], offset)
             if (tokens := count(piece, self._encoding)) <= room:
                 break
         self._narrowed[index] = piece.encode()

@@ -6,6 +6,7 @@ import pytest
 
 from memory_store import OpenAIEmbedder, Policy
 from memory_store.names import session_ref
+from memory_store.search.passages import quoted_in
 from tests.search.helpers import bury, recalled
 from tests.support import llm
 from tests.support.chat import assistant, user
@@ -75,3 +76,16 @@ async def test_damage_in_one_session_fails_no_search(memory, worker, raw_mongo, 
         await memory.flush(name, until="summarized")
     raw_mongo[collection].update_many({"session": session_ref("default", "bad").key}, {"$set": fields})
     assert {hit.session_id for hit in await memory.search("walnut", user_id="u")} == found
+
+
+@pytest.mark.parametrize("secret_at", [0, 20])
+async def test_a_piece_of_a_redacted_passage_has_its_offset_in_the_message(memory, secret_at):
+    sentences = [f"Shelf {number} holds plain boxes." for number in range(28)]
+    sentences.insert(14, "The zebra lives in Leeds.")
+    sentences.insert(secret_at, "My key is sk-proj-" + "Ab12Cd34" * 12 + ".")
+    text = " ".join(sentences)
+    await memory.append("old", [user(text)], user_id="u")
+    context = await memory.context("new", user_id="u", query="Where does the zebra live?", recall_tokens=90)
+    (piece,) = quoted_in(recalled(context))
+    assert "zebra" in piece.text
+    assert text[piece.offset :].startswith(piece.text)
