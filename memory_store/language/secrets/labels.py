@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from memory_store.language.secrets.numbers import OTHER_LABEL
 from memory_store.text import HAN
@@ -35,13 +36,17 @@ _LABEL = re.compile(
     _FLAGS,
 )
 _PAGING = re.compile(r"(?:page|next|continuation|cursor|sync|[eb]os|pad)[ _-]?$", _FLAGS)
+_LETTER = "[A-Za-zÀ-ÖØ-öø-ɏ]"
+_ROMANCE_IS = "(?:[éè]|es|est|c['’]est)"
+_FOREIGN_IS = re.compile(rf" (?:{_ROMANCE_IS}|ist|lautet)\b", re.IGNORECASE)
 _LINK = re.compile(
     r"(?:(?: (?:for|to|on|of|at|from|I use|I set|d[aeiou][a-z]{0,3}|d(?:ell)?['’]\S{1,30}"
     r"|para|per|pour|für|vo[mn]|zu[mr])"
     r"(?: [^\s,;:=]{1,40}){0,5}?| \([^()\n]{1,30}\))??"
-    r"(?:, [a-z' ]{1,40},)??"
-    r"(?P<verb>(?:,? it)?(?:['’]s| (?:is|was|(?:should|will|would) be|[éè]|es|est|ist|lautet))"
-    r"(?: (?:now|still|just|actually))?(?: (?:set|changed|reset) to)?| (?:to|as|from))(?![a-z])[:：,]?"
+    rf"(?:, [a-z' ]{{1,40}},|(?:,| {_LETTER}{{1,20}})(?= {_ROMANCE_IS} ))??"  # an adjective follows its noun
+    rf"(?P<verb>(?:,? it)?(?:['’]s| (?:is|was|(?:should|will|would) be|{_ROMANCE_IS}|ist|lautet))"
+    r"(?: (?:now|still|just|actually))?(?: (?:set|changed|reset) to)?| (?:to|as|from))"
+    rf"(?!{_LETTER})[:：,]?"
     rf"|(?:(?![号號单單名话話箱])[{HAN}，, ]){{0,6}}?(?P<han>[是为為成叫は은는])了?[:：]?"
     rf"(?:我[{HAN}]{{1,6}}(?=[A-Za-z\d]))?"
     r"|\\?[\"'*\]]{0,2} {0,3}(?P<sign>=>|[:：=]|[-–—](?= ))(?!=)\*{0,2})?\s{0,4}",
@@ -57,9 +62,11 @@ _NUMBER = re.compile(
 )
 _DIGITS = re.compile(r"(?:\d(?:[ -]\d){3,7}|\d{3}[ -]\d{3}|\d{3,8})(?![\dA-Za-z]|[-/]\d)")
 _NEW_ONE = re.compile(rf" to ({_TOKEN}{{4,200}})")
-_BACKWARDS = re.compile(
-    rf"({_TOKEN}{{4,100}})\"? ?(?:(?:is|as) (?:my|the|our) (?:[\w-]+ )?|就?是我的?\S{{0,4}})$"
+_IS_MY = re.compile(
+    r"(?:(?:is|as) (?:my|the|our) (?:[\w-]+ )?|就?是我的?\S{0,4}"
+    rf"|(?<= )(?:{_ROMANCE_IS}|ist|als|com[eo]|comme) (?:\w{{1,6}} ){{0,2}})$"
 )
+_BACKWARDS = re.compile(rf"({_TOKEN}{{4,100}})\"? ?{_IS_MY.pattern}")
 _MIXED = re.compile(
     r"(?<![^\s\"'`(:=“‘«\u2e80-\uffff])(?=[^\s]{0,40}\d)"
     r"[0-9A-Za-zÀ-ɏ_!@#$%^&*?+-]{7,40}+(?![!-~]\w)"
@@ -69,13 +76,18 @@ _STRONG = re.compile(r"(?=.*\d)(?=.*[A-Za-z].*[A-Za-z]).+[!#$%^&*@]")
 """Letters, digits and a sign: a password on either side of its label."""
 _WORD_AND_DIGITS = re.compile(r"(?=.*[a-z])(?=.*\d.*\d)(?=(?:.*?[^\W\d_]){4})[^\W_]+[?]?$")
 """Such as Sommer2024: a password only after its label, in the same sentence."""
+_NAMES_A_THING = re.compile(r"\b(?:for|on|of|at|in|with|from) (?:my|the|your|our) $", _FLAGS)
+"""What follows is a thing, as in "the password on my iPhone15"."""
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？]|\n\n")
 _NEAR = 80
+_ENGLISH_PASSWORD = re.compile(r"pass(?!wort)|pw", _FLAGS)
+_YEAR = re.compile(r"(?:19|20)\d\d\b")
 _CODE = re.compile(
     r"[A-Za-z_.][\w.]*+(?:\(|\[(?:['\w]|$))|[a-z_]+(?:\.[a-zA-Z_]+)+$|\$[{(]|\$[A-Z_]+$|[<{\[]|%[s(]|[*x.•]+$|https?:"
     r"|[A-Z]+(?:_[A-Z]+)+$|(?i:your|[a-z_-]*(?:password|secret|token|key)[a-z_-]*$)|\d{1,3}(?:[-+]|$)"
 )
-_WORDS = re.compile(r"[A-Za-z]+(?: [A-Za-z]+){0,23}(?=[^A-Za-z'’ -]| ?$| [^A-Za-z\d])")
+_WORDS = re.compile(rf"{_LETTER}++(?: {_LETTER}++){{0,23}}(?=[^'’ -]| ?$| (?!{_LETTER}|\d))")
+_WORD = re.compile(rf"({_LETTER}{{1,20}}) ")
 _JOINING = re.compile(r" (?:and|but|so|if|please|thanks|btw)\b.*", _FLAGS)
 _PLAIN = re.compile(
     r"(?:an?|the|my|your|his|her|our|their|its?|i|you|we|this|that|these|what|which|how|why|when|where|is|are"
@@ -123,14 +135,21 @@ def labelled_in(text: str) -> Iterator[_Span]:
         stated = bool(link.lastgroup) and verb not in ("as", "from")
         if verb == "to":  # "changed my password to ...", but not "a password to continue"
             stated = bool(re.search(r"(?i)\b(?:chang|set|reset|updat)\w* (?:\w+ ){1,2}$", before))
-        spans = list(_value(text, link.end(), kind, stated=stated))
+        start = link.end()
+        if _FOREIGN_IS.search(link[0]) or (label["password"] and not _ENGLISH_PASSWORD.match(label[0])):
+            start = _after_stop_words(text, start)
+        if start == link.end():
+            spans = list(_value(text, start, kind, stated=stated))
+        else:  # "est le 4821", but neither "es muy débil" nor "seit 2024"
+            is_year = not stated and _YEAR.match(text, start)
+            spans = [] if is_year else list(_value(text, start, kind, stated=False))
         for start, end in spans:
             rest = _REST_OF_VALUE.match(text, end) if end - start > 190 else None
             done = rest.end() if rest else end
             yield start, done
         if spans and (new := _NEW_ONE.match(text, spans[0][1])):
             yield from _value(text, new.start(1), kind, stated=False)
-        if re.search("is |as |是我", before[-30:]) and (found := _BACKWARDS.search(before)):
+        if _IS_MY.search(before[-30:]) and (found := _BACKWARDS.search(before)):
             yield from _value(text, label.start() - len(before) + found.start(), kind, stated=False)
 
 
@@ -172,16 +191,35 @@ def _asked_for(question: str) -> Iterator[str]:
                 yield label.lastgroup or ""
 
 
+def _after_stop_words(text: str, start: int) -> int:
+    """Pass over up to two articles, prepositions or adverbs. `_PLAIN` knows only the English ones."""
+    for _ in range(2):
+        if (word := _WORD.match(text, start)) and word[1].lower() in _stop_words():
+            start = word.end()
+    return start
+
+
+@cache
+def _stop_words() -> set[str]:
+    import stopwordsiso  # most programs never need its tables
+
+    words: set[str] = stopwordsiso.stopwords(["de", "es", "fr", "it", "pt"])
+    return words
+
+
 def _near_password(text: str, label: re.Match[str]) -> Iterator[_Span]:
     """What has the shape of a password beside the word for one. This needs no grammar of any language."""
     start, end = max(label.start() - _NEAR, 0), label.end() + _NEAR
     sentence_end = _SENTENCE_END.search(text, label.end(), end)
     for found in _MIXED.finditer(text, start, end + 40):
         word = found[0]
-        if found.start() >= end or OTHER_LABEL.search(text[max(found.start() - 40, 0) : found.start()]):
+        before = text[max(found.start() - 40, 0) : found.start()]
+        if found.start() >= end or OTHER_LABEL.search(before):
             continue
         follows = label.end() <= found.start() < (sentence_end.start() if sentence_end else end)
-        if _STRONG.match(word) or (follows and _WORD_AND_DIGITS.match(word)):
+        if _STRONG.match(word) or (
+            follows and _WORD_AND_DIGITS.match(word) and not _NAMES_A_THING.search(before)
+        ):
             yield found.span()
 
 
