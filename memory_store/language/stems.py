@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import Stemmer
@@ -61,10 +61,6 @@ def languages_of(words: Sequence[str]) -> set[str]:
 def language_term(language: str) -> str:
     """The term that marks a passage as stemmed in this language."""
     return f"language:{language}"
-
-
-def languages_in(terms: Collection[str]) -> list[str]:
-    return [language for language in LANGUAGES if language_term(language) in terms]
 
 
 @cache
