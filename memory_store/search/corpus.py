@@ -236,7 +236,7 @@ class Corpus:
 
 
 def _probability(stored: NDArray[np.uint8]) -> Floats:
-    return stored / np.float32(CERTAIN)
+    return (stored / CERTAIN).astype(np.float32)
 
 
 def _spread(values: NDArray[Any], starts: Indexes, size: int) -> NDArray[Any]:
