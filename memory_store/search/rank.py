@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memory_store.language.terms import words_in
 from memory_store.search.corpus import Corpus, Mask
 from memory_store.search.query_text import IDENTIFIER, Query
 from memory_store.search.quotes import best
@@ -48,7 +49,8 @@ class Scores(NamedTuple):
             signs |= {name: max(signs.get(name, 0), least) for name, least in _FAIR_MATCH.items()}
         odds = math.exp(WEIGHTS.weigh("need", signs))
         # A word or two may be a greeting or a keyword. If they match, a line or two cost little.
-        is_keyword = not signs["punctuated"] and signs.get("best_match", 0) > _RARE_MATCH
+        is_one_word = len(words_in(query.whole)) == 1 and self.own.any()
+        is_keyword = not signs["punctuated"] and (is_one_word or signs.get("best_match", 0) > _RARE_MATCH)
         is_owed = is_keyword or ((has_notes or self.own.any()) and signs["chatter"] < _LIKELY_CHATTER)
         return max(int(_TOKENS_AT_EVEN_ODDS * odds**1.5), _A_LINE_OR_TWO if is_owed else 0)
 
