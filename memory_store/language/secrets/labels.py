@@ -201,10 +201,10 @@ def _after_stop_words(text: str, start: int) -> int:
 
 @cache
 def _stop_words() -> set[str]:
+    """Only short ones: the published lists also have nouns, such as "trabajo", which may be a password."""
     import stopwordsiso  # most programs never need its tables
 
-    words: set[str] = stopwordsiso.stopwords(["de", "es", "fr", "it", "pt"])
-    return words
+    return {word for word in stopwordsiso.stopwords(["de", "es", "fr", "it", "pt"]) if len(word) <= 4}
 
 
 def _near_password(text: str, label: re.Match[str]) -> Iterator[_Span]:
