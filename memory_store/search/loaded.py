@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from memory_store import ranges
-from memory_store.notes.blocklist import ForgottenSubject
+from memory_store.notes.blocklist import Blocklist
 from memory_store.search.corpus import Corpus
 from memory_store.search.forks import Descent
 from memory_store.search.segment import Segment
@@ -70,12 +70,12 @@ class LoadedIndex:
     """By session key. Empty unless one of several sessions is a fork."""
     private: dict[str, list[ranges.Range]] = field(default_factory=dict)
     """By session key, the seq ranges that no other session may find."""
-    subjects: tuple[ForgottenSubject, ...] = ()
-    """What has been forgotten in these sessions."""
+    blocklist: Blocklist = field(default_factory=Blocklist.of)
+    """What has been forgotten or removed in these sessions."""
     forgotten: int = 0
-    """For one session: its header's `forgotten`, as it was before `subjects` were read."""
+    """For one session: its header's `forgotten`, as it was before `blocklist` was read."""
     withheld: dict[int, bool] = field(default_factory=dict)
-    """Whether a passage says any of that, for those that have been checked."""
+    """Whether a passage says anything forgotten, for those that have been checked."""
     listing: Listing | None = None
     keys: list[str] = field(init=False)
     places: dict[str, int] = field(init=False)
@@ -94,10 +94,11 @@ class LoadedIndex:
         start, end = self.corpus.bounds[place : place + 2].tolist()
         return slice(*(start + self.corpus.seqs[start:end].searchsorted([first, last + 1])).tolist())
 
-    def forgetting(self, subjects: tuple[ForgottenSubject, ...]) -> "LoadedIndex":
-        """The same index, for a time when these subjects are the forgotten ones."""
-        if subjects != self.subjects:
-            self.subjects, self.withheld = subjects, {}
+    def forgetting(self, latest: Blocklist) -> "LoadedIndex":
+        """The same index, with these subjects as the forgotten ones. A removed sentence stays removed."""
+        if latest.subjects != self.blocklist.subjects:
+            self.withheld = {}
+        self.blocklist = Blocklist(latest.subjects, {**self.blocklist.sentences, **latest.sentences})
         return self
 
     @property

@@ -109,7 +109,7 @@ async def score(
     visible = np.ones(corpus.size, bool)
     for key, span in hidden:
         visible[loaded.passages(key, *span)] = False
-    subjects, verdicts = loaded.subjects, loaded.withheld
+    subjects, verdicts = loaded.blocklist.subjects, loaded.withheld
     while True:
         withheld = [index for index, is_withheld in verdicts.items() if is_withheld]
         visible[withheld] = False

@@ -38,6 +38,11 @@ def words_of(quoted: str) -> str:
     return quoted.partition(": ")[2][:-1]
 
 
+def speaker_in(quoted: str) -> str:
+    """The speaker that a line's label names."""
+    return quoted.partition(": ")[0].partition(" ")[2].partition(" (part,")[0]
+
+
 class Quoter:
     """Quotes passages for one query. `sessions` are the keys of the corpus's, and `here` the present one."""
 
@@ -99,7 +104,7 @@ class Quoter:
         """Keep the piece of a passage that has most of the query's terms, and return its tokens."""
         whole, passage = self._corpus.line(index), self._corpus.passages[index]
         wanted, text = set(terms_of(query, self._corpus.languages)), words_of(whole)
-        speaker = whole.partition(": ")[0].partition(" ")[2].partition(" (part,")[0]
+        speaker = speaker_in(whole)
 
         def matches(span: tuple[int, int]) -> int:
             return len(wanted.intersection(terms_of(text[slice(*span)])))

@@ -17,6 +17,7 @@ from memory_store.search.quotes import Quoter, candidates, words_of
 from memory_store.search.rank import Scores
 from memory_store.search.recall_index import Opened, cached_index, is_unchanged, open_index
 from memory_store.search.searcher import Searcher
+from memory_store.search.withheld import without_removed
 from memory_store.session.read import MONGO_UNAVAILABLE
 from memory_store.session.rules import Caller
 from memory_store.tokens import count
@@ -109,6 +110,7 @@ async def recall(
     noted = note_lines(opened.notes, (room - overhead) // 2, view.encoding, may_cut=False)
     overhead += count(noted, view.encoding)
     ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
+    ranked = without_removed(corpus, ranked, loaded.blocklist, ask.query)
     quoter = Quoter(corpus, view.encoding, loaded.keys, key)
     chosen = quoter.choose(_news(corpus, scores, ranked, layout), ask.query, room - overhead)
     # Text of another kind than the provider has counted so far may cost it several times as much.

@@ -19,7 +19,7 @@ from memory_store.search.query import present
 from memory_store.search.query_text import Query
 from memory_store.search.searcher import Searcher
 from memory_store.search.session_index import load
-from memory_store.search.withheld import subjects_of
+from memory_store.search.withheld import blocklist_of
 from memory_store.session.open import open_transcript, transcripts_of, view_as
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
@@ -66,7 +66,7 @@ async def open_index(
     listing = cached.listing if cached and _serves(cached, here, needed) else None
     if cached and listing and await _is_quiet(searcher, owner, listing, key):
         transcripts = {each.doc.key: each for each in listing.newest} | {key: here}
-        loaded = cached.forgetting(await subjects_of(stores, transcripts.values()))
+        loaded = cached.forgetting(await blocklist_of(stores, transcripts.values()))
     else:
         clock, started = await stores.mongo.clock(), time.monotonic()
         transcripts = await transcripts_of(stores, owner) | {key: here}

@@ -17,7 +17,7 @@ from memory_store.search.loaded import NO_VERSION, LoadedIndex, SessionIndex
 from memory_store.search.searcher import Searcher
 from memory_store.search.segment import DamagedSegment, Segment
 from memory_store.search.segment_plan import covered, plan_segments
-from memory_store.search.withheld import subjects_of
+from memory_store.search.withheld import blocklist_of
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.segments import ANALYSIS, SegmentInfo
 
@@ -68,8 +68,8 @@ async def load(
             loaded.descents = {key: Descent.of(transcripts[key].doc) for key in indexes}
         private = ((key, _private(transcripts[key], index)) for key, index in indexes.items())
         loaded.private = {key: spans for key, spans in private if spans}
-        loaded.subjects = await subjects_of(searcher.stores, transcripts.values())
-        if before and before.corpus is corpus and before.subjects == loaded.subjects:
+        loaded.blocklist = await blocklist_of(searcher.stores, transcripts.values())
+        if before and before.corpus is corpus and before.blocklist.subjects == loaded.blocklist.subjects:
             loaded.withheld = before.withheld
         searcher.cache.put(scope, loaded)
         return loaded

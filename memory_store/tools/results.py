@@ -24,7 +24,7 @@ from memory_store.search.query import open_scope, present, score
 from memory_store.search.query_text import Query
 from memory_store.search.quotes import Quoter, candidates
 from memory_store.search.session_index import load
-from memory_store.search.withheld import is_withheld, subjects_of
+from memory_store.search.withheld import blocklist_of, is_withheld
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
 from memory_store.tokens import load_tokenizer
@@ -74,7 +74,7 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
     pieces: list[str] = []
     above = ""
     question = await transcript.reply_before(first)
-    subjects = await subjects_of(scope.searcher.stores, [transcript])
+    subjects = (await blocklist_of(scope.searcher.stores, [transcript])).subjects
     async for row in transcript.scan(first, last, page=20):
         if key != here and ranges.touch(transcript.doc.user_memory.private, row.seq, row.seq):
             continue

@@ -155,3 +155,22 @@ async def test_the_llm_is_not_shown_the_sentence_of_a_removed_note(connect, star
         await memory.flush("a", until="profiled")
         later = "\n".join(asked(request.body) for request in llm.requests[1:])
     assert ("My son is allergic" in later, "I'm allergic" in later) == (True, False)
+
+
+async def test_recall_does_not_bring_a_removed_fact_back(memory, worker):
+    await tell(memory, "a", "I'm allergic to peanuts.", "I live in Leeds. My locker is by the lift.")
+
+    async def sent_for(query):
+        return str((await memory.context("new", user_id="u", query=query)).messages)
+
+    for ending in ("peanuts", "Leeds"):
+        (note,) = [note for note in await memory.notes(user_id="u") if ending in note.text]
+        await memory.remove_note(note.id, user_id="u")
+    for query in ("Suggest a snack for my trip", "Am I allergic to anything?", "Where do I live?"):
+        found = await sent_for(query)
+        assert "peanuts" not in found
+        assert "Leeds" not in found
+    assert "by the lift" in await sent_for("Where is my locker?")
+    assert await memory.search("peanuts", user_id="u")
+    await memory.append("b", [user("Listen. I'm allergic to peanuts.")], user_id="u")
+    assert "peanuts" in await sent_for("Am I allergic to anything?")

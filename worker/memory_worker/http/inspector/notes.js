@@ -81,7 +81,7 @@ function remove(note, record) {
     title: "Remove this note?",
     body: [
       el("blockquote", clipped(note.text, 300)),
-      el("p", "It leaves every context at once. The messages that it came from stay, and can still be recalled."),
+      el("p", "It leaves every context at once. The messages that it came from stay, and a search still finds them."),
     ],
     action: "Remove",
     path: "v1/remove_note",
