@@ -3,6 +3,7 @@
 Inline media are measured: pixels, seconds or pages. Linked ones are never fetched, so their cost is a guess.
 """
 
+import logging
 from base64 import b64decode
 from contextlib import suppress
 from io import BytesIO
@@ -24,6 +25,8 @@ _SECOND_OF_VIDEO = 300
 _LINKED = 1500
 _BYTES_A_UNIT = {"audio": 8000, "video": 64_000, "file": 300_000}
 """Of a second or a page, where the data can't be read. They are for low bit rates, and for a scanned page."""
+_LEAST_BYTES_A_SECOND = 500
+"""A recording that claims to be longer has a wrong header, as a WAV that was written as a stream does."""
 
 _REMEMBERED = 1000
 _extents: dict[tuple[str, int, int], tuple[int, int] | None] = {}
@@ -89,9 +92,13 @@ def _measure(kind: str, data: BytesIO) -> tuple[int, int]:
     if kind != "file":
         from tinytag import TinyTag
 
-        return ceil(TinyTag.get(file_obj=data, tags=False).duration or 0), 1
+        seconds = TinyTag.get(file_obj=data, tags=False).duration or 0
+        return ceil(seconds) if seconds * _LEAST_BYTES_A_SECOND <= len(data.getvalue()) else 0, 1
     if not data.getvalue().startswith(b"%PDF"):
         return 0, 0
     from pypdf import PdfReader
 
+    # Its warnings about a damaged file quote the file, so they are off unless the program has set a level.
+    if not (log := logging.getLogger("pypdf")).level:
+        log.setLevel(logging.CRITICAL)
     return PdfReader(data).get_num_pages(), 1

@@ -3,7 +3,7 @@
 import json
 import struct
 import wave
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from io import BytesIO
 
 import pytest
@@ -26,11 +26,13 @@ def pdf(pages):
     return b64encode(file.getvalue()).decode()
 
 
-def wav(seconds):
+def wav(seconds, *, is_streamed=False):
     file = BytesIO()
     with wave.open(file, "wb") as sound:
         sound.setparams((1, 1, 8000, 0, "NONE", ""))
         sound.writeframes(bytes(8000 * seconds))
+    if is_streamed:  # its length was not known when the header was written
+        file.getbuffer()[40:44] = b"\xff" * 4
     return b64encode(file.getvalue()).decode()
 
 
@@ -59,6 +61,7 @@ CASES = {
     "a minute for OpenAI": (CHAT_AUDIO, "openai", 600),
     "the same for Gemini": (CHAT_AUDIO, "gemini", 1920),
     "Gemini's own": (geminis("audio/wav", wav(60)), "gemini", 1920),
+    "a recording with no length": (geminis("audio/wav", wav(10, is_streamed=True)), "gemini", 352),
     "ten pages for Claude": (claudes("document", "application/pdf", pdf(10)), "anthropic", 24_000),
     "ten pages for Gemini": (geminis("application/pdf", pdf(10)), "gemini", 5600),
     "Gemini's pages for Claude": (geminis("application/pdf", pdf(10)), "anthropic", 24_000),
@@ -72,6 +75,12 @@ async def test_the_cost_follows_the_providers_rule(connect, case):
     memory = await connect(policy=Policy(max_tokens=100_000))
     await memory.append("s", [message])
     assert tokens < (await memory.context("s", format=name)).tokens < tokens + 30
+
+
+async def test_a_damaged_file_is_not_quoted_in_the_log(memory, caplog):
+    damaged = b64decode(pdf(1)).replace(b"/MediaBox", b"salary of Ann")
+    await memory.append("s", [claudes("document", "application/pdf", b64encode(damaged).decode())])
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("name", ["openai", "responses"])
