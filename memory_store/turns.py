@@ -140,7 +140,8 @@ class Turn:
 async def quotes_chat(memory: Memory, parties: Parties, text: str, *, needs_reply: bool) -> bool:
     """Whether a text is about the chat's last round, as a request for its title is.
 
-    It must quote the question, and the reply too if there is one or if `needs_reply`.
+    It must quote the question, and the reply too if there is one or if `needs_reply`. A text that opens as
+    the question did is that question again, or another one from the same template.
     """
     if len(text) < _LEAST_WRAPPING:
         return False
@@ -161,7 +162,8 @@ async def quotes_chat(memory: Memory, parties: Parties, text: str, *, needs_repl
     asked, *answered = (gist_of(view.window.messages[i]).text for i in (question, reply) if i >= question)
     text = memory._redacted(text)
     quotes = [" ".join(each.partition("\n")[0][:_QUOTE_LENGTH].split()) for each in (asked, *answered)]
-    is_quoted = all(holds(" ".join(text.split()), quote) for quote in quotes)
+    said = " ".join(text.split())
+    is_quoted = not said.startswith(quotes[0]) and all(holds(said, quote) for quote in quotes)
     return is_quoted and (bool(answered) or len(text) >= len(asked) + _LEAST_WRAPPING)
 
 

@@ -205,6 +205,20 @@ async def test_bad_messages_are_refused(gateway, messages):
     assert refusal(await ask(gateway, messages)) == (422, "invalid_input")
 
 
+async def test_questions_from_one_template_are_no_side_requests(gateway, llm, memory):
+    llm.default = lambda body: "positive"
+    template, talk = "Say whether this review of our restaurant is positive or negative.\n", []
+    for review in ("Lovely soup.", "Kind waiters."):
+        talk += await answer(gateway, [user(template + review)])
+    assert await transcript(memory, "s") == talk
+
+
+async def test_instructions_after_the_last_reply_do_not_continue_it(gateway, llm, memory):
+    talk = await answer(gateway, [user("Hi")])
+    await answer(gateway, request := [*talk, system("Summarize the story so far.")])
+    assert (sent(llm), await transcript(memory, "s")) == (request, talk)
+
+
 TITLE = (
     "Give this conversation a title of five words or less.\nUser: Plan a trip to Porto\nAI: Reply number 1."
 )

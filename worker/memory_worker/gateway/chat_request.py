@@ -56,6 +56,9 @@ class ChatRequest:
         """Whether it asks for something about the chat, such as a title, and is no turn of it."""
         if self.is_marked_aside or not self.talk:
             return True
+        # Only instructions follow the last reply. They may ask for a summary as well as for more of the chat.
+        if self.talk[-1].get("role") == "assistant" and self.body["messages"][-1] is not self.talk[-1]:
+            return True
         text = self.talk[0].get("content")
         if len(self.talk) > 1 or not isinstance(text, str):
             return False
