@@ -8,21 +8,36 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from memory_store.client import Memory
 from memory_store.codec import dumps, encode
 from memory_store.context.result import Context
-from memory_store.context.system_message import Instructions
+from memory_store.context.system_message import NO_NOTES, Instructions
 from memory_store.context.target import check_target
+from memory_store.context.thinking import Basis
+from memory_store.context.window import Line, Window
 from memory_store.errors import Conflict
-from memory_store.formats import ASSISTANT, USER, Message, cost_of, joined_system, kind_of, sendable
+from memory_store.formats import (
+    ASSISTANT,
+    USER,
+    Message,
+    Rewrite,
+    cost_of,
+    joined_system,
+    kind_of,
+    rewritten,
+    sendable,
+)
 from memory_store.json_size import is_small
 from memory_store.messages.gist import gist_of, holds
 from memory_store.policy import policy_text, stored_policy
 from memory_store.resent.chats import clue_of, find_chat
-from memory_store.resent.compare import Position
+from memory_store.resent.compare import Comparison, Position
 from memory_store.resent.given import Given
 from memory_store.resent.sync import Outcome, sync_history
 from memory_store.session.append import check_append
+from memory_store.session.read import fill
 from memory_store.session.rules import Caller
 from memory_store.tokens import count_again, load_tokenizer
 
@@ -89,15 +104,14 @@ class Turn:
         )
         view = context._layout.view
         if outcome.synced.is_current and (view.version, view.last) == outcome.position:
-            messages, tokens, self._position = context.messages, context.tokens, outcome.position
+            self._position = outcome.position
             self._continued = resent[-3:] if kind_of(resent[-1]) == ASSISTANT else []
         else:
-            messages, tokens = await asyncio.to_thread(_ending_with_request, context, outcome)
+            context = await _ending_with_request(context, outcome.comparison, instructions, memory._redact)
         parts = context.tokens_by_part
         whole = await _tokens_of(context._layout.target.session, given, view.encoding)
-        return Prompt(
-            messages, tokens, max(whole + parts["pins"] + parts["tools"] - tokens, 0), context.degraded
-        )
+        saved = max(whole + parts["pins"] + parts["tools"] - context.tokens, 0)
+        return Prompt(context.messages, context.tokens, saved, context.degraded)
 
     async def end(self, reply: Message, prompt_tokens: int | None, metadata: dict[str, str] | None) -> None:
         """Store the reply, unless the session has moved on. The app's next request then says which counts."""
@@ -201,26 +215,30 @@ def _text(message: Message) -> str:
     return content if isinstance(content, str) else gist_of(message).text
 
 
-def _ending_with_request(context: Context, outcome: Outcome) -> tuple[list[Message], int]:
+async def _ending_with_request(
+    context: Context, found: Comparison, instructions: Instructions | None, redact: Rewrite | None
+) -> Context:
     """For a request that doesn't end where the session does, such as one for an earlier reply again.
 
-    The context's start is followed by as many of the app's own last rounds as fit, less what was erased.
+    The app's own messages take the window's place. One that was not found in the session may have been
+    erased from it, and is left out.
     """
-    layout, found = context._layout, outcome.comparison
-    # Notes may be about later rounds, which this request must not see.
-    is_later = found.plan.is_behind and layout.view.header.through
-    head = ([layout.head.system] if layout.head.system else []) if is_later else layout.head.messages
-    last = len(found.messages) - 1
-    talk = [each for i, each in enumerate(found.messages) if i == last or i not in found.plan.erased]
-    start, total = len(talk), context.tokens - context.tokens_by_part["window"]
-    tokens = total
-    for index in reversed(range(len(talk))):
-        total += cost_of(talk[index], layout.view.encoding)
-        if total > context.budget and start < len(talk):
-            break
-        if index == 0 or kind_of(talk[index]) == USER:
-            start, tokens = index, total
-    return [*head, *talk[start:]], tokens
+    layout, plan = context._layout, found.plan
+    view, header = layout.view, layout.view.header
+
+    def window() -> Window:
+        lines = list(layout.stored)
+        for index in sorted({*plan.held, *plan.new, *plan.edits.values(), len(found.messages) - 1}):
+            message = sendable(rewritten(found.messages[index], redact) if redact else found.messages[index])
+            seq = lines[-1].seq + 1 if lines else 1
+            lines.append(Line(seq, cost_of(message, view.encoding), kind_of(message), message))
+        return Window.of(lines, 0)
+
+    if plan.is_behind and header.through:  # notes may be about later rounds, which this request must not see
+        header = replace(header, memory=NO_NOTES)
+    view = replace(view, header=header, window=await asyncio.to_thread(window), basis=Basis())
+    target = replace(layout.target, log=None)
+    return Context(await fill(view, context.budget, instructions, target), context.degraded)
 
 
 async def _tokens_of(key: str, given: Given, encoding: str) -> int:

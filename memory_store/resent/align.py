@@ -1,13 +1,13 @@
 """Finding which of an app's messages are which of the stored ones. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from memory_store.formats import USER
+from memory_store.formats import ASSISTANT, USER
 from memory_store.messages.gist import Gist
 
 _LONGEST_TURN = 32
@@ -35,7 +35,28 @@ class Pair(NamedTuple):
 
 def align(given: Sequence[Gist], known: Sequence[Known], skipped: int = 0) -> list[Pair]:
     """The pairs, in order. The app's list had `skipped` more messages ahead of `given`."""
-    return _as_next_turn(given, known, skipped) or _by_diff(given, known)
+    pairs = (
+        _from_start(given, known, skipped) or _as_next_turn(given, known, skipped) or _by_diff(given, known)
+    )
+    return sorted([*pairs, *_erased_questions(given, known, pairs)])
+
+
+def _from_start(given: Sequence[Gist], known: Sequence[Known], skipped: int) -> list[Pair]:
+    """The pairs if the list opens with the whole session. Its new rounds may well repeat the old ones."""
+    if not known or known[0].seq != skipped + 1 or [each.gist for each in known] != list(given[: len(known)]):
+        return []
+    return [Pair(index, index) for index in range(len(known))]
+
+
+def _erased_questions(given: Sequence[Gist], known: Sequence[Known], pairs: list[Pair]) -> Iterator[Pair]:
+    """An erased question that had a template has another hash when it is resent. Its reply gives it away."""
+    for before, reply in pairwise([Pair(-1, -1), *pairs]):
+        if given[reply.given].kind == ASSISTANT:
+            ours, theirs = range(reply.given - 1, before.given, -1), range(reply.known - 1, before.known, -1)
+            i = next((i for i in ours if not given[i].is_step), None)
+            j = next((j for j in theirs if known[j].is_erased or not known[j].gist.is_step), None)
+            if i is not None and j is not None and given[i].kind == USER and known[j].is_erased:
+                yield Pair(i, j)
 
 
 def _as_next_turn(given: Sequence[Gist], known: Sequence[Known], skipped: int) -> list[Pair]:

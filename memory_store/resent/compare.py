@@ -71,7 +71,7 @@ async def _with_window(stores: Stores, caller: Caller, given: Given) -> Comparis
         known = [Known(gist_of(each), seq) for seq, kind, each in lines if seq and kind not in _INSTRUCTIONS]
         messages = given.last(len(known) + _NEW)
         gists = given.gists(messages, {each.gist for each in known})
-        found = plan(gists, known, skipped=len(given) - len(given.opening()) - len(messages))
+        found = plan(gists, known, skipped=len(given) - len(messages))
         if found.is_placed:
             is_settled = found.erase_from is None and not found.passes_over
         else:  # an app that sends only its newest round has nothing to match
@@ -105,7 +105,8 @@ async def _with_transcript(stores: Stores, caller: Caller, given: Given, may_era
         known = {place: known_as(gist, row.seq) for place, (gist, row) in live.items()}
         known |= _resent(key, [each for each in gone if is_all or each[:2] > (generation, oldest)], gists)
         places = sorted(known)
-        found = plan(gists, [known[place] for place in places], may_erase=may_erase)
+        skipped = len(given.opening())
+        found = plan(gists, [known[place] for place in places], skipped=skipped, may_erase=may_erase)
         by_index = {index: live[place][1] for index, place in enumerate(places) if place in live}
         return Comparison(position, messages, found, by_index, is_empty=not (rows or has_instructions))
 

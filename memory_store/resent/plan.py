@@ -36,11 +36,14 @@ class Plan:
     """For the edited ones among them, the index of the given message that takes their place."""
     erased: frozenset[int] = frozenset()
     """Indexes of the given messages that were erased from the session."""
+    held: frozenset[int] = frozenset()
+    """Indexes of those that the session is known to hold already."""
 
 
 def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may_erase: bool = True) -> Plan:
     pairs = align(given, known, skipped)
     erased = frozenset(i for i, j in pairs if known[j].is_erased)
+    held = frozenset(i for i, _ in pairs) - erased
     if not pairs:
         return Plan(list(range(len(given))))
     matched = len(pairs)
@@ -58,14 +61,15 @@ def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may
     diverges = bool(new and gists) and (later[0] > last.known + 1 or _takes_place_of(given[new[0]], gists))
     regenerates = not new and bool(gists) and not has_rounds and given[-1].kind in (USER, RESULT)
     # A single match may be chance, such as a second "yes". At the start of both it is enough for one reply.
-    is_sure = is_placed and (matched > 1 or (all(from_start) and not has_rounds))
+    # So may a lone round that the session has further back.
+    least = 2 if has_rounds and not (new or from_start[1]) else 1
+    is_sure = is_placed and (matched > least or (all(from_start) and not has_rounds))
     if not is_sure and (gists if is_placed else gists or matched == 1):
-        repeated = {i for i, _ in pairs}
-        rest = dropwhile(lambda i: i in repeated and given[i].kind != USER, range(len(given)))
+        rest = dropwhile(lambda i: (i in held or i in erased) and given[i].kind != USER, range(len(given)))
         if not is_placed or diverges or not new or has_rounds:
-            return Plan([i for i in rest if i not in erased], matched, erased=erased)
+            return Plan([i for i in rest if i not in erased], matched, erased=erased, held=held)
 
-    result = Plan(new, matched, True, bool(gists) and not new, bool(gists), erased=erased)
+    result = Plan(new, matched, True, bool(gists) and not new, bool(gists), erased=erased, held=held)
     if not may_erase:
         return result
     end = len(known)
@@ -98,7 +102,14 @@ def _was_changed(given: Sequence[Gist], known: Sequence[Known], last: Pair) -> b
         return False
     has_later = any(not (each.is_erased or each.gist.is_step) for each in known[last.known + 1 :])
     if ours.kind == ASSISTANT:
-        return not has_later and ours.text != theirs.text and ours.text.startswith(theirs.text)
+        if has_later or ours.text == theirs.text:
+            return False
+        # What was stored as a continuation may be a reply of its own to the app.
+        following = given[last.given + 1 : last.given + 2]
+        is_split = any(
+            each.kind == ASSISTANT and each.text and theirs.text.endswith(each.text) for each in following
+        )
+        return is_split or ours.text.startswith(theirs.text)
     # A question that is being asked now, or that has had another answer than the stored one.
     return has_later or last.given == len(given) - 1
 

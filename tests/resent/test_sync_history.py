@@ -22,7 +22,8 @@ def picture(name):
 
 
 GO, OK = user("go on"), assistant("ok")
-LONGER = assistant(A3["content"] + " And there is more.")
+MORE = assistant("And there is more.")
+LONGER = assistant(f"{A3['content']} {MORE['content']}")
 THOUGHT = assistant("<think>Hm.</think>\n" + A1["content"], reasoning_content="Hm.")
 CAT, DOG = picture("https://example.com/cat.png"), picture("https://example.com/dog.png")
 EDITED = user(U3["content"] + " for four")
@@ -40,6 +41,10 @@ CASES = {
     "a summary and the last few": (TALK, [user("So far: rain."), U3, A3, NEW], [*TALK, NEW]),
     "a chat that repeats itself": ([GO, OK, GO], [GO, OK, GO, OK, GO], [GO, OK, GO, OK, GO]),
     "its last few": ([GO, OK, GO, OK], [GO, OK, GO], [GO, OK, GO, OK, GO]),
+    "a second ok": ([system("Hi"), GO], [system("Hi"), GO, GO], [system("Hi"), GO, GO]),
+    "new turns that end as it began": ([GO], [GO, OK, U1, A1, GO], [GO, OK, U1, A1, GO]),
+    "only the last round, had before": (TALK, [U2, A2], [*TALK, U2, A2]),
+    "a continuation that the app keeps apart": ([U1, LONGER], [U1, A3, MORE, NEW], [U1, A3, MORE, NEW]),
     "a regeneration": (TALK, TALK[:5], TALK[:5]),
     "a regeneration of the first reply": (TALK[:2], [U1], [U1]),
     "a regeneration of a reply with steps": ([U1, A1, U2, *STEPS, A2], [U1, A1, U2], [U1, A1, U2]),
@@ -126,6 +131,14 @@ async def test_erased_messages_stay_erased(memory, raw_redis, raw_mongo, erasure
     for sent in ([NEW], [NEW, OTHER], [NEW, OTHER, U2]):  # said again later, it is a new message
         await memory.sync_history("s", [*TALK, *sent], user_id="ann")
         assert await transcript(memory, "s") == [*left, *sent]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+async def test_an_erased_question_stays_erased_without_its_template(memory, count):
+    ids = (await memory.sync_history("s", [wrapped(U1), A1])).ids
+    await memory.delete_messages("s", ids[:count])
+    await memory.sync_history("s", [U1, A1, NEW])
+    assert await transcript(memory, "s") == [U1, A1, NEW][count:]
 
 
 async def test_an_erased_place_takes_another_message(memory):

@@ -10,6 +10,7 @@ from openai import AsyncOpenAI
 from tests.support import llm as script
 from tests.support.chat import (
     assistant,
+    call,
     entries,
     least_tokens,
     result,
@@ -33,10 +34,10 @@ async def test_the_openai_sdk_with_a_tool_call(gateway, llm, memory, stream):
     async with AsyncOpenAI(base_url=f"{gateway.url}/v1", api_key="none", default_headers=IDS) as client:
 
         async def complete():
-            call = {"model": "m", "messages": talk, "tools": TOOLS}
+            fields = {"model": "m", "messages": talk, "tools": TOOLS}
             if not stream:
-                return (await client.chat.completions.create(**call)).choices[0].message
-            async with client.chat.completions.stream(**call) as events:
+                return (await client.chat.completions.create(**fields)).choices[0].message
+            async with client.chat.completions.stream(**fields) as events:
                 whole = await events.get_final_completion()
             assert whole.usage is None  # it was asked for by the gateway, and not by this caller
             return whole.choices[0].message
@@ -144,6 +145,21 @@ async def test_an_earlier_reply_is_replaced_once_the_chat_goes_on_from_it(gatewa
     assert (sent(llm), await transcript(memory, "s")) == (whole[:3], whole)
     branch = await answer(gateway, [*branch, user("Next")])
     assert await transcript(memory, "s") == branch
+
+
+async def test_asking_for_an_earlier_reply_keeps_the_promises(start_server, llm, memory):
+    api = await start_server(upstream_url=llm.url, redact="secrets", gateway_policy={"max_tokens": 500})
+    card = user("My card number is 4111 1111 1111 1111, keep it.")
+    talk = [card, call("c1"), result("c1", "heliotrope"), assistant("Kept."), user("Next")]
+    later = [assistant("Sure."), user(words(2000)), assistant("Long."), user("Last")]
+    await answer(api, [*talk, *later])
+    await memory.delete_messages("s", [(await entries(memory, "s"))[2].id])
+    await answer(api, talk)
+    assert "4111 1111" not in str(sent(llm))
+    assert "heliotrope" not in str(sent(llm))
+    assert [each["role"] for each in sent(llm)] == [each["role"] for each in talk]
+    await answer(api, [*talk, *later[:2]])
+    assert least_tokens(sent(llm)) <= 500
 
 
 async def test_of_two_replies_side_by_side_the_one_that_the_app_takes_stays(gateway, llm, memory):
