@@ -31,7 +31,9 @@ async def keep_fingerprints(
                     if len(found) == MOST_ERASED:
                         break
                     if row.kind != SYSTEM:
-                        found.append(Erased(doc.generation, row.seq, gist_of(row.message).fingerprint(key)))
+                        gist = gist_of(row.message)
+                        hashes = gist.fingerprint(key), gist.fingerprint(key, of_start=True)
+                        found.append(Erased(doc.generation, row.seq, *hashes))
         if found:
             await stores.synced.add_erased(key, found)
 

@@ -15,7 +15,9 @@ OTHER = "o"
 """The kind of a model's message that has no words and no call, such as a reasoning item."""
 
 _CUT_MARK = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\.{3}|…")
+_CUT_END = re.compile(rf"(?:{_CUT_MARK.pattern})\Z")
 _SHORT = 20
+_START = 40
 
 
 class Gist(Struct, frozen=True, gc=False):
@@ -30,9 +32,14 @@ class Gist(Struct, frozen=True, gc=False):
         """Whether it is something between a question and its answer, which many apps don't keep."""
         return self.kind not in (USER, ASSISTANT)
 
-    def fingerprint(self, salt: str) -> int:
+    @property
+    def looks_trimmed(self) -> bool:
+        return bool(_CUT_END.search(self.text[-100:]))
+
+    def fingerprint(self, salt: str, *, of_start: bool = False) -> int:
         """A 40-bit hash, by which the message is known after its text is gone."""
-        data = encode([salt, self.kind, "".join(self.text.split()), self.detail])[0]
+        text = "".join(self.text.split())
+        data = encode([salt, self.kind, text[:_START] if of_start else text, self.detail])[0]
         return int.from_bytes(blake2b(data, digest_size=5).digest())
 
     def is_like(self, stored: "Gist") -> bool:

@@ -132,8 +132,11 @@ def _is_gone(message: Erased, doc: SessionDoc) -> bool:
 
 def _resent(key: str, erased: Sequence[Erased], gists: Sequence[Gist]) -> dict[tuple[int, int], Known]:
     """The erased messages by generation and seq. Those that the app has sent again get its gist."""
-    sent = {gist.fingerprint(key): gist for gist in gists} if erased else {}
+    if not erased:
+        return {}
+    sent = {gist.fingerprint(key): gist for gist in gists}
+    trimmed = {gist.fingerprint(key, of_start=True): gist for gist in gists if gist.looks_trimmed}
     return {
-        (generation, seq): Known(sent.get(fingerprint, _NOT_RESENT), seq, is_erased=True)
-        for generation, seq, fingerprint in erased
+        (generation, seq): Known(sent.get(whole) or trimmed.get(start, _NOT_RESENT), seq, is_erased=True)
+        for generation, seq, whole, start in erased
     }

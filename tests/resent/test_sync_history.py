@@ -141,6 +141,13 @@ async def test_an_erased_question_stays_erased_without_its_template(memory, coun
     assert await transcript(memory, "s") == [U1, A1, NEW][count:]
 
 
+async def test_an_erased_reply_stays_erased_when_it_is_trimmed(memory):
+    long = "The spare key to the boathouse is under the blue flowerpot, next to the old well."
+    await memory.delete_messages("s", (await memory.sync_history("s", [U1, assistant(long)])).ids[1:])
+    await memory.sync_history("s", [U1, assistant(long[:60] + "…"), NEW])
+    assert await transcript(memory, "s") == [U1, NEW]
+
+
 async def test_an_erased_place_takes_another_message(memory):
     ids = (await memory.sync_history("s", TALK)).ids
     await memory.delete_messages("s", ids[4:])

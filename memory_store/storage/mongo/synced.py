@@ -22,6 +22,8 @@ class Erased(NamedTuple):
     generation: int
     seq: int
     fingerprint: int
+    start: int
+    """The fingerprint of its start, for an app that trims it."""
 
 
 class Synced:
