@@ -190,7 +190,7 @@ async def _journal_deletions(
 
 
 async def finish_deletions(stores: Stores, keys: Sequence[str]) -> set[str]:
-    """Do the chores of those sessions that are deleted and not in use again, and return their keys."""
+    """Finish erasing the sessions that are deleted and not in use again, and return their keys."""
     docs = [doc for doc in await stores.sessions.for_deleting(keys) if doc.generation and not doc.id]
     await discard_deleted(stores, docs)
     await purge_deleted(stores, docs)

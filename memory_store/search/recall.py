@@ -60,7 +60,7 @@ def _unseen(corpus: Corpus, here: int, indexes: Indexes, layout: Layout) -> Inde
     return indexes.compress(~seen)
 
 
-def _news(corpus: Corpus, scores: Scores, indexes: Indexes, layout: Layout) -> Indexes:
+def _without_known_facts(corpus: Corpus, scores: Scores, indexes: Indexes, layout: Layout) -> Indexes:
     """Less the facts that would come back without matching the query, though the memory has them."""
     if memory := layout.head.memory.text:
         unmatched = indexes[(scores.own[indexes] == 0) & (corpus.facts[indexes] > 0)]
@@ -111,8 +111,9 @@ async def recall(
     overhead += count(noted, view.encoding)
     ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
     ranked = without_removed(corpus, ranked, loaded.blocklist, ask.query)
+    ranked = _without_known_facts(corpus, scores, ranked, layout)
     quoter = Quoter(corpus, view.encoding, loaded.keys, key)
-    chosen = quoter.choose(_news(corpus, scores, ranked, layout), ask.query, room - overhead)
+    chosen = quoter.choose(ranked, ask.query, room - overhead)
     # Text of another kind than the provider has counted so far may cost it several times as much.
     while view.calibration and len(chosen):
         if spare_tokens(layout, quoter.render(chosen, noted), quoter.cost(chosen) + overhead) >= 0:

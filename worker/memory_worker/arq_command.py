@@ -6,7 +6,7 @@ import click
 
 from memory_worker.cli.app import app
 from memory_worker.cli.errors import reported
-from memory_worker.cli.service import work
+from memory_worker.cli.long_running import work
 from memory_worker.jobs.registry import PERIODIC_JOBS
 from memory_worker.runtime.arq_bridge import command_settings
 

@@ -10,7 +10,7 @@ import pytest
 
 from memory_settings import Settings
 from memory_store import Memory, MemoryStoreError
-from memory_worker.cli.service import serve
+from memory_worker.cli.long_running import serve
 from memory_worker.http.server import open_server
 from memory_worker.local import free_port
 from tests.support.chat import eventually, user
@@ -92,7 +92,7 @@ def flushing(monkeypatch):
 
 async def test_a_signal_lets_a_request_finish(urls, flushing, start_worker, monkeypatch):
     settings = Settings(redis_url=urls[0], mongo_url=urls[1], shutdown_grace=60)
-    monkeypatch.setattr("memory_worker.cli.service._logged_settings", lambda: settings)
+    monkeypatch.setattr("memory_worker.cli.long_running._logged_settings", lambda: settings)
     port = free_port()
 
     def closed():

@@ -110,17 +110,17 @@ def dev(
 
     The data is kept between runs, in MEMORY_DATA_DIR or your data folder.
     """
-    from memory_worker.cli import service
+    from memory_worker.cli import long_running
 
-    service.dev(redis_port, mongo_port, port)
+    long_running.dev(redis_port, mongo_port, port)
 
 
 @app.command()
 def worker() -> None:
     """Archive, summarize and index. Run as many as you like."""
-    from memory_worker.cli import service
+    from memory_worker.cli import long_running
 
-    asyncio.run(service.work())
+    asyncio.run(long_running.work())
 
 
 @app.command()
@@ -129,9 +129,9 @@ def serve(
     port: Annotated[int | None, _port("By default MEMORY_HTTP_PORT, or 8300.", 0)] = None,
 ) -> None:
     """Serve the HTTP API, MCP and the inspector."""
-    from memory_worker.cli import service
+    from memory_worker.cli import long_running
 
-    asyncio.run(service.serve(host, port))
+    asyncio.run(long_running.serve(host, port))
 
 
 @app.command()
