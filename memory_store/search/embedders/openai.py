@@ -5,13 +5,12 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import partial
 from urllib.parse import parse_qsl
 
 from memory_store.checks import check_id, check_number
 from memory_store.errors import InvalidInput, Unavailable
+from memory_store.retry_after import seconds_to_wait
 from memory_store.search.embedders.errors import Busy, Refused
 
 _TIMEOUT = 60.0
@@ -87,7 +86,7 @@ class OpenAIEmbedder:
         cause += f" (HTTP {status})"
         if status in _REFUSALS and re.search(_REFUSALS[status], error.response.text, re.IGNORECASE):
             return Refused(cause)
-        if (pause := min(_seconds(error.response.headers.get("retry-after", "")), _LONGEST_PAUSE)) > 0:
+        if (pause := min(seconds_to_wait(error.response.headers) or 0, _LONGEST_PAUSE)) > 0:
             self._resume_at = time.monotonic() + pause
             return Busy(cause, pause)
         return Unavailable(cause)
@@ -95,12 +94,3 @@ class OpenAIEmbedder:
     async def close(self) -> None:
         if client := self._clients.pop(asyncio.get_running_loop(), None):
             await client.close()
-
-
-def _seconds(retry_after: str) -> float:
-    """The header has a number of seconds or a date."""
-    with suppress(ValueError):
-        return float(retry_after)
-    with suppress(ValueError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return 0

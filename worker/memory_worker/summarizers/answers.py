@@ -2,14 +2,13 @@
 
 import math
 import re
-import time
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import openai
 import orjson
 
+from memory_store.retry_after import seconds_to_wait
 from memory_worker.summarizers.base import Outage, Rejected
 
 ABOUT_THE_REQUEST = (400, 413, 422)
@@ -50,15 +49,7 @@ def failure(error: openai.APIStatusError) -> Outage | Rejected | None:
     if status in ABOUT_THE_REQUEST:
         return None
     hint = f": {_HINTS[status]}" if status in _HINTS else ""
-    return Outage(cause + hint, _seconds(error.response.headers.get("retry-after", "")))
-
-
-def _seconds(retry_after: str) -> float | None:
-    with suppress(ValueError):
-        return float(retry_after)
-    with suppress(ValueError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return None
+    return Outage(cause + hint, seconds_to_wait(error.response.headers))
 
 
 def completion_in(body: bytes) -> dict[str, Any]:
