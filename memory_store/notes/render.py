@@ -143,7 +143,7 @@ class _Sheet:
         return True
 
     def _sentence(self, note: Note, heading: str, text: str, kin: list[_Line]) -> bool:
-        """A sentence takes the place, and the rank, of lines of values from its message that it holds."""
+        """A sentence takes the place, and the rank, of lines of values from its messages that it holds."""
         if not self._line(note, heading, note.at.date().isoformat() if self.dated else "", text):
             return False
         for line in [line for line in kin if line.heading == "values" and holds(text, words_of(line.text))]:
@@ -151,7 +151,8 @@ class _Sheet:
             kin.remove(line)
         for label, line in list(self._lists.items()):
             first = line.note
-            if first.last == note.last and line.text == first.text and holds(text, value_of(first)):
+            is_cited = (note.first or note.last or 0) <= (first.last or 0) <= (note.last or 0)
+            if is_cited and line.text == first.text and holds(text, value_of(first)):
                 others = (
                     label_of(each.note) for each in self.lines if each is not line and value_of(each.note)
                 )

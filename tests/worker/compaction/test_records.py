@@ -72,6 +72,42 @@ def test_rows_of_a_long_list_and_results_of_one_message_are_records_of_their_own
     assert "lookup city=Oslo: degrees=4\nlookup city=Rome: degrees=21" in shown(returned(both))
 
 
+@pytest.mark.parametrize("cap", range(30, 130, 10))
+def test_rows_with_one_id_are_shown_together_or_not_at_all(cap):
+    payments = [{"payment_id": "card_7001", "amount": n, "state": "paid", "by": "web"} for n in (160, 185)]
+    trains = [{"train_number": "IC204", "to": "Bern", "date": f"2025-05-{day}"} for day in (25, 24, 24)]
+    text = shown(returned({"order_id": "A-100", "payments": payments}), returned(trains, 2), cap=cap)
+    for name, company in {"card_7001": ["160", "185"], "IC204": ["2025-05-24", "2025-05-25"]}.items():
+        assert name in text or cap < 120
+        assert name not in text or all(each in line_with(text, name) for each in company)
+
+
+def test_a_bare_number_stands_with_its_call_or_not_at_all():
+    one, other = ("add", '{"sum": "1000 + 23"}'), ("add", '{"sum": "1 + 2"}')
+
+    def results(*calls):
+        messages = [MessageText(1, "assistant", "", DAY, "", calls), returned("1023.0", 2, "add")]
+        return [each.note.text for each in extract_values(messages, 500, ENCODING) if each.note.last == 2]
+
+    assert results(one) == ['add({"sum": "1000 + 23"}): 1023.0']
+    assert results() == results(one, other) == []
+
+
+@pytest.mark.parametrize(
+    ("noted", "stays"),
+    [
+        ("Moves the trip from 2025-05-23 to 2025-05-24.", False),
+        ("Moves the trip to 2025-05-24.", True),
+        ("Moves the trip.", True),
+    ],
+)
+def test_a_sentence_goes_if_an_llms_note_on_it_has_all_its_numbers(noted, stays):
+    message = said("Move my trip from May 23rd to May 24th.")
+    note = Change(message.note("open", noted, 6, "llm"))
+    changes = end_outdated([note], extract_values([message], 500, ENCODING), [])
+    assert any("May 23rd" in change.note.text for change in changes) == stays
+
+
 def test_a_newer_state_of_a_record_ends_the_older_whichever_is_read_first():
     old, new = (
         returned({"order_id": "A-100", "status": s}, seq) for seq, s in ((1, "paid"), (5, "refunded"))

@@ -73,7 +73,7 @@ def test_keys_label_the_values_of_a_tool_result_and_fields_stay_together():
         '{"user": {"id": 42}, "items": [{"sku": "AB-1009", "price": 19.90}], "cards": {"visa_4411": null}}'
     )
     notes = carried(said(found, "tool", name="get_order"))
-    fields = {"items[sku]=AB-1009", "items[sku price]=AB-1009 19.90", "cards[key]=visa_4411"}
+    fields = {"items[sku price]=AB-1009 19.90", "cards[key]=visa_4411"}
     assert set(notes) == {"user id: 42", *(f"get_order: {field}" for field in fields)}
 
 
@@ -99,3 +99,20 @@ def test_sentences_lose_no_text_and_split_no_value():
 
 def test_a_sentence_of_a_pasted_text_is_not_in_the_users_voice():
     assert carried(said("Translate this:\nI weigh 90 kg.")) == ["quoted: I weigh 90 kg"]
+
+
+def test_a_sentence_that_opens_with_the_users_own_lead_in_is_theirs():
+    text = (
+        "That fixed it. Next: amounts are floats now and we saw 19.99 turn into 19.989999. Decimal or cents?"
+    )
+    assert carried(said(text)) == ["user: Next: amounts are floats now and we saw 19.99 turn into 19.989999"]
+
+
+def test_pasted_output_is_kept_by_whole_lines():
+    place = 'File "app/services/invoices.py", line 88, in create_invoice'
+    text = f"Order A-100 fails:\n```\nMissingGreenlet: can't call await_only() here\n  {place}\n```"
+    assert carried(said(text)) == ["Order: A-100", f"quoted: {place}"]
+
+
+def test_a_short_number_stays_with_the_identifier_ahead_of_it():
+    assert "bug is in src/app/main.py, line: 3" in carried(said("The bug is in src/app/main.py, line 3"))

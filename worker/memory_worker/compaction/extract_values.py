@@ -1,7 +1,9 @@
 """What code carries out of messages that leave the window, whatever the summarizer makes of them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from memory_store import tokens
@@ -10,8 +12,9 @@ from memory_store.text import is_chinese
 from memory_worker.compaction.json_values import fields_in
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.quoting import without_code
-from memory_worker.compaction.text_values import Value, values_in
+from memory_worker.compaction.quoting import ELIDED, code_blocks, without_code
+from memory_worker.compaction.source_code import without_source
+from memory_worker.compaction.text_values import Value, kind_of, values_in
 from memory_worker.compaction.value_labels import label_asked_for
 from memory_worker.compaction.voice import VoiceState, turns_of, without_our_blocks
 
@@ -37,6 +40,8 @@ _MOST_LINKS = 2
 _LECTURE = 1500
 """Characters from which a reply explains or advises."""
 _LONGEST_QUOTE = 1000
+_LONGEST_CALL = 120
+_BARE_NUMBER = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?")
 
 
 def extract_values(
@@ -47,32 +52,58 @@ def extract_values(
     `earlier` is the message before these, which may have asked for a value.
     """
     notes: list[Note] = []
+    calls: Sequence[tuple[str, str]] = ()
     for before, said in zip([earlier, *messages], map(without_our_blocks, messages), strict=False):
         if (said.importance > 1 or said.role == "system") and said.whole.strip():
             notes.append(_quote(said, min(max(cap * 2 // 3, 40), _LONGEST_QUOTE), encoding))
         if said.role == "tool":
-            notes += _notes(said, "tool", fields_in(said.text, said.name))
+            notes += _notes(said, "tool", _of_result(said, calls))
         elif said.role == "user":
             asked = label_asked_for(before.text) if before and before.role == "assistant" else ""
-            notes += _notes(said, "user", _of_user(said), asked)
+            notes += _notes(said, "user", _of_user(replace(said, text=without_code(said.text))), asked)
+            # What stands in a fence is mostly a program's output, whose lines are no sentences.
+            for block in code_blocks(without_source(said.text)):
+                notes += _notes(said, "tool", fields_in(block, _pasted_label(block)))
         else:
             notes += _notes(said, "assistant", _of_reply(said))
+            calls = said.calls
         for name, given in said.calls:
             notes += _notes(said, "call", fields_in(given, name, is_call=True))
     return [Change(note) for note in notes]
 
 
+def _of_result(said: MessageText, calls: Sequence[tuple[str, str]]) -> Iterator[Value]:
+    """A result that is one bare number means nothing without the call that it answers."""
+    text = said.text.strip()
+    if not _BARE_NUMBER.fullmatch(text):
+        yield from fields_in(said.text, said.name)
+        return
+    asked = [" ".join(given.split()) for name, given in calls if name == said.name]
+    is_known = len(asked) == 1 and len(asked[0]) <= _LONGEST_CALL
+    may_be_id = text.isdigit() and kind_of(text) == "identifier"
+    if is_known or may_be_id:
+        label = f"{said.name}({asked[0]})" if is_known else said.name
+        yield Value("outcome" if may_be_id else "passage", label, text)
+
+
+def _pasted_label(text: str) -> str:
+    return "引文" if is_chinese(text) else "quoted"
+
+
 def _of_user(said: MessageText) -> Iterator[Value]:
-    """A sentence of a pasted text is not in the user's voice."""
+    """A sentence of a pasted text is not in the user's voice, unless it opens with their own lead-in."""
     values = list(islice(values_in(said.text), _MOST))
     if all(value.kind != "passage" for value in values):
         yield from values
         return
     (turn,) = turns_of([said], VoiceState())
     own = " ".join(turn.own)
+    leads = [each.removesuffix(f": {ELIDED}") for each in turn.own if each.endswith(f": {ELIDED}")]
+    openings = tuple(lead + colon for lead in leads for colon in ":：")
     for value in values:
-        if value.kind == "passage" and (turn.voice.borrowed or turn.played) and value.text not in own:
-            yield value._replace(label="引文" if is_chinese(value.text) else "quoted")
+        is_own = value.text in own or value.text.startswith(openings)
+        if value.kind == "passage" and (turn.voice.borrowed or turn.played) and not is_own:
+            yield value._replace(label=_pasted_label(value.text))
         else:
             yield value
 

@@ -6,7 +6,6 @@ written as a table, so that no cell is shown without its row: `items[sku price]=
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -23,6 +22,8 @@ _LONGEST_TABLE = 600
 _MOST_ROWS = 8
 _MOST_ITEMS = 20
 _LEAST_INDEX = 3
+_LEAST_SAVED = 2
+"""Columns that the short form of a table must leave out to be worth having."""
 _DEEPEST = 12
 _ID_KEY = re.compile(r"(?:^|[_ .-])(?i:id|no|number|sku)s?$|[a-z]I[dD]s?$|号$")
 _BLANK = re.compile(r"\s*")
@@ -67,16 +68,17 @@ def _documents(text: str) -> list[Any]:
 def _records(items: Sequence[Any], label: str, depth: int, *, is_labelled: bool) -> Iterator[Value]:
     """The values of items that stand side by side. Objects that no field tells apart are kept whole."""
     items = list(_flattened(items, depth))
-    objects = [(item, _cells(item)) for item in items if isinstance(item, dict)]
-    heads = [_head(cells, label) for _, cells in objects]
-    uses = Counter(tuple(head.items()) for head in heads)
-    for (item, cells), head in zip(objects, heads, strict=True):
+    namesakes: dict[tuple[tuple[str, str], ...], list[dict[str, Any]]] = {}
+    for item in items:
+        if isinstance(item, dict):
+            namesakes.setdefault(tuple(_head(_cells(item), label).items()), []).append(item)
+    for named, (item, *others) in namesakes.items():
+        head, cells = dict(named), _cells(item)
+        if any(other != item for other in others):
+            yield from _whole([cells, *map(_cells, others)], label, has_id=bool(_ids(head)))
+            continue
         stands_alone = not is_labelled and all(_ID_KEY.search(key) and key.lower() != "id" for key in head)
         name = " ".join(filter(None, ["" if head and stands_alone else label, _pairs(head, " ")]))
-        if uses[tuple(head.items())] > 1:
-            if cells:
-                yield Value("line" if _ids(cells) else "passage", label, _pairs(cells, ", "))
-            continue
         for key in _ids(head):
             yield Value("identifier", key if key.lower() != "id" else f"{label} {key}".strip(), head[key])
         if head and len(item) == len(head) and not _ids(head):
@@ -100,6 +102,19 @@ def _records(items: Sequence[Any], label: str, depth: int, *, is_labelled: bool)
                 yield from lines_in(printable(item), label)
 
 
+def _whole(rows: list[_Row], label: str, *, has_id: bool) -> Iterator[Value]:
+    """Objects of one name. A few with one id are one value, since any of them alone would pass for all."""
+    rows = list({tuple(row.items()): row for row in rows if row}.values())
+    if has_id and 1 < len(rows) <= _MOST_ROWS:
+        shared = {key: cell for key, cell in rows[0].items() if all(row.get(key) == cell for row in rows)}
+        rests = (_pairs({key: row[key] for key in row if key not in shared}, ", ") for row in rows)
+        text = f"{_pairs(shared, ', ')}, in {len(rows)} rows: {' | '.join(rest or '-' for rest in rests)}"
+        if len(text) <= _LONGEST_TABLE:
+            yield Value("line", label, text)
+            return
+    yield from (Value("line" if _ids(row) else "passage", label, _pairs(row, ", ")) for row in rows)
+
+
 def _field(record: str, key: str, node: Any, depth: int, *, is_named: bool) -> Iterator[Value]:
     if cell := _cell(node):
         kind = _kind(key, node[0] if isinstance(node, list) else node)
@@ -117,7 +132,10 @@ def _field(record: str, key: str, node: Any, depth: int, *, is_named: bool) -> I
 
 
 def _tables(record: str, key: str, items: list[Any]) -> list[Value]:
-    """The items as one field, if they are a few flat objects; and ahead of it, just their ids and dates."""
+    """The items as one field, if they are a few flat objects; and ahead of it, just their ids and dates.
+
+    That short form is only for rows that it tells apart: two payments by one card need their amounts.
+    """
     if not 0 < len(items) <= _MOST_ROWS or not all(
         isinstance(each, dict) and _is_flat(each) for each in items
     ):
@@ -133,10 +151,14 @@ def _tables(record: str, key: str, items: list[Any]) -> list[Value]:
         return Value(kind, f"{key}[{' '.join(shown)}]", ", ".join(lines), record)
 
     brief = [column for column in columns if column in ids | dates]
-    is_index = len(brief) == 1 and len({row.get(brief[0]) for row in rows}) >= _LEAST_INDEX
-    found = [table("index" if is_index else "identifier", brief)] if ids else []
-    if not ids or brief != columns:
-        found.append(table("passage" if ids else "date" if dates else "word", columns))
+    distinct = len({tuple(map(row.get, brief)) for row in rows})
+    kind: Kind = "index" if len(brief) == 1 and distinct >= _LEAST_INDEX else "identifier"
+    if not ids:
+        found = [table("date" if dates else "word", columns)]
+    elif distinct == len(rows) and len(columns) - len(brief) >= _LEAST_SAVED:
+        found = [table(kind, brief), table("passage", columns)]
+    else:
+        found = [table(kind, columns)]
     return found if columns and len(found[-1].text) <= _LONGEST_TABLE else []
 
 

@@ -11,6 +11,7 @@ Span = tuple[int, int]
 ELIDED = "“…”"
 """Stands for a quotation that was taken out of a sentence."""
 
+_FENCE = re.compile(r"(?:`{3,}|~{3,}|\"{3})(?:[\w+#-]*[ \t]*\n)?")
 _FENCED = re.compile(r"(```|\"\"\"|~~~).*?(?:\1|\Z)", re.DOTALL)
 _OPENING_TAG = re.compile(r"<([A-Za-z][\w:.-]{0,60})(?:\s[^<>]{0,500})?>")
 _SET_OFF = re.compile(r"^ {0,3}>.*", re.MULTILINE)
@@ -38,6 +39,11 @@ _MOST_QUOTATIONS = 50
 
 def without_code(text: str) -> str:
     return _FENCED.sub("\n", text)
+
+
+def code_blocks(text: str) -> list[str]:
+    """What stands between the fences of each block that `without_code` takes out."""
+    return [_FENCE.sub("", found[0]) for found in _FENCED.finditer(text)]
 
 
 def without_set_off(text: str) -> str:

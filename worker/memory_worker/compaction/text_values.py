@@ -128,6 +128,8 @@ def _in_sentence(sentence: str) -> Iterator[Value]:
                 yield Value("date", label_before(before), value)
         elif kind := _kind_of_match(group, value, before, sentence, counts=counts):
             label = next_label(last.label, last.text, before) if last else label_before(before)
+            if kind == "number" and last and last.kind == "identifier":  # "line 88" needs its file
+                label = f"{last.label} {last.text}, {label}".strip()
             last, last_end = Value(kind, label, value), found.end()
             yield last
     for start, end in spans:
