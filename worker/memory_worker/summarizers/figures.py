@@ -9,14 +9,15 @@ from typing import Literal, NamedTuple
 
 from memory_store.text import HAN, is_chinese
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\b\.?"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\b\.?"
 _YEAR = r"(?:19|20)\d\d"
 _DAY = r"(?:[0-2]?\d|3[01])(?![.,:]?\d)"
 _DATE = re.compile(
     r"(?<![A-Za-z0-9_$€£¥#.,-])(?:"
-    rf"(?P<year>{_YEAR})[-/.年]\d\d?(?:[-/.月](?P<day>{_DAY})(?:T[\d:.]+Z?)?)?"
+    rf"(?P<year>{_YEAR})[-/.年](?P<month>\d\d?)(?:[-/.月](?P<day>{_DAY})(?:T[\d:.]+Z?)?)?"
     rf"|(?P<day_1>\d\d?)[-/.](?P<day_2>\d\d?)[-/.](?P<year_1>{_YEAR})"
-    rf"|(?:{_MONTH} |\d\d?月)(?P<day_3>{_DAY})(?:st|nd|rd|th)?|\d\d?月"
+    rf"|(?P<month_1>{_MONTH} |\d\d?月)(?P<day_3>{_DAY})(?:st|nd|rd|th)?|\d\d?月"
     rf"|(?P<day_4>{_DAY})(?:st|nd|rd|th|(?=[日号]| {_MONTH}| \D{{3,20}} {_YEAR}))"
     r"|(?P<time>\d\d?(?::\d\d){1,2}|\d\d?(?= ?[ap]m\b|点))(?: ?[ap]m\b)?|Q[1-4]"
     rf"|(?P<year_2>{_YEAR})s?(?![.,]\d| ?(?:[元块塊€]|dollars|euros|USD|EUR))"
@@ -43,7 +44,7 @@ _ENGLISH = re.compile(r"\b(?:the|and|is|my|you|your|it|of|for|with|I)\b")
 
 
 class Figure(NamedTuple):
-    kind: Literal["identifier", "amount", "day", "time", "year"]
+    kind: Literal["identifier", "amount", "day", "month", "time", "year"]
     text: str
     values: frozenset[Decimal] = frozenset()
     """What it may stand for: "1.250" has two readings, and "5m" may be metres."""
@@ -123,6 +124,11 @@ def _figures(text: str) -> Iterator[Figure]:
             if part and name == "time":
                 hour, minute, *_ = map(int, f"{part}:0".split(":"))
                 yield Figure("time", part, frozenset({hour % 12 + Decimal(minute) / 100}))
+            elif part and name.startswith("month"):
+                digits = re.sub(r"\D", "", part)
+                month = int(digits) if digits else _MONTHS.index(part[:3].casefold()) + 1
+                # It is negative, so that it bears out no day and no amount.
+                yield Figure("month", found[0], frozenset({Decimal(-month)}))
             elif part:
                 yield Figure(
                     "day" if name.startswith("day") else "year", found[0], frozenset({Decimal(part)})
