@@ -124,6 +124,10 @@ async def _forget_sources(
         }
 
     await remove_from_sessions(stores, await stores.users.edit_some(user.key, decide, tags))
+    # An agent's note may have words from a shared one.
+    for key in [] if user.agent else await stores.users.of_agents(user.key):
+        with suppress(Unreadable):
+            await remove_from_sessions(stores, await stores.users.edit_some(key, decide, tags))
 
     def is_erased(source: Source) -> bool:
         is_session = sibling_key(user.namespace, source.session_id) in keys

@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from memory_store.codec import hash_id
-from memory_store.notes.key_terms import key_terms
+from memory_store.notes.key_terms import key_terms, short_terms
 from memory_store.notes.record import Note, Record, normalized
 
 MOST_TERMS = 30
@@ -93,15 +93,20 @@ class ForgottenSubject:
 
     def applies_to(self, at: datetime, seq: int, role: str) -> bool:
         """Whether a message came before the request, or is the reply, which may repeat the subject."""
-        return (at, seq) <= (self.at, self.seq) or (role != "user" and seq == self.seq + 1)
+        is_earlier = seq <= self.seq if self._is_same_time(at) else at < self.at
+        return is_earlier or (role != "user" and seq == self.seq + 1)
 
     def withholds(self, at: datetime, seq: int, role: str, terms: frozenset[str]) -> bool:
         """Whether a message with these `hashed_terms` says what is forgotten, or is the request itself."""
-        is_request = seq == self.seq and abs(at - self.at) < _MILLISECOND  # the index has no finer times
+        is_request = seq == self.seq and self._is_same_time(at)
         return is_request or (self.applies_to(at, seq, role) and self.matches(terms))
 
     def covers(self, note: Note) -> bool:
         return note.origin != "person" and note.at <= self.at and self.is_in(note.text)
+
+    def _is_same_time(self, at: datetime) -> bool:
+        """The search index cuts times to the millisecond."""
+        return abs(self.at - at) < _MILLISECOND
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +142,7 @@ def undone_key(guess: str) -> str:
 
 
 def hashed_terms(text: str) -> frozenset[str]:
-    return frozenset(map(_hash, key_terms(text)))
+    return frozenset(map(_hash, key_terms(text) | short_terms(text)))
 
 
 def hashed(facts: Iterable[Iterable[str]]) -> Facts:

@@ -1,12 +1,13 @@
 """What forgetting a subject does to one record. No I/O."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from memory_store.notes.blocklist import MOST_TERMS, Facts, ForgottenSubject, hashed, undone_key
 from memory_store.notes.erase import blocking, holding, with_account_lines, without
-from memory_store.notes.key_terms import key_terms, words_in
+from memory_store.notes.key_terms import key_terms, short_terms, words_in
 from memory_store.notes.record import Note, Record, normalized
 
 _IDENTIFIER = re.compile(r"\d{5}|\d[a-z]+\d")
@@ -24,6 +25,8 @@ class Covered:
     """Of notes that go in any case. It grows as records are gone through, since copies share their id."""
     rests: Mapping[str, Note] = field(default_factory=dict)
     """By a note's id, what is left of it if it also said something else."""
+    guessed: "Covered | None" = None
+    """What only shares words with the notes that a model has named. It is hidden, and can come back."""
 
     def going(self, record: Record) -> list[Note]:
         """The notes on the subject, all that they replaced, and the summaries that tell of it."""
@@ -34,11 +37,9 @@ class Covered:
             is_told = (note.in_account and subject.covers(note)) or (subject.guess and self._is_quoted(note))
             return note.id in self.ids or (note.id not in rests and bool(is_told or self.is_meant(note)))
 
-        ids = {note.id for note in record.all_notes if goes(note)}
-        while older := {note.id for note in record.all_notes if note.replaced_by in ids} - ids:
-            ids |= older
-        ids = with_account_lines(record, ids)
-        return [note for note in record.all_notes if note.id in ids]
+        notes = record.all_notes
+        ids = with_account_lines(record, {note.id for note in with_past([*filter(goes, notes)], notes)})
+        return [note for note in notes if note.id in ids]
 
     def cleared(self, record: Record) -> Record:
         """The record without them, and with the entry that keeps them from being noted again."""
@@ -57,10 +58,25 @@ class Covered:
         ]
         record = without(record, ids, revive=False)
         kept = [n.model_copy(update={"quote": ""}) if self._is_quoted(n) else n for n in record.all_notes]
-        return blocking(holding(record, [*kept, *rests]), self.subject.entry)
+        record = blocking(holding(record, [*kept, *rests]), self.subject.entry)
+        guessed = self.guessed
+        if guessed and undone_key(guessed.subject.guess) not in record.removed and guessed.going(record):
+            return guessed.cleared(record)
+        return record
 
     def _is_quoted(self, note: Note) -> bool:
         return bool(note.quote) and note.at <= self.subject.at and self.subject.is_in(note.quote)
+
+
+def with_past(notes: Sequence[Note], among: Collection[Note]) -> list[Note]:
+    """The notes, then those that they replaced, then those that these replaced, and so on."""
+    replaced = defaultdict[str | None, list[Note]](list)
+    for note in among:
+        replaced[note.replaced_by].append(note)
+    found = list(notes)
+    for note in found:
+        found += replaced.pop(note.id, ())
+    return found
 
 
 def unhidden(record: Record, subjects: Collection[ForgottenSubject]) -> Record:
@@ -81,7 +97,7 @@ def facts_of(texts: Iterable[str], kept: Iterable[Note]) -> Facts:
 
 
 def phrases_of(texts: Iterable[str]) -> Facts:
-    return hashed(sorted(key_terms(text))[:MOST_TERMS] for text in texts)
+    return hashed(sorted(key_terms(text) or short_terms(text))[:MOST_TERMS] for text in texts)
 
 
 def mentions(text: str, about: str) -> bool:

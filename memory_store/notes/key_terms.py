@@ -14,6 +14,7 @@ _COMMON = re.compile(
     r"|said|says|told|diagnosed"
 )
 _COMMON_HAN = re.compile("用[户戶]|助手|喜[欢歡]|希望|每天|[我你您他她的了是在有和与與也都很对對患住]")
+_SHORT_TERM = re.compile(r"(?<![A-Za-z0-9])(?:\d\d?|[A-Z]{2})(?![A-Za-z0-9])")
 
 
 def is_common_character(term: str) -> bool:
@@ -30,3 +31,8 @@ def words_in(text: str) -> set[str]:
 def key_terms(text: str) -> set[str]:
     """Words, and pairs of Chinese characters. Five letters stand in for a stem."""
     return {word.removesuffix("s")[:5] if word.isalpha() else word for word in words_in(text)}
+
+
+def short_terms(text: str) -> set[str]:
+    """Numbers and abbreviations such as "42" and "MS", which are too short to be key terms."""
+    return set(_SHORT_TERM.findall(text))

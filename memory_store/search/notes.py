@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -80,7 +80,7 @@ class NoteSearch:
 
     def __init__(self, stores: Stores, held: Sequence[Sequence[Note]], paged: Sequence[_Index]) -> None:
         self._stores = stores
-        self._held = {note.id: note for notes in held for note in notes}
+        self._held = _by_id(chain(*held))
         self._indexes = [*map(_index_of, held), *paged]
 
     @classmethod
@@ -151,8 +151,13 @@ class NoteSearch:
         """The notes with these ids, in that order, less any that have just been erased."""
         paged = {name: page for index in self._indexes for name in ids if (page := index.pages.get(name))}
         fetched = await self._stores.users.pages.notes({*paged.values()}, paged) if paged else []
-        found = {note.id: note for note in fetched}
-        return [note for name in dict.fromkeys(ids) if (note := self._held.get(name) or found.get(name))]
+        found = _by_id([*fetched, *filter(None, map(self._held.get, ids))])
+        return [found[name] for name in dict.fromkeys(ids) if name in found]
+
+
+def _by_id(notes: Iterable[Note]) -> dict[str, Note]:
+    """Several records may have one note. If it has ended in any, it has ended."""
+    return {note.id: note for note in sorted(notes, key=lambda note: note.status != "current")}
 
 
 async def notes_bearing_on(

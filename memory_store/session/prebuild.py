@@ -18,7 +18,7 @@ from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_store.policy import Policy
 from memory_store.session.transcript import Transcript
-from memory_store.session.user_notes import shown_notes
+from memory_store.session.user_notes import own_notes, shown_notes
 
 _FEW_NOTES = 50
 """So many are rendered sooner than a thread would start."""
@@ -49,7 +49,7 @@ async def prebuild(transcript: Transcript, policy: Policy, encoding: str) -> Pre
     )
     pinned += min(sum(line.tokens for line in kept), Load(pinned, 0, 0, 0, 0).room(policy) // 2)
     room = Load(pinned, 0, 0, 0, 0).room(policy)
-    given = (record.notes, shared, memory_cap(policy, room), encoding)
+    given = (own_notes(doc) if folds else [], shared, memory_cap(policy, room), encoding)
     few = len(record.notes) + len(shared) <= _FEW_NOTES
     memory = render(*given) if few else await asyncio.to_thread(render, *given)
 

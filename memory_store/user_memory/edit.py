@@ -13,6 +13,7 @@ from memory_store.notes.pages import ANY_KEY, rival_tags
 from memory_store.notes.record import Note, Section, new_id
 from memory_store.session.edit import edit_session
 from memory_store.session.rules import Caller
+from memory_store.session.user_notes import joined
 from memory_store.storage.mongo.changes import (
     RecordChanges,
     UserChanges,
@@ -89,8 +90,11 @@ async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tu
 
 
 async def profile(stores: Stores, user: UserRef) -> dict[str, str]:
-    docs = [await stores.users.resident(scope.key, lambda _: [ANY_KEY]) for scope in user.visible]
-    held = holders(note for doc in docs for note in doc.notes().notes)
+    record = (await stores.users.resident(user.shared.key, lambda _: [ANY_KEY])).notes()
+    if user.agent:
+        tags = [ANY_KEY, *(note.id for note in record.notes if note.key)]
+        record = joined(record, (await stores.users.resident(user.key, lambda _: tags)).notes())
+    held = holders(record.notes)
     return {key: held[key].text for key in sorted(held)}
 
 

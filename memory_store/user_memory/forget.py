@@ -18,7 +18,15 @@ from memory_store.errors import InvalidInput, Unreadable
 from memory_store.messages.stored import Entry, StoredMessage
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes.blocklist import NO_MESSAGE, SENTENCE, Blocklist, ForgottenSubject, hashed_terms
-from memory_store.notes.forgetting import Covered, facts_of, mentions, notes_about, phrases_of, unhidden
+from memory_store.notes.forgetting import (
+    Covered,
+    facts_of,
+    mentions,
+    notes_about,
+    phrases_of,
+    unhidden,
+    with_past,
+)
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note
 from memory_store.notes.render import words_of
@@ -59,6 +67,7 @@ async def forget(stores: Stores, user: UserRef, about: str, *, dry_run: bool) ->
     every = [doc.notes() for doc in (*records, *sessions)]
     notes = [note for record in every for note in record.all_notes]
     named = await asyncio.to_thread(notes_about, [note for note in notes if not note.in_account], about)
+    named = with_past(named, notes)
     texts = [note.value or note.text for note in named]
     said: list[str] = []
     if not any(note.origin != "code" for note in named):
@@ -171,10 +180,12 @@ async def clear_user(
         if not is_done or doc.deleting:
             return None
         record = doc.notes()
-        journal = removal_journal(doc, {note.id for note in covered.going(record)})
+        after = covered.cleared(record)
+        left = {note.id for note in after.all_notes} - (after.hidden_ids - record.hidden_ids)
+        journal = removal_journal(doc, {note.id for note in record.all_notes} - left)
         if not voids_jobs:
             del journal["erasures"]
-        return {**record_fields(covered.cleared(record)), **journal, **user_fields(scope)}
+        return {**record_fields(after), **journal, **user_fields(scope)}
 
     await erase_from_user(stores, scope.key, decide)
     return is_done

@@ -79,7 +79,7 @@ class UserMemory:
     """What the session has given to its owner's notes, and which of those it shows."""
 
     shown_notes: list[str] | None = None
-    """Ids of the owner's notes that this session shows. None until it has first looked."""
+    """Ids of the owner's notes that it shows: see `session.user_notes`. None until it has first looked."""
     formerly_shown_notes: list[str] | None = None
     """The ids before the last change. Redis shows them until the next rebuild, so erasures look here too."""
     private: list[Range] = field(default_factory=list)

@@ -75,6 +75,9 @@ def test_a_true_note_stands_however_its_figures_are_written(words, text):
         ("You have my email", "Email ana@example.com", None),
         ("I cancel for that reason", "Cancelled for reason n3", None),
         ("My surgery is on March 12", "Surgery on 2025-03-21", None),
+        ("My surgery is on March 12", "Surgery on 2025-04-12", None),
+        ("It is due on 2025-01-12", "Due on 2025-10-12", None),
+        ("手术在3月12号", "2025年8月12日做手术", None),
         ("The train leaves at 9:15", "Train at 9:50", None),
         ("I was born in 1987", "Born in 1978", None),
         ("我每天打一次胰岛素，14个单位", "每天打41个单位胰岛素", None),
@@ -196,6 +199,23 @@ def test_what_the_assistant_promised_is_kept_for_the_session():
     promise = {"section": "open", "text": "The assistant will call back", "quote": "I'll call you back"}
     (change,) = verified([said("I'll call you back.", "assistant")], promise)[0].changes
     assert (change.about, change.note.section) == ("session", "open")
+
+
+@pytest.mark.parametrize("section", ["done", "open"])
+def test_a_tool_tells_nothing_about_the_user_in_any_section(section):
+    assert causes(ORDER, "An order", role="tool", section=section) == ["not_own_words"]
+
+
+def test_the_assistant_tells_nothing_about_a_user_who_has_no_id():
+    verifier = Verifier(Task("session", (), [said("You must be a teacher.", "assistant")]))
+    (fault,) = verifier.take([Proposal(op="add", about="user", text="Is a teacher", quote="a teacher")])
+    assert fault.cause == "not_own_words"
+
+
+def test_a_change_with_a_key_is_about_the_user_unless_it_says_otherwise():
+    home = {"about": "", "key": "home", "text": "Lives in Porto", "quote": "Porto"}
+    (change,) = verified([said("I live in Porto.")], home)[0].changes
+    assert (change.about, change.note.key) == ("user", "home")
 
 
 def test_a_key_ends_the_models_earlier_note_and_never_takes_a_persons():

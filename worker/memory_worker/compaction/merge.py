@@ -70,9 +70,14 @@ class _Step:
         self.current.pop(note.id, None)
         # What never was current is no history, but for a statement that a newer one contradicts.
         if note.written < self.number or (status != "condensed" and note.section != "values"):
-            until = at if not heir else heir.at if wording(heir) != wording(note) else None
-            ending = {"status": status, "ended": self.number, "replaced_by": heir and heir.id, "until": until}
-            self.ended.append(note.model_copy(update=ending))
+            self.ended.append(ended(note, status, self.number, heir, at))
+
+
+def ended(note: Note, status: Status, step: int, heir: Note | None, at: datetime | None) -> Note:
+    """The note as the history has it. One that was only said again has not stopped being true."""
+    until = at if not heir else heir.at if wording(heir) != wording(note) else None
+    ending = {"status": status, "ended": step, "replaced_by": heir and heir.id, "until": until}
+    return note.model_copy(update=ending)
 
 
 def _step(record: Record, changes: Sequence[Change]) -> _Step:
@@ -154,9 +159,9 @@ def _renewed(note: Note, rival: Note) -> Note:
     return note.model_copy(update={"text": text, "weight": weight, "first": min(span), "last": max(span)})
 
 
-def _bounded(record: Record, ended: list[Note]) -> Record:
+def _bounded(record: Record, newest: list[Note]) -> Record:
     """The record with these notes at the end of its history, whose oldest go."""
-    history = [*record.history, *ended]
+    history = [*record.history, *newest]
     values = [note for note in history if note.section == "values"]
     others = [note for note in history if note.section != "values"]
     oldest = (*values[:-_HISTORY], *others[:-_HISTORY])

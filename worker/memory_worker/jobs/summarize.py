@@ -22,7 +22,7 @@ from memory_worker.compaction.message_text import MessageText, read, redact_answ
 from memory_worker.jobs.base import Services, log
 from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
-from memory_worker.summarizers.base import Forget, Reading, Rejected, Summarizer, Task
+from memory_worker.summarizers.base import Reading, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.user_memory.forget import carry_out
 from memory_worker.user_memory.withhold import applies_to, without_blocked
@@ -121,7 +121,9 @@ async def _ask(
     try:
         reading = await summarizer.summarize(task) if task.messages else Reading()
         if by_llm and reading.forgets:
-            reading.forgets += await _forget_further(stores, doc, summarizer, task, reading.forgets)
+            further = await _forget_further(stores, doc, summarizer, task, reading)
+            reading.forgets += further.forgets
+            reading.shown |= further.shown
     finally:
         bills = [stores.sessions.add_usage(doc, task.usage)] if task.usage else []
         if task.usage["llm_calls"]:
@@ -130,7 +132,7 @@ async def _ask(
         await asyncio.gather(*bills)  # so that they share one wait for the journal
     forgotten: set[str] = set()
     if reading.forgets:
-        covered = await carry_out(stores, doc, reading.forgets, task)
+        covered = await carry_out(stores, doc, reading, task)
         blocklist = replace(blocklist, subjects=(*blocklist.subjects, *(each.subject for each in covered)))
         forgotten = {name for each in covered for name in each.ids}
     return Summarized(
@@ -165,8 +167,8 @@ def _with_notes_of_user(task: Task, doc: SessionDoc, session: Record, shared: Se
 
 
 async def _forget_further(
-    stores: Stores, doc: SessionDoc, summarizer: Summarizer, task: Task, forgets: Sequence[Forget]
-) -> list[Forget]:
+    stores: Stores, doc: SessionDoc, summarizer: Summarizer, task: Task, reading: Reading
+) -> Reading:
     """Show the model the notes that it has not seen: a request may cover some that share no word with it."""
     session = (await stores.sessions.get(doc.key, history=True)).notes()
     shared = (
@@ -175,23 +177,21 @@ async def _forget_further(
 
     def unseen(notes: Sequence[Note]) -> list[Note]:
         return [
-            note
-            for note in notes
-            if note.id not in forgets[0].shown and note.origin not in ("code", "person")
+            note for note in notes if note.id not in reading.shown and note.origin not in ("code", "person")
         ]
 
     # A replaced note goes with the note that replaced it.
     ended = unseen([note for note in (*session.history, *shared.history) if note.status != "replaced"])
     notes, user_notes = unseen(latest_notes(session)), unseen(shared.notes)
     if ended or notes or user_notes:
-        seqs = {each.request.seq - back for each in forgets for back in range(_BEFORE_A_REQUEST + 1)}
+        seqs = {each.request.seq - back for each in reading.forgets for back in range(_BEFORE_A_REQUEST + 1)}
         messages = [said for said in task.messages if said.seq in seqs]
         wider = replace(
             task, messages=messages, notes=notes, user_notes=user_notes, ended=ended, forgetting=True
         )
         with suppress(Rejected):
-            return (await summarizer.summarize(replace(wider, added=(), values=(), summary=None))).forgets
-    return []
+            return await summarizer.summarize(replace(wider, added=(), values=(), summary=None))
+    return Reading()
 
 
 def _without_forgotten(

@@ -55,14 +55,8 @@ class Forget:
     """Key words of what is to go, for what no note holds yet."""
     note: Note | None = None
     """What is left of the first of the notes, if it also said something else. Only its id and text count."""
-    shown: frozenset[str] = frozenset()
-    """Ids of the notes that the model saw. Those that it left alone are meant to stay."""
     is_guess: bool = False
     """No LLM has judged the request. What it covers is only hidden, so that this can be undone."""
-
-    @property
-    def ends(self) -> tuple[str, ...]:
-        return tuple(note.id for note in self.notes)
 
 
 @dataclass(slots=True)
@@ -73,6 +67,8 @@ class Reading:
     forgets: list[Forget] = field(default_factory=list)
     summary: Note | None = None
     """The summary of the session up to the end of the messages. None leaves the earlier one."""
+    shown: set[str] = field(default_factory=set)
+    """Ids of the notes that an LLM was shown. Those that its forgets left alone are meant to stay."""
 
 
 class Summarizer(Protocol):

@@ -6,13 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memory_store import ranges
-from memory_store.notes.key_terms import key_terms
+from memory_store.notes.key_terms import key_terms, short_terms
 from memory_store.notes.record import Note, Source
 from memory_worker.compaction.message_text import MessageText
 from memory_worker.summarizers.base import Task
-
-_SHORT_TERM = re.compile(r"(?<![A-Za-z0-9])(?:\d\d?|[A-Z]{2})(?![A-Za-z0-9])")
-"""Key terms have three letters or more, and would miss "42" or "MS"."""
 
 
 class Trace(NamedTuple):
@@ -72,4 +69,4 @@ class Tracer:
 def _terms(text: str) -> set[str]:
     """A date that the model worked out is no word of any message or note."""
     text = re.sub(r"\b\d{4}-\d\d(?:-\d\d)?", " ", text, flags=re.ASCII)
-    return key_terms(text) | set(_SHORT_TERM.findall(text))
+    return key_terms(text) | short_terms(text)

@@ -56,9 +56,9 @@ class Verifier:
     """It gathers the `reading` of one task from the changes that pass."""
 
     def __init__(self, task: Task) -> None:
-        self.reading = Reading()
         self._passed: list[Proposal] = []
         self._task, self._named, self._tracer = task, handles(task), Tracer(task)
+        self.reading = Reading(shown={note.id for note in self._named.values()})
         texts = [f"{said.name} {said.whole}" for said in task.messages]
         notes = [*self._named.values(), *filter(None, [task.summary])]
         self._shown = "\n".join([task.owner, open_question(task), *texts, *map(text_of, notes)])
@@ -137,15 +137,17 @@ class Verifier:
             return None if is_own else Fault(proposal, "not_own_words")
 
         ends_users = any(note in self._task.user_notes for note in targets)
-        # A promise or a result in another's words is no fact about the user, but the session may keep it.
-        is_users = ends_users or (
-            proposal.about == "user" and (is_own or proposal.section in (None, "goals"))
-        )
+        is_foreign = said.role == "tool" or (said.role == "user" and quote.is_pasted_in(said.text))
+        # What the assistant did or promised is no fact about the user, but the session may keep it.
+        is_report = not (is_own or is_foreign) and proposal.section in ("done", "open")
+        says_users = proposal.about == "user" or (not proposal.about and bool(proposal.key) and is_own)
+        is_users = ends_users or (says_users and not is_report)
         section = "goals" if is_users else proposal.section or (targets[0].section if targets else "goals")
         if not is_own:
-            is_foreign = said.role == "tool" or (said.role == "user" and quote.is_pasted_in(said.text))
+            # In a session with no owner, any of the users may speak of themselves.
+            is_guest = said.role == "user" and not self._task.owner
             sets_goal = (writes and section == "goals") or any(note.section == "goals" for note in targets)
-            if (is_users and self._task.owner) or (is_foreign and sets_goal):
+            if (is_users and not is_guest) or (is_foreign and sets_goal):
                 return Fault(proposal, "not_own_words")
         if any(note.at > said.at for note in targets if note.sources):
             return None  # an old session that is read late can't overrule what was said since
@@ -230,8 +232,7 @@ class Verifier:
     def _forget(self, proposal: Proposal, request: MessageText, notes: list[Note], values: list[str]) -> None:
         words = re.split("[,，、;；]", printable(proposal.text or ""))
         older = tuple(note for note in notes if note.at <= request.at)
-        shown = frozenset(note.id for note in self._named.values())
-        self.reading.forgets.append(Forget(request, older, (*words, *values)[:50], shown=shown))
+        self.reading.forgets.append(Forget(request, older, (*words, *values)[:50]))
 
     def _takes_rest(self, text: str, targets: Sequence[Note]) -> bool:
         """Whether the text is what else a forgotten note said. No message of the batch has that to quote."""

@@ -5,26 +5,30 @@ from dataclasses import replace
 
 from memory_store.codec import hash_id
 from memory_store.names import UserRef
-from memory_store.notes.blocklist import Blocklist, ForgottenSubject, undone_key
-from memory_store.notes.forgetting import Covered, facts_of, phrases_of
+from memory_store.notes.blocklist import NO_MESSAGE, Blocklist, ForgottenSubject, undone_key
+from memory_store.notes.forgetting import Covered, facts_of, phrases_of, with_past
 from memory_store.notes.key_terms import key_terms
-from memory_store.notes.record import normalized
+from memory_store.notes.record import Note, normalized, wording_key
 from memory_store.session.archive import drain_all
+from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.stores import Stores
 from memory_store.user_memory.forget import clear_session, clear_sessions, clear_user
-from memory_worker.summarizers.base import Forget, Task
+from memory_worker.summarizers.base import Forget, Reading, Task
 
 
-async def carry_out(stores: Stores, doc: SessionDoc, forgets: Sequence[Forget], task: Task) -> list[Covered]:
+async def carry_out(stores: Stores, doc: SessionDoc, reading: Reading, task: Task) -> list[Covered]:
     """Returns what each request covers. `doc` is as it was before the summarizer was asked.
 
     Each step can be repeated. The job's progress is saved after the last, so a crash loses no request.
     """
     record, done = doc.notes(), []
     guesses = {subject.guess for subject in Blocklist.of(record).subjects}
-    for seq in sorted({forget.request.seq for forget in forgets}):
-        covered = _covered([forget for forget in forgets if forget.request.seq == seq], forgets, task)
+    known = (await stores.sessions.get(doc.key, history=True)).notes().all_notes
+    if doc.readable_scope:
+        known += (await visible_record(stores, doc.readable_scope, history=True)).all_notes
+    for seq in sorted({forget.request.seq for forget in reading.forgets}):
+        covered = _covered(seq, reading, task, known)
         # With no LLM a request is read twice: for the session's notes, and for the user's.
         guess = covered.subject.guess
         if guess and (undone_key(guess) in record.removed or (guess in guesses and not covered.ids)):
@@ -57,31 +61,54 @@ async def _in_scope(stores: Stores, doc: SessionDoc, owner: UserRef, covered: Co
     return True
 
 
-def _covered(forgets: Sequence[Forget], all_forgets: Sequence[Forget], task: Task) -> Covered:
-    """What one request covers. The notes that the summarizer saw and left alone are meant to stay."""
-    named = [note for forget in forgets for note in forget.notes]
-    going = {name for forget in all_forgets for name in forget.ends}
-    # A model that names a fact in one record may overlook it in the other.
-    facts = [key_terms(note.text) for note in named]
-    twins = {note.id for note in task.user_notes if any(_alike(key_terms(note.text), each) for each in facts)}
+def _covered(seq: int, reading: Reading, task: Task, known: Sequence[Note]) -> Covered:
+    """What the request in this message covers. `known` has all notes of the session and of its owner."""
+    forgets = [forget for forget in reading.forgets if forget.request.seq == seq]
+    # What a note replaced goes with it, and so do the messages that said that.
+    named = with_past([note for forget in forgets for note in forget.notes], known)
     rests = {forget.notes[0].id: forget.note for forget in forgets if forget.note}
     seen = (*task.notes, *task.user_notes)
-    stay = (forgets[0].shown or {note.id for note in seen}) - going - twins
+    # The notes that the summarizer saw and left alone are meant to stay.
+    stay = (reading.shown or {note.id for note in seen}) - _going(reading.forgets, task)
     kept = [*(note for note in seen if note.id in stay), *rests.values()]
 
     request, words = forgets[0].request, [word for forget in forgets for word in forget.words]
     texts, quotes = [note.value or note.text for note in named], [note.quote for note in named]
     is_guess = all(forget.is_guess for forget in forgets)
-    guess = hash_id(normalized(request.text), str(request.at.timestamp()))[:12] if is_guess else ""
     # A model may give the words and overlook the note that has them. Its request must still cover that.
     telling = facts_of([*texts, *words], kept) or facts_of(() if is_guess or named else words, ())
-    meant = ForgottenSubject(request.at, request.seq, telling, guess=guess)
+    meant = ForgottenSubject(request.at, request.seq, telling)
     # A quote has the user's own words, which may be in another language than the note.
-    subject = replace(
-        meant, facts=meant.facts | facts_of(quotes, kept), phrases=phrases_of([*texts, *quotes])
+    phrases = phrases_of([*texts, *quotes, *(word for word in words if not key_terms(word))])
+    subject = replace(meant, facts=telling | facts_of(quotes, kept), phrases=phrases)
+    ids, wordings = {note.id for note in named}, set(map(wording_key, named))
+    guess = hash_id(normalized(request.text), str(request.at.timestamp()))[:12]
+    if is_guess:
+        return Covered(replace(subject, guess=guess), meant.covers, ids)
+
+    def is_copy(note: Note) -> bool:
+        return note.origin != "person" and note.at <= request.at and wording_key(note) in wordings
+
+    def is_alike(note: Note) -> bool:
+        return not (named and note.id in stay and note.status == "current") and meant.covers(note)
+
+    # The messages are withheld for good, so the guess needs no terms of its own.
+    guessed = Covered(
+        ForgottenSubject(request.at, NO_MESSAGE, frozenset(), guess=guess), is_alike, set(), rests
     )
-    return Covered(subject, meant.covers, {note.id for note in named}, rests)
+    return Covered(subject, is_copy, ids, rests, guessed)
 
 
-def _alike(terms: set[str], others: set[str]) -> bool:
-    return bool(terms and others) and (terms <= others or others <= terms)
+def _going(forgets: Sequence[Forget], task: Task) -> set[str]:
+    """Ids of the named notes, and of the user's notes that say the same as a named note of the session.
+
+    A model that names a fact in one record may overlook it in the other.
+    """
+    named = [note for forget in forgets for note in forget.notes]
+    facts = [terms for note in named if note not in task.user_notes and (terms := key_terms(note.text))]
+    twins = [
+        note
+        for note in task.user_notes
+        if (terms := key_terms(note.text)) and any(terms <= each or each <= terms for each in facts)
+    ]
+    return {note.id for note in (*named, *twins)}

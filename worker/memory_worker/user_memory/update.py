@@ -13,7 +13,7 @@ from memory_store.storage.mongo.changes import UserChanges, record_fields, user_
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.stores import Stores
-from memory_worker.compaction.merge import Change, merge_for_user
+from memory_worker.compaction.merge import Change, ended, merge_for_user
 from memory_worker.user_memory.account import AccountUpdate, with_account_update
 from memory_worker.user_memory.batch import ProfileBatch
 from memory_worker.user_memory.latest_sessions import with_summary
@@ -52,6 +52,27 @@ def _stepped(record: Record, changes: list[Change], account: AccountUpdate | Not
     return with_account_update(merge_for_user(record, changes), account, with_account_lines(record, closed))
 
 
+def _with_ended_copies(
+    record: Record, changes: list[Change], shared: Sequence[Note], session_id: str
+) -> Record:
+    """An agent's record with a copy, in its history, of each shared note that these changes end.
+
+    What an agent is told must not reach others, so the shared note itself stays. The copy rests on the
+    message that ended it too, and so goes if that is erased.
+    """
+    held, copies = {note.id for note in record.all_notes}, {}
+    for change in changes:
+        heir = change.note
+        sources = (
+            heir.sources if heir else (Source(session_id=session_id, first=change.seq, last=change.seq),)
+        )
+        for note in shared:
+            if note.id in change.ends and note.id not in held:
+                copy = note.model_copy(update={"sources": (*sources, *note.sources)})
+                copies[note.id] = ended(copy, "replaced" if heir else "closed", record.step, heir, change.at)
+    return record.model_copy(update={"history": (*record.history, *copies.values())}) if copies else record
+
+
 async def commit(
     stores: Stores,
     doc: SessionDoc,
@@ -64,10 +85,12 @@ async def commit(
     `account` tells of the session: in lines that code wrote, or in the LLM's summary.
     """
     accepted = False
-    shared = (await stores.users.get(doc.user)).notes().notes if doc.agent and doc.user else ()
     tags = {
         tag for change in changes for tag in (*change.ends, *(rival_tags(change.note) if change.note else ()))
     }
+    shared: Sequence[Note] = ()
+    if doc.agent and doc.user:
+        shared = (await stores.users.resident(doc.user, lambda _: tags)).notes().notes
 
     def decide(user: UserDoc) -> UserChanges | None:
         nonlocal accepted
@@ -77,7 +100,8 @@ async def commit(
         accepted = user.erasures == seen.erasures and not blind
         if not accepted:
             return None
-        after = _stepped(before, _allowed(changes, before, seen.notes(), shared), account)
+        allowed = _allowed(changes, before, seen.notes(), shared)
+        after = _with_ended_copies(_stepped(before, allowed, account), allowed, shared, loads(doc.id))
         if after is before:
             return None
         saved: UserChanges = {
