@@ -19,7 +19,10 @@ SHORTEST, _LONGEST = 4, 30
 _MOST_WORDS = 10_000
 _CLOSE = 0.75
 _OVERHANG = 0.3
-"""What a letter costs that only one word has, at its start or its end. Any other difference costs 1."""
+"""What a letter costs that only one word has, at its start or its end, if the rest is the same.
+
+Any other difference costs 1. Otherwise "ponder" would be near "order".
+"""
 _ALIGNED = 8
 """So many words are aligned: those that share the most pairs of letters."""
 _GAP = ord(" ")
@@ -81,7 +84,8 @@ def closeness(one: str, other: str) -> float:
         return 0
     first, last = blocks[0], blocks[-1]
     ends = (first.a, first.b), (len(one) - last.a - last.size, len(other) - last.b - last.size)
-    cost = sum(min(end) + _OVERHANG * (max(end) - min(end)) for end in ends)
+    overhang = _OVERHANG if len(blocks) == 1 else 1
+    cost = sum(min(end) + overhang * (max(end) - min(end)) for end in ends)
     cost += sum(max(after.a - ahead.a, after.b - ahead.b) - ahead.size for ahead, after in pairwise(blocks))
     shared = sum(block.size for block in blocks)
     return shared / (shared + cost)

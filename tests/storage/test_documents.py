@@ -4,7 +4,7 @@ import bson
 import pytest
 
 from memory_store.errors import Damaged
-from memory_store.storage.mongo.changes import SessionChanges, UserChanges
+from memory_store.storage.mongo.changes import RecordChanges, SessionChanges, UserChanges
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc, _stored_fields
 from memory_store.storage.mongo.session_parts import Ancestor, Unshown
 
@@ -13,7 +13,7 @@ from memory_store.storage.mongo.session_parts import Ancestor, Unshown
 def test_changes_name_every_field(document, changes):
     """A deletion clears the fields that `SessionChanges` names, so one that it lacked would survive."""
     names = {name for _, name, _ in _stored_fields(document).values()}
-    assert changes.__optional_keys__ == names - {"revision"}
+    assert changes.__optional_keys__ == (names - {"revision"}) | RecordChanges.__optional_keys__
 
 
 def test_each_field_is_read_into_its_part():

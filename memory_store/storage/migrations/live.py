@@ -13,7 +13,7 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.batch import DAMAGED_APPEND, STAMP_LENGTH
 from memory_store.storage.redis.connection import Connection, Script, Shard
 
-_MIGRATE = Script("migrate")
+_MIGRATE, _MARK_LISTED = Script("migrate"), Script("mark_listed")
 _TIMEOUT = 20.0
 """Seconds. The largest window has tens of megabytes."""
 _PAGE = 500
@@ -83,4 +83,4 @@ async def migrate_backlog(redis: Connection, shard: Shard) -> None:
         await a_few_at_once(found[::2], migrate)
         if cursor == b"0":
             break
-    await shard.call("SET", [keys.LISTED], 1)
+    await shard.run(_MARK_LISTED, [keys.LISTED], {})

@@ -11,12 +11,12 @@ from memory_worker.local import LocalError, free_port
 from memory_worker.local.servers import dev_servers, find_dev
 from tests.worker.local.helpers import alive, wait_for
 
+pytestmark = pytest.mark.system
+
 DEV = """
 import signal, time
 from memory_worker.local import free_port
 from memory_worker.local.servers import dev_servers
-
-pytestmark = pytest.mark.system
 
 # The test runner may have been started with these ignored, which children inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
