@@ -83,7 +83,7 @@ async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
             scopes[scope].add(doc.key)
     await stores.refused.remove("session", [doc.key for doc in docs if doc.erasure.former_owners])
     await a_few_at_once(scopes, lambda user: _forget_sources(stores, user, scopes[user], _EVERYTHING))
-    # Their forks had left the reading of their shared messages to them.
+    # A fork skips the messages that were read in its parent. The parent is gone, so read it from the start.
     for fork in await stores.sessions.forks_of(owners):
         await stores.sessions.unread(fork, 0)
         await stores.work.wake("profile", [fork])
