@@ -47,7 +47,8 @@ class Sentence(NamedTuple):
     @property
     def dated_key(self) -> str:
         """The entry for this one occurrence. An answer such as "Peanuts" means something else elsewhere."""
-        return f"sentence {hash_id(self.key, str(self.at.timestamp()))[:8]}"
+        milliseconds = int(self.at.timestamp() * 1000)  # the search index has no finer times
+        return f"sentence {hash_id(self.key, str(milliseconds))[:8]}"
 
 
 @dataclass(frozen=True, slots=True)

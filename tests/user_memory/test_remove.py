@@ -157,6 +157,16 @@ async def test_the_llm_is_not_shown_the_sentence_of_a_removed_note(connect, star
     assert ("My son is allergic" in later, "I'm allergic" in later) == (True, False)
 
 
+async def test_the_sentence_of_a_note_in_an_llms_own_words_is_not_recalled(memory, start_worker):
+    noted = {"op": "add", "text": "Has a severe peanut allergy", "quote": "I'm allergic to peanuts"}
+    with ScriptedLLM([reply(noted)], default=reply()) as llm:
+        await start_worker(**with_llm(llm))
+        await say(memory, [user("I'm allergic to peanuts.")], "a", "profiled", user_id="u")
+        await remove(memory, "allergy", user_id="u")
+    context = await memory.context("new", user_id="u", query="Am I allergic to anything?")
+    assert "allergic to peanuts" not in str(context.messages)
+
+
 async def test_recall_does_not_bring_a_removed_fact_back(memory, worker):
     await tell(memory, "a", "I'm allergic to peanuts.", "I live in Leeds. My locker is by the lift.")
 
