@@ -14,7 +14,7 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\b\.?"
 _YEAR = r"(?:19|20)\d\d"
 _DAY = r"(?:[0-2]?\d|3[01])(?![.,:]?\d)"
 _DATE = re.compile(
-    r"(?<![A-Za-z0-9_$€£¥#.,-])(?:"
+    r"(?<![A-Za-z0-9_$€£¥#.-])(?<!\d,)(?:"
     rf"(?P<year>{_YEAR})[-/.年](?P<month>\d\d?)(?:[-/.月](?P<day>{_DAY})(?:T[\d:.]+Z?)?)?"
     rf"|(?P<day_1>\d\d?)[-/.](?P<day_2>\d\d?)[-/.](?P<year_1>{_YEAR})"
     rf"|(?P<month_1>{_MONTH} |\d\d?月)(?P<day_3>{_DAY})(?:st|nd|rd|th)?|\d\d?月"
@@ -24,8 +24,10 @@ _DATE = re.compile(
     r")(?![A-Za-z0-9_]|-\d)",
     re.IGNORECASE,
 )
-_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:[-_.@/]|,(?=\d))[A-Za-z0-9]+)*")
-_PHONE = re.compile(r"(?<![\w.,-])(?=(?:[ ()+-]{0,2}\d){7})\+?\(?\d{1,4}(?:\)?[ -]\(?\d{2,8}){1,5}", re.ASCII)
+_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:[-_.@/]|(?<=\d),(?=\d))[A-Za-z0-9]+)*")
+_PHONE = re.compile(
+    r"(?<![\w.-])(?<!\d,)(?=(?:[ ()+-]{0,2}\d){7})\+?\(?\d{1,4}(?:\)?[ -]\(?\d{2,8}){1,5}", re.ASCII
+)
 _MEASURE = re.compile(r"(?:USD|EUR|RMB|CNY|GBP|x)?[\d.,]+(?:[a-z]{0,6}|[KMGT]B?|USD|EUR|RMB)")
 _AMOUNT = re.compile(
     r"([$€£¥])? ?(\d{1,30}(?:[.,]\d{1,30}){0,6})"
