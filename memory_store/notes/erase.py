@@ -146,7 +146,6 @@ def without(record: Record, ids: set[str], *, revive: bool) -> Record:
     reading their messages again must not bring them back.
     """
     notes = {note.id: note for note in record.all_notes}
-    ids = ids if revive else with_account_lines(record, ids)
     kept = []
     for note in notes.values():
         if note.id in ids:

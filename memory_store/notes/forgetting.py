@@ -26,10 +26,12 @@ class Covered:
     rests: Mapping[str, Note] = field(default_factory=dict)
     """By a note's id, what is left of it if it also said something else."""
     guessed: "Covered | None" = None
-    """What only shares words with the notes that a model has named. It is hidden, and can come back."""
+    """What a model has not named, but may have meant. It is hidden, and can come back."""
+    spared: Collection[str] = ()
+    """Ids of the notes and summaries that a model saw and left alone."""
 
     def going(self, record: Record) -> list[Note]:
-        """The notes on the subject, all that they replaced, and the summaries that tell of it."""
+        """The notes on the subject, and the summaries that tell of it."""
         rests, subject = {note.id for note in self.rests.values()}, self.subject
 
         def goes(note: Note) -> bool:
@@ -37,9 +39,14 @@ class Covered:
             is_told = (note.in_account and subject.covers(note)) or (subject.guess and self._is_quoted(note))
             return note.id in self.ids or (note.id not in rests and bool(is_told or self.is_meant(note)))
 
-        notes = record.all_notes
-        ids = with_account_lines(record, {note.id for note in with_past([*filter(goes, notes)], notes)})
-        return [note for note in notes if note.id in ids]
+        found = [*filter(goes, record.all_notes)]
+        ids = {note.id for note in found} | (set() if self.guessed else self._linked(found, record))
+        return [note for note in record.all_notes if note.id in ids]
+
+    def _linked(self, notes: Sequence[Note], record: Record) -> set[str]:
+        """Ids of what the notes replaced and of the summaries of their messages, less those spared."""
+        past = {note.id for note in with_past(notes, record.all_notes)}.difference(self.spared)
+        return with_account_lines(record, past | {note.id for note in notes}).difference(self.spared)
 
     def cleared(self, record: Record) -> Record:
         """The record without them, and with the entry that keeps them from being noted again."""
@@ -51,8 +58,10 @@ class Covered:
             hidden = {guess: (*record.hidden.get(guess, ()), *new)} if new else {}
             shown = holding(record, [n for n in record.all_notes if n.id not in ids - record.hidden_ids])
             return blocking(shown.model_copy(update={"hidden": record.hidden | hidden}), self.subject.entry)
+        if self.guessed:
+            self.guessed.ids |= self._linked(going, record) - ids
         rests = [
-            note.model_copy(update={"id": rest.id, "text": rest.text, "quote": "", "key": None})
+            note.model_copy(update={"id": rest.id, "text": rest.text, "quote": "", "key": rest.key})
             for note in record.notes
             if (rest := self.rests.get(note.id))
         ]

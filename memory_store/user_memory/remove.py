@@ -15,7 +15,7 @@ from memory_store.language.secrets import redact_secrets
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes.blocklist import SENTENCE, Sentence
 from memory_store.notes.copies import Traced, is_copy, is_statement, may_be_copy, trace
-from memory_store.notes.erase import blocking, without
+from memory_store.notes.erase import blocking, with_account_lines, without
 from memory_store.notes.record import Note, Record
 from memory_store.session.archive import drain_all
 from memory_store.session.open import open_session
@@ -144,7 +144,7 @@ class _Removal:
             doc = await self._stores.users.get(key, history=True)
 
     def _cleared(self, record: Record, ids: set[str]) -> Record:
-        return blocking(without(record, ids, revive=False), self._entries)
+        return blocking(without(record, with_account_lines(record, ids), revive=False), self._entries)
 
     async def _ids_of_copies(self, doc: SessionDoc | UserDoc) -> set[str]:
         return {each.note.id for each in (await self._copies(doc))[0]}

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from memory_store import Policy
-from tests.notes.helpers import as_json, asked, say, texts, with_llm
+from tests.notes.helpers import as_json, asked, reply, say, texts, with_llm
 from tests.support.chat import assistant, rounds, user
-from tests.support.llm import ScriptedLLM
+from tests.support.llm import ScriptedLLM, refusal
 from tests.user_memory.test_forget import ANA, reachable
 
 
@@ -27,16 +27,15 @@ async def tell(memory, start_worker):
                 handles = {
                     text: name for name, text in re.findall(r"(?m)^(\w+) (?:\(.*?\) )?(.*)", asked(body))
                 }
-                is_first = words in asked(body) and "further notes" not in asked(body)
                 return as_json(
                     *(
                         {
                             "about": "user",
                             "quote": words,
                             **each,
-                            "ids": [handles[n] for n in each.get("ids", ())],
+                            "ids": [handles[n] for n in each.get("ids", ()) if n in handles],
                         }
-                        for each in changes * is_first
+                        for each in changes * (words in asked(body))
                     )
                 )
 
@@ -107,8 +106,20 @@ async def test_an_erasure_takes_an_agents_note_that_has_words_from_a_shared_sess
 async def test_a_forget_takes_the_past_from_sessions_and_recall(memory, tell):
     await tell("a", *SEATTLE, folded=True)
     await tell("b", *AUSTIN)
-    await tell("c", "Drop my whereabouts.", {"op": "forget", "ids": ["Lives in Austin"]})
+    await tell("c", "Drop my whereabouts.", {"op": "forget", "ids": ["Lives in Austin", "Lives in Seattle"]})
     assert not re.findall("Seattle|Austin", await reachable(memory, "Do I live in Seattle?", "a", "b"))
+
+
+async def test_the_past_is_only_hidden_if_the_model_could_not_be_asked_about_it(memory, start_worker):
+    moved = {"op": "replace", "ids": ["u1"], "text": "Lives in Austin"}
+    replies = [reply("Lives in Seattle"), reply(moved), reply({"op": "forget", "ids": ["u1"]})]
+    with ScriptedLLM(replies, default=refusal()) as llm:
+        await start_worker(**with_llm(llm))
+        for name, words in zip("abc", (SEATTLE[0], AUSTIN[0], "Drop my whereabouts."), strict=True):
+            await say(memory, [user(words), assistant("Noted.")], name, "profiled", **ANA)
+    assert await texts(memory, **ANA, history=True) == []
+    await memory.unforget(**ANA)
+    assert await texts(memory, **ANA, history=True) == ["Lives in Seattle"]
 
 
 async def test_forget_from_code_takes_the_past_too(memory, tell):

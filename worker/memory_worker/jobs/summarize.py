@@ -180,8 +180,9 @@ async def _forget_further(
             note for note in notes if note.id not in reading.shown and note.origin not in ("code", "person")
         ]
 
-    # A replaced note goes with the note that replaced it.
-    ended = unseen([note for note in (*session.history, *shared.history) if note.status != "replaced"])
+    # What a forgotten note replaced may be an older address, or only an older city. The model tells which.
+    past = (*session.history, *shared.history, *reversed((*shared.account, *session.account)))
+    ended = unseen([*{note.id: note for note in past}.values()])
     notes, user_notes = unseen(latest_notes(session)), unseen(shared.notes)
     if ended or notes or user_notes:
         seqs = {each.request.seq - back for each in reading.forgets for back in range(_BEFORE_A_REQUEST + 1)}

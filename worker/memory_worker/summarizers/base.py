@@ -40,7 +40,7 @@ class Task:
     values: Sequence[Note] = ()
     """The session's exact values, which a change may end."""
     ended: Sequence[Note] = ()
-    """Notes of the history. They are given only with `forgetting`."""
+    """Notes of the history, and summaries. They are given only with `forgetting`."""
     forgetting: bool = False
     """The messages have been found to ask to forget something. All that is wanted is the notes they cover."""
 

@@ -53,7 +53,7 @@ RULE_TOKENS = 680
 """What the instructions take, with the headings and the remarks of a question."""
 _FORGETTING = """\
 The user asks to forget something here. These are further notes. Reply with one "forget" that lists all \
-that the request covers, or with no change. Leave the summary empty."""
+that give it away, past ones too, or with no change. The others stay. Leave the summary empty."""
 _REPAIR = """\
 These changes of yours failed a check. Send each again, corrected, or leave it out if the messages don't \
 support it. Send no other change, and leave the summary empty."""
@@ -62,7 +62,7 @@ _HEADINGS = {
     "u": "About the user:",
     "n": "About this conversation:",
     "v": "Exact values:",
-    "h": "Ended notes:",
+    "h": "Ended notes, and summaries of conversations:",
 }
 """By the letter of the handles."""
 _BRIEF_ANSWER = 80

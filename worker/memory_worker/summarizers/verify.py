@@ -125,7 +125,7 @@ class Verifier:
         writes = proposal.op in ("add", "replace")
         if writes and not text:
             return Fault(proposal, "no_text")
-        if writes and self._takes_rest(text, targets):
+        if writes and self._takes_rest(text, proposal.key, targets):
             return None
         if not (found := self._find(proposal, quote)):
             return Fault(proposal, "no_quote")
@@ -234,13 +234,14 @@ class Verifier:
         older = tuple(note for note in notes if note.at <= request.at)
         self.reading.forgets.append(Forget(request, older, (*words, *values)[:50]))
 
-    def _takes_rest(self, text: str, targets: Sequence[Note]) -> bool:
+    def _takes_rest(self, text: str, key: str | None, targets: Sequence[Note]) -> bool:
         """Whether the text is what else a forgotten note said. No message of the batch has that to quote."""
         for forget in self.reading.forgets:
             for whole in (note for note in forget.notes if not targets or note in targets):
                 is_part = set() < key_terms(text) < key_terms(whole.text)
                 if is_part and not disagreement(text, whole.text, "", ""):
-                    rest = whole.model_copy(update={"id": new_id(), "text": text})
+                    kept_key = key if key == whole.key else None
+                    rest = whole.model_copy(update={"id": new_id(), "text": text, "key": kept_key})
                     self.reading.forgets.append(replace(forget, notes=(whole,), words=(), note=rest))
                     return True
         return False

@@ -64,13 +64,14 @@ async def _in_scope(stores: Stores, doc: SessionDoc, owner: UserRef, covered: Co
 def _covered(seq: int, reading: Reading, task: Task, known: Sequence[Note]) -> Covered:
     """What the request in this message covers. `known` has all notes of the session and of its owner."""
     forgets = [forget for forget in reading.forgets if forget.request.seq == seq]
-    # What a note replaced goes with it, and so do the messages that said that.
-    named = with_past([note for forget in forgets for note in forget.notes], known)
+    listed = [note for forget in forgets for note in forget.notes]
     rests = {forget.notes[0].id: forget.note for forget in forgets if forget.note}
     seen = (*task.notes, *task.user_notes)
     # The notes that the summarizer saw and left alone are meant to stay.
     stay = (reading.shown or {note.id for note in seen}) - _going(reading.forgets, task)
     kept = [*(note for note in seen if note.id in stay), *rests.values()]
+    # The messages behind a replaced note are withheld too. A summary tells of too much to define the subject.
+    named = [note for note in with_past(listed, known) if note.id not in stay and not note.in_account]
 
     request, words = forgets[0].request, [word for forget in forgets for word in forget.words]
     texts, quotes = [note.value or note.text for note in named], [note.quote for note in named]
@@ -81,10 +82,10 @@ def _covered(seq: int, reading: Reading, task: Task, known: Sequence[Note]) -> C
     # A quote has the user's own words, which may be in another language than the note.
     phrases = phrases_of([*texts, *quotes, *(word for word in words if not key_terms(word))])
     subject = replace(meant, facts=telling | facts_of(quotes, kept), phrases=phrases)
-    ids, wordings = {note.id for note in named}, set(map(wording_key, named))
+    ids, wordings = {note.id for note in listed}, set(map(wording_key, listed))
     guess = hash_id(normalized(request.text), str(request.at.timestamp()))[:12]
     if is_guess:
-        return Covered(replace(subject, guess=guess), meant.covers, ids)
+        return Covered(replace(subject, guess=guess), meant.covers, {note.id for note in named})
 
     def is_copy(note: Note) -> bool:
         return note.origin != "person" and note.at <= request.at and wording_key(note) in wordings
@@ -93,10 +94,9 @@ def _covered(seq: int, reading: Reading, task: Task, known: Sequence[Note]) -> C
         return not (named and note.id in stay and note.status == "current") and meant.covers(note)
 
     # The messages are withheld for good, so the guess needs no terms of its own.
-    guessed = Covered(
-        ForgottenSubject(request.at, NO_MESSAGE, frozenset(), guess=guess), is_alike, set(), rests
-    )
-    return Covered(subject, is_copy, ids, rests, guessed)
+    hiding = ForgottenSubject(request.at, NO_MESSAGE, frozenset(), guess=guess)
+    guessed = Covered(hiding, is_alike, {note.id for note in named} - ids, rests, spared=stay)
+    return Covered(subject, is_copy, ids, rests, guessed, spared=stay)
 
 
 def _going(forgets: Sequence[Forget], task: Task) -> set[str]:
