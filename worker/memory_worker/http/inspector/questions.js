@@ -9,7 +9,7 @@ export function questionForms(onAsked) {
     el("input", { type: "search", ariaLabel: label, placeholder, enterKeyHint: "search", autocomplete: "off" });
   const query = Object.assign(field("Query", "What would a query recall?  ( / )"), { ariaKeyShortcuts: "/" });
   const value = field("Value", "Is a value in the context?");
-  const options = [el("option", { value: "" }, "This session"), el("option", { value: "user" }, "All of this user")];
+  const options = [el("option", { value: "" }, "All of this user"), el("option", { value: "session" }, "This session")];
   const scope = el("select", { ariaLabel: "Recall from" }, options);
   const form = (selector, input, fields, ...controls) => {
     const node = el(selector, input, controls);

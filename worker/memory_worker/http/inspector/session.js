@@ -28,7 +28,7 @@ export function sessionPage(id) {
 
   function ask() {
     const { query, scope, value } = address();
-    const given = { session_id: id, query, recall_from: scope === "user" ? scope : "session", value, seen };
+    const given = { session_id: id, query, recall_from: scope === "session" ? scope : "user", value, seen };
     return call("inspector/session", { ...given, ...transcript.range });
   }
 
