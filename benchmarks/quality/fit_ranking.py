@@ -25,17 +25,15 @@ from memory_store.search.signals import Signals, signals
 
 Array = NDArray[Any]
 
-_SHARES = {"LoCoMo": 7, "LongMemEval": 3, "KdConv": 2, "BEAM": 3, "PrefEval": 2, "answers": 1, "days": 1}
+_SHARES = {"LoCoMo": 10, "LongMemEval": 3, "KdConv": 5, "BEAM": 3, "PrefEval": 2, "answers": 1, "days": 1}
 """Queries of each kind in one step of the fit."""
-_NEEDS = {"small talk": 10.0, "unrelated": 0.3}
+_NEEDS = {"small talk": 12.0, "unrelated": 0.3}
 """The kinds of query that need nothing, and how much each kind counts. Every other kind counts 1."""
-_MINOR = {"keywords": 0.1, "answers": 0.5}
-"""Bare words look like an idiom, and get a line or two in any case, so these kinds count less."""
 _STEPS, _RATE = 1000, 0.05
-_DECAY, _DECAY_OF_WORDING = 0.002, 0.01
+_DECAY, _DECAY_OF_WORDING = 0.005, 0.01
 _SEEN = 60
 """Queries that must have a stop word for it to get weights."""
-_SHARPNESS = 4.0
+_SHARPNESS = 6.0
 """How steeply a passage that scores a little more than the evidence counts as ahead of it."""
 _FREE = 300
 """Tokens ahead of the evidence that hardly matter."""
@@ -124,7 +122,7 @@ def fit_need(found: Mapping[str, list[Case]]) -> dict[str, float]:
     names = _names(rows)
     table = np.array([[row[name] for name in names] for row in rows])
     needs = np.array([kind not in _NEEDS for kind, _, _ in chosen])
-    counts = np.array([(_NEEDS | _MINOR).get(kind, 1) / size for kind, _, size in chosen])
+    counts = np.array([_NEEDS.get(kind, 1) / size for kind, _, size in chosen])
     values, ridge = np.zeros(len(names)), 0.01
     for _ in range(30):
         guess = 1 / (1 + np.exp(-table @ values))

@@ -194,6 +194,13 @@ class Corpus:
     def has(self, term: int, visible: Mask) -> bool:
         return bool(visible[self.occurrences(term)].any())
 
+    def share_in(self, index: int, terms: Sequence[int]) -> float:
+        """The share of the terms that one passage has."""
+        if not (terms and len(self._postings)):
+            return 0.0
+        keys = np.array(terms, np.uint64) << _HIGH | np.uint64(index)
+        return float((self._postings.take(self._postings.searchsorted(keys), mode="clip") == keys).mean())
+
     def _rarity(self) -> Floats:
         """From 0 to 1, how unusual the terms of each passage are: it tells news from routine."""
         terms = self._postings >> _HIGH

@@ -57,6 +57,17 @@ class Query(NamedTuple):
         return set(words_in(self.text)) & STOP_WORDS
 
     @property
+    def is_bare(self) -> bool:
+        """Whether it has the form of keywords, with no stop word and no closing mark."""
+        return not (self._is_punctuated or self.stop_words)
+
+    @property
+    def written_terms(self) -> list[int]:
+        """The terms of its own words. Single characters occur everywhere, so they count only alone."""
+        terms = set(terms_of(self.text, ()))
+        return hashes({term for term in terms if len(term) > 1} or terms)
+
+    @property
     def has_relative_date(self) -> bool:
         return bool(self.when and self.when.is_relative)
 

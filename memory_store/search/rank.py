@@ -23,6 +23,8 @@ _TOKENS_AT_EVEN_ODDS = 400
 """What a query may recall if it is as likely to need the history as not."""
 _A_LINE_OR_TWO = 90
 _LIKELY_CHATTER, _RARE_MATCH = 0.8, 0.7
+_COVERED = 0.5
+"""A match with less than this share of the query's terms may be chance, even if it is the best."""
 _FAIR_MATCH = {"best_match": 0.8, "substance_of_best_match": 1.0}
 _RARE = 10
 """Passages with an identifier that occurs no more often than this come first, whatever else matches."""
@@ -50,7 +52,8 @@ class Scores(NamedTuple):
         odds = math.exp(WEIGHTS.weigh("need", signs))
         # A word or two may be a greeting or a keyword. If they match, a line or two cost little.
         is_one_word = len(words_in(query.whole)) == 1 and self.own.any()
-        is_keyword = not signs["punctuated"] and (is_one_word or signs.get("best_match", 0) > _RARE_MATCH)
+        is_found = signs.get("best_match", 0) > _RARE_MATCH and signs.get("covered", 0) >= _COVERED
+        is_keyword = not signs["punctuated"] and (is_one_word or is_found)
         is_owed = is_keyword or ((has_notes or self.own.any()) and signs["chatter"] < _LIKELY_CHATTER)
         return max(int(_TOKENS_AT_EVEN_ODDS * odds**1.5), _A_LINE_OR_TWO if is_owed else 0)
 
@@ -106,7 +109,8 @@ def _promote(corpus: Corpus, total: Floats, found: Signals, visible: Mask) -> No
         return
     _keep_one_copy(corpus, matches)
     leaders = best(matches, _CROWD, _FAIR)
-    if len(leaders) < _CROWD or most > _STANDING_OUT * matches[leaders[-1]]:
+    stands_out = len(leaders) < _CROWD or most > _STANDING_OUT * matches[leaders[-1]]
+    if stands_out and found.need["covered"] >= _COVERED:
         total[leaders[0]] = 1.04 * top
     for index, share in _updates(corpus, matches * corpus.brevity):
         total[index] = max(total[index], top * share)

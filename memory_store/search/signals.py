@@ -71,13 +71,17 @@ def signals(corpus: Corpus, query: Query, vector: Floats | None, now: datetime, 
                 lifts["period"] = inside
 
     # Small talk often repeats earlier small talk, and such a match shows no need.
-    substance = float(corpus.substance[own.argmax()]) if strongest else 0.0
+    leader = int(own.argmax())
+    substance = float(corpus.substance[leader]) if strongest else 0.0
+    covered = corpus.share_in(leader, query.written_terms) if strongest else 0.0
     strongest *= min(2 * substance, 1)
     need = {
         # A term that one passage has scores about the logarithm of their number.
         "best_match": math.log1p(strongest / math.log(UNSEEN + corpus.size) * 4),
         "substance_of_best_match": substance,
         "share_matched": min(strongest / (sum(sought.values()) or 1) / math.log(UNSEEN + corpus.size), 0.5),
+        "covered": covered,
+        "keywords_found": substance * (covered == 1 and query.is_bare),
         "speaker": float(bool(named)),
         "past_period": float(has_period and "period" in lifts),
     }

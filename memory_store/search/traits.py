@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from hashlib import blake2b
-from itertools import islice
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ CERTAIN = 255
 """A probability of 1, as it is stored."""
 
 _JUDGED_CHARACTERS, _JUDGED_SENTENCES = 2000, 10
-"""How far into a user's message passages are judged, and how many sentences of each."""
+"""How far into a user's message passages are judged, besides its last, and how many sentences of each."""
 _NAMES_A_THING = re.compile(r"[a-z] [A-Z][a-z]+ |[a-z]{4} [A-Z][a-z]|[\"“《]")
 
 
@@ -47,7 +47,8 @@ def asks(text: str) -> bool:
 def traits_of(passages: Sequence[Said]) -> bytes:
     """A table of `TRAITS`."""
     judged = [
-        list(islice(sentences(each.text), _JUDGED_SENTENCES)) if _is_judged(each) else [] for each in passages
+        _judged_sentences(each, is_last=not (following and following.offset))
+        for each, following in zip_longest(passages, passages[1:])
     ]
     distinct = list(dict.fromkeys(sentence for some in judged for sentence in some))
     verdicts = dict(zip(distinct, score_all(distinct), strict=True))
@@ -64,11 +65,18 @@ def traits_of(passages: Sequence[Said]) -> bytes:
     return np.array(rows, TRAITS).tobytes()
 
 
-def _is_judged(passage: Said) -> bool:
-    """Long answers and tool results are most of a history, and tell little about the people in it."""
+def _judged_sentences(passage: Said, *, is_last: bool) -> list[str]:
+    """Long answers and tool results are most of a history, and tell little about the people in it.
+
+    People put their own words before or after what they paste, so both ends of a text are judged.
+    """
     if passage.role == "user":
-        return (passage.offset or 0) < _JUDGED_CHARACTERS
-    return passage.role == "assistant" and passage.offset is None
+        is_judged = is_last or (passage.offset or 0) < _JUDGED_CHARACTERS
+    else:
+        is_judged = passage.role == "assistant" and passage.offset is None
+    said = list(sentences(passage.text)) if is_judged else []
+    del said[_JUDGED_SENTENCES // 2 : -_JUDGED_SENTENCES // 2]
+    return said
 
 
 def _digest(passage: Said) -> int:

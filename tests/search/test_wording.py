@@ -129,6 +129,19 @@ async def test_a_request_recalls_a_preference_that_shares_no_word_with_it(memory
     assert "Fine, thanks." not in block
 
 
+@pytest.mark.parametrize("lines", [15, 200])
+def test_a_preference_after_a_pasted_list_counts_as_a_fact(lines):
+    pasted = "".join(f"Step {n}: check the valve\n" for n in range(lines))
+    corpus = Corpus([[segment([user(f"Tidy this up.\n{pasted}I am allergic to peanuts.")])]])
+    assert corpus.facts[-1] > 0.8
+
+
+@pytest.mark.parametrize(("said", "query"), [("The kayak is in shed", "kayak"), ("皮划艇放在仓库", "皮划艇")])
+def test_a_bare_keyword_may_recall_more_than_a_line_or_two(said, query):
+    corpus = Corpus([[segment([*chatter(20), *(user(f"{said} {n}") for n in range(3))])]])
+    assert rank(corpus, Query.of(query)).allowance(Query.of(query)) > 300
+
+
 async def test_how_much_comes_back_follows_the_match(connect):
     memory = await connect(policy=Policy(strategy="window", max_tokens=8000, max_rounds=3))
     await bury(memory, [user(f"The kayak trip on day {n} took us along the coast.") for n in range(20)])
