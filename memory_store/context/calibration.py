@@ -139,7 +139,7 @@ def stored_calibration(text: str) -> Calibration | None:
     """None if there is none or it is damaged. The next reply then brings a new one."""
     try:
         found = msgspec.json.decode(text, type=Calibration)
-    except ValueError:
+    except msgspec.DecodeError:
         return None
     is_whole = len(found.shares) == len(found.prices) == len(_MOST)
     return found if is_whole and 1 <= found.ratio <= _MOST_RATIO else None

@@ -11,7 +11,7 @@ FOLDING = Policy(max_rounds=2, keep_rounds=1)
 PAIRS = [
     ("My son is allergic to peanuts", "I'm allergic to peanuts"),
     ("I'm allergic to peanuts and shellfish", "I'm allergic to peanuts"),
-    ("My wife works at Tesco", "I work at Tesco"),
+    ("My wife works at the hospital", "I work at the hospital"),
     ("I work in Leeds", "I live in Leeds"),
     ("I love tea cakes", "I love tea"),
     ("我儿子对花生过敏", "我对花生过敏"),
