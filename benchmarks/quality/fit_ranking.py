@@ -25,15 +25,15 @@ from memory_store.search.signals import Signals, signals
 
 Array = NDArray[Any]
 
-_SHARES = {"LoCoMo": 10, "LongMemEval": 3, "KdConv": 5, "BEAM": 3, "PrefEval": 2, "answers": 1, "days": 1}
+_SHARES = {"LoCoMo": 7, "LongMemEval": 3, "KdConv": 2, "BEAM": 3, "PrefEval": 2, "answers": 1, "days": 1}
 """Queries of each kind in one step of the fit."""
-_NEEDS = {"small talk": 12.0, "unrelated": 0.3}
+_NEEDS = {"small talk": 20.0, "unrelated": 0.3}
 """The kinds of query that need nothing, and how much each kind counts. Every other kind counts 1."""
 _STEPS, _RATE = 1000, 0.05
-_DECAY, _DECAY_OF_WORDING = 0.005, 0.01
+_DECAY, _DECAY_OF_WORDING = 0.002, 0.01
 _SEEN = 60
 """Queries that must have a stop word for it to get weights."""
-_SHARPNESS = 6.0
+_SHARPNESS = 4.0
 """How steeply a passage that scores a little more than the evidence counts as ahead of it."""
 _FREE = 300
 """Tokens ahead of the evidence that hardly matter."""
