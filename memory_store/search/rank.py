@@ -54,7 +54,7 @@ class Scores(NamedTuple):
         is_one_word = len(words_in(query.whole)) == 1 and self.own.any()
         is_found = signs.get("best_match", 0) > _RARE_MATCH and signs.get("covered", 0) >= _COVERED
         is_keyword = not signs["punctuated"] and (is_one_word or is_found)
-        is_owed = is_keyword or ((has_notes or self.own.any()) and signs["chatter"] < _LIKELY_CHATTER)
+        is_owed = is_keyword or ((has_notes or self.total.any()) and signs["chatter"] < _LIKELY_CHATTER)
         return max(int(_TOKENS_AT_EVEN_ODDS * odds**1.5), _A_LINE_OR_TWO if is_owed else 0)
 
 
