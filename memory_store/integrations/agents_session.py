@@ -50,6 +50,8 @@ class MemorySession:
     message as the context's query, which draws on `recall_from`.
     """
 
+    session_settings: SessionSettings | None = None
+
     def __init__(
         self,
         memory: Memory,
@@ -64,7 +66,7 @@ class MemorySession:
         check_recall(recall, recall_from)
         self._recall, self._whole_user = recall, recall_from == "user"
         self.session_id = session_id
-        self.session_settings: SessionSettings | None = coerce_session_settings(session_settings or {})
+        self.session_settings = coerce_session_settings(session_settings or {})
         self._memory = check_memory(memory)
         self._caller = memory._caller(session_id, user_id, agent_id)
         self._parties: dict[str, Any] = {"user_id": user_id, "agent_id": agent_id}

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import re
 from typing import Literal
 
 import pytest
 
+from memory_store import Policy
 from tests.system.upgrade import surface
 from tests.system.upgrade.release import CURRENT, SECOND
 from tests.system.upgrade.surface import Surface
@@ -18,7 +20,7 @@ _SAMPLES = {
     "Memory.append(if_version) by keyword",
     "Memory.flush(until) may be 'profiled'",
     "SyncMemory.history(limit) defaults to 100",
-    "MemoryMiddleware(recall) defaults to False",
+    "MemoryMiddleware(tools) defaults to False",
     "Context.coverage",
     "Stats.lag",
     "Policy.max_tokens defaults to 8192",
@@ -37,6 +39,12 @@ _SAMPLES = {
     "HEAD /ready gives 200",
     "metric memory_workers gauge",
 }
+_IN_CHANGELOG = re.compile(
+    r"recall[_-]from\)? defaults to '?session|MemoryMiddleware\(recall\) defaults to False"
+)
+"""Defaults that were changed on purpose. CHANGELOG.md has the upgrade step for each."""
+_ENCODING = re.compile(r"\.encoding may be '(\w+)'")
+"""The field is no longer a closed choice, so its old values are tried."""
 
 
 async def surface_of(source, urls):
@@ -49,10 +57,14 @@ async def test_the_current_code_offers_all_that_the_release_did(release, urls):
     released, current = await asyncio.gather(surface_of(release, urls), surface_of(CURRENT, urls))
     assert _SAMPLES - released.offers == set()
     assert ("MemorySession.pop_item" in released.offers) == (release.commit == SECOND)
-    breaks = current.breaks(released)
+    differences = current.breaks(released)
+    breaks = [line for line in differences if not (_IN_CHANGELOG.search(line) or _ENCODING.search(line))]
     assert not breaks, "\n".join(breaks)
+    for encoding in _ENCODING.findall(" ".join(differences)):
+        assert Policy(encoding=encoding).encoding == encoding
     for line in _SAMPLES:
-        assert Surface(current.offers - {line}, current.requires).breaks(released) == [f"gone: {line}"]
+        found = Surface(current.offers - {line}, current.requires).breaks(released)
+        assert set(found) - set(differences) == {f"gone: {line}"}
 
 
 def described(method, *arguments):

@@ -53,7 +53,7 @@ def values_in(source: str | os.PathLike[str] | IO[bytes], reading: Reading) -> I
 
 
 def _values(file: IO[bytes], reading: Reading) -> Iterator[Placed]:
-    start = file.read(_LARGE)
+    start, size = file.read(1024), file.seek(0, os.SEEK_END)
     file.seek(0)
     if start.startswith(b"PK\x03\x04"):
         yield from _zipped(file, reading)
@@ -63,7 +63,7 @@ def _values(file: IO[bytes], reading: Reading) -> Iterator[Placed]:
     encoding = reading.encoding or json.detect_encoding(start)
     if codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
-    if len(start) == _LARGE and (items := _items(file, start, encoding)) is not None:
+    if size >= _LARGE and (items := _items(file, start, encoding)) is not None:
         yield "", items
         return
     lines = _lines(io.TextIOWrapper(file, encoding, newline=""))
@@ -75,7 +75,7 @@ def _values(file: IO[bytes], reading: Reading) -> Iterator[Placed]:
 def _items(file: IO[bytes], start: bytes, encoding: str) -> Spool[Any] | None:
     """The items of a file that is one sound array. For any other, the reader of lines names the fault."""
     try:
-        if start[:1024].decode(encoding, "ignore").lstrip().startswith("["):
+        if start.decode(encoding, "ignore").lstrip().startswith("["):
             # Only `read` converts, and ijson would prefer the file's own `readinto`.
             as_utf8 = SimpleNamespace(read=codecs.EncodedFile(file, "utf-8", encoding).read)
             return Spool(ijson.items(as_utf8, "item", use_float=True))
