@@ -367,7 +367,8 @@ async def test_an_operator_corrects_what_an_llm_noted_of_a_user(page, writes, ap
         await say(memory, [user("I live in Oslo.")], "b", "profiled", user_id="ana", agent_id="coach")
         await page.goto(api.url)
         await enter(page, "Id", " ana ")
-        shared, coach = page.locator(".records .card").first, page.locator(".records .card").last
+        records = page.locator(".halves > .records").first.locator(".card")
+        shared, coach = records.first, records.last
         await expect(shared).to_contain_text(re.compile("Known to all agents.*Lives in Paris.*by the model"))
         await expect(coach).to_contain_text(re.compile("agent coach.*Lives in Oslo"))
         await expect(page.locator("main .rows strong")).to_have_text(["b", "a"])
