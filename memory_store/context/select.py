@@ -161,19 +161,19 @@ def trim(window: Window, policy: Policy, encoding: str, memory: int = 0) -> Wind
     stored, talk = window.split()
     talk = paired(talk, encoding)
     steps, cut = talk.steps, window.cut
-    kept = talk.lines()
-    if start := steps and start_within(talk.costs, steps, max_tokens - memory, 0):
+    # Shortening comes first, since a large file may leave only a placeholder, which crowds nothing out.
+    kept = [
+        _shortened(line, max_tokens, encoding) if line.seq and line.tokens > max_tokens else line
+        for line in talk.lines()
+    ]
+    if start := steps and start_within([line.tokens for line in kept], steps, max_tokens - memory, 0):
         start = step_start(steps, start - 1)
         needed = [*lead(steps, start), *range(start, len(steps))]
         if len(needed) < len(steps):
             cut = max(cut, talk.seqs[start] - 1)
-        kept = talk.pick(sorted({*needed, *kept_lines(talk, policy.keep_tools)}))
-        if held := held_seqs(talk, [line.seq for line in kept]):
-            kept += [line for line in talk.lines() if line.seq in held]
+        shown = {*needed, *kept_lines(talk, policy.keep_tools)}
+        held = held_seqs(talk, [talk.seqs[index] for index in shown])
+        kept = [line for index, line in enumerate(kept) if index in shown or line.seq in held]
     lines = [line for line in stored if line.kind != COPY or line.seq > cut]
-    lines += [
-        _shortened(line, max_tokens, encoding) if line.tokens > max_tokens else line
-        for line in kept
-        if line.seq
-    ]
+    lines += [line for line in kept if line.seq]
     return Window.of(sorted(lines, key=lambda line: line.seq), cut)

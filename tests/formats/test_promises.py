@@ -30,6 +30,15 @@ async def assert_promises(memory, name, sent, **arguments):
     return context
 
 
+async def after_a_wipe(memory, raw_redis):
+    raw_redis.delete(*raw_redis.keys("memory:s:*"))
+    return await memory.context("s")
+
+
+def without_notes(context):
+    return json.dumps(context.messages).replace(json.dumps(context.summary)[1:-1], "")
+
+
 @pytest.mark.parametrize("open_calls", [0, 0.4])
 @pytest.mark.parametrize("seed", seeds(10, quick=3))
 async def test_with_no_worker_every_request_is_accepted_and_fits(connect, seed, open_calls):
@@ -62,10 +71,14 @@ async def test_with_a_worker_every_request_is_accepted_and_fits(connect, worker,
             await memory.flush("s", until="summarized")
         contexts = [await assert_promises(memory, name, sent) for name in FORMATS]
         if step % 12 == 11:
-            raw_redis.delete(*raw_redis.keys("memory:s:*"))
-            rebuilt = await memory.context("s")
+            before, rebuilt = contexts[0], await after_a_wipe(memory, raw_redis)
             # Redis's estimate lacks the placeholders for missing results, so a worker may find more to fold.
-            if rebuilt.coverage.summarized <= contexts[0].coverage.summarized:
-                assert rebuilt.messages == contexts[0].messages
+            if rebuilt.coverage.summarized <= before.coverage.summarized:
+                assert without_notes(rebuilt) == without_notes(before)
+                # A call left open since the last rebuild takes its room from the notes only at the next one.
+                assert open_calls or rebuilt.messages == before.messages
+            await memory.flush("s", until="summarized")
+            settled = await memory.context("s")
+            assert (await after_a_wipe(memory, raw_redis)).messages == settled.messages
     assert await transcript(memory, "s") == sent
     assert (await memory.stats("s")).last_error is None
