@@ -173,7 +173,8 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
 
 
 def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
-    if scores.kind == "forget" or scores.forget > 0.4:
+    # What lasts is spread over several kinds, so "forget" can be the likeliest one of a plain fact.
+    if (scores.kind == "forget" or scores.forget > 0.4) and scores.forget > scores.lasting:
         return Statement(sentence, "forgets")
     # A longer one is a correction, which says for itself what it is about.
     if scores.retract > 0.5 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
