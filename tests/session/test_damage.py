@@ -173,6 +173,7 @@ async def test_other_callers_backlog_costs_nothing(memory, raw_redis):
     alone = await cost()
     other = memory.with_namespace("other")
     await asyncio.gather(*(other.append(f"s{n}", [user("hello")], user_id="u") for n in range(1000)))
+    await memory.sessions()  # a shard's first listing looks for older releases' appends, once for good
     assert await cost() <= alone + 10
 
 
