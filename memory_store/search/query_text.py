@@ -78,7 +78,8 @@ class Query(NamedTuple):
 
     @property
     def _is_punctuated(self) -> bool:
-        return any(unicodedata.category(character)[0] in "PS" for character in self.whole[-1:])
+        """The sign that ends a name, as in "C#", doesn't count."""
+        return any(unicodedata.category(last)[0] in "PS" for last in self.whole[-1:] if last not in "#+")
 
     def _scores(self) -> Scores:
         """Of a greeting and then a question, the question counts."""

@@ -101,7 +101,7 @@ def of_assistant(turn: Turn) -> list[Statement]:
     for sentence in turn.own:
         scores = score(sentence)
         act: Act = "tells"
-        if is_question(sentence) or sentence.endswith((":", "：")) or scores.chatter > 0.5:
+        if is_question(sentence) or sentence.endswith((":", "：")) or scores.chatter > 0.6:
             act = "chats"
         elif max(scores.done, scores.promise) > max(0.3, 2 * (scores.info + scores.request)):
             act = "reports" if scores.done > scores.promise else "promises"
@@ -150,7 +150,7 @@ def _split(sentence: str) -> list[str]:
     joints = list(_CLAUSE_END.finditer(sentence)) if is_question(sentence) else []
     if joints and score(sentence).role < 0.3:
         fact, question = sentence[: joints[-1].start()], sentence[joints[-1].end() :].strip()
-        if content_words(question) and score(question).request > 0.5 and score(f"{fact}.").lasting > 0.85:
+        if content_words(question) and score(question).request > 0.5 and score(f"{fact}.").lasting > 0.7:
             return [fact, question]
     return [sentence]
 
@@ -177,7 +177,7 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
     if (scores.kind == "forget" or scores.forget > 0.4) and scores.forget > scores.lasting:
         return Statement(sentence, "forgets")
     # A longer one is a correction, which says for itself what it is about.
-    if scores.retract > 0.5 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
+    if scores.retract > 0.4 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
         return Statement(sentence, "retracts")
     if (
         needed < 1
@@ -204,7 +204,7 @@ def _weight_as_news(statement: Statement, scores: Scores, known: Subjects) -> fl
     It says little by itself, but without it the note would pass for current.
     """
     may_ask = is_question(statement.text) or scores.request + scores.role > 0.6
-    may_be_news = (statement.act in ("tells", "asks") and not may_ask) or scores.change > 0.3
+    may_be_news = (statement.act in ("tells", "asks") and not may_ask) or scores.change > 0.25
     words = content_words(statement.text)
     longest = _BRIEF * (3 if scores.retract > 0.5 else 1)
     if (
