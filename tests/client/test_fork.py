@@ -14,6 +14,7 @@ async def small(connect):
     return await connect(policy=Policy(max_tokens=1000))
 
 
+@pytest.mark.system
 async def test_it_has_the_same_context_and_is_neither_summarized_nor_read_again(small, memory, worker):
     ids = (await small.append("s", [LEEDS, *rounds(60), TESCO], user_id="u", agent_id="a")).ids
     await small.pin("s", "Be brief.")
@@ -32,6 +33,7 @@ async def test_it_has_the_same_context_and_is_neither_summarized_nor_read_again(
     assert await small.notes(user_id="u", agent_id="a") == notes
 
 
+@pytest.mark.system
 async def test_before_a_folded_message_it_knows_nothing_of_what_followed(small, worker):
     ids = (await small.append("s", [LEEDS, *rounds(30), TESCO, *rounds(60)], user_id="u")).ids
     await small.flush("s", until="profiled")

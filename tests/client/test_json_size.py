@@ -44,6 +44,7 @@ async def test_what_is_too_large_is_refused_before_it_is_copied(memory, monkeypa
         await memory.append("s", **arguments())
 
 
+@pytest.mark.system
 async def test_a_large_append_is_checked_in_a_thread_and_stored_as_given(connect):
     threads = set()
     memory = await connect(redact=lambda text: threads.add(threading.current_thread()) or text)

@@ -134,6 +134,7 @@ async def test_archiving_that_failed_halfway_counts_once(memory, monkeypatch, st
         assert await used(memory) == expected
 
 
+@pytest.mark.system
 async def test_racing_archivers_and_deletions_count_each_message_once(memory, start_worker):
     workers = [await start_worker(), await start_worker()]
 
@@ -164,6 +165,7 @@ async def fill(memory, word):
     assert await memory.search(word, user_id=f"{word}-u")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("damage", [{}, {"record": "Zanzibar"}], ids=["sound", "a damaged user"])
 async def test_a_namespace_goes_whole(connect, start_worker, raw_redis, raw_mongo, damage):
     memory, worker = await connect(namespace="Zanzibar", policy=Policy(max_tokens=600)), await start_worker()
@@ -192,6 +194,7 @@ async def test_a_namespace_goes_whole(connect, start_worker, raw_redis, raw_mong
     assert (await memory.context("Zanzibar-long")).messages == [user("anew")]
 
 
+@pytest.mark.system
 async def test_no_other_namespace_loses_anything_whatever_its_name(memory):
     tenants = [memory.with_namespace(name) for name in LOOKALIKES]
     for tenant in tenants:
@@ -246,6 +249,7 @@ async def test_an_append_during_a_users_deletion_starts_the_session_anew(memory,
     await memory.append("a", [user("next")], if_version=context.version)
 
 
+@pytest.mark.system
 async def test_hundreds_of_sessions_go_in_batches_and_no_call_reads_another_namespace(memory, raw_mongo):
     for number in range(400):
         await memory.append(f"s{number}", [user("Zanzibar")], user_id="u", idempotency_key="k")

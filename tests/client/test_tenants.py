@@ -45,6 +45,7 @@ async def test_ownership_outlasts_redis(memory, start_worker, raw_redis):
     assert (await memory.context("s", user_id="owner")).messages == rounds(1) * 2
 
 
+@pytest.mark.system
 async def test_nothing_crosses_a_namespace_whatever_the_ids(memory, worker):
     names = [
         ("a", "b:c"),

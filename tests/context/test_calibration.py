@@ -63,6 +63,7 @@ async def test_most_of_the_budget_is_still_used(connect, kind):
     assert 0.78 * BUDGET < mean(counts[-10:]) <= max(counts) <= BUDGET
 
 
+@pytest.mark.system
 async def test_workers_compact_in_time_and_the_start_changes_only_then(connect, worker):
     memory, rng = await connect(policy=Policy(max_tokens=6000)), random.Random(0)
     before, compactions = None, 0

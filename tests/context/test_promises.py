@@ -62,6 +62,7 @@ async def test_with_no_worker_every_context_fits_and_accounts_for_all(connect, s
     assert await transcript(memory, "s") == sent
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("seed", seeds(12, quick=3))
 async def test_with_a_worker_every_context_fits_and_accounts_for_all(connect, worker, raw_redis, seed):
     rng = random.Random(1000 + seed)
@@ -82,6 +83,7 @@ async def test_with_a_worker_every_context_fits_and_accounts_for_all(connect, wo
     assert (await memory.stats("s")).last_error is None
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("seed", seeds(4, quick=1))
 async def test_a_context_only_grows_at_its_end_between_compactions(connect, worker, seed):
     rng = random.Random(2000 + seed)

@@ -259,6 +259,7 @@ async def test_a_rewind_past_a_deleted_message_lets_its_retry_in_again(memory):
     assert await transcript(memory, "s") == [rounds(1)[0], user("again")]
 
 
+@pytest.mark.system
 async def test_deleting_scattered_messages_takes_no_operation_for_each(memory, raw_redis, raw_mongo):
     ids = []
     for start in range(0, 6000, 1000):

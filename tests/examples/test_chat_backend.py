@@ -98,6 +98,7 @@ async def test_refusals_store_nothing(chat, llm, memory):
     assert await transcript(memory, "1") == [user("a"), assistant("One.")]
 
 
+@pytest.mark.system
 async def test_a_client_that_leaves_ends_the_models_stream_and_can_ask_again(chat, llm, memory, server):
     llm.replies += [words(300_000), "Short."]
     async with chat.stream("POST", "/messages", json={"id": "a", "text": "a"}) as response:

@@ -58,6 +58,7 @@ async def test_with_no_worker_every_request_is_accepted_and_fits(connect, seed, 
     assert await transcript(memory, "s") == sent
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("open_calls", [0, 0.4])
 @pytest.mark.parametrize("seed", seeds(5, quick=2))
 async def test_with_a_worker_every_request_is_accepted_and_fits(connect, worker, raw_redis, seed, open_calls):

@@ -64,6 +64,7 @@ class Claude:
         return assistant([{"type": "thinking", "thinking": "Hm.", "signature": signature}, *blocks])
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("form", ["request", pytest.param("to_anthropic", marks=pytest.mark.system)])
 @pytest.mark.parametrize("clients", [1, 2])
 async def test_thinking_is_sent_while_it_is_valid_and_never_after(connect, worker, form, clients):

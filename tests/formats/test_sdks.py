@@ -61,6 +61,7 @@ def calling(name, number):
     }[name]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("instructions", [None, "Be brief."])
 async def test_a_session_changes_provider_at_every_round(connect, worker, instructions):
     memory = await connect(policy=Policy(max_tokens=1200))

@@ -62,6 +62,7 @@ async def roles(memory):
     return "".join(message["role"][0] for message in await transcript(memory, "s"))
 
 
+@pytest.mark.system
 @every_way
 @saved_or_not
 async def test_the_budget_holds_at_every_call_and_all_is_stored_once(build, llm, memory, worker, saver):

@@ -61,6 +61,7 @@ async def run(agent, given, session, streamed=False):
     return result
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(("steps", "streamed"), [(200, False), (12, True)])
 async def test_a_long_run_keeps_the_budget_and_is_stored_once(memory, llm, model, steps, streamed):
     llm.replies += [*map(reads, range(steps)), "Done.", "Again."]

@@ -67,6 +67,7 @@ class App:
         return [index for index, message in enumerate(self.talk) if message["role"] == "user"]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("seed", seeds(30, quick=5))
 async def test_the_session_follows_the_app(connect, raw_redis, seed):
     app = App(seed)

@@ -155,6 +155,7 @@ async def test_a_bad_model_or_embedder_is_named(connect, tmp_path):
         await connect(embedder="all-MiniLM-L6-v2")
 
 
+@pytest.mark.system
 async def test_a_rate_limit_costs_only_its_batch_and_its_pause_is_kept(memory, endpoint, embedding_worker):
     times, failed = [], []
 

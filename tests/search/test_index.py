@@ -64,6 +64,7 @@ async def settle(stores, embedder=None):
         pass
 
 
+@pytest.mark.system
 async def test_each_message_is_tokenized_once_and_segments_stay_few(connect, stores, tokenized, raw_mongo):
     memory = await connect(policy=WINDOW)
     for turn in range(40):
@@ -108,6 +109,7 @@ async def test_a_warm_query_needs_no_mongodb_and_a_cold_one_says_that_it_did(con
         await found(cold, "blue")
 
 
+@pytest.mark.system
 async def test_the_cache_keeps_to_its_size_and_empties_when_idle(connect, monkeypatch):
     memory = await connect(policy=WINDOW, search_cache_bytes=100_000)
     kept = memory._searcher.cache
@@ -220,6 +222,7 @@ async def test_a_worker_finishes_the_purge_of_a_caller_that_died(
     await eventually(lambda: b"SECRET" not in everything_stored(raw_redis, raw_mongo))
 
 
+@pytest.mark.system
 def test_a_plain_context_loads_no_search_library(urls):
     program = """
 import asyncio, sys, memory_store

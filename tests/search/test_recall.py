@@ -146,6 +146,7 @@ async def test_bad_arguments_are_named(memory, options):
         await memory.context("s", **options)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("seed", seeds(4, quick=1))
 async def test_any_context_with_a_query_is_sound_and_counted_exactly(connect, worker, seed):
     rng = random.Random(seed)

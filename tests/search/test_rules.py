@@ -40,6 +40,7 @@ def test_a_score_reaches_the_reply_but_not_the_next_session():
     assert same[-1] > same[-3] > same[0] == apart[-1] == 0
 
 
+@pytest.mark.system
 def test_what_follows_the_naming_of_a_subject_outranks_what_precedes_it():
     for place in range(40, 64):  # wherever the runs happen to start
         messages = chatter(60)

@@ -54,6 +54,7 @@ async def test_a_hit_is_the_entry_with_its_session_and_score(memory):
     assert len(await memory.search("parcel", session_id="s", limit=1)) == 1
 
 
+@pytest.mark.system
 async def test_text_deep_in_a_large_result_is_found_and_the_message_listed_once(connect, worker):
     memory = await connect(policy=WINDOW)
     flights = json.dumps([{"flight": f"HAT{number:05}", "status": "on time"} for number in range(20_000)])

@@ -18,6 +18,7 @@ async def clients(connect):
     return clients * 50
 
 
+@pytest.mark.system
 async def test_100_pins_at_once_all_succeed_and_show(clients):
     async def pin(memory, fact):
         await memory.pin("s", fact)
@@ -27,6 +28,7 @@ async def test_100_pins_at_once_all_succeed_and_show(clients):
     assert sorted((await clients[0].pins("s")).values()) == FACTS
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("record", [{"session_id": "s"}, {"user_id": "u"}], ids=["session", "user"])
 async def test_100_notes_at_once_are_stored_once_each(clients, record):
     memory = clients[0]

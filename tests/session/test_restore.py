@@ -107,6 +107,7 @@ async def test_an_evicted_key_is_rebuilt(memory, worker, raw_redis, part):
     assert "pinned words" in text(context)
 
 
+@pytest.mark.system
 async def test_a_burst_of_first_reads_is_not_taken_for_an_outage(memory, start_worker, raw_redis):
     names = [f"s{index}" for index in range(400)]
     worker = await start_worker()

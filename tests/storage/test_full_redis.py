@@ -54,6 +54,7 @@ async def test_only_a_policy_that_can_evict_messages_fails_status(urls, raw_redi
     assert [name for name in ("problems", "warnings") if policy in str(report[name])] == [kind]
 
 
+@pytest.mark.system
 async def test_a_burst_archives_and_then_says_that_redis_is_full(
     connect, make_worker, urls, raw_redis, raw_mongo
 ):
@@ -65,6 +66,7 @@ async def test_a_burst_archives_and_then_says_that_redis_is_full(
     assert raw_mongo.messages.count_documents({}) == 30
 
 
+@pytest.mark.system
 async def test_workers_drop_the_longest_idle_sessions_to_make_room(connect, worker, raw_redis):
     memory, messages = await connect(policy=WINDOW), [user("x" * 40 + words(20_000))]
     names = [f"s{number}" for number in range(20)]

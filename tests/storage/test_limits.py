@@ -23,6 +23,7 @@ async def fill(memory, session_id):
     pytest.fail("no append was refused")
 
 
+@pytest.mark.system
 async def test_with_mongodb_down_the_chat_goes_on_up_to_the_sessions_limit(connect, worker, mongo_server):
     memory = await connect(max_backlog=30, policy=Policy(strategy="window", max_tokens=2000))
     await memory.append("s", rounds(1))

@@ -48,6 +48,7 @@ def work(memory, start_worker, raw_redis):
     return work
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("unarchived_in_the_copy", [False, True])
 async def test_all_that_was_archived_returns_and_new_appends_follow_it(
     memory, start_worker, work, backup, unarchived_in_the_copy
@@ -76,6 +77,7 @@ async def test_all_that_was_archived_returns_and_new_appends_follow_it(
     assert (await memory.context("later")).messages == rounds(1)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("archived_in_the_copy", [True, False])
 async def test_erasures_are_applied_again_with_no_call_from_anyone(
     memory, start_worker, work, backup, raw_redis, raw_mongo, archived_in_the_copy

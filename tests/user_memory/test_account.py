@@ -139,6 +139,7 @@ def test_a_cancelled_request_is_not_shown_without_its_cancellation():
     assert [line.text for line in record.account] == [f"Asked: {chat[0]}", f"Then said: {chat[2]}"]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     "chats", [[["I have HIV."], ["Please forget that I have HIV."]], [["Please forget that I have HIV."]]]
 )

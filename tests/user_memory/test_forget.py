@@ -39,6 +39,7 @@ async def reachable(memory, query, *sessions, **options):
     return "\n".join(found)
 
 
+@pytest.mark.system
 async def test_forget_holds_in_every_session_and_fork_until_it_is_said_again(connect, worker):
     memory = await connect(policy=Policy(max_rounds=2, keep_rounds=1))
     await tell(memory, "a", [*ADDRESS, *NUTS, *rounds(3)])

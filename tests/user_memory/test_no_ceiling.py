@@ -84,6 +84,7 @@ async def test_a_context_with_no_query_asks_mongodb_nothing(connect, memory):
     assert "kite" in (await other.context("new", **ANA)).summary
 
 
+@pytest.mark.system
 async def test_a_replaced_note_keeps_when_it_held(memory):
     await tell(memory, "a", "I live in Seattle.")
     await tell(memory, "b", *kites(0, 12), day=1)
@@ -158,6 +159,7 @@ async def test_an_erasure_that_fails_before_removing_a_page_is_finished(memory, 
     assert "oboe" not in str(list(raw_mongo.note_pages.find()))
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("seed", seeds(6, quick=1))
 async def test_notes_follow_random_additions_and_erasures(memory, raw_redis, raw_mongo, seed):
     chance, kept, gone = random.Random(seed), {}, []

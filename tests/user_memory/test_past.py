@@ -74,6 +74,7 @@ async def test_an_old_session_stops_showing_what_another_has_replaced(memory, te
     assert re.search(r"until \S+, no longer true\] Lives in Seattle", str(past.messages))
 
 
+@pytest.mark.system
 async def test_a_shared_note_ends_for_the_agent_that_was_told_so(memory, tell):
     coach = {"agent_id": "coach"}
     await tell("a", *SEATTLE)
@@ -94,6 +95,7 @@ async def test_a_shared_note_ends_for_the_agent_that_was_told_so(memory, tell):
     assert await texts(memory, **ANA, **coach, history=True) == ["Is vegan", "Lives in Austin"]
 
 
+@pytest.mark.system
 async def test_an_erasure_takes_an_agents_note_that_has_words_from_a_shared_session(memory, tell, raw_mongo):
     await tell("a", "My dog is called Biscuit.", add("Has a dog, Biscuit"))
     await tell("b", "She has gone deaf.", add("Biscuit is deaf"), agent_id="vet")
@@ -103,6 +105,7 @@ async def test_an_erasure_takes_an_agents_note_that_has_words_from_a_shared_sess
     assert "Biscuit" not in str([*raw_mongo.users.find(), *raw_mongo.sessions.find()])
 
 
+@pytest.mark.system
 async def test_a_forget_takes_the_past_from_sessions_and_recall(memory, tell):
     await tell("a", *SEATTLE, folded=True)
     await tell("b", *AUSTIN)
@@ -110,6 +113,7 @@ async def test_a_forget_takes_the_past_from_sessions_and_recall(memory, tell):
     assert not re.findall("Seattle|Austin", await reachable(memory, "Do I live in Seattle?", "a", "b"))
 
 
+@pytest.mark.system
 async def test_the_past_is_only_hidden_if_the_model_could_not_be_asked_about_it(memory, start_worker):
     moved = {"op": "replace", "ids": ["u1"], "text": "Lives in Austin"}
     replies = [reply("Lives in Seattle"), reply(moved), reply({"op": "forget", "ids": ["u1"]})]
@@ -122,6 +126,7 @@ async def test_the_past_is_only_hidden_if_the_model_could_not_be_asked_about_it(
     assert await texts(memory, **ANA, history=True) == ["Lives in Seattle"]
 
 
+@pytest.mark.system
 async def test_forget_from_code_takes_the_past_too(memory, tell):
     await tell("a", *SEATTLE, folded=True)
     await tell("b", *AUSTIN)
@@ -129,6 +134,7 @@ async def test_forget_from_code_takes_the_past_too(memory, tell):
     assert not re.findall("Seattle|Austin", await reachable(memory, "Do I live in Seattle?", "a", "b"))
 
 
+@pytest.mark.system
 async def test_a_forget_leaves_what_the_model_left_and_only_hides_what_it_never_saw(memory, tell):
     await tell("a", "My son is allergic to peanuts.", add("Son is allergic to peanuts"))
     await tell("a2", "Peanuts make me ill.", add("Is allergic to peanuts"))

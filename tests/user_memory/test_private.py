@@ -78,6 +78,7 @@ async def test_the_two_settings_change_only_when_they_are_named(
     assert not raw_mongo.sessions.find_one().get("expires")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("mode", ["off", "read"])
 @pytest.mark.parametrize("by", ["append", "configure"])
 async def test_what_was_said_in_private_stays_out_for_good(

@@ -35,6 +35,7 @@ async def test_a_bad_key_is_refused(memory, given):
         await memory.add_note("Pro", **ANA, **given)
 
 
+@pytest.mark.system
 async def test_the_model_sets_keys_and_overrules_no_person(memory, start_worker):
     async def tell(session_id, key, value, day, **options):
         llm.default = reply({"op": "add", "key": key, "text": f"Their {key} is {value}."})

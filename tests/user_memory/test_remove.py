@@ -44,6 +44,7 @@ async def everything(memory, *sessions, agent_id=None):
     return "\n".join(found)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     "whose", [{"user_id": "u"}, pytest.param({"session_id": "a"}, marks=pytest.mark.system)]
 )
@@ -65,6 +66,7 @@ async def test_a_note_that_shares_words_stays(memory, worker, whose, in_one_mess
         await memory.delete_user("u")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("whose", [{"user_id": "u"}, {"session_id": "a"}, {"session_id": "fork"}])
 async def test_every_copy_goes(memory, worker, whose):
     await tell(memory, "a", "I'm allergic to peanuts.", "I live in Leeds.")
@@ -82,6 +84,7 @@ async def test_every_copy_goes(memory, worker, whose):
     assert "peanuts" in str(await texts(memory, user_id="other"))
 
 
+@pytest.mark.system
 async def test_forks_with_no_owner_lose_their_copies(memory, worker):
     await tell(memory, "a", "I'm allergic to peanuts.", user_id=None)
     await tell(memory, "unrelated", "I'm allergic to peanuts.", user_id=None)
@@ -94,6 +97,7 @@ async def test_forks_with_no_owner_lose_their_copies(memory, worker):
     assert ["peanuts" in each or "a call" in each for each in found] == [False, False, False, True]
 
 
+@pytest.mark.system
 async def test_a_mention_that_was_not_yet_read_stays_away_and_a_later_one_returns(memory, worker):
     await tell(memory, "a", "I'm allergic to peanuts.", at=DAY)
     await memory.append("b", [user("I'm allergic to peanuts.")], user_id="u")

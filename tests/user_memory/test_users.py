@@ -114,6 +114,7 @@ def facts(body):
     return reply(*re.findall(r"\] user: (.*)", asked(body)))
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("by_llm", [False, True])
 async def test_sessions_read_at_once_lose_no_update_and_cost_a_call_each(memory, start_worker, by_llm):
     with ScriptedLLM(facts, delay=0.05) as llm:
@@ -123,6 +124,7 @@ async def test_sessions_read_at_once_lose_no_update_and_cost_a_call_each(memory,
     assert len(llm.requests) == 5 * by_llm
 
 
+@pytest.mark.system
 async def test_regenerating_a_reply_keeps_the_llms_notes_and_other_erasures_rebuild_them(
     memory, start_worker
 ):

@@ -29,6 +29,7 @@ def test_text_is_cut_at_whole_characters(by_bytes):
     assert count("a\ud800", by_bytes) == 2
 
 
+@pytest.mark.system
 async def test_contexts_and_summaries_fit_by_the_models_own_count(connect, worker, by_bytes):
     memory, rng = await connect(policy=Policy(max_tokens=3000, encoding=by_bytes)), random.Random(0)
     for kind in KINDS:

@@ -51,6 +51,7 @@ async def test_a_removed_note_leaves_the_session_that_it_came_from(small, worker
     assert await remembered(small) == [["Leeds", "penicillin"]] * 4
 
 
+@pytest.mark.system
 async def test_removals_and_agents_survive_export_and_import(cli, small, worker):
     ids = {"user_id": "u", "agent_id": "doctor"}
     await small.append("s", SAID, **ids)

@@ -99,6 +99,7 @@ async def test_a_users_export_has_all_of_theirs_and_nobody_elses(cli, memory, fi
     assert "u-9" not in text
 
 
+@pytest.mark.system
 async def test_notes_are_exported_with_those_that_have_ended(cli, connect, worker):
     memory = await connect(policy=Policy(max_tokens=400))
     for n in range(30):

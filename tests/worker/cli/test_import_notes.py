@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
+
 from tests.notes.helpers import say, texts
 from tests.support.chat import user
 
 ANA = {"user_id": "ana"}
 
 
+@pytest.mark.system
 async def test_what_no_reading_would_write_again_comes_back(cli, memory, worker):
     await say(memory, [user("I have HIV."), user("My address is 12 Elmhurst Lane.")], "a", "profiled", **ANA)
     await say(memory, [user("Please forget that I have HIV.")], "b", "profiled", **ANA)

@@ -62,6 +62,7 @@ def test_logs_data_and_lists_still_do(text):
     assert "KX-40217" in values("tool", text)
 
 
+@pytest.mark.system
 async def test_a_system_message_given_midway_outlasts_the_fold(connect, worker):
     memory = await connect(policy=Policy(max_tokens=2000))
     opening, order = system("Be brief."), system("The deploy freeze holds until further notice.")

@@ -19,6 +19,7 @@ from tests.support.chat import (
 )
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("strategy", ["hybrid", "summary"])
 async def test_an_early_name_job_and_order_number_outlast_ten_compactions(connect, worker, strategy):
     memory = await connect(policy=Policy(max_tokens=600, strategy=strategy))
@@ -93,6 +94,7 @@ async def test_old_tool_results_become_stubs_before_anything_is_folded(connect, 
     assert (await memory.stats("s")).summarizer_input_tokens == 0
 
 
+@pytest.mark.system
 async def test_one_huge_round_is_folded_in_whole_steps_and_keeps_its_user_message(connect, worker):
     memory = await connect(policy=Policy(max_tokens=1000))
     await say(memory, [user("Audit everything.")])
@@ -105,6 +107,7 @@ async def test_one_huge_round_is_folded_in_whole_steps_and_keeps_its_user_messag
         assert context.messages[-2:] == lookup(start + 24, 30)
 
 
+@pytest.mark.system
 async def test_three_calls_stay_together_when_the_first_result_crosses_the_trigger(connect, worker):
     memory = await connect(policy=Policy(max_tokens=1000))
     await say(memory, [*rounds(3), user("Compare them."), call("a", "b", "c"), result("a", words(900))])
@@ -134,6 +137,7 @@ async def test_an_important_message_is_quoted_and_condensed_last(connect, worker
     assert "user: the blue one, under the stairs" in (await memory.context("s")).summary
 
 
+@pytest.mark.system
 async def test_the_prefix_only_grows_between_compactions_and_survives_a_restore(connect, worker, raw_redis):
     memory = await connect(policy=Policy(max_tokens=1500))
     before, through, compactions = [], 0, 0

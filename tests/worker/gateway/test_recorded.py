@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support.chat import transcript
 from tests.support.llm import Completion
 from tests.worker.gateway.helpers import sent
@@ -22,6 +24,7 @@ async def replay(gateway, llm, name):
     return found
 
 
+@pytest.mark.system
 async def test_open_webui_with_a_regeneration_an_edit_and_a_continuation(gateway, llm, memory):
     requests = await replay(gateway, llm, "open_webui")
     for body, status, messages in requests:

@@ -76,6 +76,7 @@ async def test_a_long_chat_is_sent_within_the_budget(start_server, llm, memory):
     assert "MEMORY_GATEWAY_POLICY" in too_much.text
 
 
+@pytest.mark.system
 async def test_workers_leave_room_for_long_instructions(start_server, llm, memory, worker):
     api = await start_server(upstream_url=llm.url, gateway_policy={"max_tokens": 4000})
     rules = system(words(3000))
@@ -184,6 +185,7 @@ async def test_what_was_erased_is_neither_stored_nor_sent_again(gateway, llm, me
     assert (sent(llm), await transcript(memory, session.session_id)) == (talk[-2:-1], talk[-2:])
 
 
+@pytest.mark.system
 async def test_with_only_a_user_chats_that_open_alike_stay_apart(gateway, llm, memory):
     llm.default = lambda body: f"You said: {body['messages'][-1]['content']}"
     chats = [await answer(gateway, [user("Hi")], {}, user=name) for name in ("ann", "ann", "bob")]
@@ -216,6 +218,7 @@ async def test_a_request_with_no_ids_is_refused(gateway, llm, headers):
     assert llm.requests == []
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("messages", [None, "Hi", ["Hi"], [{"role": "wizard"}], [system(3), user("Hi")]])
 async def test_bad_messages_are_refused(gateway, messages):
     assert refusal(await ask(gateway, messages)) == (422, "invalid_input")

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import pytest
 from structlog.testing import capture_logs
 
 from memory_store import Memory
@@ -83,6 +84,7 @@ async def test_the_limit_holds_before_the_body_has_ended(start_server):
     assert refusal(large) == (413, "body_too_large")
 
 
+@pytest.mark.system
 async def test_a_message_of_megabytes_passes(api):
     message = user([{"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * (7 << 20)}}])
     await api.call("append", session_id="s", messages=[message])
@@ -134,6 +136,7 @@ async def test_a_fault_tells_neither_the_caller_nor_the_log_what_it_quoted(api, 
     assert "private" not in response.text + repr(logs)
 
 
+@pytest.mark.system
 async def test_millions_of_values_are_refused_with_the_limit_that_they_pass(api):
     hello = b'{"session_id":"s","messages":[{"role":"user","content":"hi","unknown":[%s0]}]}'
     for body, limit in (

@@ -116,6 +116,7 @@ async def test_each_format_goes_in_and_comes_out(api, memory, name):
     assert "format must be one of" in refused.text
 
 
+@pytest.mark.system
 async def test_ids_and_names_may_hold_any_characters(api, memory):
     for index, name in enumerate(ODD_IDS):
         await api.call("append", session_id=name, user_id=name, messages=[user(f"text {index}")])

@@ -43,6 +43,7 @@ async def test_an_idle_connection_is_closed(start_server, monkeypatch):
         assert (await reader.read()).startswith(b"HTTP/1.1 200")
 
 
+@pytest.mark.system
 async def test_a_slow_call_outlasts_the_time_for_headers(api, monkeypatch):
     monkeypatch.setattr(connection, "HEADER_SECONDS", 0.5)
     await api.call("append", session_id="s", messages=[user("hi")])

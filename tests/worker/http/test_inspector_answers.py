@@ -48,6 +48,7 @@ async def test_a_value_outside_the_context_is_found_in_the_transcript(api, conne
         assert [each["sources"][0]["first"] for each in answer["stored"]] == [26]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("padding", [0, 400])
 async def test_a_secret_that_recall_redacts_is_cut_and_not_in_the_context(api, connect, worker, padding):
     memory = await connect(policy=Policy(max_tokens=1500, strategy="window"))

@@ -1,5 +1,6 @@
 """The OpenAPI document tells the truth."""
 
+import pytest
 from jsonschema_rs import Draft202012Validator
 
 from tests.support.chat import call, result, rounds, system, user, words
@@ -13,6 +14,7 @@ async def test_each_schema_has_a_plain_name_of_its_own(api):
     assert [name for name in schemas if not name.isalnum()] == []
 
 
+@pytest.mark.system
 async def test_replies_about_a_real_session_have_the_documented_fields_and_no_others(start_server, worker):
     """Generated ids name empty sessions, whose replies show little."""
     api = await start_server(http_keys=KEYS_SETTING)

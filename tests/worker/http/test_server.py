@@ -60,6 +60,7 @@ async def test_without_redis_it_is_alive_but_not_ready(start_server, urls, dead_
     assert 'memory_store_up{store="redis"} 0.0' in (await api.get("/metrics")).text
 
 
+@pytest.mark.system
 async def test_without_mongodb_it_stays_ready_and_chats_go_on(start_server, urls, dead_port):
     api = await start_server((urls[0], f"mongodb://127.0.0.1:{dead_port}/?serverSelectionTimeoutMS=200"))
     assert (await api.get("/ready")).json() == {"mongodb": False, "workers": False}

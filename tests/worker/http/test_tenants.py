@@ -19,6 +19,7 @@ async def exported(api, **arguments):
     return [json.loads(line) for line in response.text.splitlines()]
 
 
+@pytest.mark.system
 async def test_a_key_lists_exports_and_erases_its_own_namespace_only(start_server):
     api = await start_server(http_keys=KEYS_SETTING)
     for name in ("users", "usage", "export", "delete_namespace"):

@@ -12,6 +12,7 @@ from memory_store.storage.stores import Stores
 from tests.support.chat import rounds, transcript
 
 
+@pytest.mark.system
 async def test_a_batch_that_is_already_stored_is_sent_again_in_linear_size(memory, urls, raw_mongo):
     names, messages = [str(number) for number in range(30)], rounds(20, size=200)
     keys = [session_ref("default", name).key for name in names]

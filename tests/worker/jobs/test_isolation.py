@@ -35,6 +35,7 @@ def damage(request, raw_redis, raw_mongo):
         raw_mongo.command("collMod", "messages", validator={})
 
 
+@pytest.mark.system
 async def test_a_session_that_fails_every_time_holds_up_no_other(memory, start_worker, raw_redis, damage):
     for name in (*OTHERS[:10], "bad", *OTHERS[10:]):
         await memory.append(name, [user("zebracode")])

@@ -1,5 +1,7 @@
 """Only the summarizer's model is down."""
 
+import pytest
+
 from memory_store import Policy
 from memory_store.storage.redis import keys
 from memory_store.storage.stores import Stores
@@ -17,6 +19,7 @@ def using(llm):
     return {"llm_model": "scripted", "llm_base_url": llm.url, "llm_api_key": "key"}
 
 
+@pytest.mark.system
 async def test_redis_stays_bounded_while_the_model_hangs(connect, start_worker, raw_redis):
     memory = await connect(policy=POLICY)
     with ScriptedLLM(default=hang()) as llm:

@@ -1,5 +1,7 @@
 """`Policy.retention`, when Redis or the workers were away."""
 
+import pytest
+
 from memory_store import Policy
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.stores import Stores
@@ -13,6 +15,7 @@ def overdue(raw_mongo):
     raw_mongo.sessions.update_many({}, {"$set": {"expires": now()}})
 
 
+@pytest.mark.system
 async def test_a_session_that_only_mongodb_holds_is_deleted_in_its_time(
     connect, worker, raw_redis, raw_mongo
 ):

@@ -51,6 +51,7 @@ def test_killed_redis_returns_on_its_port_with_its_data(tmp_path):
             assert client.get("order") == b"A-1"
 
 
+@pytest.mark.system
 def test_killed_mongo_returns_on_its_port_with_its_data(tmp_path):
     with MongoServer(tmp_path / "a folder", extra_args=["--wiredTigerCacheSizeGB", "0.5"]) as server:
         url = server.url

@@ -102,6 +102,7 @@ def test_the_arq_command_says_what_is_missing():
     assert run.stderr.count("\n") == 1
 
 
+@pytest.mark.system
 async def test_slow_jobs_wait_out_a_full_redis_and_retention_goes_on(
     connect, start_worker, raw_redis, raw_mongo
 ):

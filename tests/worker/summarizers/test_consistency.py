@@ -36,6 +36,7 @@ async def remembered(memory, *sessions):
     return str([notes, await texts(memory, user_id="u", history=True)])
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("folded", ["before", "after"])
 async def test_what_is_forgotten_leaves_every_record_and_stays_away(memory, start_worker, folded):
     with ScriptedLLM(model) as llm:
@@ -61,6 +62,7 @@ async def test_what_is_forgotten_leaves_every_record_and_stays_away(memory, star
         assert "Has diabetes" in await texts(memory, user_id="u")
 
 
+@pytest.mark.system
 async def test_a_fold_that_sees_the_request_first_reaches_the_user_and_the_other_session(
     connect, start_worker
 ):

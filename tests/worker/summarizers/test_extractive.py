@@ -52,6 +52,7 @@ async def test_a_statement_is_never_replaced_nor_shown_without_a_later_one_on_it
             assert then in shown.text or first not in shown.text
 
 
+@pytest.mark.system
 async def test_health_identity_and_orders_outlast_tastes_and_chatter():
     lasting = ["I'm allergic to penicillin", "My name is Ana", "Always answer in French", "以後請叫我小陳"]
     rest = [[f"I love Band{n}. I enjoy Game{n}." for n in range(k, k + 40)] for k in range(0, 600, 40)]
@@ -132,6 +133,7 @@ async def test_a_question_stays_open_until_it_is_settled(question, later, other,
     assert answer in memory(record)
 
 
+@pytest.mark.system
 async def test_conclusions_and_names_outlast_a_long_conversation():
     facts = ["We decided to postpone the launch.", "The project is called Falcon.", "结论是先做移动端。"]
     chatter = [

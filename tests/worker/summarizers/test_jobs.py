@@ -38,6 +38,7 @@ async def worker(start_worker, llm):
     return await start_worker(**with_llm(llm, llm_window=2048))
 
 
+@pytest.mark.system
 async def test_a_backlog_and_a_huge_message_are_shown_once_in_batches(memory, llm, worker, start_worker):
     await start_worker(**with_llm(llm, llm_window=2048))
     huge = [f"w{number}x" for number in range(1000)]
@@ -56,6 +57,7 @@ async def test_a_backlog_and_a_huge_message_are_shown_once_in_batches(memory, ll
     assert stats.llm_input_tokens > stats.llm_output_tokens > 0
 
 
+@pytest.mark.system
 async def test_in_an_outage_nothing_changes_and_redis_stays_bounded(memory, llm, worker, raw_redis):
     await say(memory, [user("My order is A-12345."), *rounds(15)])
     before = await memory.context("s")
@@ -115,6 +117,7 @@ async def test_a_change_while_the_summarizer_runs_stands(memory, llm, worker, ra
     assert ("One more." in text(context)) == (change == "append")
 
 
+@pytest.mark.system
 async def test_an_erasure_rebuilds_only_from_the_batch_that_held_it(
     memory, llm, worker, raw_redis, raw_mongo
 ):
@@ -145,6 +148,7 @@ async def test_regenerating_the_last_reply_costs_no_call_even_after_stubs(memory
     assert "ORD-7000" not in str(await texts(memory, session_id="s", history=True))
 
 
+@pytest.mark.system
 async def test_an_erasure_keeps_the_llms_other_notes_until_it_has_written_them_again(
     memory, llm, worker, raw_redis, raw_mongo
 ):

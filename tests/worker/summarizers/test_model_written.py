@@ -80,6 +80,7 @@ def check(text, holds=(), lacks=()):
     assert (missing, unwanted) == ([], []), text
 
 
+@pytest.mark.system
 async def test_a_companion_in_chinese(replay):
     memory = await replay("u-zh")
     address = ["田林路", "1203", "文三路"]
@@ -107,6 +108,7 @@ async def test_a_companion_in_chinese(replay):
     check(await recalled(memory, "我住在哪里？田林路还是文三路？"), lacks=["140号", "258号"])
 
 
+@pytest.mark.system
 async def test_a_companion_in_spanish(replay):
     memory = await replay("u-es")
     not_hers = ["celíaca", "Paterna", "inglés", "Mateo2019"]
@@ -132,6 +134,7 @@ async def test_a_companion_in_spanish(replay):
     assert (await memory.profile(user_id="u"))["home"].startswith("Vive en Valencia")
 
 
+@pytest.mark.system
 async def test_a_developer(replay):
     memory = await replay("u-dev")
     check(

@@ -15,6 +15,7 @@ POLICY = Policy(max_tokens=600)
 GOOD = reply("They talked about rain.")
 
 
+@pytest.mark.system
 async def test_each_namespace_gets_its_own_settings_and_no_others_key(connect, start_worker, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     monkeypatch.setenv("OPENAI_ORG_ID", "sk-secret")
@@ -59,6 +60,7 @@ async def test_each_namespace_gets_its_own_settings_and_no_others_key(connect, s
     }
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("fault", [hang, unauthorized])
 async def test_one_tenants_backlog_on_a_bad_key_holds_up_no_other(connect, start_worker, fault):
     good = await connect(policy=POLICY, namespace="good")

@@ -98,6 +98,7 @@ async def test_a_note_waits_until_its_own_message_is_folded(connect, llm):
     assert (await texts(memory, session_id="a"), len(llm.requests)) == (["Keeps otters"], 1)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("seed", seeds(10, quick=1))
 async def test_each_message_is_sent_once_however_folds_and_idle_readings_fall(connect, start_worker, seed):
     rng, memory = random.Random(seed), await connect(policy=FOLDING)
@@ -126,6 +127,7 @@ async def test_a_session_with_no_owner_is_summarized_when_that_is_asked_for(memo
     assert await summaries(memory) == {"s": "Topic Redis."}
 
 
+@pytest.mark.system
 async def test_an_erasure_takes_the_summary_back_and_the_rest_is_read_again(
     connect, llm, raw_redis, raw_mongo
 ):
@@ -159,6 +161,7 @@ async def test_what_was_said_in_private_reaches_no_shared_note_or_summary(memory
     assert re.findall("zebras|otters", await opening(memory)) == ["otters"] * 2
 
 
+@pytest.mark.system
 async def test_removing_a_note_takes_the_summaries_that_cover_its_message(memory, llm):
     await tell(memory, "a", "I keep zebras.")
     await memory.remove_note((await memory.notes(user_id="u"))[0].id, user_id="u")
@@ -166,6 +169,7 @@ async def test_removing_a_note_takes_the_summaries_that_cover_its_message(memory
     assert "zebras" not in str([await opening(memory), await summaries(memory)])
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("told", "street", "request_"),
     [

@@ -9,6 +9,8 @@ import json
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
+
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_worker.compaction.merge import merge
@@ -50,6 +52,7 @@ async def is_right(case):
     return all(checks)
 
 
+@pytest.mark.system
 async def test_notes_show_what_is_true_of_the_user_and_nothing_else():
     wrong = [case for case in _CASES if not await is_right(case)]
     assert len(wrong) <= len(_CASES) * 0.15, "\n".join(json.dumps(case, ensure_ascii=False) for case in wrong)
