@@ -151,6 +151,8 @@ async def faults_in(memory: Memory, case: dict[str, Any]) -> list[str]:
     """What one of `FACTS` misses or wrongly shows. The namespace must be new."""
     await _live(memory, "u", [[user(m) if isinstance(m, str) else m for m in chat] for chat in case["chats"]])
     notes, context = "\n".join(await _notes(memory, "u")), await _context(memory, "next", "u")
+    if case.get("may_be_asked"):  # it is no fact about the user, but they did ask it
+        context = "\n".join(line for line in context.split("\n") if not line.startswith("- Asked: "))
     missing = [f"no {text}" for text in case["shows"] if text not in notes or text not in context]
     return missing + [f"has {text}" for text in case["hides"] if text in notes or text in context]
 
