@@ -25,7 +25,7 @@ def model(body):
         return "Yes." if last["role"] == "tool" else tool_calls(("track", {"order": order}))
     if last["role"] == "user":
         return tool_calls(("search_memory", {"query": f"{order} pickup code"}))
-    return CODE.search(last["content"], last["content"].index(f"Order {order}"))[1]
+    return CODE.search(last["content"], last["content"].index(f"tool: Order {order}"))[1]
 
 
 async def test_it_finds_a_result_that_has_left_the_window(urls, memory, worker):

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from memory_store.messages.stored import StoredMessage
 from memory_store.text import sentences
 from memory_worker.compaction.extract_values import extract_values
+from memory_worker.compaction.message_text import read
 from tests.notes.helpers import said
 
 
@@ -116,3 +118,19 @@ def test_pasted_output_is_kept_by_whole_lines():
 
 def test_a_short_number_stays_with_the_identifier_ahead_of_it():
     assert "bug is in src/app/main.py, line: 3" in carried(said("The bug is in src/app/main.py, line 3"))
+
+
+def test_a_line_of_a_result_names_what_its_call_asked_about():
+    messages = []
+    for order, code in (("A-101", "2fa936"), ("A-102", "a33a04")):
+        call = {"name": "track", "arguments": json.dumps({"order": order})}
+        messages += [
+            {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": call}]},
+            {"role": "tool", "tool_call_id": "c", "content": f"Shipped\nLeft in a locker. Code: {code}."},
+        ]
+    rows = [StoredMessage("id", seq, "u", 0, json.dumps(each), 0) for seq, each in enumerate(messages, 1)]
+    found = [change.note for change in extract_values(read(rows), 2000, "o200k_base")]
+    assert [(note.first, note.text) for note in found if "locker" in note.text] == [
+        (1, "track(A-101): Left in a locker. Code: 2fa936."),
+        (3, "track(A-102): Left in a locker. Code: a33a04."),
+    ]

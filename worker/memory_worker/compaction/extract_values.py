@@ -57,7 +57,10 @@ def extract_values(
         if (said.importance > 1 or said.role == "system") and said.whole.strip():
             notes.append(_quote(said, min(max(cap * 2 // 3, 40), _LONGEST_QUOTE), encoding))
         if said.role == "tool":
-            notes += _notes(said, "tool", _of_result(said, calls))
+            for note in _notes(said, "tool", _of_result(said, calls)):
+                # One that repeats the call's arguments must also go when the call is erased.
+                has_call = said.call_seq and note.text.startswith(f"{said.name}(")
+                notes.append(note.model_copy(update={"first": said.call_seq}) if has_call else note)
         elif said.role == "user":
             asked = label_asked_for(before.text) if before and before.role == "assistant" else ""
             notes += _notes(said, "user", _of_user(replace(said, text=without_code(said.text))), asked)
@@ -76,7 +79,13 @@ def _of_result(said: MessageText, calls: Sequence[tuple[str, str]]) -> Iterator[
     """A result that is one bare number means nothing without the call that it answers."""
     text = said.text.strip()
     if not _BARE_NUMBER.fullmatch(text):
-        yield from fields_in(said.text, said.name)
+        # Lines from two calls of one tool must not pass for each other, so they name what was asked about.
+        asked_about = fields_in(said.call_arguments, said.name, is_call=True)
+        subject = next((each.text for each in asked_about if each.kind == "identifier"), "")
+        for value in fields_in(said.text, said.name):
+            is_line = value.label == said.name and value.kind in ("passage", "line", "outcome")
+            is_loose = is_line and not value.record and subject not in value.text
+            yield value._replace(label=f"{said.name}({subject})") if is_loose else value
         return
     asked = [" ".join(given.split()) for name, given in calls if name == said.name]
     is_known = len(asked) == 1 and len(asked[0]) <= _LONGEST_CALL

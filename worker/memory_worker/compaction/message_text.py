@@ -23,6 +23,9 @@ class MessageText:
     calls: tuple[tuple[str, str], ...] = ()
     """The name and arguments of each tool call."""
     importance: float = 1.0
+    call_seq: int = 0
+    call_arguments: str = ""
+    """With `call_seq`: the call that this result answers, if that was read too."""
 
     @property
     def whole(self) -> str:
@@ -62,6 +65,7 @@ class MessageText:
 
 def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
     tools: dict[str, str] = {}
+    asked: dict[str, tuple[int, str]] = {}
     found = []
     for row in rows:
         content = row.content
@@ -70,7 +74,11 @@ def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
         calls = tuple((call.name, redact_secrets(unescaped(call.arguments))) for call in content.calls)
         name = " ".join(name[:64].split())
         text = redact_secrets(unescaped(content.text) if content.role == "tool" else content.text)
-        found.append(MessageText(row.seq, content.role, name, row.said, text, calls, row.importance))
+        asked |= {call.id: (row.seq, given) for call, (_, given) in zip(content.calls, calls, strict=True)}
+        answered = asked.get(content.result_ids[0]) if len(content.result_ids) == 1 else None
+        found.append(
+            MessageText(row.seq, content.role, name, row.said, text, calls, row.importance, *answered or ())
+        )
     return redact_answers(found)
 
 
