@@ -19,6 +19,7 @@ from memory_store.context.result import Context
 from memory_store.context.target import Target, check_instructions, check_target
 from memory_store.erasure import erase, offboard
 from memory_store.errors import BudgetTooSmall, InvalidInput
+from memory_store.export import Records, export
 from memory_store.flush import flush
 from memory_store.fork import fork
 from memory_store.formats import FormatName
@@ -392,6 +393,17 @@ class Memory:
             until: The last day, which is included.
         """
         return await tenant.usage(self._stores, dumps(self._namespace), since, until)
+
+    def export(self, *, session_ids: Sequence[Id] | None = None, user_id: Id | None = None) -> Records:
+        """A record for each session, then for each user's notes. By default, of the whole namespace.
+
+        Iterate it with `async for`. Each record is read when it is asked for, and is ready for `json.dumps`.
+
+        Args:
+            session_ids: Only these sessions. An unknown one is refused before the first record.
+            user_id: Only what is held about this user.
+        """
+        return export(self._stores, self._namespace, session_ids, user_id)
 
     async def stats(self, session_id: Id, *, user_id: Owner = None, agent_id: Agent = None) -> Stats:
         """The session's sizes, what its summaries have cost, and how its workers are doing."""

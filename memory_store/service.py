@@ -4,17 +4,16 @@ This is not for backends, and may change in any release. Add to it only what no 
 """
 
 import copy
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self
 
-from memory_store import ranges
 from memory_store.checks import check_id, check_text
 from memory_store.client import Memory
-from memory_store.codec import dumps, loads
+from memory_store.codec import dumps
 from memory_store.context.system_message import STORED as SYSTEM_PIN
 from memory_store.errors import InvalidInput
+from memory_store.export import FORMAT as EXPORT_FORMAT
 from memory_store.formats import (
     OPTIONAL_FIELDS,
     ROLES,
@@ -26,15 +25,11 @@ from memory_store.formats import (
 )
 from memory_store.inspector import Inspector
 from memory_store.language.secrets import redact_secrets
-from memory_store.messages.stored import Entry
 from memory_store.notes.record import Note, Record
-from memory_store.policy import STICKY, Policy, policy_text, stored_policy
+from memory_store.policy import STICKY, Policy, policy_text
 from memory_store.session.append import check_append, keyed_name
 from memory_store.session.edit import MAX_PIN_BYTES
-from memory_store.session.open import open_transcript
-from memory_store.session.rules import Caller, parties_of
-from memory_store.session.transcript import Transcript
-from memory_store.session.user_notes import records_of
+from memory_store.session.stored import StoredSession, stored_session, why_missing
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
 from memory_store.turns import Parties, Turn, quotes_chat
@@ -42,6 +37,7 @@ from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH, SECT
 from memory_store.user_memory.restore import restorable, restore_notes
 
 __all__ = [
+    "EXPORT_FORMAT",
     "OPTIONAL_FIELDS",
     "ROLES",
     "STICKY",
@@ -64,26 +60,6 @@ __all__ = [
     "vercel_parts",
     "vercel_steps",
 ]
-
-
-@dataclass(frozen=True, slots=True)
-class StoredSession:
-    """All that an export needs of a session, and that an import compares a file with."""
-
-    key: str
-    """For `first_message_id`."""
-    user_id: str | None
-    agent_id: str | None
-    policy: Policy | None
-    policy_fixed: bool
-    encoding: str | None
-    """None until the session has a message."""
-    pins: dict[str, str | None]
-    """A `SYSTEM_PIN` of None means that the opening system messages were unpinned."""
-    record: Record
-    entries: AsyncIterator[Entry]
-    is_private: Callable[[int], bool]
-    """Whether the message with a seq was said while user memory was off."""
 
 
 class ServiceMemory(Memory):
@@ -117,35 +93,12 @@ class ServiceMemory(Memory):
         await self._stores.sessions.get("")
         return True
 
-    async def has_session(self, session_id: str) -> bool:
-        transcript = await self._transcript(self._caller(session_id, None))
-        return bool(transcript.last or transcript.doc.id)
+    async def why_missing(self, session_id: str) -> str | None:
+        """A message that says there is no such session, or None if there is one."""
+        return await why_missing(self._stores, self._caller(session_id, None).ref)
 
     async def stored_session(self, session_id: str) -> StoredSession:
-        """Unlike `history`, this leaves an expired session out of Redis, which a bulk read would fill."""
-        caller = self._caller(session_id, None)
-        transcript = await self._transcript(caller)
-        doc = await self._stores.sessions.get(caller.ref.key, history=True)
-        # MongoDB learns an append's policy and encoding only when it is archived.
-        state = await self._stores.live.state(caller.ref.key)
-        policy = doc.policy_after(state.policy if state else "")
-        encoding = state.encoding if state else doc.encoding
-        return StoredSession(
-            key=caller.ref.key,
-            user_id=loads(parties_of(state, doc).owner or None),
-            agent_id=loads(parties_of(state, doc).agent or None),
-            policy=stored_policy(policy) if policy else None,
-            policy_fixed=bool(doc.fixed_policy),
-            encoding=encoding if transcript.last else None,
-            pins=loads(doc.pins),
-            record=doc.notes(),
-            entries=(row.entry() async for row in transcript.scan(1, transcript.last, page=1000)),
-            is_private=lambda seq: ranges.touch(transcript.doc.user_memory.private, seq, seq),
-        )
-
-    async def user_records(self, user_id: str) -> dict[str | None, Record]:
-        """The user's shared record, under None, and that of each agent."""
-        return await records_of(self._stores, self._user(user_id))
+        return await stored_session(self._stores, self._caller(session_id, None).ref)
 
     async def keep_removed(
         self,
@@ -160,25 +113,6 @@ class ServiceMemory(Memory):
     async def restore_notes(self, notes: Sequence[Note], user_id: str, agent_id: str | None) -> None:
         """Put the `restorable` notes of an export in a user's record."""
         await restore_notes(self._stores, self._user(user_id, agent_id), notes, self._redacted)
-
-    async def refused_messages(self, user_id: str) -> list[dict[str, Any]]:
-        """What this user appended to sessions that turned out to belong to someone else."""
-        return [
-            {
-                "session_id": loads(name),
-                "at": row.said,
-                "message": row.message,
-                "metadata": loads(row.metadata),
-            }
-            for name, row in await self._stores.refused.of_user(self._user(user_id).key)
-        ]
-
-    async def _transcript(self, caller: Caller) -> Transcript:
-        stores = self._stores
-        if await stores.live.state(caller.ref.key):
-            return await open_transcript(stores, caller)
-        doc = await stores.sessions.get(caller.ref.key)
-        return Transcript(stores, doc, await stores.messages.last_seq(doc) if doc.stored else 0)
 
 
 def first_message_id(session_key: str, idempotency_key: str, messages: Sequence[dict[str, Any]]) -> str:

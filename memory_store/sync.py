@@ -7,7 +7,7 @@ import os
 import selectors
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -141,6 +141,27 @@ def _blocking(
     return call
 
 
+def _blocking_iterator(
+    method: Callable[Concatenate[Memory, _P], AsyncIterator[_T]],
+) -> "Callable[Concatenate[SyncMemory, _P], Iterator[_T]]":
+    @wraps(method)
+    def call(self: "SyncMemory", /, *args: _P.args, **kwargs: _P.kwargs) -> Iterator[_T]:
+        async def start(memory: Memory) -> AsyncIterator[_T]:
+            return method(memory, *args, **kwargs)
+
+        return _items(self, self._call(start))
+
+    call.__module__, call.__qualname__ = __name__, f"SyncMemory.{call.__name__}"
+    call.__signature__ = inspect.signature(method).replace(return_annotation="Iterator")  # type: ignore[attr-defined]
+    return call
+
+
+def _items(client: "SyncMemory", source: AsyncIterator[_T]) -> Iterator[_T]:
+    """Each item is fetched by a call of its own. If the caller stops early, the loop closes the source."""
+    while (item := client._call(lambda _: anext(source, None))) is not None:
+        yield item
+
+
 def _blocking_tools(
     method: Callable[Concatenate[Memory, _P], MemoryTools],
 ) -> "Callable[Concatenate[SyncMemory, _P], SyncMemoryTools]":
@@ -218,6 +239,7 @@ class SyncMemory:
         return self._link.call(self.namespace, work)
 
     tools = _blocking_tools(Memory.tools)
+    export = _blocking_iterator(Memory.export)
     append = _blocking(Memory.append)
     sync_history = _blocking(Memory.sync_history)
     context = _blocking(Memory.context)

@@ -41,7 +41,8 @@ def test_it_has_the_calls_of_the_async_client(twin, original):
     for name, theirs in inspect.getmembers(original, inspect.isfunction):
         if name in public(original):
             ours = getattr(twin, name)
-            returns = {"return_annotation": "SyncMemoryTools"} if name == "tools" else {}
+            blocking = {"tools": "SyncMemoryTools", "export": "Iterator"}
+            returns = {"return_annotation": blocking[name]} if name in blocking else {}
             assert inspect.signature(ours) == inspect.signature(theirs).replace(**returns), name
             assert not inspect.iscoroutinefunction(ours), name
             assert getattr(ours, "__wrapped__", theirs) is theirs

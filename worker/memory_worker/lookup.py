@@ -1,20 +1,12 @@
-"""Finding what is stored, for the commands and for exports."""
+"""Paging through what is stored, for the commands."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 from memory_store import Page
-from memory_store.service import ServiceMemory
 
 _Item = TypeVar("_Item")
 _PAGE = 1000
-
-
-async def why_missing(memory: ServiceMemory, session_id: str) -> str | None:
-    """A message that says there is no such session, or None if there is one."""
-    if await memory.has_session(session_id):
-        return None
-    return f"there is no session {session_id!r} in the namespace {memory.namespace!r}"
 
 
 async def every(

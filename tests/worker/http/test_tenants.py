@@ -6,7 +6,6 @@ import httpx
 import pytest
 
 from memory_store import Unavailable
-from memory_store.service import ServiceMemory
 from tests.support.chat import rounds, user
 from tests.worker.http.helpers import KEYS, KEYS_SETTING, bearer, refusal
 
@@ -69,6 +68,6 @@ async def test_an_export_that_fails_halfway_does_not_pass_for_a_whole_one(api, m
     async def fail(*_):
         raise Unavailable("MongoDB is unavailable")
 
-    monkeypatch.setattr(ServiceMemory, "user_records", fail)
+    monkeypatch.setattr("memory_store.export.records_of", fail)
     with pytest.raises(httpx.RemoteProtocolError):
         await api.attempt("export")

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from memory_store.export import to_record
 from memory_store.service import Record
 from memory_worker.cli.importing import read_file
 from memory_worker.cli.output import json_line
-from memory_worker.transfer.export import to_record
 from memory_worker.transfer.readers import BadFile, Conversation, FileEntry
 from tests.worker.transfer.files import parse_conversations
 

@@ -9,7 +9,7 @@ import typer
 from memory_worker.cli.connect import open_memory
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.output import counted, print_json
-from memory_worker.lookup import every, why_missing
+from memory_worker.lookup import every
 
 
 def run(session_id: str | None, user: str | None, yes: bool, namespace: str | None, as_json: bool) -> None:
@@ -39,7 +39,7 @@ async def _describe(
                     f"everything, with {counted(len([each async for each in every(memory.users)]), 'user')}"
                 )
             what = f"{whose}, {counted(len(counts), 'session')} and"
-        elif cause := await why_missing(memory, session_id):
+        elif cause := await memory.why_missing(session_id):
             raise CommandError(cause)
         else:
             counts = [(await memory.stats(session_id)).messages]

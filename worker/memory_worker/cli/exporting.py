@@ -4,13 +4,12 @@ import sys
 
 from memory_worker.cli.connect import open_memory
 from memory_worker.cli.output import json_line, say
-from memory_worker.transfer.export import records
 
 
 async def run(session_ids: list[str], user: str | None, namespace: str | None, as_array: bool) -> None:
     out, count = sys.stdout.buffer, 0
     async with open_memory(namespace) as memory:
-        async for record in records(memory, session_ids or None, user):
+        async for record in memory.export(session_ids=session_ids or None, user_id=user):
             if as_array:
                 out.write(b"," if count else b"[")
             out.write(json_line(record))

@@ -13,14 +13,14 @@ from memory_worker import calls
 from memory_worker.cli.connect import load_settings, open_memory
 from memory_worker.cli.output import counted, one_line, plain, print_json, print_table, say, when
 from memory_worker.embedding import open_embedder
-from memory_worker.lookup import every, why_missing
+from memory_worker.lookup import every
 
 
 @asynccontextmanager
 async def _reading(namespace: str | None, session_id: str | None, **options: Any) -> AsyncIterator[Memory]:
     """Warns of an unknown session: the client treats it as empty, but it is most likely a typo."""
     async with open_memory(namespace, **options) as memory:
-        if session_id is not None and (cause := await why_missing(memory, session_id)):
+        if session_id is not None and (cause := await memory.why_missing(session_id)):
             say(f"Note: {cause}.")
         yield memory
 

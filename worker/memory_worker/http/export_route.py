@@ -11,7 +11,6 @@ from memory_store.codec import dumps
 from memory_store.service import ServiceMemory
 from memory_store.signatures import Id
 from memory_worker.calls import Arguments, Call
-from memory_worker.transfer.export import records
 
 _CHUNK = 64 << 10
 _LINE_BREAKS = "\x85\u2028\u2029"
@@ -37,7 +36,7 @@ class JsonLines(StreamingResponse):
 
 
 async def export(memory: ServiceMemory, given: dict[str, Any], request: object) -> JsonLines:
-    chunks = _chunks(records(memory, given["session_ids"], given["user_id"]))
+    chunks = _chunks(memory.export(**given))
     first = await anext(chunks)  # until the reply begins, a failure can have its status
 
     async def body() -> AsyncIterator[str]:

@@ -12,10 +12,9 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
 
+from memory_store.service import EXPORT_FORMAT as FORMAT
 from memory_worker.transfer.readers.model import BadFile, Conversation, describe, within
 
-FORMAT = 3
-"""What an export is written in. Each older format has only fewer fields, and so is read in the same way."""
 FORMATS = range(1, FORMAT + 1)
 _REMOVED = TypeAdapter(dict[str, AwareDatetime])
 
