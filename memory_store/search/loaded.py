@@ -32,6 +32,8 @@ class SessionIndex:
     """Up to this seq, loading again would bring nothing new."""
     lacks_vectors: bool
     checked: float
+    left_out: list[ranges.Range] = field(default_factory=list)
+    """Seq ranges that were too much for a query to index. They are left to the workers."""
 
     @property
     def overhead(self) -> int:
@@ -81,11 +83,14 @@ class LoadedIndex:
     places: dict[str, int] = field(init=False)
     """With `keys`: the sessions' keys in the order of the corpus, and the place of each."""
     lacks_vectors: bool = field(init=False)
+    is_partial: bool = field(init=False)
+    """Whether any session has messages that are `left_out`."""
 
     def __post_init__(self) -> None:
         self.keys = list(self.indexes)
         self.places = {key: place for place, key in enumerate(self.keys)}
         self.lacks_vectors = any(index.lacks_vectors for index in self.indexes.values())
+        self.is_partial = any(index.left_out for index in self.indexes.values())
 
     def passages(self, key: str, first: int, last: int) -> slice:
         """Those of a seq range of one session."""

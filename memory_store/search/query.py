@@ -22,9 +22,9 @@ from memory_store.search.passages import searchable
 from memory_store.search.query_text import Query
 from memory_store.search.quotes import best
 from memory_store.search.rank import Scores, rank
-from memory_store.search.searcher import Hit, Searcher
+from memory_store.search.searcher import Hit, Hits, Searcher
 from memory_store.search.segment import Floats
-from memory_store.search.session_index import load
+from memory_store.search.session_index import last_active, load
 from memory_store.search.withheld import withhold
 from memory_store.session.open import open_transcript, transcripts_of, view_as
 from memory_store.session.rules import Caller
@@ -32,6 +32,7 @@ from memory_store.session.transcript import Transcript
 from memory_store.storage.stores import Stores
 
 EMBEDDER_UNAVAILABLE, VECTORS_MISSING = "embedder_unavailable", "vectors_missing"
+INDEX_INCOMPLETE = "index_incomplete"
 _PATIENCE = 5.0
 """Seconds that a query waits for its vector."""
 _QUICK = 100_000, 5_000
@@ -66,11 +67,9 @@ async def present(transcripts: dict[str, Transcript], here: str, query: Query) -
     if not query.has_relative_date:
         return None
 
-    def recency(key: str) -> tuple[bool, int]:
-        each = transcripts[key]
-        return key == here, each.pending[-1].received if each.pending else each.doc.active
-
-    for key in sorted(transcripts, key=recency, reverse=True):
+    for key in sorted(
+        transcripts, key=lambda key: (key == here, last_active(transcripts[key])), reverse=True
+    ):
         async for row in transcripts[key].scan(1, transcripts[key].last, reverse=True, page=1):
             is_query = key == here and row.content.text.strip() == query.whole
             return row.said if is_query else datetime.now(row.said.tzinfo)
@@ -95,6 +94,8 @@ async def score(
     answers, which may have asked for a secret.
     """
     corpus, vector = loaded.corpus, None
+    if loaded.is_partial:
+        degraded.append(INDEX_INCOMPLETE)
     if searcher.embedder and query.text:
         if loaded.lacks_vectors:
             degraded.append(VECTORS_MISSING)
@@ -141,19 +142,20 @@ async def _vector(searcher: Searcher, query: str) -> Floats | None:
 
 async def search(
     searcher: Searcher, target: Caller | UserRef, query: str, limit: int, whole_user: bool = False
-) -> list[Hit]:
+) -> Hits:
     """`whole_user` widens a session to all that its recall can reach."""
     scope, transcripts = await open_scope(searcher.stores, target, whole_user)
     here, here_id = (target.ref.key, target.ref.id) if isinstance(target, Caller) else ("", "")
     if not query:
-        return []
+        return Hits()
     encoding = next(
         (t.doc.encoding for t in transcripts.values() if t.doc.encoding), stored_policy(None).encoding
     )
     loaded = await load(searcher, scope, transcripts, {}, encoding)
     corpus, keys, asked = loaded.corpus, loaded.keys, Query.of(query)
+    degraded: list[str] = []
     own, total, _ = await score(
-        searcher, loaded, asked, await present(transcripts, here, asked), [], here=here
+        searcher, loaded, asked, await present(transcripts, here, asked), degraded, here=here
     )
     scores = np.where(total > 0, own + _SURROUNDINGS * total / (total.max(initial=0) or 1), _COPY * own)
     scores *= own > 0
@@ -181,4 +183,4 @@ async def search(
             excerpt = searchable(row.content)[passage["start"] : passage["end"]]
             fields = (entry.id, entry.seq, entry.at, entry.message, entry.metadata, entry.importance)
             hits[session, row.seq] = Hit(*fields, session_id, round(float(scores[index]), 4), excerpt)
-    return [hits[place] for place in places if place in hits]
+    return Hits((hits[place] for place in places if place in hits), degraded)

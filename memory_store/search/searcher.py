@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import os
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memory_store.codec import printable
@@ -21,6 +22,14 @@ class Hit(Entry):
     """Higher is better. Scores compare only within one search."""
     excerpt: str
     """The message's text, or the passage of a long one that matched."""
+
+
+class Hits(list[Hit]):
+    """The messages that match. `degraded` says why there may be others, and is usually empty."""
+
+    def __init__(self, hits: Iterable[Hit] = (), degraded: Iterable[str] = ()) -> None:
+        super().__init__(hits)
+        self.degraded = list(degraded)
 
 
 _LONGEST_QUERY = 2000

@@ -1,16 +1,17 @@
 """Loading the index of a session, or of all of a user's, into this process.
 
 Only segments that the process lacks are fetched, and only messages that no worker has indexed are
-tokenized here.
+tokenized here. Of those, a query takes only the newest, up to its `Allowance`.
 """
 
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 
 from memory_store import ranges
 from memory_store.errors import Unreadable
-from memory_store.search.build import build
+from memory_store.search.build import Allowance
 from memory_store.search.corpus import Corpus
 from memory_store.search.forks import Descent
 from memory_store.search.loaded import NO_VERSION, LoadedIndex, SessionIndex
@@ -39,10 +40,14 @@ async def load(
         }
         if behind := {key: transcript for key, transcript in transcripts.items() if key not in indexes}:
             stored = await _stored(searcher, behind, old)
-            for key, transcript in behind.items():
+            await _wake_indexing(searcher, behind, stored)
+            allowance = Allowance()
+            for key in sorted(
+                behind, key=lambda key: (key in needed, last_active(behind[key])), reverse=True
+            ):
                 try:
                     indexes[key] = await _session_index(
-                        searcher, transcript, stored[key], old.get(key), encoding
+                        searcher, behind[key], stored[key], old.get(key), encoding, allowance
                     )
                 except Unreadable:
                     if len(transcripts) == 1:
@@ -73,6 +78,11 @@ async def load(
             loaded.withheld = before.withheld
         searcher.cache.put(scope, loaded)
         return loaded
+
+
+def last_active(transcript: Transcript) -> int:
+    """When the session was last appended to."""
+    return transcript.pending[-1].received if transcript.pending else transcript.doc.active
 
 
 def _private(transcript: Transcript, index: SessionIndex) -> list[ranges.Range]:
@@ -123,33 +133,49 @@ async def _stored(
     return by_session
 
 
+async def _wake_indexing(
+    searcher: Searcher, transcripts: dict[str, Transcript], stored: dict[str, list[Segment]]
+) -> None:
+    """Queue the sessions whose index has gaps, in case Redis has lost their jobs."""
+    if keys := [key for key, each in transcripts.items() if _gaps((1, each.archived), stored[key])]:
+        await searcher.stores.work.wake("index", keys)
+
+
 async def _session_index(
-    searcher: Searcher, transcript: Transcript, stored: list[Segment], old: SessionIndex | None, encoding: str
+    searcher: Searcher,
+    transcript: Transcript,
+    stored: list[Segment],
+    old: SessionIndex | None,
+    encoding: str,
+    allowance: Allowance,
 ) -> SessionIndex:
     doc, model = transcript.doc, searcher.model
     lacks_vectors = bool(model) and any(segment.info.model != model for segment in stored)
-    taken = covered(segment.info for segment in stored)
-    if ranges.subtract((1, transcript.archived), taken):
-        await searcher.stores.work.wake("index", [doc.key])  # in case Redis has lost the queued job
+    old = old if old and old.version == doc.version else None
     archived = list(stored)
-    if (
-        old
-        and old.version == doc.version
-        and old.archived
-        and old.archived[-1].info.last <= transcript.archived
-    ):
+    if old and old.archived and old.archived[-1].info.last <= transcript.archived:
+        taken = covered(segment.info for segment in stored)
         archived += [s for s in old.archived if not ranges.overlap(taken, s.info.first, s.info.last)]
-    for gap in ranges.subtract((1, transcript.archived), covered(segment.info for segment in archived)):
-        archived += [segment async for segment in build(transcript, gap, encoding)]
-    archived.sort(key=lambda segment: segment.info.first)
-
-    through = archived[-1].info.last if archived else 0
+    through = max([transcript.archived, *(segment.info.last for segment in archived)])
     ids = [(row.seq, row.id) for row in transcript.pending if row.seq > through]
-    continued = old and old.version == doc.version and old.pending_ids == ids[: len(old.pending_ids)]
-    pending = list(old.pending) if old and continued else []
-    if (start := pending[-1].info.last if pending else through) < transcript.last:
-        pending += [segment async for segment in build(transcript, (start + 1, transcript.last), encoding)]
-    unembedded = (segment.info.first - 1 for segment in archived if model and segment.info.model != model)
+    pending = list(old.pending) if old and old.pending_ids == ids[: len(old.pending_ids)] else []
+
+    # What an earlier query left out stays with the workers, or each query would spend a whole allowance.
+    skipped = old.left_out if old else []
+    for segments, span in ((pending, (through + 1, transcript.last)), (archived, (1, transcript.archived))):
+        segments.extend(await allowance.index(transcript, _gaps(span, segments, skipped), encoding))
+        segments.sort(key=lambda segment: segment.info.first)
+
+    unsearched = _gaps((1, transcript.last), [*archived, *pending])
+    left_out = [gap for gap in unsearched if ranges.narrow(*gap, doc.erasure.erased)]
+    unembedded = [segment.info.first for segment in archived if model and segment.info.model != model]
+    complete = min([through + 1, *unembedded, *(first for first, _ in left_out)]) - 1
     return SessionIndex(
-        doc.version, archived, pending, ids, next(unembedded, through), lacks_vectors, time.monotonic()
+        doc.version, archived, pending, ids, complete, lacks_vectors, time.monotonic(), left_out
     )
+
+
+def _gaps(
+    span: ranges.Range, segments: Sequence[Segment], skipped: Sequence[ranges.Range] = ()
+) -> list[ranges.Range]:
+    return ranges.subtract(span, [*covered(segment.info for segment in segments), *skipped])

@@ -33,6 +33,7 @@ from memory_store.tools.scope import ToolScope
 _NOTES = 30
 _WITHHELD = "[withheld: the user has asked for this to be forgotten]"
 _NOTHING = "Nothing matches. Try other words, or a name or identifier as it was written."
+_PARTIAL = "\nOlder messages are still being indexed, and were not searched. Search again later for those."
 
 
 async def search_for_model(scope: ToolScope, query: str) -> str:
@@ -48,12 +49,14 @@ async def search_for_model(scope: ToolScope, query: str) -> str:
     else:
         note_search = await NoteSearch.open(searcher.stores, scope.target)
     notes = await note_search.answering(asked.text, _NOTES)
+    notice = _PARTIAL if loaded.is_partial else ""
+    room -= tokens.count(notice, encoding)
     free = room - tokens.count(OPEN + CLOSE, encoding)
     noted = note_lines(notes, free // 3 if scores.any() else free, encoding)
     room -= tokens.count(noted, encoding)
     quoter = Quoter(loaded.corpus, encoding, loaded.keys, here)
     chosen = quoter.choose(candidates(scores, room), query, room)
-    return quoter.render(chosen, noted) if len(chosen) or noted else _NOTHING
+    return (quoter.render(chosen, noted) if len(chosen) or noted else _NOTHING) + notice
 
 
 async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int, session: str) -> str:
