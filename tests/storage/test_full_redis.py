@@ -67,19 +67,27 @@ async def test_a_burst_archives_and_then_says_that_redis_is_full(
 
 
 @pytest.mark.system
-async def test_workers_drop_the_longest_idle_sessions_to_make_room(connect, worker, raw_redis):
+async def test_workers_drop_the_longest_idle_sessions_to_make_room(connect, start_worker, raw_redis):
     memory, messages = await connect(policy=WINDOW), [user("x" * 40 + words(20_000))]
     names = [f"s{number}" for number in range(20)]
+    worker = await start_worker()
     for name in names:
         await memory.append(name, messages, user_id="u")
     for name in names:
         await memory.flush(name)
+    await worker.stopped()
+    # Lua's garbage takes megabytes. Collected later, it would make room with no session dropped.
+    raw_redis.script_flush("SYNC")
     raw_redis.config_set("maxmemory", limit := used_memory(raw_redis))
 
-    await eventually(lambda: used_memory(raw_redis) < 0.8 * limit)
-    held = [raw_redis.exists(keys.session(key_of(name)).state) for name in names]
-    assert held == sorted(held)
-    assert (held[0], held[-1]) == (0, 1)
+    def held():
+        return [raw_redis.exists(keys.session(key_of(name)).state) for name in names]
+
+    worker = await start_worker()
+    await eventually(lambda: not held()[0] and used_memory(raw_redis) < 0.8 * limit)
+    await worker.stopped()
+    assert held() == sorted(held())
+    assert held()[-1] == 1
     await memory.append("s0", rounds(1), user_id="u")
     assert (await memory.context("s0")).messages == [*messages, *rounds(1)]
 
