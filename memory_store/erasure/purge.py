@@ -16,6 +16,7 @@ from memory_store.notes.record import Note, Record, Source
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.private import FOREVER
 from memory_store.session.rebuild import rebuild
+from memory_store.session.tally import current_tally
 from memory_store.storage.mongo.changes import (
     RecordChanges,
     UserChanges,
@@ -41,6 +42,8 @@ async def finish_erasure(stores: Stores, key: str) -> None:
     if doc.erasure.former_owners and not doc.id:  # for its places in the queues
         await discard_deleted(stores, [doc])
     erased = ranges.merge(doc.erasure.unpurged)
+    if erased:
+        await current_tally(stores, doc)
     while found := await stores.messages.having("kind", doc, erased):
         await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp(key))
     rewound = [

@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from memory_store.errors import Unreadable
+from memory_store.messages.stored import StoredMessage
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.phases import phase_of
 from memory_store.session.private import numbered, private_changes
 from memory_store.session.rebuild import SESSION_TTL, rebuild
 from memory_store.session.reconcile import activity, identity
+from memory_store.session.tally import with_rows
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import Advance
 from memory_store.storage.mongo.usage import DAY
@@ -56,7 +58,7 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
         else set()
     )
     if advances := [
-        _advance(p, docs[p.key], rows[p.key][-1].seq) for p in ready if p.batches and p.key not in failed
+        _advance(p, docs[p.key], rows[p.key]) for p in ready if p.batches and p.key not in failed
     ]:
         failed |= await stores.sessions.advance(advances)
     ready = [pending for pending in ready if pending.key not in failed]
@@ -72,7 +74,7 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
     return result
 
 
-def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
+def _advance(pending: Pending, doc: SessionDoc, rows: Sequence[StoredMessage]) -> Advance:
     state, first, last = pending.state, pending.batches[0].dated, pending.batches[-1].received
     changes = identity(state, doc, state.owner, state.agent) | activity(
         doc, state.policy, state.encoding, first, last
@@ -80,7 +82,9 @@ def _advance(pending: Pending, doc: SessionDoc, last_seq: int) -> Advance:
     changes |= private_changes(doc, numbered(pending.batches, state.archived), state.policy)
     if state.calibration not in ("", doc.compaction.calibration):
         changes["calibration"] = state.calibration
-    return Advance(doc, last_seq, last, changes)
+    if doc.tally.through == state.archived:
+        changes["tally"] = with_rows(doc.tally, rows)
+    return Advance(doc, rows[-1].seq, last, changes)
 
 
 def _by_day(archived: Sequence[Pending]) -> Counter[tuple[str, int]]:

@@ -19,6 +19,7 @@ from memory_store.policy import Policy, stored_policy
 from memory_store.session.archive import drain_all
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller
+from memory_store.session.tally import current_tally, with_rows
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.sessions import Order
@@ -181,8 +182,9 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
     state = await stores.live.state(key)
     counts: Counter[str] = Counter()
     by_role: Counter[str] = Counter()
-    totals = await stores.messages.totals(doc, transcript.archived)
-    for kind, (messages, tokens) in (*totals.items(), *((r.kind, (1, r.tokens)) for r in transcript.pending)):
+    tally = await current_tally(stores, doc)
+    tally = with_rows(tally, [row async for row in transcript.scan(tally.through + 1, transcript.last)])
+    for kind, (messages, tokens) in tally.totals.items():
         counts[kind] += messages
         by_role[_ROLES[kind]] += tokens
     record = doc.notes()

@@ -270,7 +270,7 @@ async def test_deleting_scattered_messages_takes_no_operation_for_each(memory, r
     await memory.delete_messages("s", ids[::2])
     work = mongo_work(raw_mongo) - before
     assert work["operations"] < 60
-    assert work["documents"] < 8 * 3000
+    assert work["documents"] < 9 * 3000
     assert b"zebracode" not in everything_stored(raw_redis, raw_mongo)
     assert_sound(await memory.context("s"), range(2, 6001, 2))
     assert (await memory.stats("s")).messages == 3000

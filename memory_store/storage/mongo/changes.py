@@ -17,6 +17,7 @@ from memory_store.storage.mongo.session_parts import (
     PartlyRead,
     Searched,
     StoredVoice,
+    Tally,
     Unshown,
 )
 
@@ -50,6 +51,7 @@ class SessionChanges(_Common, total=False):
     encoding: str | None
     pins: str | None
     indexed: int
+    tally: Tally
 
     erased: Sequence[Range]
     deleted_ranges: Sequence[Range]

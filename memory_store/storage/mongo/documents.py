@@ -15,7 +15,7 @@ from memory_store.notes.record import Note, Record
 from memory_store.policy import Policy, adds_user_notes, stored_policy, with_sticky
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import stored_name
-from memory_store.storage.mongo.session_parts import Compaction, Erasure, Fork, UserMemory
+from memory_store.storage.mongo.session_parts import Compaction, Erasure, Fork, Tally, UserMemory
 
 
 @dataclass(slots=True)
@@ -102,6 +102,7 @@ class SessionDoc(Versioned):
     pins: str = "{}"
     indexed: int = 0
     """The last seq in the search index."""
+    tally: Tally = field(default_factory=Tally)
 
     compaction: Compaction = field(default_factory=Compaction)
     user_memory: UserMemory = field(default_factory=UserMemory)

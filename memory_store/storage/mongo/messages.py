@@ -29,6 +29,7 @@ from memory_store.storage.mongo.connection import (
     stored_name,
 )
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.session_parts import Totals
 
 _CONTENT = ("kind", "tokens", "json", "received", "at", "metadata", "importance", "idempotency_hash")
 _CHUNK = 5000
@@ -139,10 +140,13 @@ class Messages:
         return [_row(found) for found in await cursor.to_list(None)]
 
     @guarded
-    async def totals(self, doc: SessionDoc, last: int) -> dict[str, tuple[int, int]]:
-        """Messages and tokens by stored kind, up to a seq."""
+    async def totals(self, doc: SessionDoc, spans: ranges.Merged) -> Totals:
+        """Of the messages in these ranges that still have their text, even if they are being erased."""
+        if not spans:
+            return {}
+        query = _of(doc) | {"$or": _among(spans), "kind": {"$exists": True}}
         group = {"_id": "$kind", "messages": {"$sum": 1}, "tokens": {"$sum": "$tokens"}}
-        pipeline: list[Document] = [{"$match": _live(doc, 0, last)}, {"$group": group}]
+        pipeline: list[Document] = [{"$match": query}, {"$group": group}]
         found = await aggregate(self._collection, pipeline)
         return {total["_id"]: (total["messages"], total["tokens"]) for total in found}
 

@@ -3,6 +3,7 @@
 MongoDB holds their fields side by side in the one document, and a named tuple as an array.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -92,6 +93,18 @@ class UserMemory:
     """Set by `flush`: messages up to this seq are read without waiting for idleness. Then it is cleared."""
     borrowed_from: list[str] = field(default_factory=list)
     """Keys of the sessions that `Note.borrowed` has named, so that an erasure there finds this one."""
+
+
+Totals = Mapping[str, tuple[int, int]]
+"""Messages and their tokens, by stored kind."""
+
+
+class Tally(NamedTuple):
+    """The totals of the messages up to a seq, less those of some erased ranges. See `session.tally`."""
+
+    through: int = 0
+    erased: tuple[Range, ...] = ()
+    totals: Totals = {}  # noqa: RUF012  # never changed in place
 
 
 class Unshown(NamedTuple):

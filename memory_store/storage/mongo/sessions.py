@@ -48,6 +48,7 @@ _FOR_ARCHIVING = (
     "profiled",
     "private",
     "indexed",
+    "tally",
     "expires",
 )
 _NEW = {"format": versions.FORMAT, "revision": 0}

@@ -7,6 +7,7 @@ from memory_store.search.build import build
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.segment import DamagedSegment, Floats, Segment
 from memory_store.search.segment_plan import FULL, covered, plan_segments
+from memory_store.session.tally import current_tally
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.segments import ANALYSIS, SegmentInfo
@@ -61,6 +62,7 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
     doc = await stores.sessions.get(key)  # read second, so that no segment is newer than it
     planned = plan_segments(infos, doc.generation, doc.erasure.erased)
     await stores.segments.remove(list(set(infos) - set(planned)))
+    await current_tally(stores, doc)  # for a fork or an older release's session, so that `stats` need not
 
     written = 0
     transcript = Transcript(stores, doc, doc.last_seq)
