@@ -4,6 +4,7 @@ In a cluster each shard has its own set of them, with its hash tag after the pre
 """
 
 from functools import cache, lru_cache
+from hashlib import sha1
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -24,6 +25,8 @@ LISTED = f"{PREFIX}listed"
 """String: it exists once that list has been completed with the sessions that an older release left."""
 CLOSED = f"{PREFIX}closed"
 """Sorted set: sessions that were deleted in the last day, which a late reply must not start again."""
+QUOTAS = f"{PREFIX}quotas"
+"""Hash: the `max_bytes` of each namespace that has one, by its `short_hash`. quota.lua has more such keys."""
 WORKERS = f"{PREFIX}workers"
 """Sorted set: each worker's name, scored by its last heartbeat."""
 SWEPT = f"{PREFIX}swept"
@@ -74,6 +77,11 @@ ALL_STATES = session("*").state
 
 def session_of(state_key: str) -> str:
     return state_key.split(":")[-2]
+
+
+def short_hash(namespace: str) -> str:
+    """How the scripts name a namespace, which is given as JSON text: `short_hash` in shared.lua."""
+    return sha1(namespace.encode(), usedforsecurity=False).hexdigest()[:20]
 
 
 def idempotency(session_key: str, idempotency_hash: str) -> str:

@@ -42,4 +42,5 @@ def all_jobs(services: Services) -> Jobs:
         periodic=tuple(PERIODIC_JOBS),
         run_periodic=lambda name: PERIODIC_JOBS[name](services),
         making_room=("sweep", "chores"),
+        own_models=services.summarizers.with_own_model(),
     )

@@ -29,13 +29,20 @@ class Slots:
     """What one worker runs of a queue. Namespaces are given by their hashes."""
 
     slots: int
+    own_models: tuple[str, ...] = ()
+    """The namespaces that don't use the general model. They have as many slots again: see claim.lua."""
     running: Counter[str] = field(default_factory=Counter)
     last: str = ""
-    """The namespace whose turn was last."""
+    """Of the other namespaces, the one whose turn was last."""
 
     @property
     def has_room(self) -> bool:
         return self.running.total() < self.slots
+
+    def start(self, namespace: str) -> None:
+        self.running[namespace] += 1
+        if namespace not in self.own_models:
+            self.last = namespace
 
 
 class Claimed(NamedTuple):

@@ -14,7 +14,7 @@ import structlog
 
 from memory_settings import Settings
 from memory_store.errors import BacklogFull, MemoryStoreError, Unavailable
-from memory_store.storage.redis.keys import QUEUES, Queue
+from memory_store.storage.redis.keys import QUEUES, Queue, short_hash
 from memory_store.storage.stores import Stores
 from memory_worker.runtime import metrics
 from memory_worker.runtime.arq_bridge import ARQ_QUEUES, Runner
@@ -49,6 +49,8 @@ class Jobs:
     run_periodic: Callable[[str], Awaitable[None]]
     making_room: tuple[str, ...]
     """The periodic jobs that must also run while Redis is full."""
+    own_models: tuple[str, ...]
+    """The namespaces that don't use the general model, as JSON text."""
 
 
 class Worker:
@@ -65,7 +67,9 @@ class Worker:
         )
         self._periodic = {name: asyncio.Lock() for name in jobs.periodic}
         self._running: set[asyncio.Task[None]] = set()
-        self._slots = {queue: Slots(_FIXED_SLOTS.get(queue, settings.worker_slots)) for queue in QUEUES}
+        own_models = tuple(map(short_hash, jobs.own_models))
+        self._slots = {queue: Slots(settings.worker_slots, own_models) for queue in QUEUES}
+        self._slots |= {queue: Slots(count) for queue, count in _FIXED_SLOTS.items()}
         self._wake = asyncio.Event()
         self._stopping = False
         self._full_since: float | None = None
@@ -149,8 +153,7 @@ class Worker:
 
     def _launch(self, queue: Queue, namespace: str, keys: list[str], token: str) -> None:
         slots = self._slots[queue]
-        slots.running[namespace] += 1
-        slots.last = namespace
+        slots.start(namespace)
 
         def ended(task: asyncio.Task[None]) -> None:
             self._running.discard(task)

@@ -34,6 +34,19 @@ class Summarizers:
         changes = self._changes.get(namespace)
         return self._general.model_copy(update=changes) if changes else self._general
 
+    def with_own_model(self) -> tuple[str, ...]:
+        """The namespaces that have another model, endpoint or account than the general one, or no LLM."""
+
+        def model_of(settings: Settings) -> tuple[object, ...]:
+            return (
+                (settings.llm_model, settings.llm_base_url, settings.llm_api_key)
+                if settings.llm_model
+                else ()
+            )
+
+        general = model_of(self._general)
+        return tuple(name for name in self._changes if model_of(self.settings_of(name)) != general)
+
     async def of(self, namespace: str) -> Summarizer:
         name = namespace if namespace in self._changes else ""
         if name not in self._opened:

@@ -32,23 +32,58 @@ local function next_in_line(lines, namespace)
     or redis.call('ZRANGE', lines, 0, 0)[1]
 end
 
--- Namespaces take turns at the worker's free slots. While others fill them all, a namespace may still run its equal
--- share, up to twice the slots in all, so that it needn't wait for another's slow model.
-local function take_turns(queue, lines, slots, running, namespace)
-  local taken, passed, total, busy = {}, {}, 0, 0
-  for _, count in pairs(running) do total, busy = total + count, busy + 1 end
-  while total < 2 * slots do
+-- The jobs that a worker runs on one set of slots, and how many namespaces they belong to.
+local function new_pool(slots)
+  return {slots = slots, running = {}, total = 0, busy = 0}
+end
+
+local function add_jobs(pool, namespace, count)
+  if not pool.running[namespace] then pool.busy = pool.busy + 1 end
+  pool.running[namespace], pool.total = (pool.running[namespace] or 0) + count, pool.total + count
+end
+
+-- While others fill all the slots, a namespace may still run its equal share of them, and at least one job.
+local function may_start(pool, namespace)
+  local own = pool.running[namespace]
+  return pool.total < pool.slots or not own or own < math.floor(pool.slots / pool.busy)
+end
+
+local function start(queue, lines, entry, pool, taken)
+  local namespace, key = string.sub(entry, 1, HASH), string.sub(entry, HASH + TIME + 1)
+  redis.call('ZREM', lines, entry)
+  if tonumber(redis.call('ZSCORE', queue.due, key) or 0) >= IN_LINE then -- else it has left the line
+    lease(queue, key)
+    add_jobs(pool, namespace, 1)
+    taken[#taken + 1] = {namespace, key}
+  end
+end
+
+-- Namespaces with a model of their own have no limit in common, so none waits however many of those models hang.
+-- The settings list them, which bounds the jobs.
+local function serve_own_models(queue, lines, pool, namespaces, taken)
+  while #namespaces > 0 do
+    local served = {}
+    for _, namespace in ipairs(namespaces) do
+      local entry = may_start(pool, namespace)
+        and redis.call('ZRANGEBYLEX', lines, '[' .. namespace, '(' .. namespace .. '~', 'LIMIT', 0, 1)[1]
+      if entry then
+        start(queue, lines, entry, pool, taken)
+        served[#served + 1] = namespace
+      end
+    end
+    namespaces = served
+  end
+end
+
+-- The other namespaces take turns. They share one model, which must not get more than three times the slots at once.
+local function take_turns(queue, lines, pool, has_own_model, namespace, taken)
+  local passed = {}
+  while pool.total < 3 * pool.slots do
     local entry = next_in_line(lines, namespace)
     if not entry then break end
     namespace = string.sub(entry, 1, HASH)
-    local key, own = string.sub(entry, HASH + TIME + 1), running[namespace] or 0
-    if total < slots or own == 0 or own < math.floor(slots / busy) then
-      redis.call('ZREM', lines, entry)
-      if tonumber(redis.call('ZSCORE', queue.due, key) or 0) >= IN_LINE then -- else it has left the line
-        lease(queue, key)
-        taken[#taken + 1], running[namespace], total = {namespace, key}, own + 1, total + 1
-        if own == 0 then busy = busy + 1 end
-      end
+    if not has_own_model[namespace] and may_start(pool, namespace) then
+      start(queue, lines, entry, pool, taken)
       passed = {}
     elseif passed[namespace] then
       break
@@ -56,6 +91,16 @@ local function take_turns(queue, lines, slots, running, namespace)
       passed[namespace] = true
     end
   end
+end
+
+-- `wanted` is a `Slots` of leases.py.
+local function take_jobs(queue, lines, wanted)
+  local taken, has_own_model, own, shared = {}, {}, new_pool(wanted.slots), new_pool(wanted.slots)
+  if redis.call('EXISTS', lines) == 0 then return taken end
+  for _, namespace in ipairs(wanted.own_models) do has_own_model[namespace] = true end
+  for namespace, count in pairs(wanted.running) do add_jobs(has_own_model[namespace] and own or shared, namespace, count) end
+  serve_own_models(queue, lines, own, wanted.own_models, taken)
+  take_turns(queue, lines, shared, has_own_model, wanted.last, taken)
   return taken
 end
 
@@ -64,6 +109,6 @@ for _, key in ipairs(to_archive) do lease(archive, key) end
 for index, wanted in ipairs(args.queues) do
   local queue, lines = take_queue(), take_key()
   line_up(queue, lines)
-  jobs[index] = take_turns(queue, lines, wanted.slots, wanted.running, wanted.last)
+  jobs[index] = take_jobs(queue, lines, wanted)
 end
 return {to_archive, jobs, more}
