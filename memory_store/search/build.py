@@ -59,7 +59,8 @@ async def build(
         if reverse:
             rows.reverse()
         opening = await transcript.opening() if any(row.kind == SYSTEM for row in rows) else []
-        question = await transcript.reply_before(rows[0].seq) if rows and rows[0].kind != ASSISTANT else ""
+        reply = await transcript.reply_before(rows[0].seq) if rows and rows[0].kind != ASSISTANT else None
+        question = reply.content.text if reply else ""
         given = transcript.doc, (start, end), rows, {row.json for row in opening}, encoding, question
         return Segment.build(*given) if size <= _QUICK else await asyncio.to_thread(Segment.build, *given)
 

@@ -45,7 +45,8 @@ from memory_store.storage.stores import Stores
 _SMALL = 16_384
 """Bytes of JSON up to which building a window is quicker than handing it to a thread."""
 _BYTES_A_CHARACTER = 4
-_REPLY_REACH = 200
+REPLY_REACH = 200
+"""How many messages back the assistant's question is looked for."""
 
 
 @dataclass(slots=True)
@@ -133,11 +134,11 @@ class Transcript:
         if final > end:
             self._lacking[sought] = (first, final)
 
-    async def reply_before(self, seq: int) -> str:
-        """The text of the assistant's last message shortly before a seq, which that message may answer."""
-        async for row in self.scan(seq - _REPLY_REACH, seq - 1, reverse=True, kind=ASSISTANT, page=1):
-            return row.content.text
-        return ""
+    async def reply_before(self, seq: int, reach: int = REPLY_REACH) -> StoredMessage | None:
+        """The assistant's last message among the `reach` before a seq, which that message may answer."""
+        async for row in self.scan(seq - reach, seq - 1, reverse=True, kind=ASSISTANT, page=1):
+            return row
+        return None
 
     async def opening(self) -> list[StoredMessage]:
         """The system messages that open the session."""

@@ -76,7 +76,8 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
     left = scope.max_tokens - tokens.count(OPEN + CLOSE + onward(last, 10**8), encoding)
     pieces: list[str] = []
     above = ""
-    question = await transcript.reply_before(first)
+    reply = await transcript.reply_before(first)
+    question = reply.content.text if reply else ""
     subjects = (await blocklist_of(scope.searcher.stores, [transcript])).subjects
     async for row in transcript.scan(first, last, page=20):
         if key != here and ranges.touch(transcript.doc.user_memory.private, row.seq, row.seq):

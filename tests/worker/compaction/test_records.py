@@ -8,11 +8,12 @@ import pytest
 
 from memory_store import Policy
 from memory_store.formats import stub
+from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Record
 from memory_store.notes.render import render
 from memory_worker.compaction.extract_values import extract_values
 from memory_worker.compaction.merge import Change, merge
-from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.message_text import MessageText, read
 from memory_worker.compaction.outdated_values import end_outdated
 from tests.notes.helpers import DAY, said
 from tests.support.chat import assistant, call, result, rounds, user, words
@@ -83,14 +84,25 @@ def test_rows_with_one_id_are_shown_together_or_not_at_all(cap):
 
 
 def test_a_bare_number_stands_with_its_call_or_not_at_all():
-    one, other = ("add", '{"sum": "1000 + 23"}'), ("add", '{"sum": "1 + 2"}')
+    def results(*messages):
+        rows = [StoredMessage("id", seq, "u", 0, json.dumps(each), 0) for seq, each in enumerate(messages, 1)]
+        notes = (each.note for each in extract_values(read(rows), 500, ENCODING))
+        return [(note.first, note.text) for note in notes if note.last == len(rows)]
 
-    def results(*calls):
-        messages = [MessageText(1, "assistant", "", DAY, "", calls), returned("1023.0", 2, "add")]
-        return [each.note.text for each in extract_values(messages, 500, ENCODING) if each.note.last == 2]
+    both = call("a", "b", name="add", arguments='{"sum": "1 + 2"}')
+    both["tool_calls"][0]["function"]["arguments"] = '{"sum": "1000 + 23"}'
+    assert results(both, result("a", "1023.0")) == [(1, 'add({"sum": "1000 + 23"}): 1023.0')]
+    assert results(result("a", "1023.0")) == []
 
-    assert results(one) == ['add({"sum": "1000 + 23"}): 1023.0']
-    assert results() == results(one, other) == []
+    without_ids = [
+        {"functionCall": {"name": "add", "args": {"sum": each}}} for each in ("1000 + 23", "1 + 2")
+    ]
+    answer = {
+        "role": "user",
+        "parts": [{"functionResponse": {"name": "add", "response": {"output": "1023.0"}}}],
+    }
+    assert results({"role": "model", "parts": without_ids[:1]}, answer)
+    assert results({"role": "model", "parts": without_ids}, answer) == []
 
 
 @pytest.mark.parametrize(

@@ -52,15 +52,11 @@ def extract_values(
     `earlier` is the message before these, which may have asked for a value.
     """
     notes: list[Note] = []
-    calls: Sequence[tuple[str, str]] = ()
     for before, said in zip([earlier, *messages], map(without_our_blocks, messages), strict=False):
         if (said.importance > 1 or said.role == "system") and said.whole.strip():
             notes.append(_quote(said, min(max(cap * 2 // 3, 40), _LONGEST_QUOTE), encoding))
         if said.role == "tool":
-            for note in _notes(said, "tool", _of_result(said, calls)):
-                # One that repeats the call's arguments must also go when the call is erased.
-                has_call = said.call_seq and note.text.startswith(f"{said.name}(")
-                notes.append(note.model_copy(update={"first": said.call_seq}) if has_call else note)
+            notes += _notes(said, "tool", _of_result(said))
         elif said.role == "user":
             asked = label_asked_for(before.text) if before and before.role == "assistant" else ""
             notes += _notes(said, "user", _of_user(replace(said, text=without_code(said.text))), asked)
@@ -69,13 +65,12 @@ def extract_values(
                 notes += _notes(said, "tool", fields_in(block, _pasted_label(block)))
         else:
             notes += _notes(said, "assistant", _of_reply(said))
-            calls = said.calls
         for name, given in said.calls:
             notes += _notes(said, "call", fields_in(given, name, is_call=True))
     return [Change(note) for note in notes]
 
 
-def _of_result(said: MessageText, calls: Sequence[tuple[str, str]]) -> Iterator[Value]:
+def _of_result(said: MessageText) -> Iterator[Value]:
     """A result that is one bare number means nothing without the call that it answers."""
     text = said.text.strip()
     if not _BARE_NUMBER.fullmatch(text):
@@ -85,14 +80,14 @@ def _of_result(said: MessageText, calls: Sequence[tuple[str, str]]) -> Iterator[
         for value in fields_in(said.text, said.name):
             is_line = value.label == said.name and value.kind in ("passage", "line", "outcome")
             is_loose = is_line and not value.record and subject not in value.text
-            yield value._replace(label=f"{said.name}({subject})") if is_loose else value
+            yield value._replace(label=f"{said.name}({subject})", repeats_call=True) if is_loose else value
         return
-    asked = [" ".join(given.split()) for name, given in calls if name == said.name]
-    is_known = len(asked) == 1 and len(asked[0]) <= _LONGEST_CALL
+    asked = " ".join(said.call_arguments.split())
+    is_known = bool(said.call_seq) and len(asked) <= _LONGEST_CALL
     may_be_id = text.isdigit() and kind_of(text) == "identifier"
     if is_known or may_be_id:
-        label = f"{said.name}({asked[0]})" if is_known else said.name
-        yield Value("outcome" if may_be_id else "passage", label, text)
+        label = f"{said.name}({asked})" if is_known else said.name
+        yield Value("outcome" if may_be_id else "passage", label, text, repeats_call=is_known)
 
 
 def _pasted_label(text: str) -> str:
@@ -129,7 +124,7 @@ def _of_reply(said: MessageText) -> Iterator[Value]:
 def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = "") -> Iterator[Note]:
     seen: set[tuple[str, ...]] = set()
     listed: Counter[tuple[str, str]] = Counter()
-    for kind, label, text, record in islice(values, _MOST):
+    for kind, label, text, record, repeats_call in islice(values, _MOST):
         same = (record, label, text) if record or kind == "number" else (text,)
         if same in seen or not (weight := _WEIGHTS[kind][_GIVERS.index(giver)]):
             continue
@@ -141,7 +136,9 @@ def _notes(said: MessageText, giver: str, values: Iterator[Value], asked: str = 
         if record:
             yield said.note("values", f"{record}: {label}={text}", weight * _IN_RECORD, "code", kind="field")
         elif kind in ("passage", "line", "outcome", "number"):
-            yield said.note("values", f"{label}: {text}" if label else said.quoted(text), weight, "code")
+            note = said.note("values", f"{label}: {text}" if label else said.quoted(text), weight, "code")
+            # One that repeats the call's arguments must also go when the call is erased.
+            yield note.model_copy(update={"first": said.call_seq}) if repeats_call else note
         else:
             name = label or asked
             yield said.note("values", f"{name}: {text}" if name else text, weight, "code", value=text)

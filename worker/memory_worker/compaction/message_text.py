@@ -1,5 +1,7 @@
 """A message as summarizers read it, which is without its secrets."""
 
+import asyncio
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -7,6 +9,7 @@ from datetime import datetime
 from memory_store.language.secrets import redact_answer, redact_secrets
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Kind, Note, Origin, Section, new_id
+from memory_store.session.transcript import REPLY_REACH, Transcript
 from memory_store.text import is_chinese, unescaped
 
 _CHINESE_ROLES = {"user": "用户", "assistant": "助手", "tool": "工具", "system": "系统"}
@@ -65,7 +68,7 @@ class MessageText:
 
 def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
     tools: dict[str, str] = {}
-    asked: dict[str, tuple[int, str]] = {}
+    asked: dict[str, tuple[int, str] | None] = {}
     found = []
     for row in rows:
         content = row.content
@@ -74,12 +77,20 @@ def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
         calls = tuple((call.name, redact_secrets(unescaped(call.arguments))) for call in content.calls)
         name = " ".join(name[:64].split())
         text = redact_secrets(unescaped(content.text) if content.role == "tool" else content.text)
-        asked |= {call.id: (row.seq, given) for call, (_, given) in zip(content.calls, calls, strict=True)}
+        # Gemini's calls may have only their tool's name for an id. Of two such, neither is known to be meant.
+        uses = Counter(call.id for call in content.calls)
+        for call, (_, given) in zip(content.calls, calls, strict=True):
+            asked[call.id] = (row.seq, given) if uses[call.id] == 1 else None
         answered = asked.get(content.result_ids[0]) if len(content.result_ids) == 1 else None
         found.append(
             MessageText(row.seq, content.role, name, row.said, text, calls, row.importance, *answered or ())
         )
     return redact_answers(found)
+
+
+async def read_reply_before(transcript: Transcript, seq: int, reach: int = REPLY_REACH) -> MessageText | None:
+    row = await transcript.reply_before(seq, reach)
+    return (await asyncio.to_thread(read, [row]))[0] if row else None
 
 
 def redact_answers(messages: Sequence[MessageText], earlier: MessageText | None = None) -> list[MessageText]:

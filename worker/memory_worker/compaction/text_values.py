@@ -80,6 +80,8 @@ class Value(NamedTuple):
     text: str
     record: str = ""
     """The name of the JSON object that it is a field of."""
+    repeats_call: bool = False
+    """Whether it is from a tool's result, and its label has arguments of the call."""
 
 
 def values_in(text: str) -> Iterator[Value]:

@@ -31,7 +31,7 @@ from memory_worker.compaction.ahead import due_changes
 from memory_worker.compaction.batches import Batch, next_batch
 from memory_worker.compaction.extract_values import extract_values
 from memory_worker.compaction.merge import Change, merge, with_checkpoint
-from memory_worker.compaction.message_text import MessageText, read
+from memory_worker.compaction.message_text import MessageText, read, read_reply_before
 from memory_worker.compaction.outdated_values import end_outdated
 from memory_worker.compaction.plan import Plan, plan
 from memory_worker.jobs.base import AGAIN, DONE, Services
@@ -42,7 +42,6 @@ from memory_worker.jobs.read import (
     is_unchanged,
     owners_turn,
     read_batch,
-    reply_at,
     uses_llm,
 )
 from memory_worker.jobs.summarize import blocklist_of, readable
@@ -148,7 +147,7 @@ async def _fold(stores: Stores, step: _Step, batch: Batch, found: Read | None) -
     results = await _results(transcript, max(step.goal, record.stubbed) + 1, stubbed)
     blocklist = found.blocklist if found else await blocklist_of(stores, doc)
     leaving = await readable(stores, doc, [*batch.finished, *results], blocklist)
-    earlier = await reply_at(transcript, record.through)
+    earlier = await read_reply_before(transcript, record.through + 1, reach=1)
     values = await asyncio.to_thread(extract_values, leaving, step.cap, encoding, earlier)
     values = [value for value in values if value.note and value.note.value != REDACTED]
     shows = batch.through >= step.goal or step.is_shown

@@ -20,7 +20,7 @@ from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.tokens import load_tokenizer
 from memory_store.user_memory.catch_up import catch_up
 from memory_worker.compaction.merge import Change
-from memory_worker.compaction.message_text import read
+from memory_worker.compaction.message_text import read, read_reply_before
 from memory_worker.jobs.base import AGAIN, DONE, Services
 from memory_worker.jobs.read import (
     TryAgain,
@@ -28,7 +28,6 @@ from memory_worker.jobs.read import (
     is_unchanged,
     owners_turn,
     read_batch,
-    reply_at,
     save_for_user,
     shared_summary,
     uses_llm,
@@ -102,7 +101,7 @@ async def _read_ahead(services: Services, doc: SessionDoc, user: UserDoc | None)
     transcript = Transcript(stores, doc, doc.last_seq)
     if doc.last_seq - record.read <= _LONGEST_TAIL and not record.offset:
         rows = [row async for row in transcript.scan(record.read + 1, doc.last_seq)]
-        earlier = await reply_at(transcript, record.read)
+        earlier = await read_reply_before(transcript, record.read + 1, reach=1)
         tail = await asyncio.to_thread(read, rows)
         is_idle_talk = await asyncio.to_thread(is_trivial, tail, earlier) if tail else False
         if is_idle_talk:

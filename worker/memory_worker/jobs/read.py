@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from memory_store import ranges
 from memory_store.codec import loads
 from memory_store.erasure.purge import remove_borrowed
-from memory_store.formats import ASSISTANT
 from memory_store.names import sibling_key
 from memory_store.notes.blocklist import Blocklist
 from memory_store.notes.record import Note, Record, Source
@@ -25,7 +24,7 @@ from memory_store.user_memory.catch_up import spread_notes
 from memory_worker.compaction.ahead import latest_notes, seq_of, with_batch
 from memory_worker.compaction.batches import Batch, next_batch
 from memory_worker.compaction.merge import Change
-from memory_worker.compaction.message_text import MessageText, read
+from memory_worker.compaction.message_text import read_reply_before
 from memory_worker.jobs.base import Services
 from memory_worker.jobs.summarize import Job, summarize, summarized
 from memory_worker.summarizers.base import Task
@@ -122,11 +121,6 @@ async def owners_turn(services: Services, doc: SessionDoc, job: Job) -> AsyncIte
             )
 
 
-async def reply_at(transcript: Transcript, seq: int) -> MessageText | None:
-    """The message at a seq, if it is the assistant's."""
-    return next(iter(read([row async for row in transcript.scan(seq, seq, kind=ASSISTANT)])), None)
-
-
 async def read_batch(
     services: Services, transcript: Transcript, user: UserDoc | None, job: Job, goal: int, encoding: str
 ) -> Read:
@@ -155,7 +149,7 @@ async def read_batch(
         encoding=encoding,
         earlier=None
         if is_shared and ranges.touch(private, start - 1, start - 1)
-        else await reply_at(transcript, start - 1),
+        else await read_reply_before(transcript, start, reach=1),
         summary=record.summary if record.summary and may_show(record.summary) else None,
         values=[note for note in notes if note.section == "values"],
     )

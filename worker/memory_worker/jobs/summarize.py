@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
 from memory_store.codec import loads
-from memory_store.formats import ASSISTANT
 from memory_store.notes.blocklist import Blocklist, ForgottenSubject
 from memory_store.notes.record import Note, Record
 from memory_store.search.notes import notes_bearing_on
@@ -18,7 +17,7 @@ from memory_store.storage.stores import Stores
 from memory_store.text import sentences
 from memory_worker.compaction.ahead import latest_notes
 from memory_worker.compaction.merge import Change
-from memory_worker.compaction.message_text import MessageText, read, redact_answers
+from memory_worker.compaction.message_text import MessageText, read_reply_before, redact_answers
 from memory_worker.jobs.base import Services, log
 from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
@@ -30,8 +29,6 @@ from memory_worker.user_memory.withhold import applies_to, without_blocked
 TRIES = 3
 _BEARING = 40
 """How many of the user's notes that match a batch are shown with it, besides the core."""
-_QUESTION_REACH = 200
-"""How many messages back the assistant's question is looked for."""
 _BEFORE_A_REQUEST = 2
 """Messages that say what "forget that" refers to."""
 Batch = TypeVar("Batch")
@@ -63,15 +60,8 @@ async def readable(
 ) -> Sequence[MessageText]:
     """The messages less what is forgotten, and less a secret that was asked for in the batch before."""
     if messages and messages[0].role == "user":
-        transcript = Transcript(stores, doc, doc.last_seq)
-        last = messages[0].seq - 1
-        async for row in transcript.scan(
-            max(last - _QUESTION_REACH, 1), last, reverse=True, kind=ASSISTANT, page=1
-        ):
-            messages = await asyncio.to_thread(
-                redact_answers, messages, *await asyncio.to_thread(read, [row])
-            )
-            break
+        question = await read_reply_before(Transcript(stores, doc, doc.last_seq), messages[0].seq)
+        messages = await asyncio.to_thread(redact_answers, messages, question) if question else messages
     if not blocklist:
         return messages
     return await asyncio.to_thread(without_blocked, messages, blocklist)
