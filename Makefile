@@ -7,7 +7,7 @@ IN_PARALLEL := -n 3 --dist worksteal
 # For tests that form clusters, which the tests of one file share.
 BY_FILE := -n 2 --dist loadfile
 
-.PHONY: demo test test-system test-cluster test-newest-redis test-lowest lint format install constraints bench bench-memory bench-quality replay chaos
+.PHONY: demo test test-system test-cluster test-newest-redis test-lowest lint format install constraints bench bench-costs bench-memory bench-quality replay chaos
 
 demo: $(VENV)/.worker-installed
 	$(BIN)/memory-store demo
@@ -47,6 +47,9 @@ install: $(VENV)/.dev-installed
 # Run these alone on the machine. docs/internals/benchmarks.md says what goes in the folder DATA.
 bench: install
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-costs: install
+	$(BIN)/python -m benchmarks.costs $(ARGS)
 
 bench-memory: install
 	$(BIN)/python -m benchmarks.server $(ARGS)

@@ -1,0 +1,1 @@
+"""How costs grow when a session, a user or a tenant is ten times the size."""
