@@ -25,7 +25,7 @@ from memory_store.fork import fork
 from memory_store.formats import FormatName
 from memory_store.json_size import SMALL
 from memory_store.messages.stored import Entry
-from memory_store.names import UserRef, session_ref, user_ref
+from memory_store.names import GROUP, UserRef, session_ref, user_ref
 from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.resent.given import Given
@@ -57,6 +57,7 @@ from memory_store.signatures import (
     Removed,
     ReplyField,
     Scope,
+    Speaker,
     Subject,
     UserOrOwner,
 )
@@ -88,6 +89,8 @@ class Memory:
     Every call on a session takes a `user_id`. The first one given owns the session, and any other
     raises `Forbidden`. So it is with `agent_id`: what a user says to one agent reaches no other. Calls that
     only browse, such as `history`, check both and claim nothing.
+
+    A session that is given a `speaker_id` instead is a group. It has no owner, and refuses any `user_id`.
 
     `redact` is applied to all text before it is stored: see `redact_secrets`.
     """
@@ -153,6 +156,7 @@ class Memory:
         *,
         user_id: Owner = None,
         agent_id: Agent = None,
+        speaker_id: Speaker = None,
         idempotency_key: Id | None = None,
         at: datetime | None = None,
         importance: Annotated[float, Field(ge=0)] = 1.0,
@@ -177,7 +181,7 @@ class Memory:
             Conflict: The key came with other messages, `if_version` is out of date, or this is a reply
                 with no `user_id` to a session that was just deleted.
         """
-        caller = self._caller(session_id, user_id, agent_id)
+        caller = self._caller(session_id, user_id, agent_id, speaker_id)
         if idempotency_key is not None:
             check_id(idempotency_key, "idempotency_key")
         if if_version is not None:
@@ -584,23 +588,29 @@ class Memory:
         self._searcher.cache.forget(caller.ref.key)
 
     async def delete_user(self, user_id: Id, *, agent_id: Id | None = None) -> None:
-        """Erase a user's notes and all of their sessions, with every agent.
+        """Erase a user's notes, their sessions and their messages in groups, with every agent.
 
         Args:
             agent_id: Erases only this agent's sessions with the user, and what it alone knows of them.
         """
         user = self._user(user_id, agent_id)
-        await offboard.delete_user(self._stores, user)
+        await offboard.delete_user(self._stores, user, self._searcher.cache.forget)
         self._searcher.cache.forget(user.shared.key)
 
     async def delete_namespace(self) -> None:
         """Erase every session and user of the namespace, and its usage. If it fails, call it again."""
         await offboard.delete_namespace(self._stores, dumps(self._namespace), self._searcher.cache.forget)
 
-    def _caller(self, session_id: str, user_id: str | None, agent_id: str | None = None) -> Caller:
+    def _caller(
+        self, session_id: str, user_id: str | None, agent_id: str | None = None, speaker_id: str | None = None
+    ) -> Caller:
         user, agent = _stored_id(user_id, "user_id"), _stored_id(agent_id, "agent_id")
         ref = session_ref(self._namespace, check_id(session_id, "session_id"))
-        return Caller(ref, user, self._policy, agent)
+        if speaker_id is None:
+            return Caller(ref, user, self._policy, agent)
+        if user:
+            raise InvalidInput("give user_id or speaker_id, not both: a group has speakers, and no owner")
+        return Caller(ref, GROUP, self._policy, agent, _stored_id(speaker_id, "speaker_id"))
 
     def _user(self, user_id: str, agent_id: str | None = None) -> UserRef:
         agent = None if agent_id is None else check_id(agent_id, "agent_id")

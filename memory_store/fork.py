@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from memory_store import ranges
 from memory_store.codec import printable
-from memory_store.erasure.erase import delete_session
+from memory_store.erasure.erase import delete_session, erase_messages
 from memory_store.errors import Conflict, InvalidInput
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.erase import roll_back
@@ -122,6 +122,11 @@ async def finish_fork(stores: Stores, key: str) -> None:
         if (latest := await stores.sessions.get(key)).fork.copying and latest.generation == doc.generation:
             await delete_session(stores, key)  # or an erasure of the user could miss it
         return
+    if doc.is_group:  # the erasure of a speaker may have looked for their groups before these were copied
+        own = Transcript(stores, doc, last)
+        spans = ranges.within(source.erasure.erased, 1, last)
+        if ids := [row.id for span in spans async for row in own.scan(*span)]:
+            await erase_messages(stores, Caller(doc.ref), ids, and_later=False)
 
     def decide(now: SessionDoc) -> SessionChanges | None:
         if now.generation != doc.generation or not now.fork.copying:

@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from memory_store.codec import dumps, hash_id
 
+GROUP = "null"
+"""What a group has for an owner: the JSON text of no id. So the check that keeps a second user out of a
+session also keeps every user from claiming a group, and every speaker out of a user's session."""
+
 
 class Ref(NamedTuple):
     """A session."""

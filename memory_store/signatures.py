@@ -24,6 +24,10 @@ UserOrOwner = Annotated[
     Id | None,
     Field(description="Alone, it chooses the user. With `session_id`, it must be the session's owner."),
 ]
+Speaker = Annotated[
+    Id | None,
+    Field(description="In a group, which has no owner: the user who speaks, or who is being answered."),
+]
 Agent = Annotated[
     Id | None,
     Field(

@@ -15,6 +15,7 @@ from memory_store.erasure.purge import (
     removal_journal,
     remove_from_sessions,
 )
+from memory_store.erasure.speaker import erase_speaker
 from memory_store.errors import Damaged
 from memory_store.names import UserRef
 from memory_store.session.archive import drain_all
@@ -34,9 +35,15 @@ _AFTER_NAMESPACE: tuple[Shape, ...] = ("reply",)
 """The late appends that are refused. A namespace can be used again at once, so there a new round is taken."""
 
 
-async def delete_user(stores: Stores, user: UserRef) -> None:
-    """Erase all of a user, or with an agent only that agent's sessions and record."""
+async def delete_user(stores: Stores, user: UserRef, erased: Callable[..., None]) -> None:
+    """Erase all of a user, or with an agent only that agent's sessions and record.
+
+    `erased` is called with the keys of the groups that the user had spoken in.
+    """
     left = Leftovers()
+    # Groups come first, so that no job can write notes from one after the records have gone.
+    groups = await erase_speaker(stores, user)
+    erased(*groups)
     # Sessions that only Redis knows get a document first, so that the journal entry covers them.
     for key in await left.readable(stores, await _drain(stores, user.namespace, user.id)):
         doc = await stores.sessions.get(key, salvage=True)
@@ -63,6 +70,8 @@ async def delete_user(stores: Stores, user: UserRef) -> None:
         await delete_records(set(await stores.users.of_agents(user.key)) - set(agents))
     await _finish_half_deleted(stores, user.namespace, user.id, left)
     left.report()
+    if error := next(filter(None, groups.values()), None):
+        raise type(error)(f"everything was erased except the user's messages in a group: {error}")
 
 
 async def delete_namespace(stores: Stores, namespace: str, erased: Callable[..., None]) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from memory_store import ranges
 from memory_store.errors import Unreadable
-from memory_store.names import UserRef, sibling_key
+from memory_store.names import GROUP, UserRef, sibling_key
 from memory_store.notes import erase
 from memory_store.notes.record import Note, Record, Source
 from memory_store.session.generations import purge_earlier_generations
@@ -44,6 +44,9 @@ async def finish_erasure(stores: Stores, key: str) -> None:
     erased = ranges.merge(doc.erasure.unpurged)
     if erased:
         await current_tally(stores, doc)
+    if erased and doc.is_group:  # first, since `delete_user` finds the group again only while it has the text
+        speakers = await stores.note_sources.drawing_on(doc, erased)
+        await a_few_at_once(speakers, lambda user: _forget_sources(stores, user, {key}, erased))
     while found := await stores.messages.having("kind", doc, erased):
         await stores.messages.tombstone(doc, [name for name, _ in found], await stores.live.stamp(key))
     rewound = [
@@ -75,11 +78,12 @@ async def discard_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
 
 async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
     """Remove what is left of the sessions' earlier generations, and clear their journals."""
+    await _forget_groups(stores, docs)
     await purge_earlier_generations(stores, *docs)
     scopes: defaultdict[UserRef, set[str]] = defaultdict(set)
     owners: defaultdict[str, set[str]] = defaultdict(set)
     for doc in docs:
-        for user in (UserRef(*each) for each in doc.erasure.former_owners if each.owner):
+        for user in (UserRef(*each) for each in doc.erasure.former_owners if each.owner not in ("", GROUP)):
             scopes[user].add(doc.key)
             owners[user.key].add(doc.key)
         for scope in doc.erasure.former_scopes:
@@ -97,6 +101,25 @@ async def purge_deleted(stores: Stores, docs: Sequence[SessionDoc]) -> None:
     keys = {doc.key for doc in purged}
     looked_again = [doc for doc in docs if doc.key not in keys and (doc.chore_at or now()) < now()]
     await stores.sessions.clear_journals(looked_again, None)
+
+
+async def _forget_groups(stores: Stores, docs: Sequence[SessionDoc]) -> None:
+    """Take the notes that came from deleted groups out of their speakers' records."""
+    namespaces = {
+        doc.key: each.namespace for doc in docs for each in doc.erasure.former_owners if each.owner == GROUP
+    }
+    if not namespaces:
+        return
+    generations = {doc.key: doc.generation for doc in docs if doc.key in namespaces}
+    groups: defaultdict[UserRef, set[str]] = defaultdict(set)
+    for user, key in await stores.note_sources.of_deleted(generations):
+        groups[user].add(key)
+    await a_few_at_once(groups, lambda user: _forget_sources(stores, user, groups[user], _EVERYTHING))
+    await stores.note_sources.remove_deleted(generations)
+    for key, namespace in namespaces.items():
+        for fork in await stores.sessions.descendants(namespace, key):
+            await stores.sessions.unread(fork, 0)
+            await stores.work.wake("profile", [fork])
 
 
 async def _forget_sources(

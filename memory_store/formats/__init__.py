@@ -25,7 +25,7 @@ from memory_store.formats.message import (
     text_of,
     without_reasoning,
 )
-from memory_store.formats.openai import OPTIONAL_FIELDS, call_fields, is_simple
+from memory_store.formats.openai import OPTIONAL_FIELDS, call_fields, is_simple, sendable_name
 from memory_store.formats.parts import Call, Result, parse_arguments
 from memory_store.formats.registry import FORMATS, fields_in, newest_format, recognize
 from memory_store.formats.rewrite import (
@@ -36,6 +36,7 @@ from memory_store.formats.rewrite import (
     takes_prefix,
     with_prefix,
     with_results_as_text,
+    with_speaker,
 )
 from memory_store.formats.shorten import STUB_ABOVE, fair_share, shorten, stub, without_media
 from memory_store.formats.steps import (
@@ -119,6 +120,7 @@ __all__ = [
     "rewritten",
     "rewritten_data",
     "sendable",
+    "sendable_name",
     "sent_in_part",
     "shorten",
     "signature_of",
@@ -135,6 +137,7 @@ __all__ = [
     "with_paragraph",
     "with_prefix",
     "with_results_as_text",
+    "with_speaker",
     "without_finished_reasoning",
     "without_media",
     "without_reasoning",

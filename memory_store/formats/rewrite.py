@@ -36,6 +36,15 @@ def with_prefix(message: Message, prefix: str) -> Message:
     return {**message, field: [*content[:at], _text_part(message, prefix), *content[at:]]}
 
 
+def with_speaker(message: Message, label: str) -> Message:
+    """A user's message under this name, or behind it as text if its format has no place for a name."""
+    if format_of(message).takes_speakers:
+        return {**message, "name": label}
+    if not takes_prefix(message):
+        return message
+    return with_prefix({field: value for field, value in message.items() if field != "name"}, f"[{label}] ")
+
+
 def with_results_as_text(message: Message, positions: list[int]) -> Message:
     """A copy in which the results at these positions, which have no call, are plain text after the others."""
     copy: Message = clone(message)

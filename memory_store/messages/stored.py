@@ -1,12 +1,13 @@
 """A message with its place in a session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memory_store.codec import loads
 from memory_store.formats import Content, Message, content_of
 from memory_store.messages.reasoning import without_think_tags
+from memory_store.messages.speakers import as_sent, label_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -22,6 +23,8 @@ class Entry:
     message: dict[str, Any]
     metadata: dict[str, Any] | None
     importance: float
+    speaker_id: str | None = field(default=None, kw_only=True)
+    """In a group, the user whose message it is."""
 
 
 @dataclass(slots=True)
@@ -40,6 +43,8 @@ class StoredMessage:
     importance: float = 1.0
     idempotency_hash: str | None = None
     """Hash of the idempotency key of its append."""
+    speaker: str = ""
+    """In a group, the id of the user whose message it is, as JSON text."""
 
     @property
     def size(self) -> int:
@@ -54,11 +59,18 @@ class StoredMessage:
         return message
 
     @property
+    def sent(self) -> Message:
+        """The message as a context has it."""
+        return as_sent(self.message, self.speaker)
+
+    @property
     def content(self) -> Content:
         """What the message says, for notes and search. A reply's reasoning is no part of that."""
         content = content_of(self.message)
         if content.role == "assistant":
             return content._replace(text=without_think_tags(content.text))
+        if self.speaker and content.role == "user":
+            return content._replace(speaker=label_of(self.speaker, content.speaker))
         return content
 
     @property
@@ -66,7 +78,8 @@ class StoredMessage:
         return datetime.fromisoformat(self.at) if self.at else moment(self.received)
 
     def entry(self) -> Entry:
-        return Entry(self.id, self.seq, self.said, self.message, loads(self.metadata), self.importance)
+        fields = self.id, self.seq, self.said, self.message, loads(self.metadata), self.importance
+        return Entry(*fields, speaker_id=loads(self.speaker or None))
 
 
 def moment(microseconds: int) -> datetime:

@@ -22,7 +22,6 @@ from memory_store.errors import (
     BacklogFull,
     Conflict,
     Contended,
-    Forbidden,
     InvalidInput,
     SessionDeleted,
     Unavailable,
@@ -38,11 +37,11 @@ from memory_store.formats import (
     kind_of,
     rewritten,
     rewritten_data,
-    sendable,
     simple_length,
     takes_prefix,
 )
 from memory_store.json_size import SMALL
+from memory_store.messages.speakers import as_sent
 from memory_store.messages.stored import microseconds, moment
 from memory_store.policy import named_user_memory
 from memory_store.session.rebuild import rebuild_for
@@ -205,6 +204,7 @@ async def append(
             [],
             agent=caller.agent,
             user_memory=named_user_memory(policy),
+            speaker=caller.speaker,
         )
         if given.size <= SMALL:
             body, lines, tokens, rounds = _count(given, batch, resumed, deleted)
@@ -261,6 +261,8 @@ async def append(
                 await _check_with_mongo(stores, caller, what)
             case script.Refused("window_full") if tries_left:
                 await make_room(stores, caller)
+            case script.Refused("user" | "agent" as party):
+                raise caller.refusal(party)
             case script.Refused(reason):
                 _refuse(reason, limits, given)
     raise Contended
@@ -293,7 +295,7 @@ def _count(
     for index, (message, text) in enumerate(zip(given.messages, given.texts, strict=True)):
         if index in deleted:
             continue
-        sent = sendable(message)
+        sent = as_sent(message, batch.speaker)
         kind, cost = kind_of(sent), cost_of(sent, batch.encoding)
         batch.messages.append((index, kind, cost, text))
         if resumed and takes_prefix(sent):
@@ -311,13 +313,11 @@ async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
         await rebuild_for(stores, caller)
     except Unavailable:
         if what != "version":
-            raise Forbidden(f"the session belongs to another {what}") from None
+            raise caller.refusal(what) from None
         raise
 
 
 def _refuse(reason: str, limits: Limits, given: Checked) -> None:
-    if reason in ("user", "agent"):
-        raise Forbidden(f"the session belongs to another {reason}")
     hint = "nothing was stored. " + (
         "This append is over the limit on its own: split it."
         if len(given.messages) > limits.session_messages or given.size > limits.total_bytes

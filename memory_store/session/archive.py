@@ -43,6 +43,7 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
         docs = await stores.sessions.for_archiving([pending.key for pending in oldest])
     for pending in oldest:
         state, doc = pending.state, docs[pending.key]
+        doc.namespace = state.namespace  # a speaker's key is made from it, and a new document lacks it
         were_evicted = state.archived < state.last and not state.oldest_pending
         # Giving a stored session an agent takes a compare-and-set, which a rebuild has.
         has_new_agent = doc.stored and state.agent != doc.agent

@@ -11,7 +11,7 @@ from memory_store.context.calibration import calibrated
 from memory_store.context.window import LARGE_WINDOW
 from memory_store.json_size import is_small
 from memory_store.messages.stored import microseconds
-from memory_store.names import UserRef
+from memory_store.names import GROUP, UserRef
 from memory_store.session.phases import Phase, is_ready, phase_of
 from memory_store.session.prebuild import prebuild
 from memory_store.session.private import private_changes
@@ -143,14 +143,14 @@ async def _write_to_mongo(
 ) -> SessionDoc | None:
     """Write what MongoDB must know before Redis changes. None if the document changed meanwhile."""
     for batch in found.refused:
-        user = UserRef(state.namespace, batch.user or found.owner).key
+        user = UserRef(state.namespace, batch.speaker or batch.user or found.owner).key
         await stores.refused.add(doc.key, state.id, user, rows_of([batch], 0))
     if found.appended_again:
         await stores.messages.remove_tombstones(doc, found.appended_again)
 
     changes: SessionChanges = {}
     uncounted: dict[tuple[str, int], int] = {}
-    if found.owner and (newest_notes or doc.user_memory.shown_notes is None):
+    if found.owner not in ("", GROUP) and (newest_notes or doc.user_memory.shown_notes is None):
         owner = UserRef(state.namespace, found.owner, found.agent)
         changes |= showing(doc, await notes_to_show(stores, owner, doc))
     if lost[0] <= lost[1]:

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from memory_store import ranges
 from memory_store.codec import loads
-from memory_store.formats import cost_of, sendable
-from memory_store.names import UserRef
+from memory_store.formats import cost_of
+from memory_store.messages.speakers import as_sent
+from memory_store.names import GROUP, UserRef
 from memory_store.policy import stored_policy
 from memory_store.session.phases import Phase, phase_of
 from memory_store.session.rules import parties_of
@@ -115,7 +116,8 @@ def _counted(batch: Batch, encoding: str) -> Batch:
     if batch.encoding == encoding:
         return batch
     messages = [
-        (i, kind, cost_of(sendable(loads(text)), encoding), text) for i, kind, _, text in batch.messages
+        (i, kind, cost_of(as_sent(loads(text), batch.speaker), encoding), text)
+        for i, kind, _, text in batch.messages
     ]
     return replace(batch, encoding=encoding, messages=messages)
 
@@ -124,10 +126,10 @@ def identity(state: SessionState, doc: SessionDoc, owner: str, agent: str) -> Se
     """The names that the document still lacks."""
     changes: SessionChanges = {} if doc.id else {"namespace": state.namespace, "id": state.id}
     if owner and not doc.owner:
-        changes |= {"owner": owner, "user": UserRef(state.namespace, owner).key}
+        changes |= {"owner": owner, "user": None if owner == GROUP else UserRef(state.namespace, owner).key}
     if agent and not doc.agent:
         changes |= {"agent": agent}
-        if doc.owner and doc.last_seq:  # what all agents have learned from it becomes this agent's alone
+        if doc.owner_ref and doc.last_seq:  # what all agents have learned from it becomes this agent's alone
             changes |= {
                 "former_scopes": [*doc.erasure.former_scopes, UserRef(state.namespace, doc.owner)],
                 "chore_at": 1,

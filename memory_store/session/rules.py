@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from memory_store.errors import Forbidden
-from memory_store.names import Ref
+from memory_store.names import GROUP, Ref
 from memory_store.policy import Policy, stored_policy
 from memory_store.session.phases import Phase, phase_of
 from memory_store.storage.mongo.documents import SessionDoc
@@ -24,11 +24,13 @@ class Caller(Struct, frozen=True):
 
     ref: Ref
     user: str = ""
-    """As JSON text. The first one given owns the session."""
+    """As JSON text. The first one given owns the session. With a speaker, it is `GROUP`."""
     policy: Policy | None = None
     """The client's own. Its appends give it to the session."""
     agent: str = ""
     """Like `user`."""
+    speaker: str = ""
+    """As JSON text. In a group, the user who said the messages, or who is being answered."""
 
     @property
     def default_policy(self) -> Policy:
@@ -41,9 +43,19 @@ class Caller(Struct, frozen=True):
 
     def check(self, session: SessionDoc | SessionState | Parties) -> None:
         if self.user and session.owner and self.user != session.owner:
-            raise Forbidden("the session belongs to another user")
+            raise self.refusal("user")
         if self.agent and session.agent and self.agent != session.agent:
-            raise Forbidden("the session belongs to another agent")
+            raise self.refusal("agent")
+
+    def refusal(self, party: str) -> Forbidden:
+        """The error for a session that has another "user" or "agent"."""
+        if party == "agent":
+            return Forbidden("the session belongs to another agent")
+        if self.user == GROUP:
+            return Forbidden("the session belongs to a user, so it takes no speaker_id: a group has no owner")
+        return Forbidden(
+            "the session belongs to another user, or is a group. In a group, give speaker_id and no user_id"
+        )
 
 
 def parties_of(state: SessionState | None, doc: SessionDoc) -> Parties:

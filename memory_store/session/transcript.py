@@ -312,7 +312,7 @@ async def _holds(test: Callable[[Message], bool], row: StoredMessage) -> bool:
 def _line(
     row: StoredMessage, is_stub: bool, is_broken: bool, pause: timedelta | None, encoding: str
 ) -> Line | None:
-    message = sendable(row.message)
+    message = row.sent
     if is_stub:
         message = stub(message, row.seq)
         return Line(row.seq, cost_of(message, encoding), row.kind, message, is_shortened=True)

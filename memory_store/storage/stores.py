@@ -6,6 +6,7 @@ from memory_store.storage.migrations.documents import DocumentMigrator
 from memory_store.storage.migrations.step import Database
 from memory_store.storage.mongo import connection as mongo_connection
 from memory_store.storage.mongo.messages import Messages
+from memory_store.storage.mongo.note_sources import NoteSources
 from memory_store.storage.mongo.refused import Refused
 from memory_store.storage.mongo.segments import Segments
 from memory_store.storage.mongo.sessions import Sessions as StoredSessions
@@ -31,6 +32,7 @@ class Stores:
         self.messages = Messages(self.mongo)
         self.segments = Segments(self.mongo)
         self.users = Users(self.mongo, DocumentMigrator(database, "users"))
+        self.note_sources = NoteSources(self.mongo)
         self.refused = Refused(self.mongo)
         self.synced = Synced(self.mongo)
         self.usage = Usage(self.mongo)

@@ -34,6 +34,7 @@ MIGRATIONS: list[Migration] = [
         session=private.mark_private_session,
         append=private.add_setting_to_append,
     ),
+    Migration("Give an append a field for its speaker", 3, append=appends.name_no_speaker),
     Migration("Give a session's speakers a field of their own", 3, session=voice.nest_speakers),
     Migration(
         "Give a replaced note the time until which it held",

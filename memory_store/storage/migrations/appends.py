@@ -9,3 +9,7 @@ ENCODING, MESSAGES, AGENT = 3, 8, 9
 def name_the_agent(append: list[Any]) -> None:
     """The agent used to be in an optional object after the messages."""
     append[AGENT:] = [dict(*append[AGENT:]).get("agent", "")]
+
+
+def name_no_speaker(append: list[Any]) -> None:
+    append.append("")

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from memory_store.codec import loads
 from memory_store.errors import Damaged
-from memory_store.names import Ref, UserRef
+from memory_store.names import GROUP, Ref, UserRef
 from memory_store.notes.pages import with_pages
 from memory_store.notes.record import Note, Record
 from memory_store.policy import Policy, adds_user_notes, stored_policy, with_sticky
@@ -84,6 +84,7 @@ class SessionDoc(Versioned):
     kind = versions.SESSION
 
     owner: str = ""
+    """A user's id, `GROUP`, or empty while the session is neither a user's nor a group."""
     user: str | None = None
     """The key of the owner's shared record."""
     agent: str = ""
@@ -120,9 +121,17 @@ class SessionDoc(Versioned):
         return unshown.shown if unshown and unshown.latest == self.revision else self.revision
 
     @property
+    def is_group(self) -> bool:
+        return self.owner == GROUP
+
+    @property
     def owner_ref(self) -> UserRef | None:
         """The owner, as this session's agent knows them."""
-        return UserRef(self.namespace, self.owner, self.agent) if self.owner else None
+        return self.user_ref(self.owner) if self.owner and not self.is_group else None
+
+    def user_ref(self, user: str) -> UserRef:
+        """The user with this id, as this session's agent knows them."""
+        return UserRef(self.namespace, user, self.agent)
 
     @property
     def readable_scope(self) -> UserRef | None:
@@ -133,6 +142,11 @@ class SessionDoc(Versioned):
     def writable_scope(self) -> UserRef | None:
         """The same, if this session is read for their notes."""
         return self.owner_ref if adds_user_notes(self.current_policy) else None
+
+    @property
+    def adds_user_notes(self) -> bool:
+        """Whether it is read for its owner's notes, or for those of its speakers."""
+        return bool(self.owner) and adds_user_notes(self.current_policy)
 
     def policy_after(self, appended: str = "") -> str:
         """Which policy wins: the one from `configure`, else the newest that an append brought."""

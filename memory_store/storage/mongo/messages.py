@@ -17,6 +17,7 @@ from pymongo.errors import BulkWriteError
 from memory_store import ranges
 from memory_store.errors import Damaged
 from memory_store.messages.stored import StoredMessage
+from memory_store.names import UserRef
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
@@ -31,7 +32,17 @@ from memory_store.storage.mongo.connection import (
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.session_parts import Totals
 
-_CONTENT = ("kind", "tokens", "json", "received", "at", "metadata", "importance", "idempotency_hash")
+_CONTENT = (
+    "kind",
+    "tokens",
+    "json",
+    "received",
+    "at",
+    "metadata",
+    "importance",
+    "idempotency_hash",
+    "speaker",
+)
 _CHUNK = 5000
 _SHORT_RANGE = 100
 _INLINE_BYTES = 1 << 20
@@ -55,7 +66,10 @@ class Messages:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         order = IndexModel([("session", 1), ("life", 1), ("seq", 1)], unique=True)
-        self._collection = connection.collection("messages", order)
+        by_speaker = IndexModel(
+            [("user", 1), ("session", 1)], partialFilterExpression={"user": {"$exists": True}}
+        )
+        self._collection = connection.collection("messages", order, by_speaker)
 
     async def insert(self, sessions: Sequence[tuple[SessionDoc, Sequence[StoredMessage]]]) -> set[str]:
         """Store rows in order. A session stops at a taken id or seq, and its key is returned."""
@@ -140,6 +154,19 @@ class Messages:
         return [_row(found) for found in await cursor.to_list(None)]
 
     @guarded
+    async def groups_of(self, user: str) -> list[str]:
+        """Keys of the sessions that hold text of the speaker with this key."""
+        return await self._collection.distinct("session", {"user": user})
+
+    @guarded
+    async def of_speaker(self, doc: SessionDoc, user: str) -> dict[str, int]:
+        """The seqs, by id, of this speaker's messages that still have their text."""
+        found = await self._collection.find(_of(doc) | {"user": user}, ["seq"], batch_size=_CHUNK).to_list(
+            None
+        )
+        return {each["_id"].removeprefix(_prefix(doc)): each["seq"] for each in found}
+
+    @guarded
     async def totals(self, doc: SessionDoc, spans: ranges.Merged) -> Totals:
         """Of the messages in these ranges that still have their text, even if they are being erased."""
         if not spans:
@@ -182,7 +209,7 @@ class Messages:
     async def tombstone(self, doc: SessionDoc, names: Sequence[str], stamp: int) -> None:
         """Remove the text. The idempotency hash stays, until a rewind or a deletion frees the key."""
         update = {
-            "$unset": {name: "" for name in _CONTENT if name != "idempotency_hash"},
+            "$unset": {name: "" for name in (*_CONTENT, "user") if name != "idempotency_hash"},
             "$set": {"erased": stamp},
         }
         await self._collection.update_many({"_id": {"$in": list(names)}, "session": doc.key}, update)
@@ -245,6 +272,8 @@ def _document(doc: SessionDoc, row: StoredMessage) -> Document:
             "importance": row.importance,
         }
         document |= {name: value for name, value in rare.items() if value not in (None, 1)}
+    if row.speaker:
+        document |= {"speaker": row.speaker, "user": UserRef(doc.namespace, row.speaker).key}
     return document
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
 
+from memory_store.names import GROUP
 from memory_store.storage import versions
 from memory_store.storage.migrations.documents import DocumentMigrator
 from memory_store.storage.mongo.changes import (
@@ -225,7 +226,8 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
 
     @guarded
     async def owners(self, namespace: str, after: str, count: int) -> list[str]:
-        return await self._distinct("owner", namespace, after, count)
+        # `GROUP` sorts after every id.
+        return [name for name in await self._distinct("owner", namespace, after, count) if name != GROUP]
 
     @guarded
     async def activity_of(self, users: Sequence[str]) -> dict[str, tuple[int, int]]:

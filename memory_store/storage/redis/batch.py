@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from memory_store.errors import Damaged
+from memory_store.formats import SYSTEM
 from memory_store.messages.stored import StoredMessage, microseconds
 from memory_store.storage import versions
 
@@ -28,7 +29,7 @@ class Batch(Struct):
 
     id: str
     user: str
-    """The user id that came with it, as JSON text; or empty."""
+    """The user id that came with it, as JSON text; `GROUP` if a speaker did; or empty."""
     encoding: str
     idempotency_hash: str | None
     at: str | None
@@ -42,6 +43,8 @@ class Batch(Struct):
     """Like `user`."""
     user_memory: str = ""
     """The setting that its policy names, if it names one."""
+    speaker: str = ""
+    """The speaker id that came with it, as JSON text; or empty."""
 
     @property
     def dated(self) -> int:
@@ -51,8 +54,8 @@ class Batch(Struct):
         return min(max(microseconds(datetime.fromisoformat(self.at)), 1), self.received)
 
     def body(self) -> bytes:
-        *fields, _, agent, user_memory = astuple(self)
-        return orjson.dumps((versions.FORMAT, *fields, agent, user_memory))
+        *fields, _, agent, user_memory, speaker = astuple(self)
+        return orjson.dumps((versions.FORMAT, *fields, agent, user_memory, speaker))
 
     def encode(self) -> bytes:
         return b"%016d%s" % (self.received, self.body())
@@ -60,14 +63,25 @@ class Batch(Struct):
     @classmethod
     def decode(cls, raw: bytes) -> "Batch":
         try:
-            version, *fields = orjson.loads(raw[STAMP_LENGTH:])
+            version, *fields, agent, memory, speaker = orjson.loads(raw[STAMP_LENGTH:])
             versions.BATCH.check(version)
-            name, user, encoding, key_hash, at, metadata, importance, messages, agent, memory = fields
+            name, user, encoding, key_hash, at, metadata, importance, messages = fields
             received = int(raw[:STAMP_LENGTH])
         except (ValueError, TypeError):
             raise Damaged(DAMAGED_APPEND) from None
         return cls(
-            name, user, encoding, key_hash, at, metadata, importance, messages, received, agent, memory
+            name,
+            user,
+            encoding,
+            key_hash,
+            at,
+            metadata,
+            importance,
+            messages,
+            received,
+            agent,
+            memory,
+            speaker,
         )
 
     def without(self, ids: set[str]) -> "Batch":
@@ -93,6 +107,7 @@ def rows_of(batches: list[Batch], after: int) -> list[StoredMessage]:
                     b.metadata,
                     b.importance,
                     b.idempotency_hash,
+                    "" if kind == SYSTEM else b.speaker,  # instructions are the group's, and outlast a member
                 )
             )
     return rows
