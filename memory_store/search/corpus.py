@@ -12,7 +12,7 @@ from memory_store.language.near_words import Vocabulary
 from memory_store.language.stems import LANGUAGES, language_term
 from memory_store.language.terms import hashes
 from memory_store.search.segment import PASSAGE, Floats, Segment, embeddable
-from memory_store.search.traits import CERTAIN, ROLES, TRAITS
+from memory_store.search.traits import CERTAIN, ROLES, TRAITS, UNIT
 from memory_store.search.weights import WEIGHTS
 
 Mask = NDArray[np.bool_]
@@ -31,6 +31,8 @@ _MOST_POSTINGS = 20_000
 _LANGUAGE_TERMS = dict(zip(LANGUAGES, hashes(map(language_term, LANGUAGES)), strict=True))
 _SHORT = 60
 """Tokens up to which a passage is of ordinary length."""
+_LONGEST_TURN = 8
+"""Passages. What one speaker says beyond that in a row counts as a further turn."""
 _CENTRING = np.float32(0.75)
 _LOW = np.uint64(0xFFFFFFFF)
 _HIGH = np.uint64(32)
@@ -68,6 +70,8 @@ class Corpus:
         is_person = (self.roles == ROLES.index("user")) | (self.speakers > 0)
         self.facts = _probability(traits["lasting"]) * (is_person & (traits["lasting"] > CERTAIN // 12))
         """From 0 to 1: how surely it has a lasting fact about a person, such as a preference."""
+        self.meanings = np.multiply(traits["meaning"], np.float32(1 / UNIT), dtype=np.float32)
+        self.meaningless = np.flatnonzero(~traits["meaning"].any(axis=1))
         self.tokens, self.encodings = table["tokens"].copy(), {segment.encoding for segment in segments}
         days, self.day = np.unique(table["day"], return_inverse=True)
         self.days: list[int] = days.tolist()
@@ -84,6 +88,8 @@ class Corpus:
         """Whether it, or the passage on either side of it, is part of a long message."""
         self.sittings = np.flatnonzero(np.diff(self.group, prepend=-1))
         """The first passage of each stretch of one session and one day."""
+        self.turn = _turns(self.group, self.roles, self.speakers)
+        """One number, from 1 up, for the messages that a speaker sends in a row."""
         self.brevity = _brevity(self.roles, self.tokens, self.openings)
         """From 0 to 1: the user's mean message length over that of the passage's role."""
         self.wordiness: Floats = -np.log(self.brevity)
@@ -249,6 +255,13 @@ def _probability(stored: NDArray[np.uint8]) -> Floats:
 def _spread(values: NDArray[Any], starts: Indexes, size: int) -> NDArray[Any]:
     """Each value for all the passages from its start to the next."""
     return np.repeat(values, np.diff(starts, append=size))
+
+
+def _turns(*keys: NDArray[Any]) -> Indexes:
+    opens = np.ones(len(keys[0]), bool)
+    opens[1:] = np.any([key[1:] != key[:-1] for key in keys], axis=0)
+    starts = np.flatnonzero(opens)
+    return np.cumsum((np.arange(len(opens)) - _spread(starts, starts, len(opens))) % _LONGEST_TURN == 0)
 
 
 def _brevity(roles: Indexes, tokens: NDArray[np.uint16], openings: Indexes) -> Floats:

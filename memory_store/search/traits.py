@@ -1,4 +1,4 @@
-"""What the index keeps of a passage besides its terms: what it does, and whether another says the same."""
+"""What the index keeps of a passage besides its terms: what it does, and what it is about."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,10 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memory_store.language.scorer import score_all
+from memory_store.language.word_vectors import WIDTH, meaning_of, unit
 from memory_store.text import sentences
 
 TRAITS = np.dtype(
@@ -19,14 +21,19 @@ TRAITS = np.dtype(
         ("lasting", "u1"),  # with `change`: the scorer's highest probability for any of its sentences
         ("change", "u1"),
         ("chatter", "u1"),  # the lowest
+        ("meaning", "i1", WIDTH),  # a vector of length `UNIT`, or zeros
     ]
 )
 ROLES = ("", "user", "assistant", "tool", "system")
 CERTAIN = 255
 """A probability of 1, as it is stored."""
+UNIT = 127
 
 _JUDGED_CHARACTERS, _JUDGED_SENTENCES = 2000, 10
 """How far into a user's message passages are judged, besides its last, and how many sentences of each."""
+_MEANT_CHARACTERS = 20_000
+"""How far into a message passages get a meaning. The rest of a huge one is found by its words."""
+_MAYBE_LASTING = 0.1
 _NAMES_A_THING = re.compile(r"[a-z] [A-Z][a-z]+ |[a-z]{4} [A-Z][a-z]|[\"“《]")
 
 
@@ -61,8 +68,18 @@ def traits_of(passages: Sequence[Said]) -> bytes:
             min((each.chatter for each in scores), default=0),
         )
         form = _digest(passage), ROLES.index(passage.role), bool(_NAMES_A_THING.search(passage.text))
-        rows.append((*form, *(round(each * CERTAIN) for each in probabilities)))
+        meaning = _meaning(passage, {sentence: verdicts[sentence].lasting for sentence in some})
+        rows.append((*form, *(round(each * CERTAIN) for each in probabilities), np.rint(meaning * UNIT)))
     return np.array(rows, TRAITS).tobytes()
+
+
+def _meaning(passage: Said, lasting: dict[str, float]) -> NDArray[np.float32]:
+    """A sentence with a lasting fact counts as much as all of the text, which may be about something else."""
+    vector = meaning_of(passage.text if lasting or (passage.offset or 0) < _MEANT_CHARACTERS else "")
+    for sentence, probability in lasting.items():
+        if probability > _MAYBE_LASTING and len(lasting) > 1:
+            vector += probability * meaning_of(sentence)
+    return unit(vector)
 
 
 def _judged_sentences(passage: Said, *, is_last: bool) -> list[str]:
