@@ -10,6 +10,7 @@ from memory_store import ranges
 from memory_store.errors import Unreadable
 from memory_store.formats import SYSTEM
 from memory_store.messages.gist import gist_of
+from memory_store.messages.trace import Trace
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.synced import MOST_ERASED, Erased
 from memory_store.storage.races import a_few_at_once
@@ -31,9 +32,7 @@ async def keep_fingerprints(
                     if len(found) == MOST_ERASED:
                         break
                     if row.kind != SYSTEM:
-                        gist = gist_of(row.message)
-                        hashes = gist.fingerprint(key), gist.fingerprint(key, of_start=True)
-                        found.append(Erased(doc.generation, row.seq, *hashes))
+                        found.append(Erased(doc.generation, row.seq, Trace.of(gist_of(row.message), key)))
         if found:
             await stores.synced.add_erased(key, found)
 

@@ -35,6 +35,9 @@ from memory_store.formats.parts import (
 )
 from memory_store.formats.registry import FORMATS, format_of, reader_of
 
+Label = int | str
+"""What a placeholder calls the message: its seq, or words if it has none yet."""
+
 _WORTH_KEEPING = 24
 """Below this many tokens a text says little, so media and unknown fields go before it shrinks further."""
 
@@ -59,7 +62,7 @@ def fair_share(costs: Sequence[int], room: int) -> int:
     return max(costs, default=0)
 
 
-def shorten(message: Message, seq: int, limit: int, encoding: str) -> tuple[Message, int]:
+def shorten(message: Message, seq: Label, limit: int, encoding: str) -> tuple[Message, int]:
     """The message within `limit` tokens, or its smallest valid form if that is more; and its cost."""
     message = _with_less_detail(message)
     fitted, cost = _cut_texts(message, seq, limit, _WORTH_KEEPING, encoding)
@@ -82,7 +85,7 @@ def _with_less_detail(message: Message) -> Message:
     return copy
 
 
-def _cut_texts(message: Message, seq: int, limit: int, floor: int, encoding: str) -> tuple[Message, int]:
+def _cut_texts(message: Message, seq: Label, limit: int, floor: int, encoding: str) -> tuple[Message, int]:
     """Cap every text of the message at one length, which is no less than `floor`."""
     copy, slots = _text_slots(message)
     values = [slot.holder[slot.field] for slot in slots]
@@ -102,7 +105,7 @@ def _cut_texts(message: Message, seq: int, limit: int, floor: int, encoding: str
         cap = max(min(cap - 1, cap * limit // cost), floor)
 
 
-def _cut(text: str, slot: Slot, seq: int, cap: int, encoding: str) -> str | Message:
+def _cut(text: str, slot: Slot, seq: Label, cap: int, encoding: str) -> str | Message:
     marker = f"\n[… message {seq} shortened …]\n"
     spare = cap - tokens.count(marker, encoding)
     if spare >= 2:
@@ -158,7 +161,7 @@ def _text_slots(message: Message) -> tuple[Message, list[Slot]]:
     return copy, [slot for slot in slots if slot and slot.holder.get(slot.field)]
 
 
-def _drop_a_part(message: Message, seq: int, encoding: str) -> Message | None:
+def _drop_a_part(message: Message, seq: Label, encoding: str) -> Message | None:
     """The message without its costliest parts that can't be cut, or None if it has none. Reasoning stays."""
     copy: Message = clone(message)
     turn = read(copy)
@@ -182,7 +185,7 @@ def _drop_a_part(message: Message, seq: int, encoding: str) -> Message | None:
     return copy
 
 
-def without_media(message: Message, seq: int) -> Message | None:
+def without_media(message: Message, seq: Label) -> Message | None:
     """The message with a placeholder for each image, audio or file that it holds inline, or None."""
     copy: Message = clone(message)
     turn = read(copy)
@@ -199,7 +202,7 @@ def _is_inline(part: Part) -> bool:
     return isinstance(part, Media) and len(part.data) > _SHORT and not part.is_text
 
 
-def _leave_out(dropped: list[Part], parts: list[Part], message: Message, seq: int) -> None:
+def _leave_out(dropped: list[Part], parts: list[Part], message: Message, seq: Label) -> None:
     """Put placeholders for some of the parts, which were read from a copy of the message."""
     marker = f"[left out: message {seq} shortened]"
     for part in _with_partners(dropped, parts):

@@ -14,10 +14,10 @@ from memory_store.messages.reasoning import without_think_tags
 OTHER = "o"
 """The kind of a model's message that has no words and no call, such as a reasoning item."""
 
-_CUT_MARK = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\.{3}|…")
-_CUT_END = re.compile(rf"(?:{_CUT_MARK.pattern})\Z")
-_SHORT = 20
-_START = 40
+CUT_MARK = re.compile(r"\[[^\]]{0,80}\]|\([^)]{0,80}\)|\.{3}|…")
+_CUT_END = re.compile(rf"(?:{CUT_MARK.pattern})\Z")
+SHORT = 20
+"""Characters below which a text may be part of another by chance."""
 
 
 class Gist(Struct, frozen=True, gc=False):
@@ -36,10 +36,10 @@ class Gist(Struct, frozen=True, gc=False):
     def looks_trimmed(self) -> bool:
         return bool(_CUT_END.search(self.text[-100:]))
 
-    def fingerprint(self, salt: str, *, of_start: bool = False) -> int:
+    def fingerprint(self, salt: str) -> int:
         """A 40-bit hash, by which the message is known after its text is gone."""
         text = "".join(self.text.split())
-        data = encode([salt, self.kind, text[:_START] if of_start else text, self.detail])[0]
+        data = encode([salt, self.kind, text, self.detail])[0]
         return int.from_bytes(blake2b(data, digest_size=5).digest())
 
     def is_like(self, stored: "Gist") -> bool:
@@ -53,13 +53,13 @@ class Gist(Struct, frozen=True, gc=False):
         ours, theirs = " ".join(stored.text.split()), " ".join(self.text.split())
         if len(theirs) >= len(ours):
             return holds(theirs, ours)
-        pieces = _CUT_MARK.split(theirs)
+        pieces = CUT_MARK.split(theirs)
         return holds(ours, theirs) or (len(pieces) > 1 and all(piece.strip() in ours for piece in pieces))
 
 
 def holds(whole: str, part: str) -> bool:
     """A short part must stand as whole words: "step 1" is not in "step 10"."""
-    if len(part) >= _SHORT or not part or part not in whole:
+    if len(part) >= SHORT or not part or part not in whole:
         return whole == part or (bool(part) and part in whole)
     return bool(re.search(rf"(?<![A-Za-z0-9]){re.escape(part)}(?![A-Za-z0-9])", whole))
 

@@ -1,14 +1,15 @@
 """Finding which of an app's messages are which of the stored ones. No I/O."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from memory_store.formats import ASSISTANT, USER
+from memory_store.formats import USER
 from memory_store.messages.gist import Gist
+from memory_store.messages.trace import Remnant, Trace
 
 _LONGEST_TURN = 32
 """The most new messages that the quick search for the session's end passes over."""
@@ -21,9 +22,14 @@ class Known(Struct, frozen=True, gc=False):
 
     gist: Gist
     seq: int
-    is_erased: bool = False
+    trace: Trace | None = None
+    """Only an erased message has one."""
     must_stay: bool = False
     """It is private, and would no longer be so if it were appended again."""
+
+    @property
+    def is_erased(self) -> bool:
+        return self.trace is not None
 
 
 class Pair(NamedTuple):
@@ -35,10 +41,14 @@ class Pair(NamedTuple):
 
 def align(given: Sequence[Gist], known: Sequence[Known], skipped: int = 0) -> list[Pair]:
     """The pairs, in order. The app's list had `skipped` more messages ahead of `given`."""
-    pairs = (
+    return (
         _from_start(given, known, skipped) or _as_next_turn(given, known, skipped) or _by_diff(given, known)
     )
-    return sorted([*pairs, *_erased_questions(given, known, pairs)])
+
+
+def last_round(given: Sequence[Gist]) -> int:
+    """The index of the last question."""
+    return next((i for i in reversed(range(len(given))) if given[i].kind == USER), 0)
 
 
 def _from_start(given: Sequence[Gist], known: Sequence[Known], skipped: int) -> list[Pair]:
@@ -46,17 +56,6 @@ def _from_start(given: Sequence[Gist], known: Sequence[Known], skipped: int) -> 
     if not known or known[0].seq != skipped + 1 or [each.gist for each in known] != list(given[: len(known)]):
         return []
     return [Pair(index, index) for index in range(len(known))]
-
-
-def _erased_questions(given: Sequence[Gist], known: Sequence[Known], pairs: list[Pair]) -> Iterator[Pair]:
-    """An erased question that had a template has another hash when it is resent. Its reply gives it away."""
-    for before, reply in pairwise([Pair(-1, -1), *pairs]):
-        if given[reply.given].kind == ASSISTANT:
-            ours, theirs = range(reply.given - 1, before.given, -1), range(reply.known - 1, before.known, -1)
-            i = next((i for i in ours if not given[i].is_step), None)
-            j = next((j for j in theirs if known[j].is_erased or not known[j].gist.is_step), None)
-            if i is not None and j is not None and given[i].kind == USER and known[j].is_erased:
-                yield Pair(i, j)
 
 
 def _as_next_turn(given: Sequence[Gist], known: Sequence[Known], skipped: int) -> list[Pair]:
@@ -114,14 +113,18 @@ def _walk(
 ) -> tuple[list[Pair], bool]:
     """Pair messages along the two ranges until they differ, and say whether a range ended first.
 
-    Steps may be missing from either side, and erased messages from the app's.
+    Steps may be missing from either side, and erased messages from the app's, or be trimmed there.
     """
-    pairs = []
+    pairs, tried = [], None
     givens, knowns = iter(ours), iter(theirs)
     i, j = next(givens, None), next(knowns, None)
     while i is not None and j is not None:
         gist, other = given[i], known[j]
-        if gist.is_like(other.gist):
+        is_same = gist.is_like(other.gist)
+        # Only the nearest erased message is tried, since a short remnant would match one of many by chance.
+        if not is_same and other.trace and other.trace.kind == gist.kind and tried != i:
+            is_same, tried = i < last_round(given) and Remnant.of(gist).evidence(other.trace) > 0, i
+        if is_same:
             pairs.append(Pair(i, j))
             i, j = next(givens, None), next(knowns, None)
         elif other.is_erased or other.gist.is_step:

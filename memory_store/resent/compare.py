@@ -103,7 +103,9 @@ async def _with_transcript(stores: Stores, caller: Caller, given: Given, may_era
         live = {(generation, row.seq): (gist_of(row.message), row) for row in rows}
         gists = given.gists(messages, {gist for gist, _ in live.values()})
         known = {place: known_as(gist, row.seq) for place, (gist, row) in live.items()}
-        known |= _resent(key, [each for each in gone if is_all or each[:2] > (generation, oldest)], gists)
+        known |= erased_as_known(
+            key, [each for each in gone if is_all or each[:2] > (generation, oldest)], gists
+        )
         places = sorted(known)
         skipped = len(given.opening())
         found = plan(gists, [known[place] for place in places], skipped=skipped, may_erase=may_erase)
@@ -130,13 +132,14 @@ def _is_gone(message: Erased, doc: SessionDoc) -> bool:
     return ranges.touch(doc.erasure.erased, message.seq, message.seq)
 
 
-def _resent(key: str, erased: Sequence[Erased], gists: Sequence[Gist]) -> dict[tuple[int, int], Known]:
-    """The erased messages by generation and seq. Those that the app has sent again get its gist."""
+def erased_as_known(
+    key: str, erased: Sequence[Erased], gists: Sequence[Gist]
+) -> dict[tuple[int, int], Known]:
+    """The erased messages by generation and seq. Those that the app has sent unchanged get its gist."""
     if not erased:
         return {}
     sent = {gist.fingerprint(key): gist for gist in gists}
-    trimmed = {gist.fingerprint(key, of_start=True): gist for gist in gists if gist.looks_trimmed}
     return {
-        (generation, seq): Known(sent.get(whole) or trimmed.get(start, _NOT_RESENT), seq, is_erased=True)
-        for generation, seq, whole, start in erased
+        (generation, seq): Known(sent.get(trace.fingerprint, _NOT_RESENT), seq, trace)
+        for generation, seq, trace in erased
     }

@@ -4,16 +4,20 @@ A stored message is replaced only if the list plainly has another in its place, 
 any doubt the list's messages are added, and both versions stay.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise
 
 from memory_store.formats import ASSISTANT, RESULT, USER
-from memory_store.messages.gist import Gist
+from memory_store.messages.gist import SHORT, Gist
 from memory_store.resent.align import Known, Pair, align
+from memory_store.resent.erased import with_erased
 
 _SURE = 4
 """So many matching messages place a list even if what stands ahead of them differs."""
+_LONG_RUN = 8
+"""So many fix its place even if the session has each of them more than once."""
 
 
 @dataclass(slots=True)
@@ -41,7 +45,7 @@ class Plan:
 
 
 def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may_erase: bool = True) -> Plan:
-    pairs = align(given, known, skipped)
+    pairs = with_erased(given, known, align(given, known, skipped))
     erased = frozenset(i for i, j in pairs if known[j].is_erased)
     held = frozenset(i for i, _ in pairs) - erased
     if not pairs:
@@ -49,8 +53,9 @@ def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may
     matched = len(pairs)
     from_start = _is_first(given, pairs[0].given), _is_first_known(known, pairs[0].known)
     is_placed = matched >= _SURE or any(from_start)
-    last = pairs[-1]
+    last, anchors = pairs[-1], pairs
     if may_erase and _was_changed(given, known, last):
+        anchors = pairs[:-1] if given[last.given].kind == USER else pairs
         last = Pair(last.given - 1, last.known - 1)
     new = list(range(last.given + 1, len(given)))
     later = [j for j in range(last.known + 1, len(known)) if not known[j].is_erased]
@@ -60,14 +65,15 @@ def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may
     # If the first of them was erased, its kind is not known, and the list has passed over it.
     diverges = bool(new and gists) and (later[0] > last.known + 1 or _takes_place_of(given[new[0]], gists))
     regenerates = not new and bool(gists) and not has_rounds and given[-1].kind in (USER, RESULT)
-    # A single match may be chance, such as a second "yes". At the start of both it is enough for one reply.
-    # So may a lone round that the session has further back.
-    least = 2 if has_rounds and not (new or from_start[1]) else 1
-    is_sure = is_placed and (matched > least or (all(from_start) and not has_rounds))
-    if not is_sure and (gists if is_placed else gists or matched == 1):
+    edits = _edits_in_place(given, known, pairs) if may_erase and matched >= _SURE - 1 else {}
+    is_sure = is_placed and _is_beyond_chance(given, known, anchors, all(from_start), has_rounds)
+    if is_placed:
+        must_be_sure = bool(edits) or bool(gists and (diverges or not new or has_rounds))
+    else:
+        must_be_sure = bool(gists) or matched == 1
+    if must_be_sure and not is_sure:
         rest = dropwhile(lambda i: (i in held or i in erased) and given[i].kind != USER, range(len(given)))
-        if not is_placed or diverges or not new or has_rounds:
-            return Plan([i for i in rest if i not in erased], matched, erased=erased, held=held)
+        return Plan([i for i in rest if i not in erased], matched, erased=erased, held=held)
 
     result = Plan(new, matched, True, bool(gists) and not new, bool(gists), erased=erased, held=held)
     if not may_erase:
@@ -75,11 +81,33 @@ def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may
     end = len(known)
     if diverges or regenerates:
         result.erase_from, result.is_behind, end = later[0], False, later[0]
-    if not result.is_behind and matched >= _SURE - 1 and (edits := _edits_in_place(given, known, pairs)):
+    if edits and not result.is_behind:
         again = [j for j in range(min(edits), end) if not known[j].is_erased]
         if not any(known[j].must_stay for j in again):
             result.erase_from, result.edits, result.store_again = min(edits), edits, again
     return result
+
+
+def _is_beyond_chance(
+    given: Sequence[Gist], known: Sequence[Known], anchors: list[Pair], opens_alike: bool, for_rounds: bool
+) -> bool:
+    """Whether these matches are enough to replace a reply, or `for_rounds` whole rounds.
+
+    People say "ok" again and get the same answer again, so a short list may repeat an earlier round and
+    still be new. It takes more than one round then, and messages that the chat has only once.
+    """
+    if opens_alike:
+        return len(anchors) > for_rounds
+    if len(anchors) >= _LONG_RUN:
+        return True
+    ours, theirs = Counter(given), Counter(each.gist for each in known)
+
+    def is_telling(gist: Gist, other: Known) -> bool:
+        is_same = gist == other.gist or min(len(gist.text), len(other.gist.text)) >= SHORT
+        return ours[gist] == 1 and (other.is_erased or (is_same and theirs[other.gist] == 1))
+
+    telling = sum(is_telling(given[i], known[j]) for i, j in anchors)
+    return len(anchors) > 1 + for_rounds and telling > for_rounds
 
 
 def _is_first(given: Sequence[Gist], index: int) -> bool:
@@ -98,6 +126,8 @@ def _was_changed(given: Sequence[Gist], known: Sequence[Known], last: Pair) -> b
     Otherwise the app has trimmed the message, or has taken off a template, and the stored one stays.
     """
     ours, theirs = given[last.given], known[last.known].gist
+    if known[last.known].is_erased:
+        return False
     if ours.is_step or (ours.text.split(), ours.detail) == (theirs.text.split(), theirs.detail):
         return False
     has_later = any(not (each.is_erased or each.gist.is_step) for each in known[last.known + 1 :])

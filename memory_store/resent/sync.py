@@ -8,7 +8,8 @@ from typing import NamedTuple
 from memory_store.checks import MAX_APPEND_MESSAGES
 from memory_store.codec import loads
 from memory_store.erasure.erase import replace_from
-from memory_store.errors import Conflict, SessionDeleted
+from memory_store.errors import Conflict, InvalidInput, SessionDeleted
+from memory_store.formats import Message, Rewrite
 from memory_store.resent.compare import Comparison, Position, compare
 from memory_store.resent.given import Given
 from memory_store.session.append import Appended, Checked, check_append, is_small
@@ -81,4 +82,14 @@ def _appends(found: Comparison, given: Given) -> Iterator[Checked]:
     if found.is_empty and (new or not found.messages):
         new = given.opening() + new
     for start in range(0, len(new), MAX_APPEND_MESSAGES):
-        yield check_append(new[start : start + MAX_APPEND_MESSAGES], None, 1.0, None, given.redact)
+        yield from _batches(new[start : start + MAX_APPEND_MESSAGES], given.redact)
+
+
+def _batches(messages: list[Message], redact: Rewrite | None) -> list[Checked]:
+    """One append, or more if together the messages are over the limits of one."""
+    try:
+        return [check_append(messages, None, 1.0, None, redact)]
+    except InvalidInput:
+        if not (half := len(messages) // 2):
+            raise
+    return _batches(messages[:half], redact) + _batches(messages[half:], redact)

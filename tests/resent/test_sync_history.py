@@ -41,6 +41,18 @@ CASES = {
     "a summary and the last few": (TALK, [user("So far: rain."), U3, A3, NEW], [*TALK, NEW]),
     "a chat that repeats itself": ([GO, OK, GO], [GO, OK, GO, OK, GO], [GO, OK, GO, OK, GO]),
     "its last few": ([GO, OK, GO, OK], [GO, OK, GO], [GO, OK, GO, OK, GO]),
+    "a round again, and a new question": (
+        [U1, A1, GO, OK, U3, A3],
+        [GO, OK, NEW],
+        [U1, A1, GO, OK, U3, A3, GO, OK, NEW],
+    ),
+    "the same reply, and a longer ok": (
+        [U1, OK, GO],
+        [OK, user("go on then")],
+        [U1, OK, GO, user("go on then")],
+    ),
+    "an edit among the last few": (TALK, [A1, U2, A2, NEW], [*TALK[:4], NEW]),
+    "a regeneration among the last few": (TALK, [A2, U3], TALK[:5]),
     "a second ok": ([system("Hi"), GO], [system("Hi"), GO, GO], [system("Hi"), GO, GO]),
     "new turns that end as it began": ([GO], [GO, OK, U1, A1, GO], [GO, OK, U1, A1, GO]),
     "only the last round, had before": (TALK, [U2, A2], [*TALK, U2, A2]),
@@ -141,11 +153,33 @@ async def test_an_erased_question_stays_erased_without_its_template(memory, coun
     assert await transcript(memory, "s") == [U1, A1, NEW][count:]
 
 
-async def test_an_erased_reply_stays_erased_when_it_is_trimmed(memory):
+async def test_erased_messages_stay_erased_in_another_form(memory):
     long = "The spare key to the boathouse is under the blue flowerpot, next to the old well."
-    await memory.delete_messages("s", (await memory.sync_history("s", [U1, assistant(long)])).ids[1:])
-    await memory.sync_history("s", [U1, assistant(long[:60] + "…"), NEW])
+    ids = (await memory.sync_history("s", [U1, assistant(long), wrapped(U2)])).ids
+    await memory.delete_messages("s", ids[1:])
+    await memory.sync_history("s", [U1, assistant(long[:15]), U2, NEW])
     assert await transcript(memory, "s") == [U1, NEW]
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "large", [picture("data:image/png;base64," + "A" * 9_000_000), user("好 " * 2_200_000)]
+)
+async def test_a_message_that_is_too_large_is_refused_only_once(memory, large):
+    with pytest.raises(InvalidInput, match=r"messages\[2\].*8 MiB"):
+        await memory.sync_history("s", [U1, A1, large])
+    assert len((await memory.sync_history("s", [U1, A1, large, A2, U3])).ids) == 5
+    again = await memory.sync_history("s", [U1, A1, large, A2, U3, A3])
+    assert (len(again.ids), again.replaced) == (1, 0)
+    stored = await transcript(memory, "s")
+    assert "bytes shortened" in str(stored.pop(2))
+    assert stored == [U1, A1, A2, U3, A3]
+
+
+@pytest.mark.system
+async def test_a_list_may_be_larger_than_one_append(memory):
+    photos = [picture("data:image/png;base64," + letter * 7_000_000) for letter in "ABCDE"]
+    assert len((await memory.sync_history("s", photos)).ids) == 5
 
 
 async def test_an_erased_place_takes_another_message(memory):

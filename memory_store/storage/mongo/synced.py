@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pymongo import IndexModel
 
+from memory_store.messages.trace import Trace
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import Connection, Document, guarded, now
 
@@ -21,9 +22,7 @@ _MOST_CHATS = 8
 class Erased(NamedTuple):
     generation: int
     seq: int
-    fingerprint: int
-    start: int
-    """The fingerprint of its start, for an app that trims it."""
+    trace: Trace
 
 
 class Synced:
@@ -46,11 +45,12 @@ class Synced:
         if (found := await self._collection.find_one({"_id": key})) is None:
             return None
         versions.SESSION.check(found.get("format"))
-        return sorted({Erased(*each) for each in found.get("erased", ())})
+        return sorted({Erased(*each[:2], Trace(*each[2:])) for each in found.get("erased", ())})
 
     @guarded
     async def add_erased(self, key: str, messages: Sequence[Erased]) -> None:
-        push = {"erased": {"$each": [list(each) for each in sorted(messages)], "$slice": -MOST_ERASED}}
+        rows = [[generation, seq, *trace] for generation, seq, trace in sorted(messages)]
+        push = {"erased": {"$each": rows, "$slice": -MOST_ERASED}}
         await self._collection.update_one({"_id": key}, {"$push": push})
 
     @guarded
