@@ -8,36 +8,32 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
-
 from memory_store.client import Memory
 from memory_store.codec import dumps, encode
 from memory_store.context.result import Context
-from memory_store.context.system_message import NO_NOTES, Instructions
+from memory_store.context.system_message import Instructions
 from memory_store.context.target import check_target
-from memory_store.context.thinking import Basis
-from memory_store.context.window import Line, Window
 from memory_store.errors import Conflict
 from memory_store.formats import (
     ASSISTANT,
     USER,
     Message,
-    Rewrite,
     cost_of,
     joined_system,
     kind_of,
-    rewritten,
     sendable,
 )
 from memory_store.json_size import is_small
 from memory_store.messages.gist import gist_of, holds
+from memory_store.names import UserRef
 from memory_store.policy import policy_text, stored_policy
-from memory_store.resent.chats import clue_of, find_chat
-from memory_store.resent.compare import Comparison, Position
+from memory_store.resent.chats import find_chat, leave_clue
+from memory_store.resent.compare import Comparison, Position, compare
+from memory_store.resent.foresee import foresee
 from memory_store.resent.given import Given
+from memory_store.resent.prompts import ending_with_request, with_large_media
 from memory_store.resent.sync import Outcome, sync_history
 from memory_store.session.append import check_append
-from memory_store.session.read import fill
 from memory_store.session.rules import Caller
 from memory_store.tokens import count_again, load_tokenizer
 
@@ -65,53 +61,76 @@ class Prompt:
 
     messages: list[Message]
     tokens: int
-    saved: int
-    """How many fewer tokens that is than the app's own messages would have been."""
     degraded: list[str]
 
 
 class Turn:
-    """It keeps none of the request, since it lives for as long as the reply streams."""
+    """Call `begin`, then `settle` while the model is being asked, and `end` with its reply.
+
+    Once it is settled it keeps none of the request, since it lives for as long as the reply streams.
+    """
 
     def __init__(self, memory: Memory, parties: Parties) -> None:
         self._memory, self._parties = memory, parties
         self.session_id = parties.session_id or ""
+        self.tokens_saved = 0
+        """How many fewer tokens the prompt has than the app's own messages. `settle` counts them."""
         self._position: Position | None = None
         """Where the reply belongs. None if it is not to be stored."""
         self._continued: list[Message] = []
         """The last messages, if the request ends on a reply that the model is to go on with."""
+        self._unsettled: tuple[Given, Comparison, Context, bool] | None = None
+        """The last is whether the new messages are still to be stored."""
 
     async def begin(self, system: list[Any], talk: list[Any], tools: Sequence[Any] | None) -> Prompt:
-        memory, parties = self._memory, self._parties
-        given = Given(talk, memory._redact)
-        instructions = _instructions(system)
-        self._memory = await _with_reserve(memory, instructions, tools)
-        if not self.session_id:
-            user = memory._user(parties.user_id or "", parties.agent_id)
-            found = await find_chat(memory._stores, user, given, self._caller)
-            self.session_id = found or f"chat-{os.urandom(12).hex()}"
-        outcome = await self._sync(given)
-        resent = outcome.comparison.messages
-        await self._leave_clue(resent[-1])
+        """In the usual case it only reads the session from Redis, and leaves the write to `settle`."""
+        given, instructions = Given(talk, self._memory._redact, may_cut_last=True), _instructions(system)
+        memory = self._memory = await _with_reserve(self._memory, instructions, tools)
+        found = await self._compare(given)
+        caller = self._caller(self.session_id)
+        foreseen = await foresee(found, caller, memory._policy_text, memory._redact)
+        if foreseen:
+            memory = copy.copy(memory)
+            memory._reader = memory._reader.knowing(caller.ref.key, foreseen)
+            is_current = True
+            position = found.position._replace(last=found.position.last + len(found.plan.new))
+        else:
+            synced, position, found = await self._sync(given, found)
+            is_current = synced.is_current
+        resent = found.messages
         question = next((each for each in reversed(resent) if kind_of(each) == USER), None)
         context = await memory.context(
             self.session_id,
-            user_id=parties.user_id,
-            agent_id=parties.agent_id,
+            user_id=self._parties.user_id,
+            agent_id=self._parties.agent_id,
             instructions=instructions,
             tools=tools,
-            query=gist_of(question).text if question and outcome.synced.is_current else None,
+            query=gist_of(question).text if question and is_current else None,
         )
         view = context._layout.view
-        if outcome.synced.is_current and (view.version, view.last) == outcome.position:
-            self._position = outcome.position
+        if is_current and (view.version, view.last) == position:
+            self._position = position
             self._continued = resent[-3:] if kind_of(resent[-1]) == ASSISTANT else []
         else:
-            context = await _ending_with_request(context, outcome.comparison, instructions, memory._redact)
-        parts = context.tokens_by_part
-        whole = await _tokens_of(context._layout.target.session, given, view.encoding)
-        saved = max(whole + parts["pins"] + parts["tools"] - context.tokens, 0)
-        return Prompt(context.messages, context.tokens, saved, context.degraded)
+            context = await ending_with_request(context, found, instructions, memory._redact)
+        if given.has_stand_ins:
+            context = await with_large_media(context, given, instructions)
+        self._unsettled = given, found, context, bool(foreseen)
+        return Prompt(context.messages, context.tokens, context.degraded)
+
+    async def settle(self) -> None:
+        """Do what the prompt did not have to wait for."""
+        assert self._unsettled
+        (given, found, context, must_store), self._unsettled = self._unsettled, None
+        layout, parts = context._layout, context.tokens_by_part
+        position, self._position = self._position, None
+        try:
+            if not must_store or (await self._sync(given, found)).position == position:
+                self._position = position
+            await self._leave_clue(found.messages[-1])
+        finally:
+            whole = await _tokens_of(layout.target.session, given, layout.view.encoding)
+            self.tokens_saved = max(whole + parts["pins"] + parts["tools"] - context.tokens, 0)
 
     async def end(self, reply: Message, prompt_tokens: int | None, metadata: dict[str, str] | None) -> None:
         """Store the reply, unless the session has moved on. The app's next request then says which counts."""
@@ -135,17 +154,28 @@ class Turn:
         state = await self._memory._stores.live.state(self._caller(self.session_id).ref.key)
         return state is not None and (state.version, state.last) == position
 
-    async def _sync(self, given: Given) -> Outcome:
-        caller = self._caller(self.session_id)
-        return await sync_history(self._memory._stores, caller, given, partial(self._memory._append, caller))
+    async def _compare(self, given: Given) -> Comparison:
+        """With its session, which is first found or named if the app has not named it."""
+        if not self.session_id:
+            if found := await find_chat(self._memory._stores, self._user(), given, self._caller):
+                self.session_id, comparison = found
+                return comparison
+            self.session_id = f"chat-{os.urandom(12).hex()}"
+        return await compare(self._memory._stores, self._caller(self.session_id), given)
+
+    async def _sync(self, given: Given, compared: Comparison | None = None) -> Outcome:
+        memory, caller = self._memory, self._caller(self.session_id)
+        return await sync_history(memory._stores, caller, given, partial(memory._append, caller), compared)
 
     async def _leave_clue(self, message: Message) -> None:
         """Let the next request find the session, if the app won't name it."""
         if self._parties.session_id is None:
             memory, key = self._memory, self._caller(self.session_id).ref.key
-            user = memory._user(self._parties.user_id or "", self._parties.agent_id)
             (gist,) = Given([message], memory._redact).gists([message])
-            await memory._stores.synced.add_clue(key, self.session_id, clue_of(gist, user))
+            await leave_clue(memory._stores, self._user(), key, self.session_id, gist)
+
+    def _user(self) -> UserRef:
+        return self._memory._user(self._parties.user_id or "", self._parties.agent_id)
 
     def _caller(self, session_id: str) -> Caller:
         return self._memory._caller(session_id, self._parties.user_id, self._parties.agent_id)
@@ -213,32 +243,6 @@ def _instructions(system: list[Any]) -> Instructions | None:
 def _text(message: Message) -> str:
     content = message.get("content")
     return content if isinstance(content, str) else gist_of(message).text
-
-
-async def _ending_with_request(
-    context: Context, found: Comparison, instructions: Instructions | None, redact: Rewrite | None
-) -> Context:
-    """For a request that doesn't end where the session does, such as one for an earlier reply again.
-
-    The app's own messages take the window's place. One that was not found in the session may have been
-    erased from it, and is left out.
-    """
-    layout, plan = context._layout, found.plan
-    view, header = layout.view, layout.view.header
-
-    def window() -> Window:
-        lines = list(layout.stored)
-        for index in sorted({*plan.held, *plan.new, *plan.edits.values(), len(found.messages) - 1}):
-            message = sendable(rewritten(found.messages[index], redact) if redact else found.messages[index])
-            seq = lines[-1].seq + 1 if lines else 1
-            lines.append(Line(seq, cost_of(message, view.encoding), kind_of(message), message))
-        return Window.of(lines, 0)
-
-    if plan.is_behind and header.through:  # notes may be about later rounds, which this request must not see
-        header = replace(header, memory=NO_NOTES)
-    view = replace(view, header=header, window=await asyncio.to_thread(window), basis=Basis())
-    target = replace(layout.target, log=None)
-    return Context(await fill(view, context.budget, instructions, target), context.degraded)
 
 
 async def _tokens_of(key: str, given: Given, encoding: str) -> int:

@@ -6,11 +6,12 @@ replace something in a session must share more with it than an opening.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
 from memory_store.errors import Forbidden
 from memory_store.formats import USER
+from memory_store.json_size import is_small
 from memory_store.messages.gist import Gist
 from memory_store.names import UserRef
 from memory_store.resent.compare import Comparison, compare
@@ -21,23 +22,45 @@ from memory_store.storage.stores import Stores
 _CLUES = 8
 _TO_REGENERATE, _TO_EDIT = 3, 6
 """How many messages a list must share with a session for that."""
+_MOST_RECENT = 20_000
+_recent: dict[int, str] = {}
+"""The sessions that this process has left clues for. In the usual case it spares asking MongoDB."""
 
 
-def clue_of(gist: Gist, user: UserRef) -> int:
-    return gist.fingerprint(user.key)
+async def leave_clue(stores: Stores, user: UserRef, key: str, chat: str, gist: Gist) -> None:
+    """Let a later list that has this message find the session."""
+    clue = gist.fingerprint(user.key)
+    if len(_recent) >= _MOST_RECENT:
+        del _recent[next(iter(_recent))]
+    _recent[clue] = chat
+    await stores.synced.add_clue(key, chat, clue)
 
 
 async def find_chat(
     stores: Stores, user: UserRef, given: Given, caller_of: Callable[[str], Caller]
-) -> str | None:
-    """The id of the session that the list belongs to, if there is one."""
-    gists = await asyncio.to_thread(lambda: given.gists(given.last(_CLUES)))
+) -> tuple[str, Comparison] | None:
+    """The id of the session that the list belongs to, if there is one, and how the two compare."""
+
+    def newest() -> list[Gist]:
+        return given.gists(given.last(_CLUES))
+
+    is_quick = not given.redact and is_small(given.between(-_CLUES, len(given)))
+    gists = newest() if is_quick else await asyncio.to_thread(newest)
+    clues = [gist.fingerprint(user.key) for gist in gists]
+
+    async def candidates() -> AsyncIterator[str]:
+        if likely := next(filter(None, map(_recent.get, reversed(clues))), None):
+            yield likely
+        for chat in await stores.synced.chats(clues):
+            if chat != likely:
+                yield chat
+
     best, most = None, 0
-    for chat in await stores.synced.chats([clue_of(gist, user) for gist in gists]):
+    async for chat in candidates():
         with suppress(Forbidden):
             found = await compare(stores, caller_of(chat), given)
             if found.plan.matched > most and _belongs(found, gists):
-                best, most = chat, found.plan.matched
+                best, most = (chat, found), found.plan.matched
                 if not (found.plan.erased or found.plan.passes_over) and most >= _TO_EDIT:
                     break
     return best

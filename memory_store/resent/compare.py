@@ -1,20 +1,23 @@
 """Comparing an app's list with a session: with its window if that settles it, or else with its transcript."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from memory_store import ranges
 from memory_store.context.window import COPY, LARGE_WINDOW, OPENING, Window
 from memory_store.formats import SYSTEM, Message
+from memory_store.json_size import is_small
 from memory_store.messages.gist import OTHER, Gist, gist_of
 from memory_store.messages.stored import StoredMessage
 from memory_store.resent.align import Known
 from memory_store.resent.given import Given
 from memory_store.resent.plan import Plan, plan
+from memory_store.resent.usual import as_usual
 from memory_store.session.open import open_transcript
 from memory_store.session.private import FOREVER
+from memory_store.session.read import Fetched
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.synced import Erased
@@ -27,6 +30,7 @@ _FIRST_READ = 2 * _RECENT
 _ONE_ROUND = 2
 _NOT_RESENT = Gist(OTHER, "", "erased")
 _INSTRUCTIONS = (SYSTEM, OPENING, COPY)
+_T = TypeVar("_T")
 
 
 class Position(NamedTuple):
@@ -46,6 +50,8 @@ class Comparison:
     """By their index among the known messages. Empty if only the window was read."""
     is_empty: bool = False
     """The session holds no message."""
+    fetched: Fetched | None = None
+    """What Redis held, if that settled it."""
 
 
 async def compare(stores: Stores, caller: Caller, given: Given, *, may_erase: bool = True) -> Comparison:
@@ -55,18 +61,30 @@ async def compare(stores: Stores, caller: Caller, given: Given, *, may_erase: bo
 
 async def _with_window(stores: Stores, caller: Caller, given: Given) -> Comparison | None:
     """One round trip to Redis. None unless the list only adds to the session's end."""
-    state, _, raw = await stores.live.view(caller.ref.key)
+    state, _, raw = fetched = await stores.live.view(caller.ref.key)
     if not (state and state.verified and state.synced and state.window_bytes == len(raw)):
         return None
     caller.check(state)
 
-    def run() -> Comparison | None:
-        try:
-            window = Window.decode(raw, state.cut)
-        except (ValueError, TypeError):  # damaged, and the next read rebuilds it
-            return None
-        if window.seqs[-1:] != [state.last]:  # the last message was erased, or has left the window
-            return None
+    async def run(step: Callable[[], _T], is_quick: bool = True) -> _T:
+        is_quick = is_quick and len(raw) <= LARGE_WINDOW and not given.redact
+        return step() if is_quick else await asyncio.to_thread(step)
+
+    try:
+        window = await run(lambda: Window.decode(raw, state.cut))
+    except (ValueError, TypeError):  # damaged, and the next read rebuilds it
+        return None
+    if window.seqs[-1:] != [state.last]:  # the last message was erased, or has left the window
+        return None
+    position = Position(state.version, state.last)
+    start = max(
+        len(window.seqs) - _RECENT, len(window.kinds) - len(window.kinds.lstrip("".join(_INSTRUCTIONS)))
+    )
+    is_all = not state.cut and len(window.seqs) <= _RECENT
+    if usual := await run(lambda: as_usual(given, window.messages[start:], is_all=is_all)):
+        return Comparison(position, *usual, fetched=fetched)
+
+    def look_closely() -> Comparison | None:
         lines = zip(window.seqs[-_RECENT:], window.kinds[-_RECENT:], window.messages[-_RECENT:], strict=True)
         known = [Known(gist_of(each), seq) for seq, kind, each in lines if seq and kind not in _INSTRUCTIONS]
         messages = given.last(len(known) + _NEW)
@@ -76,9 +94,9 @@ async def _with_window(stores: Stores, caller: Caller, given: Given) -> Comparis
             is_settled = found.erase_from is None and not found.passes_over
         else:  # an app that sends only its newest round has nothing to match
             is_settled = len(given) <= _ONE_ROUND + len(given.opening()) and not state.version
-        return Comparison(Position(state.version, state.last), messages, found) if is_settled else None
+        return Comparison(position, messages, found, fetched=fetched) if is_settled else None
 
-    return run() if len(raw) <= LARGE_WINDOW and not given.redact else await asyncio.to_thread(run)
+    return await run(look_closely, is_small(given.between(-_RECENT - _NEW, len(given)), LARGE_WINDOW))
 
 
 async def _with_transcript(stores: Stores, caller: Caller, given: Given, may_erase: bool) -> Comparison:

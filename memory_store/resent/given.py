@@ -8,6 +8,7 @@ from memory_store.codec import encode
 from memory_store.errors import InvalidInput
 from memory_store.formats import (
     SYSTEM,
+    USER,
     Message,
     Rewrite,
     check_messages,
@@ -23,6 +24,7 @@ from memory_store.messages.gist import Gist, gist_of
 _SURELY_FITS = MAX_MESSAGE_BYTES // 12
 """Characters. None takes more than 12 bytes of JSON."""
 _STAND_IN_TOKENS = 20_000
+_LONGEST_ROUND = 16
 
 
 class Given:
@@ -34,12 +36,18 @@ class Given:
         if not isinstance(messages, list | tuple) or not messages:
             raise InvalidInput("messages must be a list of at least one message")
         self._messages, self.redact, self._may_cut_last = messages, redact, may_cut_last
+        self.has_stand_ins = False
+        """Among those that have been looked at."""
 
     def __len__(self) -> int:
         return len(self._messages)
 
     def raw(self, index: int) -> Any:
         return self._messages[index]
+
+    def between(self, start: int, end: int) -> list[Any]:
+        """Unchecked."""
+        return list(self._messages[start:end])
 
     def last(self, count: int | None = None) -> list[Message]:
         """So many of the last messages, or all, less the system messages among them."""
@@ -54,16 +62,30 @@ class Given:
         if is_simple(message := self._messages[index]) and len(message["content"]) <= _SURELY_FITS:
             return [message]
         found = []
-        for each in self.as_given(index):
+        for each in self._talk(index):
             if is_small(each, _SURELY_FITS) or (size := len(encode(each)[0])) <= MAX_MESSAGE_BYTES:
                 found.append(each)
             elif index < len(self) - 1 or self._may_cut_last:
+                self.has_stand_ins = True
                 found.append(_stand_in(each, f"of {size:,} bytes"))
             else:
                 raise InvalidInput(f"messages[{index}]: {size:,} bytes is over the limit of 8 MiB a message")
         return found
 
-    def as_given(self, index: int) -> list[Message]:
+    def large_media(self) -> list[tuple[Message, Message]]:
+        """The messages of the last round whose media is too large to store, each with its stand-in."""
+        found = []
+        for index in reversed(range(max(len(self) - _LONGEST_ROUND, 0), len(self))):
+            if is_small(self._messages[index], _SURELY_FITS):
+                stored = self.at(index)
+            else:
+                pairs = zip(self._talk(index), stored := self.at(index), strict=True)
+                found += [pair for pair in pairs if pair[0] != pair[1] and without_media(pair[0], "")]
+            if USER in map(kind_of, stored):
+                break
+        return found
+
+    def _talk(self, index: int) -> list[Message]:
         return [each for each in self._checked(index) if kind_of(each) != SYSTEM]
 
     def opening(self) -> list[Message]:

@@ -14,7 +14,7 @@ from memory_store.messages.gist import SHORT, Gist
 from memory_store.resent.align import Known, Pair, align
 from memory_store.resent.erased import with_erased
 
-_SURE = 4
+SURE = 4
 """So many matching messages place a list even if what stands ahead of them differs."""
 _LONG_RUN = 8
 """So many fix its place even if the session has each of them more than once."""
@@ -52,7 +52,7 @@ def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may
         return Plan(list(range(len(given))))
     matched = len(pairs)
     from_start = _is_first(given, pairs[0].given), _is_first_known(known, pairs[0].known)
-    is_placed = matched >= _SURE or any(from_start)
+    is_placed = matched >= SURE or any(from_start)
     last, anchors = pairs[-1], pairs
     if may_erase and _was_changed(given, known, last):
         anchors = pairs[:-1] if given[last.given].kind == USER else pairs
@@ -65,7 +65,7 @@ def plan(given: Sequence[Gist], known: Sequence[Known], *, skipped: int = 0, may
     # If the first of them was erased, its kind is not known, and the list has passed over it.
     diverges = bool(new and gists) and (later[0] > last.known + 1 or _takes_place_of(given[new[0]], gists))
     regenerates = not new and bool(gists) and not has_rounds and given[-1].kind in (USER, RESULT)
-    edits = _edits_in_place(given, known, pairs) if may_erase and matched >= _SURE - 1 else {}
+    edits = _edits_in_place(given, known, pairs) if may_erase and matched >= SURE - 1 else {}
     is_sure = is_placed and _is_beyond_chance(given, known, anchors, all(from_start), has_rounds)
     if is_placed:
         must_be_sure = bool(edits) or bool(gists and (diverges or not new or has_rounds))

@@ -37,13 +37,16 @@ class Outcome(NamedTuple):
     comparison: Comparison
 
 
-async def sync_history(stores: Stores, caller: Caller, given: Given, append: Append) -> Outcome:
+async def sync_history(
+    stores: Stores, caller: Caller, given: Given, append: Append, compared: Comparison | None = None
+) -> Outcome:
+    """`compared` spares the first look at the session."""
     ids: list[str] = []
     replaced = 0
     began: Position | None = None
     with Race(stores, "sync", caller.ref.key) as race:
         while True:
-            found = await compare(stores, caller, given)
+            found, compared = compared or await compare(stores, caller, given), None
             began = began or found.position
             first = found.plan.erase_from
             # What was stored while this call ran is newer than its list, which therefore can't replace it.

@@ -1,6 +1,7 @@
 """Reading a context: one fetch from Redis, and MongoDB only for a session that Redis doesn't hold."""
 
 import asyncio
+import copy
 import time
 from functools import partial
 
@@ -32,6 +33,9 @@ _REBUILDS_AT_ONCE = 32
 _LONG_TEXT = 65_536
 _NO_HEADER = ContextHeader()
 
+Fetched = tuple[SessionState | None, bytes | None, bytes]
+"""A session's state, header and window, as Redis has them."""
+
 
 class Reader:
     def __init__(self, stores: Stores) -> None:
@@ -41,13 +45,20 @@ class Reader:
         self._down_until = 0.0
         self._answered = 0.0
         self._slots = asyncio.Semaphore(_REBUILDS_AT_ONCE)
+        self._known: dict[str, Fetched] = {}
+
+    def knowing(self, key: str, fetched: Fetched) -> "Reader":
+        """A reader for one request, which starts from this in place of asking Redis for the session."""
+        other = copy.copy(self)
+        other._known = {key: fetched}
+        return other
 
     async def view(self, caller: Caller) -> tuple[View, list[str]]:
         """What Redis has of the session, and the reasons why that may not be all."""
         live, key = self._stores.live, caller.ref.key
         degraded: list[str] = []
         for tries_left in (3, 2, 1, 0):
-            state, header, window = await live.view(key)
+            state, header, window = self._known.pop(key, None) or await live.view(key)
             last_try = degraded or not tries_left
             if state and (
                 last_try or (is_ready(state, caller.user, caller.agent) and _is_whole(state, header, window))

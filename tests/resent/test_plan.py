@@ -12,7 +12,7 @@ from memory_store.resent.compare import erased_as_known
 from memory_store.resent.plan import plan
 from memory_store.storage.mongo.synced import Erased
 
-WORDS = "key boat well blue pot spare under house old next 钥匙 船屋 花盆 下面 蓝色 旁边".split()
+WORDS = "key boat well blue pot spare under house old next 钥匙 船屋 花盆 下面 蓝色 旁边"
 TRIMS = [
     lambda text: text[:21],
     lambda text: text[:30],
@@ -30,7 +30,7 @@ TEMPLATES = [
 
 
 def chat(choose, length):
-    texts = (" ".join(choose.choices(WORDS, k=25)) for _ in range(length))
+    texts = (" ".join(choose.choices(WORDS.split(), k=25)) for _ in range(length))
     return [Gist((USER, ASSISTANT)[index % 2], text) for index, text in enumerate(texts)]
 
 

@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 from openai import AsyncOpenAI
 
+from memory_store.service import Parties, ServiceMemory, Turn
 from tests.support import llm as script
 from tests.support.chat import (
     assistant,
@@ -120,6 +121,31 @@ async def test_images_and_unknown_fields_pass_through(gateway, llm):
     talk = [user([{"type": "text", "text": "What is this?"}, image], mood="curious")]
     await answer(gateway, talk, top_k=3, provider={"order": ["a"]})
     assert llm.requests[0].body == {"model": "m", "messages": talk, "top_k": 3, "provider": {"order": ["a"]}}
+
+
+@pytest.mark.system
+async def test_a_photo_that_is_too_large_to_store_is_shown_once_and_the_chat_goes_on(gateway, llm, memory):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 9_000_000}}
+    talk = await answer(gateway, [*rounds(2), user([{"type": "text", "text": "What is this?"}, image])])
+    assert sent(llm)[-1]["content"][1]["image_url"]["url"] == image["image_url"]["url"]
+    talk = await answer(gateway, [*talk, user("Thanks")])
+    stored = await transcript(memory, "s")
+    assert sent(llm) == stored[:-1]
+    assert "What is this?" in str(stored.pop(4))
+    assert stored == [*talk[:4], *talk[5:]]
+
+
+async def test_a_usual_turn_writes_nothing_before_the_model_is_asked(connect, urls):
+    async with ServiceMemory(*urls) as service:
+        memory, talk = await connect(), [*rounds(5), user("One")]
+        await service.sync_history("s", talk[:-1])
+        turn = Turn(service, Parties("s", None, None))
+        assert (await turn.begin([], talk, None)).messages == talk
+        assert await transcript(memory, "s") == talk[:-1]
+        await memory.delete_messages("s", [(await entries(memory, "s"))[0].id])
+        await turn.settle()
+        await turn.end(assistant("It may repeat what was erased meanwhile."), None, None)
+        assert await transcript(memory, "s") == talk[1:]
 
 
 async def test_the_system_prompt_is_per_call(gateway, llm, memory):

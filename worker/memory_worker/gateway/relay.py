@@ -1,6 +1,8 @@
 """Passing a chat request on with its memory, and passing the reply back as it arrives."""
 
+import asyncio
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 _PASSED_BACK = re.compile(rb"content-type|retry-after(-ms)?|x-should-retry|x-request-id|x-ratelimit-.*")
+_HEAD_START = 0.001
+"""Seconds that the upstream's request has to get on its way, before other work takes the event loop."""
 
 
 @dataclass(slots=True)
@@ -31,13 +35,10 @@ class Prepared:
     headers: dict[str, str] = field(default_factory=dict)
     """For the caller."""
     turn: Turn | None = None
-    """None if the reply is not to be stored."""
+    """None if the request goes on as it came."""
+    stores_reply: bool = False
     adds_usage: bool = False
     """The caller did not ask for a stream's token counts, and so is not sent them."""
-
-    @property
-    def is_as_it_came(self) -> bool:
-        return "x-memory-tokens-sent" not in self.headers
 
 
 async def prepare(memory: ServiceMemory, request: ChatRequest) -> Prepared:
@@ -55,14 +56,45 @@ async def prepare(memory: ServiceMemory, request: ChatRequest) -> Prepared:
         "x-memory-status": "degraded" if prompt.degraded else "ok",
         "x-session-id": quote(turn.session_id, safe="/:@+=,", errors="replace"),
         "x-memory-tokens-sent": str(prompt.tokens),
-        "x-memory-tokens-saved": str(prompt.saved),
     }
     body = body | {"messages": prompt.messages}
     if body.get("n") not in (None, 1):  # only the app's next request tells which reply it has taken
-        return Prepared(body, headers)
+        return Prepared(body, headers, turn)
     options = body.get("stream_options") or {}
     adds_usage = request.is_streamed and isinstance(options, dict) and not options.get("include_usage")
-    return Prepared(body, headers, turn, adds_usage)
+    return Prepared(body, headers, turn, True, adds_usage)
+
+
+async def relay(upstream: Upstream, call: Prepared, send: Send) -> None:
+    """The new messages are stored while the model works, even if it fails or the caller leaves."""
+    has_answered = asyncio.Event()
+    settling = asyncio.create_task(_settle(call, has_answered))
+    response = None
+    try:
+        try:
+            response = await upstream.complete(call.body, adds_usage=call.adds_usage)
+        finally:
+            call.body = {}
+            has_answered.set()
+            await asyncio.shield(settling)
+        await pass_back(upstream, response, call, send)
+    finally:
+        if response:
+            response.release()
+
+
+async def _settle(call: Prepared, has_answered: asyncio.Event) -> None:
+    if not call.turn:
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_HEAD_START):
+            await has_answered.wait()
+    try:
+        await call.turn.settle()
+    except MemoryStoreError as error:  # the app's next request brings the messages again
+        log.warning("gateway_request_not_stored", cause=cause_of(error))
+        call.headers["x-memory-status"] = "degraded"
+    call.headers["x-memory-tokens-saved"] = str(call.turn.tokens_saved)
 
 
 async def pass_back(
@@ -79,12 +111,12 @@ async def pass_back(
             headers.append((b"x-accel-buffering", b"no"))  # or nginx would hold the stream back
             await send(start)
             rest = await _stream(upstream, response, call, reply, send)
-            await _store(call.turn, reply)
+            await _store(call, reply)
         else:
             rest = await upstream.read(response)
-            if call.turn and response.status == 200:
+            if call.stores_reply and response.status == 200:
                 reply.read_body(rest)
-                await _store(call.turn, reply)
+                await _store(call, reply)
             headers.append((b"content-length", b"%d" % len(rest)))
             await send(start)
     finally:
@@ -106,7 +138,7 @@ async def _stream(
             lines, ready = bytes(unfinished[:length]).splitlines(keepends=True), bytearray()
             del unfinished[:length]
             for line in lines:
-                if not (call.turn and reply.read_line(line) and call.adds_usage):
+                if not (call.stores_reply and reply.read_line(line) and call.adds_usage):
                     (end if reply.has_ended else ready).extend(line)
             if ready:
                 await send({"type": "http.response.body", "body": bytes(ready), "more_body": True})
@@ -116,14 +148,14 @@ async def _stream(
         # Ending the stream in the usual way would pass off a part of the reply as the whole.
         failure = {"error": {"code": "upstream_failed", "message": str(UpstreamError.of(error))}}
         return b"\ndata: %s\n\n" % encode(failure)[0]
-    if call.turn:
+    if call.stores_reply:
         reply.read_line(bytes(unfinished))
     return bytes(end + unfinished)
 
 
-async def _store(turn: Turn | None, reply: Reply) -> None:
-    if turn and (message := reply.message):
+async def _store(call: Prepared, reply: Reply) -> None:
+    if call.turn and call.stores_reply and (message := reply.message):
         try:
-            await turn.end(message, reply.prompt_tokens, reply.metadata)
+            await call.turn.end(message, reply.prompt_tokens, reply.metadata)
         except MemoryStoreError as error:  # the app's next request brings the reply again
             log.warning("gateway_reply_not_stored", cause=cause_of(error))

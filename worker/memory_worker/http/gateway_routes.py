@@ -9,7 +9,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from memory_worker.gateway.chat_request import ChatRequest
-from memory_worker.gateway.relay import Prepared, pass_back, prepare
+from memory_worker.gateway.relay import Prepared, pass_back, prepare, relay
 from memory_worker.gateway.upstream import Upstream, UpstreamError
 from memory_worker.http.state import ServerState
 from memory_worker.http.wire import Refusal, read_json
@@ -42,15 +42,9 @@ class _GatewayRoute(Route):
         call = await prepare(
             memory, ChatRequest.of(await read_json(request, self._state.max_body), request.headers)
         )
-        if not call.is_as_it_came:
+        if call.turn:
             request.scope["share"].release()
-
-        async def relay() -> None:
-            response = await upstream.complete(call.body, adds_usage=call.adds_usage)
-            call.body = {}
-            await pass_back(upstream, response, call, send)
-
-        await _while_connected(request.receive, relay())
+        await _while_connected(request.receive, relay(upstream, call, send))
 
 
 async def _while_connected(receive: Receive, work: Coroutine[Any, Any, None]) -> None:
