@@ -23,6 +23,7 @@ from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.searcher import Hit
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
+from memory_store.session.namespace import NamespaceSettings
 from memory_store.session.tenant import Usage, UserInfo
 from memory_store.sync import SyncMemory, SyncMemoryTools
 from memory_store.tools.memory_tools import MemoryTools
@@ -45,6 +46,7 @@ __all__ = [
     "Memory",
     "MemoryStoreError",
     "MemoryTools",
+    "NamespaceSettings",
     "Note",
     "OnnxEmbedder",
     "OpenAIEmbedder",

@@ -7,7 +7,7 @@ its signature and docstring. A new one needs only a line in `SyncMemory`.
 import asyncio
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -36,6 +36,7 @@ from memory_store.session import append, browse, edit, tenant
 from memory_store.session.append import Appended, Checked
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.calibrate import Calibrator
+from memory_store.session.namespace import UNCHANGED, NamespaceSettings, configure_namespace, settings_of
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill
 from memory_store.session.rules import Caller, budget_for
@@ -47,6 +48,7 @@ from memory_store.signatures import (
     Cursor,
     Id,
     Ids,
+    MaxBytes,
     Messages,
     NoteKey,
     NoteText,
@@ -54,6 +56,7 @@ from memory_store.signatures import (
     PageSize,
     PinText,
     Positive,
+    ProfileKeys,
     Removed,
     ReplyField,
     Scope,
@@ -124,6 +127,7 @@ class Memory:
         cache_bytes = check_number(search_cache_bytes, "search_cache_bytes", 0)
         self._searcher = Searcher(self._stores, embedder, cache_bytes)
         self._shares_stores = False
+        self._may_raise_limit = True
 
     async def __aenter__(self) -> Self:
         await load_tokenizer((self._policy or stored_policy(None)).encoding)
@@ -409,6 +413,28 @@ class Memory:
         """
         return export(self._stores, self._namespace, session_ids, user_id)
 
+    async def configure_namespace(
+        self,
+        *,
+        max_age: timedelta | float | None = UNCHANGED,
+        max_bytes: MaxBytes | None = UNCHANGED,
+        profile_keys: ProfileKeys | None = UNCHANGED,
+    ) -> NamespaceSettings:
+        """Change the namespace's settings, and return all. One that is left out stays; None lifts it.
+
+        Args:
+            max_age: Workers erase each message and note once it was said this long ago. A number is seconds.
+            max_bytes: The most that the namespace holds in Redis. Its idle sessions leave Redis first, and
+                if that is not enough, its appends are refused until more has been archived.
+            profile_keys: The keys of a user's `profile` that the LLM is to fill, each with a description.
+        """
+        given = max_age, max_bytes, profile_keys
+        return await configure_namespace(self._stores, dumps(self._namespace), *given, self._may_raise_limit)
+
+    async def namespace_settings(self) -> NamespaceSettings:
+        """What `configure_namespace` has set."""
+        return await settings_of(self._stores, dumps(self._namespace))
+
     async def stats(self, session_id: Id, *, user_id: Owner = None, agent_id: Agent = None) -> Stats:
         """The session's sizes, what its summaries have cost, and how its workers are doing."""
         caller = self._caller(session_id, user_id, agent_id)
@@ -598,8 +624,9 @@ class Memory:
         self._searcher.cache.forget(user.shared.key)
 
     async def delete_namespace(self) -> None:
-        """Erase every session and user of the namespace, and its usage. If it fails, call it again."""
-        await offboard.delete_namespace(self._stores, dumps(self._namespace), self._searcher.cache.forget)
+        """Erase the namespace's sessions, users, usage and settings. If it fails, call it again."""
+        erased = self._searcher.cache.forget
+        await offboard.delete_namespace(self._stores, dumps(self._namespace), erased, self._may_raise_limit)
 
     def _caller(
         self, session_id: str, user_id: str | None, agent_id: str | None = None, speaker_id: str | None = None

@@ -39,7 +39,7 @@ class SessionDeleted(Conflict):
 
 
 class Forbidden(MemoryStoreError):
-    """The session belongs to another user."""
+    """The session belongs to another user, or the caller may not make this change."""
 
 
 class BudgetTooSmall(MemoryStoreError):
@@ -47,7 +47,7 @@ class BudgetTooSmall(MemoryStoreError):
 
 
 class BacklogFull(MemoryStoreError):
-    """Too much is waiting to be archived, and nothing was stored."""
+    """Redis has no room until more has been archived, and nothing was stored."""
 
 
 class FlushTimeout(MemoryStoreError, TimeoutError):

@@ -81,6 +81,7 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
             "created": started,
             "active": started,
             "expires": expiry(source.policy_after(), started),
+            "oldest": None,
             "last_seq": last,
             "erased": [(first, min(end, last)) for first, end in source.erasure.erased if first <= last],
             "profiled": last,  # the source is read for the owner's notes, and once is enough

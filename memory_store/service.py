@@ -29,6 +29,7 @@ from memory_store.notes.record import Note, Record
 from memory_store.policy import STICKY, Policy, policy_text
 from memory_store.session.append import check_append, keyed_name
 from memory_store.session.edit import MAX_PIN_BYTES
+from memory_store.session.namespace import UNCHANGED
 from memory_store.session.stored import StoredSession, stored_session, why_missing
 from memory_store.storage.redis.batch import message_id
 from memory_store.storage.stores import Stores
@@ -42,6 +43,7 @@ __all__ = [
     "ROLES",
     "STICKY",
     "SYSTEM_PIN",
+    "UNCHANGED",
     "Inspector",
     "Parties",
     "Record",
@@ -79,6 +81,12 @@ class ServiceMemory(Memory):
         other = copy.copy(self)
         other._policy, other._policy_text = policy, policy_text(policy) if policy else ""
         other._shares_stores = True
+        return other
+
+    def as_tenant(self, namespace: str) -> Self:
+        """A client for the holder of a namespace's key. It can't raise or lift `max_bytes`."""
+        other = self.with_namespace(namespace)
+        other._may_raise_limit = False
         return other
 
     def message_as_stored(self, message: dict[str, Any]) -> dict[str, Any]:

@@ -4,15 +4,17 @@ Their limits and descriptions go into the OpenAPI document. They enforce nothing
 own arguments.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from memory_store.checks import MAX_APPEND_MESSAGES, MAX_ID_LENGTH
+from memory_store.notes.keys import MAX_KEY_LENGTH
 from memory_store.session.browse import MAX_PAGE
 from memory_store.session.edit import MAX_PIN_BYTES
-from memory_store.user_memory.edit import MAX_KEY_LENGTH, MAX_NOTE_LENGTH
+from memory_store.session.namespace import LEAST_BYTES, MAX_DESCRIPTION_LENGTH, MOST_KEYS
+from memory_store.user_memory.edit import MAX_NOTE_LENGTH
 from memory_store.user_memory.forget import MAX_ABOUT_LENGTH
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -41,6 +43,11 @@ PinText = Annotated[str, Field(min_length=1, max_length=MAX_PIN_BYTES)]
 NoteText = Annotated[str, Field(min_length=1, max_length=MAX_NOTE_LENGTH)]
 NoteKey = Annotated[str, Field(min_length=1, max_length=MAX_KEY_LENGTH)]
 Subject = Annotated[str, Field(min_length=1, max_length=MAX_ABOUT_LENGTH)]
+MaxBytes = Annotated[int, Field(ge=LEAST_BYTES, le=2**50)]
+ProfileKeys = Annotated[
+    Mapping[str, Annotated[str, Field(min_length=1, max_length=MAX_DESCRIPTION_LENGTH)]],
+    Field(json_schema_extra={"maxProperties": MOST_KEYS}),
+]
 Positive = Annotated[int, Field(ge=1)]
 Cursor = Annotated[str | None, Field(description="The `next` of the page before.")]
 PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE)]

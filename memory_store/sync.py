@@ -266,6 +266,8 @@ class SyncMemory:
     delete_messages = _blocking(Memory.delete_messages)
     delete = _blocking(Memory.delete)
     delete_user = _blocking(Memory.delete_user)
+    configure_namespace = _blocking(Memory.configure_namespace)
+    namespace_settings = _blocking(Memory.namespace_settings)
     delete_namespace = _blocking(Memory.delete_namespace)
 
 

@@ -19,6 +19,7 @@ from memory_store.erasure.speaker import erase_speaker
 from memory_store.errors import Damaged
 from memory_store.names import UserRef
 from memory_store.session.archive import drain_all
+from memory_store.session.namespace import remove_settings
 from memory_store.storage.mongo.changes import (
     UserChanges,
 )
@@ -74,8 +75,10 @@ async def delete_user(stores: Stores, user: UserRef, erased: Callable[..., None]
         raise type(error)(f"everything was erased except the user's messages in a group: {error}")
 
 
-async def delete_namespace(stores: Stores, namespace: str, erased: Callable[..., None]) -> None:
-    """`erased` is called with the keys of each batch of sessions.
+async def delete_namespace(
+    stores: Stores, namespace: str, erased: Callable[..., None], may_raise: bool
+) -> None:
+    """`erased` is called with the keys of each batch of sessions. `remove_settings` explains `may_raise`.
 
     Nothing journals the whole, since a worker that finished it late could find the name in use again.
     """
@@ -89,6 +92,8 @@ async def delete_namespace(stores: Stores, namespace: str, erased: Callable[...,
     # After the sessions, since a job may have written notes from one until it was deleted.
     await _delete_all_records(stores, namespace, left)
     await stores.usage.remove(namespace)
+    with left.skipping(namespace, "the namespace's settings"):
+        await remove_settings(stores, namespace, may_raise)
     left.report()
 
 

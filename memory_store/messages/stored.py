@@ -88,3 +88,8 @@ def moment(microseconds: int) -> datetime:
 
 def microseconds(time: datetime) -> int:
     return (time - _EPOCH) // timedelta(microseconds=1)
+
+
+def dated(at: str | None, received: int) -> int:
+    """A message's `at` as a stamp if that is earlier than `received`, as in an import. Stamps are above 0."""
+    return min(max(microseconds(datetime.fromisoformat(at)), 1), received) if at else received

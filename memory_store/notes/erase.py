@@ -24,7 +24,7 @@ def roll_back(record: Record, erased: Sequence[ranges.Range]) -> Record:
     summaries = tuple(each for each in summaries if (each.last or 0) < start)
     record = record.model_copy(update={"ahead": ahead, "offset": offset, "account": summaries})
     # Values leave a tool result when it becomes a stub, before it is folded.
-    going = {note.id for note in record.all_notes if _depends_on(note, erased)}
+    going = {note.id for note in record.all_notes if depends_on(note, erased)}
     # An earlier mention of a removed value goes too.
     going |= {note.id for note in record.notes if record.blocks(note)}
     checkpoints = tuple(c.model_copy(update={"stubbed": min(c.stubbed, seq - 1)}) for c in record.checkpoints)
@@ -48,7 +48,7 @@ def without_borrowed(record: Record, is_erased: Callable[[Source], bool]) -> Rec
     )
 
 
-def _depends_on(note: Note, erased: Sequence[ranges.Range]) -> bool:
+def depends_on(note: Note, erased: Sequence[ranges.Range]) -> bool:
     """The message before a note's own counts too, as its question may have given the note its meaning.
 
     A sentence that was picked word for word has that question in its range, if it needs it.
@@ -69,7 +69,7 @@ def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) ->
     kept = {
         note.id: note
         for note in record.all_notes
-        if note.written <= back.step or (note.origin != "llm" and not _depends_on(note, erased))
+        if note.written <= back.step or (note.origin != "llm" and not depends_on(note, erased))
     }
     notes = [
         _revived(note) if (note.ended or 0) > back.step and note.replaced_by not in kept else note
@@ -78,7 +78,7 @@ def _before_folding(record: Record, seq: int, erased: Sequence[ranges.Range]) ->
     notes += [
         note.model_copy(update={"kind": "provisional"})
         for note in record.notes
-        if note.id not in kept and note.depends_on and not _depends_on(note, erased)
+        if note.id not in kept and note.depends_on and not depends_on(note, erased)
     ]
     moved = {"through": back.through, "offset": 0, "stubbed": back.stubbed, "checkpoints": safe}
     return holding(record.model_copy(update=moved), sorted(notes, key=lambda note: note.written))

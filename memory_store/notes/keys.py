@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from memory_store.notes.record import Note, Record
 
+MAX_KEY_LENGTH = 64
+
 
 def holders(notes: Iterable[Note]) -> dict[str, Note]:
     """The note that holds each key: a person's rather than a model's, and then the newest."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -239,7 +240,11 @@ async def append(
             without_deleted=bool(deleted),
             shape=None if caller.user else _shape_of(batch),
         )
-        match await stores.live.append(request, idempotency_hash, body, lines):
+        answer = await stores.live.append(request, idempotency_hash, body, lines)
+        if isinstance(answer, script.OverQuota):
+            send = partial(stores.live.append, request, idempotency_hash, body, lines)
+            answer = await stores.quotas.borrow(ref, answer, send)
+        match answer:
             case script.Stored(stamp, needs_trim):
                 stores.receipts.add(ref.key, Receipt(message_id(name, batch.messages[0][0]), stamp))
                 if needs_trim:
@@ -259,6 +264,8 @@ async def append(
                 deleted = indexes
             case script.Unverified(what):
                 await _check_with_mongo(stores, caller, what)
+            case script.OverQuota(limit, (_, alone)):
+                raise _over_quota(limit, alone)
             case script.Refused("window_full") if tries_left:
                 await make_room(stores, caller)
             case script.Refused("user" | "agent" as party):
@@ -315,6 +322,13 @@ async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
         if what != "version":
             raise caller.refusal(what) from None
         raise
+
+
+def _over_quota(limit: int, alone: int) -> BacklogFull:
+    hint = "Try again once its messages have been archived."
+    if alone > limit:
+        hint = f"This append takes {alone:,} on its own: split it."
+    return BacklogFull(f"the namespace's max_bytes is {limit:,}; nothing was stored. {hint}")
 
 
 def _refuse(reason: str, limits: Limits, given: Checked) -> None:

@@ -63,7 +63,6 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
     ]:
         failed |= await stores.sessions.advance(advances)
     ready = [pending for pending in ready if pending.key not in failed]
-    await stores.usage.add_messages(_by_day(ready))
     for pending, dropped in zip(
         ready, await stores.live.acknowledge(ready, ttl) if ready else [], strict=True
     ):
@@ -85,15 +84,10 @@ def _advance(pending: Pending, doc: SessionDoc, rows: Sequence[StoredMessage]) -
         changes["calibration"] = state.calibration
     if doc.tally.through == state.archived:
         changes["tally"] = with_rows(doc.tally, rows)
-    return Advance(doc, rows[-1].seq, last, changes)
-
-
-def _by_day(archived: Sequence[Pending]) -> Counter[tuple[str, int]]:
-    counts: Counter[tuple[str, int]] = Counter()
-    for pending in archived:
-        for batch in pending.batches:
-            counts[pending.state.namespace, batch.received // DAY] += len(batch.messages)
-    return counts
+    # An earlier release, a fork or `add_note` may have left older things here without saying how old.
+    is_known = doc.oldest or not (doc.created or doc.last_seq)
+    oldest = min(batch.dated for batch in pending.batches) if is_known else 1
+    return Advance(doc, rows[-1].seq, last, oldest, Counter(row.received // DAY for row in rows), changes)
 
 
 async def repair(stores: Stores, key: str) -> None:

@@ -5,6 +5,7 @@ corrects a store that came back older. It reads both stores and commits to Redis
 """
 
 import asyncio
+from collections import Counter
 
 from memory_store import ranges
 from memory_store.context.calibration import calibrated
@@ -149,7 +150,7 @@ async def _write_to_mongo(
         await stores.messages.remove_tombstones(doc, found.appended_again)
 
     changes: SessionChanges = {}
-    uncounted: dict[tuple[str, int], int] = {}
+    used: Counter[int] = Counter()
     if found.owner not in ("", GROUP) and (newest_notes or doc.user_memory.shown_notes is None):
         owner = UserRef(state.namespace, found.owner, found.agent)
         changes |= showing(doc, await notes_to_show(stores, owner, doc))
@@ -161,15 +162,15 @@ async def _write_to_mongo(
         # are journaled; they are once this later write is.
         active = max(int(state.last_append), doc.active, 1)
         changes |= activity(doc, found.policy, found.encoding, active, active)
-        changes |= {"last_seq": found.archived, "active": active}
+        changes |= {"last_seq": found.archived, "active": active, "oldest": 1}
         if found.archived > doc.last_seq and lost[0] > lost[1]:  # in the place of that writer's `advance`
-            uncounted[state.namespace, active // DAY] = found.archived - doc.last_seq
+            days = {r.seq: r.received // DAY for seq, each in found.stored for r in rows_of([each], seq - 1)}
+            used.update(days.get(seq, active // DAY) for seq in range(doc.last_seq + 1, found.archived + 1))
         changes |= private_changes(doc, found.stored, found.policy)
     if not changes and found.agent == doc.agent:
         return doc
-    if saved := await stores.sessions.save(doc, changes | identity(state, doc, found.owner, found.agent)):
-        await stores.usage.add_messages(uncounted)
-    return saved
+    changes |= identity(state, doc, found.owner, found.agent)
+    return await stores.sessions.save_used(doc, changes, state.namespace, used)
 
 
 async def _write_to_redis(

@@ -90,6 +90,7 @@ async def usage(stores: Stores, namespace: str, since: date | None, until: date 
     if since and until and since > until:
         raise InvalidInput("since must not be after until")
     await drain_all(stores, await stores.live.unarchived(namespace))
+    await stores.usage.settle(namespace)
     days = await stores.usage.by_day(namespace, since or date.min, until or date.max)
     counters = [field.name for field in fields(Usage)[1:]]
     return [Usage(day, *(counts.get(name, 0) for name in counters)) for day, counts in days.items()]

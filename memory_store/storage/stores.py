@@ -6,6 +6,7 @@ from memory_store.storage.migrations.documents import DocumentMigrator
 from memory_store.storage.migrations.step import Database
 from memory_store.storage.mongo import connection as mongo_connection
 from memory_store.storage.mongo.messages import Messages
+from memory_store.storage.mongo.namespaces import Namespaces
 from memory_store.storage.mongo.note_sources import NoteSources
 from memory_store.storage.mongo.refused import Refused
 from memory_store.storage.mongo.segments import Segments
@@ -15,6 +16,7 @@ from memory_store.storage.mongo.usage import Usage
 from memory_store.storage.mongo.users import Users
 from memory_store.storage.receipts import Receipts
 from memory_store.storage.redis import connection as redis_connection
+from memory_store.storage.redis.quotas import Quotas
 from memory_store.storage.redis.sessions import Sessions as LiveSessions
 from memory_store.storage.redis.work import Work
 
@@ -24,6 +26,7 @@ class Stores:
         self.redis = redis_connection.Connection(redis)
         self.live = LiveSessions(self.redis)
         self.work = Work(self.redis)
+        self.quotas = Quotas(self.redis)
         self.receipts = Receipts()
 
         self.mongo = mongo_connection.Connection(mongo)
@@ -35,6 +38,7 @@ class Stores:
         self.note_sources = NoteSources(self.mongo)
         self.refused = Refused(self.mongo)
         self.synced = Synced(self.mongo)
+        self.namespaces = Namespaces(self.mongo)
         self.usage = Usage(self.mongo)
 
     async def close(self) -> None:

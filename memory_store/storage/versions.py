@@ -30,6 +30,7 @@ BATCH = RecordKind("an append in Redis")
 SESSION = RecordKind("a session in MongoDB")
 USER = RecordKind("a user in MongoDB")
 MESSAGE = RecordKind("a message in MongoDB")
+NAMESPACE = RecordKind("a namespace's document in MongoDB")
 USAGE = RecordKind("a day's usage in MongoDB")
 
 

@@ -8,7 +8,7 @@ from memory_store.codec import printable
 from memory_store.errors import InvalidInput
 from memory_store.language.secrets import redact_secrets
 from memory_store.names import UserRef
-from memory_store.notes.keys import holders, with_keyed
+from memory_store.notes.keys import MAX_KEY_LENGTH, holders, with_keyed
 from memory_store.notes.pages import ANY_KEY, rival_tags
 from memory_store.notes.record import Note, Section, new_id
 from memory_store.session.edit import edit_session
@@ -26,7 +26,6 @@ from memory_store.user_memory.agent_notes import agent_note, remembering, repeat
 from memory_store.user_memory.catch_up import spread_notes
 
 MAX_NOTE_LENGTH = 2000
-MAX_KEY_LENGTH = 64
 MAX_ADDED_NOTES = 200
 SECTIONS = ("goals", "done", "open")
 
@@ -61,6 +60,8 @@ async def add_note(
         return record_fields(record.model_copy(update={"notes": (*record.notes, note)}))
 
     await _edit_record(stores, target, decide, rival_tags(note))
+    if stored is not note:
+        stored = await _said_again(stores, target, stored, note.at)
     if isinstance(target, UserRef):
         await spread_notes(stores, target)
     return stored
@@ -85,8 +86,26 @@ async def remember(stores: Stores, user: UserRef, text: str, at: datetime) -> tu
         return {**record_fields(remembering(record, note)), **user_fields(user)}
 
     await stores.users.edit_some(user.key, decide, lambda _: tags)
+    if held is not note:
+        held = await _said_again(stores, user, held, at)
     await spread_notes(stores, user)  # also for a repeat, which may be the retry of a call that failed here
     return held, held.id == note.id
+
+
+async def _said_again(stores: Stores, target: Caller | UserRef, note: Note, at: datetime) -> Note:
+    """Where notes expire, adding one again starts its time anew."""
+    namespace = target.ref.namespace if isinstance(target, Caller) else target.namespace
+    if not (await stores.namespaces.get(namespace)).max_age:
+        return note
+    renewed = note.model_copy(update={"at": max(at, note.at)})
+
+    def decide(doc: Versioned) -> RecordChanges | None:
+        record = doc.notes()
+        notes = tuple(renewed if each == note else each for each in record.notes)
+        return record_fields(record.model_copy(update={"notes": notes})) if note in record.notes else None
+
+    await _edit_record(stores, target, decide, [note.id])
+    return renewed
 
 
 async def profile(stores: Stores, user: UserRef) -> dict[str, str]:

@@ -12,13 +12,13 @@ from memory_store.language.secrets import redact_secrets
 from memory_store.names import UserRef
 from memory_store.notes.blocklist import Blocklist
 from memory_store.notes.erase import holding
-from memory_store.notes.keys import holders
+from memory_store.notes.keys import MAX_KEY_LENGTH, holders
 from memory_store.notes.record import Note, Record
 from memory_store.storage.mongo.changes import UserChanges, record_fields, user_fields
 from memory_store.storage.mongo.documents import UserDoc
 from memory_store.storage.stores import Stores
 from memory_store.user_memory.catch_up import spread_notes
-from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_KEY_LENGTH, MAX_NOTE_LENGTH
+from memory_store.user_memory.edit import MAX_ADDED_NOTES, MAX_NOTE_LENGTH
 
 _FIELDS = (
     "id",
@@ -58,7 +58,7 @@ async def restore_notes(
         after = _with_notes(before, notes)
         if sum(note.origin == "person" for note in after.notes) > MAX_ADDED_NOTES:
             raise InvalidInput(f"a record takes {MAX_ADDED_NOTES} added notes: remove some first")
-        return None if after == before else {**record_fields(after), **user_fields(user)}
+        return None if after == before else {**record_fields(after), **user_fields(user), "oldest": None}
 
     await stores.users.edit(user.key, decide, heavy=True)
     await spread_notes(stores, user)

@@ -8,7 +8,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, make_dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
 
@@ -29,7 +29,7 @@ from typing_extensions import TypedDict
 
 import memory_store
 from memory_store import Coverage, InvalidInput, Memory, Page
-from memory_store.service import ROLES
+from memory_store.service import ROLES, UNCHANGED
 from memory_store.signatures import Conversation, Messages, ReplyField
 
 
@@ -109,6 +109,9 @@ _VALIDATED: dict[Any, Any] = {
     memory_store.Policy: Policy,
 }
 _VALIDATED |= {python | None: json | None for python, json in _VALIDATED.items()}
+_VALIDATED[timedelta | float | None] = Annotated[Annotated[float, Field(ge=1)] | None, SkipValidation]
+_IN_JSON: dict[Any, Any] = {memory_store.Policy: Policy, timedelta | None: float | None}
+"""The fields of a reply whose type is another in JSON, where a span of time is in seconds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +184,10 @@ def request_fields(method: Callable[..., Any]) -> dict[str, Any]:
         hint = _VALIDATED.get(hint) or Annotated[hint, SkipValidation]
         if name in texts:
             hint = Annotated[hint, Field(description=texts[name])]
-        found[name] = (hint, ... if parameter.default is parameter.empty else parameter.default)
+        default = (
+            Field(default_factory=lambda: UNCHANGED) if parameter.default is UNCHANGED else parameter.default
+        )
+        found[name] = (hint, ... if default is parameter.empty else default)
     return found
 
 
@@ -212,9 +218,10 @@ def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
         return hint.__name__, hint, lambda model: model
     if isinstance(hint, type) and is_dataclass(hint):
         types = {field.name: field.type for field in fields(hint)}
-        if memory_store.Policy in types.values():  # in JSON, its retention is in seconds
-            types = {name: Policy if kind is memory_store.Policy else kind for name, kind in types.items()}
-            hint = _object(hint.__name__, None, types)
+        if any(kind in _IN_JSON for kind in types.values()):
+            hint = _object(
+                hint.__name__, None, {name: _IN_JSON.get(kind, kind) for name, kind in types.items()}
+            )
         return hint.__name__, hint, lambda result: result
     raise TypeError(f"a call that returns {hint} must annotate it with a ReplyField")
 

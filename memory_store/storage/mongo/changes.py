@@ -36,6 +36,7 @@ class _Common(RecordChanges, total=False):
     user: str | None
     agent: str | None
     chore_at: int | None
+    oldest: int | None
 
 
 class SessionChanges(_Common, total=False):
@@ -94,6 +95,7 @@ class Counters(TypedDict, total=False):
 
     generation: int
     version: int
+    last_seq: int
     profiled: int
     profile_wanted: int
 

@@ -33,6 +33,8 @@ class Versioned:
     """The record's ended notes: apart, so that restoring a session need not fetch them."""
     chore_at: int | None = None
     """When a worker finishes an erasure, should its caller not have. Microseconds, like all times here."""
+    oldest: int = 0
+    """When the oldest of its messages and notes was said, or 0 if that is unknown: see `erasure.aging`."""
 
     kind: ClassVar[versions.RecordKind]
 

@@ -16,7 +16,7 @@ from pymongo.errors import BulkWriteError
 
 from memory_store import ranges
 from memory_store.errors import Damaged
-from memory_store.messages.stored import StoredMessage
+from memory_store.messages.stored import StoredMessage, dated
 from memory_store.names import UserRef
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import (
@@ -52,6 +52,13 @@ class Place(NamedTuple):
     seq: int
     erased: int
     """Stamp of the erasure, once the text is gone; else 0."""
+
+
+class Dated(NamedTuple):
+    seq: int
+    kind: str
+    said: int
+    """A stamp: see `dated`."""
 
 
 class Leftover(NamedTuple):
@@ -177,6 +184,23 @@ class Messages:
         found = await aggregate(self._collection, pipeline)
         return {total["_id"]: (total["messages"], total["tokens"]) for total in found}
 
+    async def dates(self, doc: SessionDoc, first: int) -> list[Dated]:
+        """Of the archived messages from this seq on that still have their text, in order."""
+        found: list[Dated] = []
+        while page := await self._dates(doc, found[-1].seq + 1 if found else first):
+            found += page
+            if len(page) < _CHUNK:
+                break
+        return found
+
+    @guarded
+    async def _dates(self, doc: SessionDoc, first: int) -> list[Dated]:
+        query = _of(doc) | {"kind": {"$exists": True}, "seq": {"$gte": first, "$lte": doc.last_seq}}
+        fields = {"_id": False, **dict.fromkeys(("seq", "kind", "at", "received"), True)}
+        cursor = self._collection.find(query, fields, sort=[("seq", 1)], limit=_CHUNK, batch_size=_CHUNK + 1)
+        found = await cursor.to_list(None)
+        return [Dated(d["seq"], d["kind"], dated(d.get("at"), d["received"])) for d in found]
+
     @guarded
     async def having(
         self, field: Literal["kind", "idempotency_hash"], doc: SessionDoc, spans: ranges.Merged
@@ -228,6 +252,10 @@ class Messages:
     async def remove_tombstones(self, doc: SessionDoc, ids: Sequence[str]) -> None:
         names = [_prefix(doc) + name for name in ids]
         await self._collection.delete_many({"_id": {"$in": names}, "session": doc.key, "erased": {"$gt": 0}})
+
+    @guarded
+    async def remove_tombstones_before(self, doc: SessionDoc, stamp: int) -> None:
+        await self._collection.delete_many(_of(doc) | {"erased": {"$gt": 0, "$lte": stamp}})
 
 
 def _prefix(doc: SessionDoc) -> str:

@@ -54,3 +54,11 @@ class Refused:
         """Remove those of each "session" or of each "user"."""
         if keys:
             await self._collection.delete_many({field: {"$in": list(keys)}})
+
+    @guarded
+    async def remove_before(self, session: str, stamp: int) -> list[int]:
+        """Remove those that a session received by then, and return when it received the others."""
+        times: list[int] = await self._collection.distinct("received", {"session": session})
+        if times and min(times) <= stamp:
+            await self._collection.delete_many({"session": session, "received": {"$lte": stamp}})
+        return [time for time in times if time > stamp]

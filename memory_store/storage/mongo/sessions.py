@@ -27,7 +27,9 @@ from memory_store.storage.mongo.connection import (
     stored_name,
 )
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.usage import UNCOUNTED, counting, uncounted
 from memory_store.storage.mongo.versioned import (
+    BY_AGE,
     DATE_LAG,
     VersionedCollection,
     assign,
@@ -51,6 +53,7 @@ _FOR_ARCHIVING = (
     "indexed",
     "tally",
     "expires",
+    "oldest",
 )
 _NEW = {"format": versions.FORMAT, "revision": 0}
 _FOR_LISTING = (
@@ -78,6 +81,9 @@ class Advance(NamedTuple):
     doc: SessionDoc
     last_seq: int
     active: int
+    oldest: int
+    used: Mapping[int, int]
+    """How many of the messages were appended on each day, by its number."""
     changes: SessionChanges
 
 
@@ -106,6 +112,8 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
             IndexModel([("changed", 1), ("_id", 1)]),
             IndexModel("chore_at", sparse=True),
             IndexModel("expires", sparse=True),
+            IndexModel(UNCOUNTED, sparse=True),
+            BY_AGE,
             IndexModel("borrowed_from", sparse=True),
         )
         super().__init__(connection.collection("sessions", *indexes), SessionDoc, migrator)
@@ -130,6 +138,13 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
         is_late = time.monotonic() - started > DATE_LAG.total_seconds() / 3
         dating = [UpdateMany({"_id": {"$in": list(made)}}, TOUCH)] if made and is_late else []
         return {others[index].doc.key for index in await self._collisions([*map(_upsert, others), *dating])}
+
+    async def save_used(
+        self, seen: SessionDoc, changes: SessionChanges, namespace: str, used: Mapping[int, int]
+    ) -> SessionDoc | None:
+        """`save`, which also counts messages as `advance` does."""
+        query, update = compare_and_set(seen, changes)
+        return await self._update(seen, query, counting(update, namespace, used) if used else update)
 
     async def _collisions(self, writes: Sequence[InsertOne[Document] | UpdateOne | UpdateMany]) -> set[int]:
         """Make the writes, and return the indexes of those whose `_id` was taken."""
@@ -308,20 +323,22 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
 
 def _first_document(advance: Advance) -> Document:
     given = {stored_name(name): value for name, value in advance.changes.items() if value is not None}
+    given |= {"oldest": advance.oldest, "uncounted": uncounted(advance.doc.namespace, advance.used)}
     return {"_id": advance.doc.key, **_NEW, "last_seq": advance.last_seq, "active": advance.active, **given}
 
 
 def _upsert(advance: Advance) -> UpdateOne:
     """If the session has another generation or last seq by now, this collides with its `_id`."""
-    doc, last_seq, active, changes = advance
+    doc, last_seq, active, oldest, used, changes = advance
     update = {
         "$max": {"last_seq": last_seq, "active": active},
+        "$min": {"oldest": oldest},
         **assign(changes),
         **TOUCH,
         "$setOnInsert": {name: value for name, value in _NEW.items() if name not in changes},
     }
     seen = {"_id": doc.key, "life": counter(doc.generation), "last_seq": counter(doc.last_seq)}
-    return UpdateOne(seen, update, upsert=True)
+    return UpdateOne(seen, counting(update, doc.namespace, used), upsert=True)
 
 
 def _of_agent(agent: str) -> Document:

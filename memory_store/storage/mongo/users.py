@@ -17,7 +17,7 @@ from memory_store.storage.mongo.changes import RecordChanges, UserChanges, recor
 from memory_store.storage.mongo.connection import Connection, Document, guarded
 from memory_store.storage.mongo.documents import PageRef, UserDoc
 from memory_store.storage.mongo.note_pages import NotePages, new_page
-from memory_store.storage.mongo.versioned import VersionedCollection
+from memory_store.storage.mongo.versioned import BY_AGE, VersionedCollection
 from memory_store.storage.races import Race
 
 Tags = Callable[[Record], Collection[str]]
@@ -34,6 +34,7 @@ class Users(VersionedCollection[UserDoc, UserChanges]):
             IndexModel("chore_at", sparse=True),
             IndexModel("user", sparse=True),
             IndexModel([("namespace", 1), ("id", 1)]),
+            BY_AGE,
         )
         super().__init__(connection.collection("users", *indexes), UserDoc, migrator)
         self.pages = NotePages(connection)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
-from pymongo import ReturnDocument
+from pymongo import IndexModel, ReturnDocument
 from pymongo.errors import DuplicateKeyError
 
 from memory_store.errors import Damaged
@@ -22,6 +22,7 @@ Changes = TypeVar("Changes", SessionChanges, UserChanges)
 
 _RISING = ("last_seq", "active")
 """Fields that archiving raises without a new revision."""
+BY_AGE = IndexModel([("namespace", 1), ("oldest", 1)])
 _INDEX_PAGE = 1000
 DATE_LAG = timedelta(seconds=3)
 """How long after the time that it carries a write may become visible."""
@@ -72,12 +73,15 @@ class VersionedCollection(Generic[Doc, Changes]):
             self._kind.kind.check(found["format"])
         return self._kind.read(key, found, salvage=True)
 
-    @guarded
     async def save(self, seen: Doc, changes: Changes | RecordChanges) -> Doc | None:
         """Apply the changes and return the result, or None if the document is no longer the one seen."""
+        return await self._update(seen, *compare_and_set(seen, changes))
+
+    @guarded
+    async def _update(self, seen: Doc, query: Document, update: Document) -> Doc | None:
         try:
             saved = await self._collection.find_one_and_update(
-                *compare_and_set(seen, changes), upsert=not seen.stored, return_document=ReturnDocument.AFTER
+                query, update, upsert=not seen.stored, return_document=ReturnDocument.AFTER
             )
         except DuplicateKeyError:
             return None
@@ -118,6 +122,19 @@ class VersionedCollection(Generic[Doc, Changes]):
     @guarded
     async def with_chores(self, limit: int) -> list[str]:
         return await self._keys({"chore_at": {"$lte": now()}}, limit)
+
+    @guarded
+    async def aged(self, cutoffs: Mapping[str, int], limit: int) -> list[tuple[str, str]]:
+        """The keys and namespaces of documents that may hold something from before their namespace's time."""
+        clauses = [{"namespace": name, "oldest": {"$not": {"$gt": at}}} for name, at in cutoffs.items()]
+        cursor = self._collection.find({"$or": clauses}, ["namespace"], limit=limit, batch_size=limit + 1)
+        return [(found["_id"], found["namespace"]) for found in await cursor.to_list(None)]
+
+    @guarded
+    async def look_again(self, key: str, oldest: int, revision: int | None = None) -> None:
+        """Set `oldest`, if the document still has this revision. It gets no new one."""
+        query = {"_id": key} if revision is None else {"_id": key, "revision": revision}
+        await self._collection.update_one(query, {"$set": {"oldest": oldest}})
 
     async def _keys(self, query: Document, limit: int = 0) -> list[str]:
         return [

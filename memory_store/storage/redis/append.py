@@ -97,5 +97,15 @@ class Refused(_Answer, frozen=True, tag="refused"):
     reason: Literal["user", "agent", "key", "version", "closed", "session_full", "window_full", "full"]
 
 
-Answer = Stored | Duplicate | OtherFormat | OtherEncoding | Paused | SomeDeleted | Unverified | Refused
+class OverQuota(_Answer, frozen=True, tag="over_quota"):
+    """The append would take its namespace past `max_bytes`, or past this shard's share of that."""
+
+    limit: int
+    bytes: tuple[int, int]
+    """The share that the shard would need, and what the append takes by itself."""
+
+
+Answer = (
+    OverQuota | Stored | Duplicate | OtherFormat | OtherEncoding | Paused | SomeDeleted | Unverified | Refused
+)
 decode_answer = msgspec.json.Decoder(Answer).decode

@@ -1,14 +1,12 @@
 """One append, as it waits in Redis to be archived: a stamp, then a JSON array that starts with its format."""
 
-from datetime import datetime
-
 import orjson
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from memory_store.errors import Damaged
 from memory_store.formats import SYSTEM
-from memory_store.messages.stored import StoredMessage, microseconds
+from memory_store.messages.stored import StoredMessage, dated
 from memory_store.storage import versions
 
 STAMP_LENGTH = 16
@@ -48,10 +46,7 @@ class Batch(Struct):
 
     @property
     def dated(self) -> int:
-        """`at` as a stamp if that is earlier than `received`, as in an import. Stamps are above 0."""
-        if not self.at:
-            return self.received
-        return min(max(microseconds(datetime.fromisoformat(self.at)), 1), self.received)
+        return dated(self.at, self.received)
 
     def body(self) -> bytes:
         *fields, _, agent, user_memory, speaker = astuple(self)

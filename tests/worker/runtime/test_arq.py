@@ -56,7 +56,7 @@ async def test_every_slow_and_periodic_job_is_run_by_arq_under_its_name(connect,
         await memory.flush("s", until="profiled")
     finally:
         filters.remove(note)
-    assert names == {"compact", "index", "profile", "sweep", "chores", "reindex", "migrate"}
+    assert names == {"compact", "index", "profile", "sweep", "chores", "age", "quotas", "reindex", "migrate"}
 
 
 def start_arq(env):

@@ -106,7 +106,8 @@ class ServerState:
         self._tokenizers = {
             f"hf:{name.strip().removeprefix('hf:')}" for name in settings.http_tokenizers.split(",")
         }
-        self.tenants = {name: memory.with_namespace(name) for name in self.access.namespaces}
+        client_of = memory.as_tenant if self.access.keyed else memory.with_namespace
+        self.tenants = {name: client_of(name) for name in self.access.namespaces}
         self.upstreams = Upstreams(settings, self.access.namespaces)
         labels = ("namespace", "route", "status")
         self._seconds = Histogram(

@@ -1,4 +1,6 @@
-"""Keeping room in Redis, and keeping the backlog's counters true."""
+"""Keeping room in Redis, and keeping the counts of the backlog and of each namespace's bytes true."""
+
+from collections.abc import AsyncIterator
 
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Script, Shard, ask_each
@@ -37,15 +39,21 @@ async def make_room(stores: Stores) -> None:
 async def _idle_sessions(stores: Stores, server: Shard) -> list[tuple[str, int]]:
     """The keys of the server's archived sessions, each with the stamp of its last use, the oldest first."""
     found: dict[str, int] = {}
-    cursor, any_shard = b"0", keys.ALL_STATES.replace(keys.PREFIX, keys.PREFIX + "*")
-    while True:
-        cursor, names = await server.send(("SCAN", cursor, "MATCH", any_shard, "COUNT", _PAGE))
-        page = [keys.session_of(name.decode()) for name in names]
+    async for page in _sessions_of(server):
         for key, state in zip(page, await stores.live.states(page, skip_newer=True), strict=True):
             if state and not state.oldest_pending:
                 found[key] = _last_used(state)
+    return sorted(found.items(), key=lambda entry: entry[1])
+
+
+async def _sessions_of(server: Shard) -> AsyncIterator[list[str]]:
+    """Keys of the sessions in all of the server's shards, a page at a time."""
+    cursor, any_shard = b"0", keys.ALL_STATES.replace(keys.PREFIX, keys.PREFIX + "*")
+    while True:
+        cursor, names = await server.send(("SCAN", cursor, "MATCH", any_shard, "COUNT", _PAGE))
+        yield [keys.session_of(name.decode()) for name in names]
         if cursor == b"0":
-            return sorted(found.items(), key=lambda entry: entry[1])
+            return
 
 
 def _last_used(state: SessionState) -> int:
@@ -66,3 +74,22 @@ async def recount_backlog(stores: Stores) -> None:
     """Correct the counters after Redis has evicted keys, or the backlog limit would stay used up."""
     names = [*keys.BACKLOG_KEYS, *keys.queue("archive")]
     await ask_each(stores.redis.shards, lambda shard: shard.run(_RECOUNT, names, {"sample": 200}))
+
+
+async def keep_quotas(stores: Stores) -> None:
+    """Give Redis each namespace's `max_bytes`, as after a wipe, and count the sessions from before that."""
+    seen = await stores.quotas.check()  # before MongoDB is read, so that no newer limit is undone
+    stored = await stores.namespaces.limits("max_bytes")
+    limits = {keys.short_hash(namespace): limit for namespace, limit in stored.items()}
+    await stores.quotas.correct(seen, limits)
+    uncounted = {
+        name: limit
+        for name, limit in limits.items()
+        if any(copies.get(name) != (limit, True) for copies in seen.values())
+    }
+    for server in await primaries(stores.redis) if uncounted else ():
+        async for page in _sessions_of(server):
+            await stores.quotas.charge(page)
+    for name, limit in uncounted.items():
+        await stores.quotas.share_out(name, limit, {})
+        await stores.quotas.mark_complete(name, limit)

@@ -87,7 +87,7 @@ class Worker:
         log.info("worker_started", worker=self.name)
         # The heartbeat precedes arq's first write, so that others know to clean up if this worker dies.
         arq_loop = self._runner.run_loop(self._periodic, on_startup=lambda _: self._heartbeat())
-        loops = (arq_loop, self._send_heartbeats(), self._erase_while_full())
+        loops = (arq_loop, self._send_heartbeats(), self._erase_while_full(), self._count_usage())
         background = [asyncio.create_task(loop) for loop in loops]
         try:
             await self._dispatch(burst)
@@ -240,6 +240,13 @@ class Worker:
                 for name in self._jobs.making_room:
                     await self._run_periodic(name)
 
+    async def _count_usage(self) -> None:
+        """Not a cron job, which runs on one worker: each has its own bills to send."""
+        while True:
+            await asyncio.sleep(self._intervals.tick)
+            with _upkeep("usage"):
+                await self._stores.usage.keep_up()
+
     async def _shut_down(self, background: list[asyncio.Task[None]]) -> None:
         log.info("worker_stopping", worker=self.name, jobs=len(self._running))
         if self._running:
@@ -254,6 +261,8 @@ class Worker:
             async with asyncio.timeout(_LAST_STEP):
                 await asyncio.gather(*background, return_exceptions=True)
                 await self._runner.cancel_jobs()
+                with _upkeep("usage"):
+                    await self._stores.usage.send_unsent()
         with suppress(Exception):  # if Redis is down, the next worker cleans up
             async with asyncio.timeout(_LAST_STEP):
                 await self._runner.clear(self.name)

@@ -27,6 +27,7 @@ local function discard(key, session, state)
   if state then
     messages, bytes, state.oldest = state.last - state.archived, state.bytes, ''
     update_listing(backlog, key, state, '')
+    charge(quota_of(state), session, nil)
   elseif redis.call('EXISTS', session.state, session.pending) > 0 then
     unlist(backlog, key)
   end

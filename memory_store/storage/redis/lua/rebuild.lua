@@ -30,10 +30,14 @@ if appended_policy ~= args.seen_policy and not state.fixed then state.policy, st
 update_listing(backlog, args.key, state, former_owner)
 if args.drop and state.last == 0 then
   for _, key in pairs(session) do redis.call('DEL', key) end
+  charge(quota_of(state), session, nil)
   return cjson.encode(state)
 end
 
 local now = milliseconds()
 if args.wake then wake(archive, args.key, now) end
 if args.wake or ttl < 0 then ttl = args.ttl end
-return save(session, state, state.oldest == '' and now + ttl)
+local raw, quota = save(session, state, state.oldest == '' and now + ttl), quota_of(state)
+-- A read is never refused, but it too makes room at its own namespace's cost.
+if quota then shrink(quota, select(2, held_and_share(quota)), args.key) end
+return raw

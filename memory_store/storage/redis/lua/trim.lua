@@ -5,3 +5,4 @@ if not matches(state, args.expect) then return end
 splice(session, state, lines, args.cut, args.upto, 0)
 state.trim_at = args.trim_at
 save_keeping_expiry(session, state)
+charge(quota_of(state), session, state)
