@@ -13,6 +13,7 @@ from memory_worker.compaction.voice import without_our_blocks
 
 LINE_TOKENS = 8
 """What a prompt spends on a message beyond its own cost: its number, and at times its date."""
+_PAGES_A_BATCH = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ async def next_batch(
     opening = {row.json for row in await transcript.opening()}
     rows: list[StoredMessage] = []
     beyond, total = None, 0
-    async for row in transcript.scan(through + 1, goal, page=min(limit // 40 + 2, 500)):
+    async for row in transcript.scan(through + 1, goal, page=_page_size(transcript, limit)):
         if row.kind == SYSTEM and row.json in opening:
             continue  # the stored instructions never leave the context
         total += row.tokens + LINE_TOKENS
@@ -64,6 +65,13 @@ async def next_batch(
         return Batch(shown, whole, beyond.seq - 1, between_steps=between_steps)
 
     return await asyncio.to_thread(build)
+
+
+def _page_size(transcript: Transcript, limit: int) -> int:
+    """A fraction of a batch, since the next batch reads again what the last page had beyond this one."""
+    totals = transcript.doc.tally.totals.values()
+    mean = sum(cost for _, cost in totals) / max(sum(messages for messages, _ in totals), 1)
+    return min(int(limit / (mean + LINE_TOKENS) / _PAGES_A_BATCH) + 2, 500)
 
 
 def _steps_of(rows: list[StoredMessage]) -> str:
