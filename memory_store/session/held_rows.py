@@ -25,9 +25,7 @@ async def held_rows(
     transcript: "Transcript", cut: int, shown: list[StoredMessage], encoding: str
 ) -> list[StoredMessage]:
     """The messages up to `cut` that must be sent with those that are `shown`. It usually takes one query."""
-    first = max(transcript.last - REACH, 0) + 1
-    marked = transcript.newest(cut, first=first, containing=LASTING_MARKS, page=100)
-    rows = {row.seq: row async for row in marked}
+    rows = await marked_rows(transcript, cut)
     if not rows:
         return []
 
@@ -42,6 +40,13 @@ async def held_rows(
     for start, end in ranges.merge([(seq - STEP, seq + STEP) for seq in held]):
         await add(start, end)
     return [rows[seq] for seq in await asyncio.to_thread(_held, rows, shown, encoding)]
+
+
+async def marked_rows(transcript: "Transcript", cut: int) -> dict[int, StoredMessage]:
+    """By seq, the messages up to `cut` that may leave a call open, or that may last."""
+    first = max(transcript.last - REACH, 0) + 1
+    marked = transcript.newest(cut, first=first, containing=LASTING_MARKS, page=100)
+    return {row.seq: row async for row in marked}
 
 
 def _call_ids(rows: Iterable[StoredMessage]) -> list[str]:
