@@ -17,9 +17,9 @@ _CHARACTERS = 120_000
 _QUICK = 4000
 """Characters up to which indexing is quicker than handing it to a thread."""
 
-ALLOWANCE = 200_000
-"""Tokens that one query indexes itself, of what no worker has indexed. They take about a second."""
-_SEGMENT_TOKENS = 1000
+ALLOWANCE = 100_000
+"""Tokens that one query indexes itself, of what no worker has indexed."""
+_SEGMENT_TOKENS = 250
 """What a segment costs beside its text, so that many short sessions use up the allowance too."""
 
 

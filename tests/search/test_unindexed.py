@@ -28,6 +28,7 @@ def tokenized(monkeypatch):
     """The messages that have been tokenized, under an allowance of two segments of 30."""
     monkeypatch.setattr(build, "FULL", 30)
     monkeypatch.setattr(build, "ALLOWANCE", 3000)
+    monkeypatch.setattr(build, "_SEGMENT_TOKENS", 1000)
     rows, original = [], Segment.build
 
     def counting(doc, span, some, *rest):
