@@ -285,6 +285,28 @@ def usage(
     asyncio.run(show.usage(first, last, namespace, as_json))
 
 
+@app.command("namespace")
+def configure_namespace(
+    max_age: Annotated[
+        str | None, Option(metavar="AGE", help="Erase messages and notes at this age, such as 90d.")
+    ] = None,
+    max_bytes: Annotated[
+        str | None, Option(metavar="SIZE", help="The most that it holds in Redis, such as 500MB.")
+    ] = None,
+    profile_keys: Annotated[
+        str | None, Option(metavar="JSON", help="A description of each key that the LLM is to fill.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Don't ask before a shorter --max-age.")] = False,
+    namespace: Namespace = None,
+    as_json: Json = False,
+) -> None:
+    """Show a namespace's settings, or change them. The value `none` lifts one."""
+    from memory_worker.cli import configuring
+
+    given = {"max_age": max_age, "max_bytes": max_bytes, "profile_keys": profile_keys}
+    configuring.run(given, yes, namespace, as_json)
+
+
 @app.command()
 def history(
     session_id: SessionId,
@@ -327,7 +349,9 @@ def stats(session_id: SessionId, namespace: Namespace = None, as_json: Json = Fa
 def delete(
     session_id: _AnySession = None,
     user: Annotated[str | None, _id("Erase this user's notes and all of their sessions.")] = None,
-    everything: Annotated[bool, Option("--all", help="Erase the whole namespace, and its usage.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Erase the whole namespace, usage and settings too.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Don't ask.")] = False,
     namespace: Namespace = None,
     as_json: Json = False,
