@@ -9,6 +9,7 @@ from memory_store import BacklogFull, InvalidInput, NamespaceSettings, Policy, U
 from memory_store.names import session_ref
 from memory_store.storage.redis.keys import short_hash
 from tests.support.chat import eventually, transcript, user, words
+from tests.support.cluster import ON_CLUSTER
 from tests.support.stores import everything_stored
 
 NOTHING = NamespaceSettings(None, None, {})
@@ -158,7 +159,7 @@ async def test_what_has_expired_or_was_deleted_takes_no_room(memory, raw_redis):
 async def test_workers_restore_the_limit_and_its_counts(memory, start_worker, raw_redis, redis_server, lost):
     await memory.configure_namespace(max_bytes=LIMIT)
     room = await fill(memory)
-    nodes = [each.client() for each in getattr(redis_server, "primaries", lambda: [redis_server])()]
+    nodes = [node.client() for node in redis_server.primaries()] if ON_CLUSTER else [raw_redis]
     name = short_hash('"default"')
 
     def each(pattern):
