@@ -28,6 +28,7 @@ from memory_store.formats import (
     split_system,
     text_message,
 )
+from memory_store.names import UserRef
 from memory_store.policy import Policy
 
 _NO_BASIS = Basis()
@@ -47,7 +48,9 @@ class View(Struct):
     size: int = 0
     """Bytes of the window in Redis."""
     calibration: Calibration | None = None
-    has_owner: bool = False
+    owner: UserRef | None = None
+    quiet_since: str = ""
+    """When the owner's notes, or another session of theirs, last changed. It is empty if that is unknown."""
 
 
 _CHAT = Target()

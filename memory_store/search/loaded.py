@@ -2,19 +2,22 @@
 
 import time
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from memory_store import ranges
 from memory_store.notes.blocklist import Blocklist
 from memory_store.search.corpus import Corpus
 from memory_store.search.forks import Descent
+from memory_store.search.notes import NoteSearch
 from memory_store.search.segment import Segment
 from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.documents import UserDoc
 from memory_store.storage.mongo.segments import SegmentInfo
-from memory_store.storage.mongo.sessions import Stamp
 
-_TRUSTED = 60.0
+TRUSTED = 60.0
 """Seconds after which MongoDB is asked again whatever the version says: it may have been restored."""
 NO_VERSION = -1
 
@@ -42,23 +45,41 @@ class SessionIndex:
 
     def serves(self, version: int, needed: int) -> bool:
         return (
-            version == self.version and needed <= self.complete and time.monotonic() - self.checked < _TRUSTED
+            version == self.version and needed <= self.complete and time.monotonic() - self.checked < TRUSTED
         )
+
+
+class Visit(NamedTuple):
+    """A session that asked, with what its view in Redis said just before."""
+
+    key: str
+    version: int
+    forgotten: int
+    quiet_since: str
 
 
 @dataclass(slots=True)
 class Listing:
-    """What tells whether a user's sessions are still as their index has them."""
+    """A user's sessions and notes as their index has them, and what tells which have changed since."""
 
-    stamps: dict[str, Stamp]
-    made_in: str
-    """The key of a session whose newest messages the index may lack. Only that session can then use it."""
-    newest: list[Transcript]
-    """The other session that was last active, if there is any."""
+    transcripts: dict[str, Transcript]
+    unsettled: set[str]
+    """Keys of the sessions whose index may be behind even if their document does not change again."""
     clock: datetime
-    checked: float
-    """With `clock`: when nothing had changed yet, by the clock of MongoDB and by this process's."""
-    is_outdated: bool = False
+    """When nothing had changed yet, by the clock of MongoDB."""
+    records: list[UserDoc]
+    notes: NoteSearch
+    checked: float = field(default_factory=time.monotonic)
+    visit: Visit | None = None
+    """While that session's view says the same, it can use the index as it is."""
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate. Parsed notes take several times the room of their JSON."""
+        unsettled = filter(None, map(self.transcripts.get, self.unsettled))
+        pending = sum(len(row.json) for each in unsettled for row in each.pending)
+        notes = sum(len(doc.record) + len(doc.history) for doc in self.records)
+        return 2500 * len(self.transcripts) + pending + 8 * notes
 
 
 @dataclass(slots=True)
@@ -85,12 +106,17 @@ class LoadedIndex:
     lacks_vectors: bool = field(init=False)
     is_partial: bool = field(init=False)
     """Whether any session has messages that are `left_out`."""
+    _bytes: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.keys = list(self.indexes)
         self.places = {key: place for place, key in enumerate(self.keys)}
         self.lacks_vectors = any(index.lacks_vectors for index in self.indexes.values())
         self.is_partial = any(index.left_out for index in self.indexes.values())
+        indexes = self.indexes.values()
+        unsearched = () if self.corpus.segments else (s for index in indexes for s in index.archived)
+        overhead = 4000 + sum(index.overhead for index in indexes)
+        self._bytes = self.corpus.nbytes + sum(segment.nbytes for segment in unsearched) + overhead
 
     def passages(self, key: str, first: int, last: int) -> slice:
         """Those of a seq range of one session."""
@@ -100,18 +126,16 @@ class LoadedIndex:
         return slice(*(start + self.corpus.seqs[start:end].searchsorted([first, last + 1])).tolist())
 
     def forgetting(self, latest: Blocklist) -> "LoadedIndex":
-        """The same index, with these subjects as the forgotten ones. A removed sentence stays removed."""
+        """A copy with these subjects as the forgotten ones. A removed sentence stays removed."""
+        other = copy(self)
         if latest.subjects != self.blocklist.subjects:
-            self.withheld = {}
-        self.blocklist = Blocklist(latest.subjects, {**self.blocklist.sentences, **latest.sentences})
-        return self
+            other.withheld = {}
+        other.blocklist = Blocklist(latest.subjects, {**self.blocklist.sentences, **latest.sentences})
+        return other
 
     @property
     def nbytes(self) -> int:
-        indexes = self.indexes.values()
-        unsearched = () if self.corpus.segments else (s for index in indexes for s in index.archived)
-        overhead = 4000 + sum(index.overhead for index in indexes)
-        return self.corpus.nbytes + sum(segment.nbytes for segment in unsearched) + overhead
+        return self._bytes + (self.listing.nbytes if self.listing else 0)
 
     def reduced_to(self, stored: Iterable[SegmentInfo]) -> "LoadedIndex | None":
         """Only these segments, if it has any. The result answers no query: it is for `load` to reuse."""

@@ -10,7 +10,6 @@ from memory_store.notes.keys import labelled
 from memory_store.notes.record import Note
 from memory_store.search.notes import NoteSearch
 from memory_store.search.passages import inert
-from memory_store.storage.stores import Stores
 from memory_store.text import escape_tags
 from memory_store.tokens import count, head
 
@@ -44,7 +43,7 @@ def note_lines(notes: Sequence[Note], room: int, encoding: str, *, may_cut: bool
 
 
 async def notes_to_recall(
-    stores: Stores, user: UserRef, session: str, query: str, layout: Layout
+    search: NoteSearch, user: UserRef, session: str, query: str, layout: Layout
 ) -> list[Note]:
     """The user's notes that match the query, and that the layout doesn't show. `session` is its key."""
     memory, window = layout.head.memory.text, set(layout.window.seqs)
@@ -53,5 +52,5 @@ async def notes_to_recall(
         in_window = note.last in window and sibling_key(user.namespace, note.session_id) == session
         return note.status == "current" and (in_window or escape_tags(" ".join(note.text.split())) in memory)
 
-    found = await (await NoteSearch.open(stores, user)).answering(query, _RECALLED)
+    found = await search.answering(query, _RECALLED)
     return [note for note in found if not is_shown(note)]

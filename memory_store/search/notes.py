@@ -82,10 +82,16 @@ class NoteSearch:
         self._stores = stores
         self._held = _by_id(chain(*held))
         self._indexes = [*map(_index_of, held), *paged]
+        self.has_pages = bool(paged)
+        """If so, a search may have to fetch the notes that it finds."""
 
     @classmethod
     async def open(cls, stores: Stores, user: UserRef | None, further: Sequence[Note] = ()) -> "NoteSearch":
         docs = [await stores.users.resident(scope.key) for scope in (user.visible if user else ())]
+        return await cls.of(stores, docs, further)
+
+    @classmethod
+    async def of(cls, stores: Stores, docs: Sequence[UserDoc], further: Sequence[Note] = ()) -> "NoteSearch":
         held = [(*record.history, *record.notes) for record in map(UserDoc.notes, docs)]
         paged = [await _index_of_pages(stores, doc) for doc in docs if doc.pages]
         return cls(stores, [notes for notes in (*held, further) if notes], paged)

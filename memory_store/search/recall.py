@@ -6,7 +6,6 @@ from typing import NamedTuple
 from memory_store.context.calibrated_layout import spare_tokens
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
-from memory_store.errors import Unavailable
 from memory_store.formats import ASSISTANT, FRAMING, REPLY_PRIMING, text_of
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.note_lines import note_lines
@@ -15,10 +14,9 @@ from memory_store.search.query import score
 from memory_store.search.query_text import Query
 from memory_store.search.quotes import Quoter, candidates, words_of
 from memory_store.search.rank import Scores
-from memory_store.search.recall_index import Opened, cached_index, is_unchanged, open_index
+from memory_store.search.recall_index import open_index
 from memory_store.search.searcher import Searcher
 from memory_store.search.withheld import without_removed
-from memory_store.session.read import MONGO_UNAVAILABLE
 from memory_store.session.rules import Caller
 from memory_store.tokens import count
 
@@ -83,7 +81,7 @@ async def recall(
     free = max(spare_tokens(plain), 0)
     budget = view.calibration.own_tokens(budget) if view.calibration else budget
     wanted = min(max(free, budget // 10), budget // 4) if ask.tokens is None else ask.tokens
-    whole_user = ask.whole_user and view.has_owner and view.policy.user_memory != "off"
+    whole_user = ask.whole_user and bool(view.owner) and view.policy.user_memory != "off"
     hidden = _last_hidden(plain)
     if view.last is None or not wanted or not (hidden or whole_user):
         return Context(plain, degraded)
@@ -94,10 +92,10 @@ async def recall(
         layout = await lay_out(wanted)
         hidden = _last_hidden(layout)
 
-    opened = await _open(searcher, caller, whole_user, query, layout, hidden, degraded)
+    opened = await open_index(searcher, caller, whole_user, query, layout, hidden, degraded)
     if opened is None:
         return Context(plain, degraded)
-    loaded, reasons = opened.loaded, degraded.copy()
+    loaded = opened.loaded
     corpus, here = loaded.corpus, loaded.places.get(key, -1)
     reply = plain.window.kinds.rfind(ASSISTANT) if searcher.embedder else -1
     asked = text_of(plain.window.messages[reply]) if reply >= 0 else ""
@@ -119,12 +117,6 @@ async def recall(
         if spare_tokens(layout, quoter.render(chosen, noted), quoter.cost(chosen) + overhead) >= 0:
             break
         chosen = chosen[: len(chosen) * 3 // 4]
-    others = {loaded.keys[place] for place in corpus.session[chosen].tolist()} - {key}
-    try:
-        if not await is_unchanged(searcher, opened, others):
-            return await recall(searcher, caller, ask, lay_out, reasons)
-    except Unavailable:
-        return Context(plain, [*dict.fromkeys([*degraded, MONGO_UNAVAILABLE])])
 
     def beside(other: Layout) -> Context | None:
         """This layout, with what it doesn't show of the chosen passages, if they fit."""
@@ -142,25 +134,3 @@ async def recall(
     if context is None and wanted - (used := quoter.cost(chosen) + overhead) >= _WORTH_GIVING_BACK:
         context = beside(await lay_out(used))
     return context or beside(layout) or Context(plain, degraded)
-
-
-async def _open(
-    searcher: Searcher,
-    caller: Caller,
-    whole_user: bool,
-    query: Query,
-    layout: Layout,
-    needed: int,
-    degraded: list[str],
-) -> Opened | None:
-    """None if it takes MongoDB, and that is down."""
-    cached = None if whole_user else cached_index(searcher, caller.ref.key, layout, needed)
-    if cached and not query.has_relative_date:
-        return cached
-    try:
-        with searcher.mongo_breaker.attempt():
-            return await open_index(searcher, caller, whole_user, query, layout, needed)
-    except Unavailable:
-        if MONGO_UNAVAILABLE not in degraded:
-            degraded.append(MONGO_UNAVAILABLE)
-        return cached

@@ -31,53 +31,69 @@ async def load(
 ) -> LoadedIndex:
     """The index of these sessions. Of those in `needed`, later seqs may be missing."""
     async with searcher.cache.lock(scope):
-        before = searcher.cache.get(scope)
-        old = before.indexes if before else {}
-        indexes = {
-            key: old[key]
-            for key, transcript in transcripts.items()
-            if key in old and old[key].serves(transcript.doc.version, needed.get(key, transcript.last))
-        }
-        if behind := {key: transcript for key, transcript in transcripts.items() if key not in indexes}:
-            stored = await _stored(searcher, behind, old)
-            await _wake_indexing(searcher, behind, stored)
-            allowance = Allowance()
-            for key in sorted(
-                behind, key=lambda key: (key in needed, last_active(behind[key])), reverse=True
-            ):
-                try:
-                    indexes[key] = await _session_index(
-                        searcher, behind[key], stored[key], old.get(key), encoding, allowance
-                    )
-                except Unreadable:
-                    if len(transcripts) == 1:
-                        raise
-                    indexes[key] = SessionIndex(NO_VERSION, [], [], [], 0, False, 0)  # the others answer
-
-        indexes = dict(sorted(indexes.items(), key=lambda item: (transcripts[item[0]].doc.created, item[0])))
-        sessions = [[*index.archived, *index.pending] for index in indexes.values()]
-        segments = [segment for session in sessions for segment in session]
-        if (
-            before
-            and list(old) == list(indexes)
-            and [*map(id, segments)] == [*map(id, before.corpus.segments)]
-        ):
-            corpus = before.corpus
-        elif sum(segment.nbytes for segment in segments) <= _QUICK:
-            corpus = Corpus(sessions)
-        else:
-            corpus = await asyncio.to_thread(Corpus, sessions)
-        owners = {each.doc.user for each in transcripts.values() if each.doc.user}
-        loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
-        if len(indexes) > 1 and any(each.doc.fork.lineage for each in transcripts.values()):
-            loaded.descents = {key: Descent.of(transcripts[key].doc) for key in indexes}
-        private = ((key, _private(transcripts[key], index)) for key, index in indexes.items())
-        loaded.private = {key: spans for key, spans in private if spans}
-        loaded.blocklist = await blocklist_of(searcher.stores, transcripts.values())
-        if before and before.corpus is corpus and before.blocklist.subjects == loaded.blocklist.subjects:
-            loaded.withheld = before.withheld
+        loaded = await load_indexes(searcher, scope, transcripts, needed, encoding)
         searcher.cache.put(scope, loaded)
         return loaded
+
+
+async def load_indexes(
+    searcher: Searcher, scope: str, transcripts: dict[str, Transcript], needed: dict[str, int], encoding: str
+) -> LoadedIndex:
+    before = searcher.cache.get(scope)
+    old = before.indexes if before else {}
+    kept = {
+        key: old[key]
+        for key, transcript in transcripts.items()
+        if key in old and old[key].serves(transcript.doc.version, needed.get(key, transcript.last))
+    }
+    loaded = await assemble(searcher, scope, before, kept, transcripts, needed, encoding)
+    loaded.blocklist = await blocklist_of(searcher.stores, transcripts.values())
+    if before and before.corpus is loaded.corpus and before.blocklist.subjects == loaded.blocklist.subjects:
+        loaded.withheld = before.withheld
+    return loaded
+
+
+async def assemble(
+    searcher: Searcher,
+    scope: str,
+    before: LoadedIndex | None,
+    kept: dict[str, SessionIndex],
+    transcripts: dict[str, Transcript],
+    needed: dict[str, int],
+    encoding: str,
+) -> LoadedIndex:
+    """Join the `kept` indexes with those of the other sessions. The result has no blocklist yet."""
+    old, indexes = before.indexes if before else {}, dict(kept)
+    if behind := {key: transcript for key, transcript in transcripts.items() if key not in indexes}:
+        stored = await _stored(searcher, behind, old)
+        await _wake_indexing(searcher, behind, stored)
+        allowance = Allowance()
+        for key in sorted(behind, key=lambda key: (key in needed, last_active(behind[key])), reverse=True):
+            try:
+                indexes[key] = await _session_index(
+                    searcher, behind[key], stored[key], old.get(key), encoding, allowance
+                )
+            except Unreadable:
+                if len(transcripts) == 1:
+                    raise
+                indexes[key] = SessionIndex(NO_VERSION, [], [], [], 0, False, 0)  # the others answer
+
+    indexes = dict(sorted(indexes.items(), key=lambda item: (transcripts[item[0]].doc.created, item[0])))
+    sessions = [[*index.archived, *index.pending] for index in indexes.values()]
+    segments = [segment for session in sessions for segment in session]
+    if before and list(old) == list(indexes) and [*map(id, segments)] == [*map(id, before.corpus.segments)]:
+        corpus = before.corpus
+    elif sum(segment.nbytes for segment in segments) <= _QUICK:
+        corpus = Corpus(sessions)
+    else:
+        corpus = await asyncio.to_thread(Corpus, sessions)
+    owners = {each.doc.user for each in transcripts.values() if each.doc.user}
+    loaded = LoadedIndex(indexes, corpus, {scope, *indexes, *owners})
+    if len(indexes) > 1 and any(each.doc.fork.lineage for each in transcripts.values()):
+        loaded.descents = {key: Descent.of(transcripts[key].doc) for key in indexes}
+    private = ((key, _private(transcripts[key], index)) for key, index in indexes.items())
+    loaded.private = {key: spans for key, spans in private if spans}
+    return loaded
 
 
 def last_active(transcript: Transcript) -> int:
@@ -89,6 +105,8 @@ def _private(transcript: Transcript, index: SessionIndex) -> list[ranges.Range]:
     """The private seqs, and any that the index has beyond the transcript, which may be private too."""
     segments = index.pending or index.archived
     beyond = (transcript.last + 1, segments[-1].info.last if segments else 0)
+    if not transcript.doc.user_memory.private:
+        return [beyond] if beyond[0] <= beyond[1] else []
     return ranges.merge([*ranges.within(transcript.doc.user_memory.private, 1, transcript.last), beyond])
 
 

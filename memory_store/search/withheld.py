@@ -18,6 +18,7 @@ from memory_store.search.quotes import speaker_in, words_of
 from memory_store.search.segment import Floats
 from memory_store.search.traits import ROLES
 from memory_store.session.transcript import Transcript
+from memory_store.storage.mongo.documents import Versioned
 from memory_store.storage.stores import Stores
 
 Subjects = tuple[ForgottenSubject, ...]
@@ -31,9 +32,12 @@ async def blocklist_of(stores: Stores, transcripts: Iterable[Transcript]) -> Blo
     """What these sessions, and their owner, have had forgotten or removed."""
     docs = [each.doc for each in transcripts]
     users = [await stores.users.get(key) for key in {doc.user for doc in docs if doc.user}]
+    return blocklist_in([*docs, *users])
+
+
+def blocklist_in(docs: Iterable[Versioned]) -> Blocklist:
     # Most records have no such entry, and need not be parsed.
-    records = [doc.notes() for doc in (*docs, *users) if any(each in doc.record for each in _ENTRIES)]
-    return Blocklist.of(*records)
+    return Blocklist.of(*(doc.notes() for doc in docs if any(each in doc.record for each in _ENTRIES)))
 
 
 def without_removed(corpus: Corpus, indexes: Indexes, blocklist: Blocklist, query: str) -> Indexes:

@@ -97,17 +97,23 @@ async def transcripts_of(stores: Stores, user: UserRef) -> dict[str, Transcript]
         doc.key: Transcript(stores, doc, doc.last_seq)
         for doc in await stores.sessions.of_user(user.shared.key)
     }
-    for key in unarchived:
-        # Redis takes an append to an expired session without knowing its owner.
-        with suppress(Forbidden, Unreadable):
-            if (state := await stores.live.state(key)) and state.owner == user.id:
-                transcript = await open_transcript(stores, Caller(Ref(key, user.namespace, state.id)))
-                if transcript.doc.owner == user.id:
-                    found[key] = transcript
-    return {key: each for key, each in found.items() if _is_searched(each.doc, user.agent)}
+    for key, state in zip(unarchived, await stores.live.states(unarchived, skip_newer=True), strict=True):
+        if state and (transcript := await open_unarchived(stores, user, key, state)):
+            found[key] = transcript
+    return {key: each for key, each in found.items() if is_searched(each.doc, user.agent)}
 
 
-def _is_searched(doc: SessionDoc, agent: str) -> bool:
+async def open_unarchived(stores: Stores, user: UserRef, key: str, state: SessionState) -> Transcript | None:
+    """A session that Redis lists among the user's unarchived ones, if it is theirs and can be read."""
+    # Redis takes an append to an expired session without knowing its owner.
+    with suppress(Forbidden, Unreadable):
+        if state.owner == user.id:
+            transcript = await open_transcript(stores, Caller(Ref(key, user.namespace, state.id)))
+            return transcript if transcript.doc.owner == user.id else None
+    return None
+
+
+def is_searched(doc: SessionDoc, agent: str) -> bool:
     with suppress(Unreadable):
         return doc.agent in ("", agent) and doc.current_policy.user_memory == "read_write"
     return False

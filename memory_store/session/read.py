@@ -17,7 +17,7 @@ from memory_store.context.thinking import Basis, RequestLog
 from memory_store.context.window import LARGE_WINDOW, Window
 from memory_store.errors import Damaged, Unavailable, Unreadable
 from memory_store.json_size import is_small
-from memory_store.names import GROUP
+from memory_store.names import GROUP, UserRef
 from memory_store.session.phases import is_ready
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller, policy_for
@@ -151,7 +151,8 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
         return None
     last, basis = state.last if state.verified else None, Basis(state.requests, state.from_transcript)
     calibration = stored_calibration(state.calibration) if state.calibration else None
-    details = basis, len(window), calibration, state.owner not in ("", GROUP)
+    owner = UserRef(state.namespace, state.owner, state.agent) if state.owner not in ("", GROUP) else None
+    details = basis, len(window), calibration, owner
     return View(policy, encoding, parsed, lines, last, state.version, *details)
 
 

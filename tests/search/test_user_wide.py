@@ -21,9 +21,10 @@ async def warm(connect, start_worker, monkeypatch):
     assert "Elm Quay" in await ask(reader)
     of_user, listings = Sessions.of_user, []
 
-    async def counting(self, key):
-        listings.append(key)
-        return await of_user(self, key)
+    async def counting(self, key, **changed):
+        if not changed:
+            listings.append(key)
+        return await of_user(self, key, **changed)
 
     monkeypatch.setattr(Sessions, "of_user", counting)
     return reader, other, listings
@@ -37,8 +38,8 @@ async def test_a_chat_goes_on_without_another_listing(warm):
     reader, _, listings = warm
     await reader.append("new", [user("The kayak has a red paddle.")], user_id="u")
     assert "Elm Quay" in await ask(reader)
-    assert listings == []
     assert "red paddle" in await ask(reader, "third")
+    assert listings == []
 
 
 @pytest.mark.parametrize("archived", [False, True])

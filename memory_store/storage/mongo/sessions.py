@@ -87,18 +87,6 @@ class Advance(NamedTuple):
     changes: SessionChanges
 
 
-class Stamp(NamedTuple):
-    """What differs after any change to a session that a search could notice."""
-
-    created: int
-    revision: int
-    last_seq: int
-
-    @classmethod
-    def of(cls, doc: SessionDoc) -> "Stamp":
-        return cls(doc.created, doc.revision, doc.last_seq)
-
-
 class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
     def __init__(self, connection: Connection, migrator: DocumentMigrator) -> None:
         newest_first = [("created", -1), ("_id", -1)]
@@ -109,6 +97,7 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
             IndexModel([("user", 1), ("changed", 1)], partialFilterExpression={"user": {"$exists": True}}),
             IndexModel([("namespace", 1), ("owner", 1)], partialFilterExpression={"owner": {"$gt": ""}}),
             IndexModel("namespace", partialFilterExpression={"lineage": {"$exists": True}}),
+            IndexModel("user", name="forks_by_user", partialFilterExpression={"lineage": {"$exists": True}}),
             IndexModel([("changed", 1), ("_id", 1)]),
             IndexModel("chore_at", sparse=True),
             IndexModel("expires", sparse=True),
@@ -226,18 +215,15 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
         """Those of these sessions that have a document, with the fields for a listing."""
         return await self._read({"_id": {"$in": list(keys)}}, _FOR_LISTING)
 
-    async def of_user(self, user: str) -> list[SessionDoc]:
-        """All of a user's sessions, empty ones too, with the fields for a listing."""
+    async def of_user(
+        self, user: str, changed_since: datetime | None = None, or_among: Collection[str] = ()
+    ) -> list[SessionDoc]:
+        """A user's sessions, empty ones too, with the fields for a listing. The time is MongoDB's."""
+        query: Document = {"user": user} | ({"changed": {"$gte": changed_since}} if changed_since else {})
+        if or_among:  # with the user in this clause, MongoDB may choose to scan all of their sessions
+            query = {"$or": [query, {"_id": {"$in": list(or_among)}}]}
         more = "user", "revision", "policy", "fixed_policy", "unpurged", "indexed", "lineage", "private"
-        return await self._read({"user": user}, (*_FOR_LISTING, *more))
-
-    async def stamps(self, keys: Sequence[str]) -> dict[str, Stamp]:
-        return {doc.key: Stamp.of(doc) for doc in await self._read({"_id": {"$in": keys}}, Stamp._fields)}
-
-    async def stamps_since(self, user: str, moment: datetime) -> dict[str, Stamp]:
-        """Of the user's sessions that have changed since then, by the clock of MongoDB."""
-        docs = await self._read({"user": user, "changed": {"$gte": moment}}, Stamp._fields)
-        return {doc.key: Stamp.of(doc) for doc in docs}
+        return [doc for doc in await self._read(query, (*_FOR_LISTING, *more)) if doc.user == user]
 
     @guarded
     async def owners(self, namespace: str, after: str, count: int) -> list[str]:
@@ -264,7 +250,8 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
     async def forks_of(self, sources: Mapping[str, Collection[str]]) -> list[str]:
         """Keys of the sessions that descend from these, which are given by their user's key."""
         keys = [key for some in sources.values() for key in some]
-        query = {"user": {"$in": list(sources)}, "lineage": {"$elemMatch": {"0": {"$in": keys}}}}
+        lineage = {"$exists": True, "$elemMatch": {"0": {"$in": keys}}}
+        query = {"user": {"$in": list(sources)}, "lineage": lineage}
         return await self._keys(query) if keys else []
 
     @guarded
