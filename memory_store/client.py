@@ -32,6 +32,7 @@ from memory_store.resent.given import Given
 from memory_store.resent.sync import Synced, sync_history
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
+from memory_store.search.speaker_notes import with_speaker_notes
 from memory_store.session import append, browse, edit, tenant
 from memory_store.session.append import Appended, Checked
 from memory_store.session.browse import Page, SessionInfo, Stats
@@ -234,6 +235,7 @@ class Memory:
         *,
         user_id: Owner = None,
         agent_id: Agent = None,
+        speaker_id: Speaker = None,
         instructions: str | Sequence[Mapping[str, Any]] | None = None,
         tools: Sequence[Any] | None = None,
         max_tokens: Positive | None = None,
@@ -245,6 +247,8 @@ class Memory:
         """The messages to send to the model, within the budget. An unknown session is an empty one.
 
         Args:
+            speaker_id: In a group, the user who is being answered. What they have said of themselves in this
+                group is added, if the context no longer shows it.
             instructions: These take the place of the stored ones. They are counted, never stored. As a
                 list of text parts, they can carry `cache_control`.
             tools: The tool definitions that go to the model. They are counted, never stored.
@@ -267,18 +271,22 @@ class Memory:
         whole_user = recall_from == "user" or check_scope(recall_from)
         if query is not None and (query := check_query(query)):
             await self._searcher.ready()
-        caller = self._caller(session_id, user_id, agent_id)
-        varies = not (instructions is None and query is None and max_tokens is None)
+        caller = self._caller(session_id, user_id, agent_id, speaker_id)
+        varies = not (instructions is None and query is None and max_tokens is None and speaker_id is None)
         target = check_target(format, tools, caller.ref.key, self._reader.requests, varies)
         view, degraded = await self._reader.view(caller)
         budget = budget_for(view.policy, caller, max_tokens)
-        if not query:
-            return self._calibrator.handed_out(Context(await fill(view, budget, given, target), degraded))
-        from memory_store.search.recall import Ask, recall
+        if query:
+            from memory_store.search.recall import Ask, recall
 
-        lay_out = partial(fill, view, budget, given, target)
-        ask = Ask(query, recall_tokens, whole_user)
-        return self._calibrator.handed_out(await recall(self._searcher, caller, ask, lay_out, degraded))
+            lay_out = partial(fill, view, budget, given, target)
+            ask = Ask(query, recall_tokens, whole_user)
+            context = await recall(self._searcher, caller, ask, lay_out, degraded)
+        else:
+            context = Context(await fill(view, budget, given, target), degraded)
+        if caller.speaker:
+            context = await with_speaker_notes(self._searcher, caller, context)
+        return self._calibrator.handed_out(context)
 
     async def search(
         self,

@@ -73,8 +73,8 @@ def _is_read(doc: SessionDoc, seq: int) -> bool:
     """Whether the session has surely been read up to a seq. Only a worker knows if an LLM is to read it."""
     is_profiled = doc.user_memory.profiled >= seq
     if doc.compaction.usage.get("llm_calls"):
-        return doc.notes().read >= seq and (is_profiled or not doc.writable_scope)
-    return is_profiled and bool(doc.writable_scope)
+        return doc.notes().read >= seq and (is_profiled or not doc.adds_user_notes)
+    return is_profiled and doc.adds_user_notes
 
 
 async def _check_archived(stores: Stores, key: str, receipts: set[Receipt]) -> None:

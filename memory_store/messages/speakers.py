@@ -1,5 +1,7 @@
 """How a model is told who said a message in a group."""
 
+import re
+
 from memory_store.codec import hash_id, loads, printable
 from memory_store.formats import USER, Message, content_of, kind_of, sendable, sendable_name, with_speaker
 
@@ -12,7 +14,8 @@ def label_of(speaker: str, name: str) -> str:
     Anyone can take any display name, so a short hash of the id follows, unless the name is the id itself.
     """
     speaker_id: str = loads(speaker)
-    shown = sendable_name(printable(name or speaker_id))[:_LONGEST_NAME]
+    # A colon would end the label in a note or a recalled line.
+    shown = sendable_name(re.sub("[:：]", "_", printable(name or speaker_id)))[:_LONGEST_NAME]
     return shown if speaker_id in (shown, shown.lower()) else f"{shown}-{hash_id(speaker)[:4]}"
 
 

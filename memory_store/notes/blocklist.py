@@ -66,12 +66,15 @@ class ForgottenSubject:
     """The same for phrases, of which a text must have every term."""
     guess: str = ""
     """If no LLM has judged the request: its hash. What it covers is then only hidden, under that name."""
+    only: frozenset[int] | None = None
+    """In a group: the seqs of the asker's messages that say it. It covers only those, and their replies."""
 
     @property
     def entry(self) -> dict[str, datetime]:
         """What stands for it in `Record.removed`."""
         parts = [".".join(sorted(fact)) for fact in self.facts]
         parts += ["".join(f"+{term}" for term in sorted(phrase)) for phrase in self.phrases]
+        parts += [] if self.only is None else ["".join(f"@{each}" for each in sorted(self.only)) or "@"]
         verb = f"hide {self.guess}" if self.guess else "forget"
         return {" ".join([verb, str(self.seq), *sorted(parts)]): self.at}
 
@@ -79,9 +82,10 @@ class ForgottenSubject:
     def of_entry(cls, key: str, at: datetime) -> Self | None:
         match key.split():
             case ["forget" as guess, seq, *parts] | ["hide", guess, seq, *parts] if seq.isdecimal():
-                facts = frozenset(frozenset(part.split(".")) for part in parts if part[0] != "+")
+                facts = frozenset(frozenset(part.split(".")) for part in parts if part[0] not in "+@")
                 phrases = frozenset(frozenset(part[1:].split("+")) for part in parts if part[0] == "+")
-                return cls(at, int(seq), facts, phrases, "" if guess == "forget" else guess)
+                seqs = (frozenset(map(int, re.findall(r"\d+", part))) for part in parts if part[0] == "@")
+                return cls(at, int(seq), facts, phrases, "" if guess == "forget" else guess, next(seqs, None))
         return None
 
     def is_in(self, text: str) -> bool:
@@ -94,6 +98,8 @@ class ForgottenSubject:
 
     def applies_to(self, at: datetime, seq: int, role: str) -> bool:
         """Whether a message came before the request, or is the reply, which may repeat the subject."""
+        if self.only is not None:
+            return seq in self.only or (role != "user" and seq - 1 in self.only)
         is_earlier = seq <= self.seq if self._is_same_time(at) else at < self.at
         return is_earlier or (role != "user" and seq == self.seq + 1)
 
@@ -103,7 +109,14 @@ class ForgottenSubject:
         return is_request or (self.applies_to(at, seq, role) and self.matches(terms))
 
     def covers(self, note: Note) -> bool:
-        return note.origin != "person" and note.at <= self.at and self.is_in(note.text)
+        return note.origin != "person" and self.applies_to_note(note) and self.is_in(note.text)
+
+    def applies_to_note(self, note: Note) -> bool:
+        """Whether it was drawn from a message that the request applies to."""
+        if self.only is None:
+            return note.at <= self.at
+        first = (note.first or 0) - (not note.speaker_id)  # with no speaker, it may come from a reply
+        return any(first <= seq <= (note.last or 0) for seq in self.only)
 
     def _is_same_time(self, at: datetime) -> bool:
         """The search index cuts times to the millisecond."""

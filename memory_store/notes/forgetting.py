@@ -74,7 +74,7 @@ class Covered:
         return record
 
     def _is_quoted(self, note: Note) -> bool:
-        return bool(note.quote) and note.at <= self.subject.at and self.subject.is_in(note.quote)
+        return bool(note.quote) and self.subject.applies_to_note(note) and self.subject.is_in(note.quote)
 
 
 def with_past(notes: Sequence[Note], among: Collection[Note]) -> list[Note]:

@@ -79,6 +79,10 @@ class Note(_Frozen):
     """The step at which it stopped being current."""
     by_agent: bool = False
     """A model wrote it with the `remember` tool. Its origin is "llm", and it has no sources."""
+    speaker_id: str | None = None
+    """If it was said in a group, the user who said it."""
+    speaker: str = ""
+    """With `speaker_id`: what a model in that group calls them."""
 
     @property
     def in_account(self) -> bool:

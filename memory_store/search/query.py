@@ -182,5 +182,7 @@ async def search(
             passage = corpus.passages[index]
             excerpt = searchable(row.content)[passage["start"] : passage["end"]]
             fields = (entry.id, entry.seq, entry.at, entry.message, entry.metadata, entry.importance)
-            hits[session, row.seq] = Hit(*fields, session_id, round(float(scores[index]), 4), excerpt)
+            hits[session, row.seq] = Hit(
+                *fields, session_id, round(float(scores[index]), 4), excerpt, speaker_id=entry.speaker_id
+            )
     return Hits((hits[place] for place in places if place in hits), degraded)

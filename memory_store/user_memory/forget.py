@@ -30,8 +30,10 @@ from memory_store.notes.forgetting import (
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note
 from memory_store.notes.render import words_of
+from memory_store.notes.speakers import as_own
 from memory_store.notes.values import value_of
 from memory_store.session.archive import drain_all
+from memory_store.session.groups import said_by
 from memory_store.session.rebuild import rebuild
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.changes import RecordChanges, UserChanges, record_fields, user_fields
@@ -39,6 +41,7 @@ from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.races import a_few_at_once
 from memory_store.storage.stores import Stores
 from memory_store.user_memory.catch_up import spread_notes
+from memory_store.user_memory.groups import covered_in, notes_on, readable_groups
 
 MAX_ABOUT_LENGTH = 500
 _MOST_SENTENCES = 20
@@ -64,23 +67,30 @@ class Forgotten:
 async def forget(stores: Stores, user: UserRef, about: str, *, dry_run: bool) -> Forgotten:
     about = _checked(about)
     records, sessions = await _all_of(stores, user)
+    groups = await readable_groups(stores, user)
     every = [doc.notes() for doc in (*records, *sessions)]
     notes = [note for record in every for note in record.all_notes]
+    notes += [note for doc in groups for note in notes_on(doc, user)]
     named = await asyncio.to_thread(notes_about, [note for note in notes if not note.in_account], about)
     named = with_past(named, notes)
     texts = [note.value or note.text for note in named]
+
+    def says_it(row: StoredMessage) -> bool:
+        return row.content.role == "user" and mentions(row.content.text, about)
+
     said: list[str] = []
     if not any(note.origin != "code" for note in named):
         said = [
             sentence
-            for doc in sessions
-            async for row in _rows(
-                stores, doc, lambda row: row.content.role == "user" and mentions(row.content.text, about)
-            )
+            for doc in (*groups, *sessions)
+            async for row in _rows(stores, doc, user, says_it)
             for sentence in SENTENCE.findall(row.content.text)
             if mentions(sentence, about)
         ][-_MOST_SENTENCES:]
-    times = [await Transcript(stores, doc, doc.last_seq).said_before(doc.last_seq + 1) for doc in sessions]
+    times = [
+        await Transcript(stores, doc, doc.last_seq).said_before(doc.last_seq + 1)
+        for doc in (*sessions, *groups)
+    ]
     at = max([*filter(None, times), *(note.at for note in named if note.first)], default=datetime.now(UTC))
 
     def decide() -> tuple[Covered, list[Note]]:
@@ -100,8 +110,14 @@ async def forget(stores: Stores, user: UserRef, about: str, *, dry_run: bool) ->
     covered, going = await asyncio.to_thread(decide)
     values = await a_few_at_once(range(len(sessions)), lambda n: _values_beside(stores, sessions[n], covered))
     going += [note for some in values.values() for note in some]
-    found = Forgotten(_distinct(going), await _withheld(stores, sessions, [covered.subject]))
+    narrowed = [(doc, some) for doc in groups if (some := await covered_in(stores, doc, user, covered))]
+    for group, some in narrowed:
+        going += map(as_own, (*some.going(group.notes()), *await _values_beside(stores, group, some)))
+    withheld = await _withheld(stores, [*sessions, *groups], user, [covered.subject])
+    found = Forgotten(_distinct(going), withheld)
     if not dry_run and (found.notes or found.messages):
+        for group, some in narrowed:
+            await clear_session(stores, group, some)
         await clear_sessions(stores, [doc.key for doc in sessions], user.key, covered)
         for doc in records:
             await clear_user(stores, UserRef(user.namespace, user.id, doc.agent), covered)
@@ -114,11 +130,13 @@ async def unforget(stores: Stores, user: UserRef, about: str | None, *, dry_run:
     records, sessions = await _all_of(stores, user)
     every = [doc.notes() for doc in (*records, *sessions)]
     guesses = {subject for subject in Blocklist.of(*every).subjects if subject.guess}
+    # Only now, since a group also holds the guesses of its other speakers.
+    sessions += await readable_groups(stores, user)
     subjects, notes, messages = list[ForgottenSubject](), list[Note](), list[WithheldMessage]()
     for guess in sorted({subject.guess for subject in guesses}):
         forms = [subject for subject in guesses if subject.guess == guess]
         hidden = [note for record in every for note in record.hidden.get(guess, ())]
-        withheld = await _withheld(stores, sessions, forms)
+        withheld = await _withheld(stores, sessions, user, forms)
         texts = [*(note.text for note in hidden), *(str(each.message) for each in withheld)]
         if about is None or any(mentions(text, about) for text in texts):
             subjects, notes, messages = subjects + forms, notes + hidden, messages + withheld
@@ -150,6 +168,14 @@ async def clear_sessions(stores: Stores, keys: Sequence[str], user: str | None, 
                 await clear_session(stores, doc, covered)
 
     await a_few_at_once(keys, clear)
+
+
+async def clear_groups(stores: Stores, user: UserRef, covered: Covered, *, but: str) -> None:
+    """The groups that the user has spoken in and that their agent may see, but for the one with this key."""
+    for doc in await readable_groups(stores, user):
+        is_reached = doc.key != but and doc.agent in ("", user.agent)
+        if is_reached and (some := await covered_in(stores, doc, user, covered)):
+            await clear_session(stores, doc, some)
 
 
 async def clear_session(
@@ -216,27 +242,35 @@ async def _all_of(stores: Stores, user: UserRef) -> tuple[list[UserDoc], list[Se
 
 
 async def _rows(
-    stores: Stores, doc: SessionDoc, is_wanted: Callable[[StoredMessage], bool]
+    stores: Stores, doc: SessionDoc, user: UserRef, is_wanted: Callable[[StoredMessage], bool]
 ) -> AsyncIterator[StoredMessage]:
-    transcript = Transcript(stores, doc, doc.last_seq)
-    for first in range(1, doc.last_seq + 1, _PAGE):
-        rows = [row async for row in transcript.scan(first, first + _PAGE - 1)]
+    """Of a group, only the user's own messages."""
+
+    async def pages() -> AsyncIterator[list[StoredMessage]]:
+        transcript = Transcript(stores, doc, doc.last_seq)
+        for first in range(1, doc.last_seq + 1, _PAGE):
+            yield [row async for row in transcript.scan(first, first + _PAGE - 1)]
+
+    async for rows in said_by(stores, doc, user) if doc.is_group else pages():
         for row in await asyncio.to_thread(list, filter(is_wanted, rows)):
             yield row
 
 
 async def _withheld(
-    stores: Stores, sessions: Sequence[SessionDoc], subjects: Sequence[ForgottenSubject]
+    stores: Stores, sessions: Sequence[SessionDoc], user: UserRef, subjects: Sequence[ForgottenSubject]
 ) -> list[WithheldMessage]:
     def is_withheld(row: StoredMessage) -> bool:
         terms = hashed_terms((content := row.content).whole)
         return any(subject.withholds(row.said, row.seq, content.role, terms) for subject in subjects)
 
     entries = [
-        (row.entry(), loads(doc.id)) for doc in sessions async for row in _rows(stores, doc, is_withheld)
+        (row.entry(), loads(doc.id))
+        for doc in sessions
+        async for row in _rows(stores, doc, user, is_withheld)
     ]
     return [
-        WithheldMessage(e.id, e.seq, e.at, e.message, e.metadata, e.importance, name) for e, name in entries
+        WithheldMessage(e.id, e.seq, e.at, e.message, e.metadata, e.importance, name, speaker_id=e.speaker_id)
+        for e, name in entries
     ]
 
 

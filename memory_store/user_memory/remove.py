@@ -9,10 +9,11 @@ from datetime import datetime
 from functools import partial
 
 from memory_store.checks import check_id
+from memory_store.codec import dumps
 from memory_store.erasure.purge import erase_from_user, removal_journal
 from memory_store.errors import Unreadable
 from memory_store.language.secrets import redact_secrets
-from memory_store.names import UserRef, sibling_key
+from memory_store.names import GROUP, UserRef, sibling_key
 from memory_store.notes.blocklist import SENTENCE, Sentence
 from memory_store.notes.copies import Traced, is_copy, is_statement, may_be_copy, trace
 from memory_store.notes.erase import blocking, with_account_lines, without
@@ -30,6 +31,7 @@ from memory_store.storage.mongo.changes import (
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.races import a_few_at_once
 from memory_store.storage.stores import Stores
+from memory_store.user_memory.groups import readable_groups
 
 _MOST_MESSAGES = 200
 """How many of a note's messages are searched for its sentences, from the last one back."""
@@ -44,9 +46,9 @@ async def remove_note(
         doc, _ = await open_session(stores, target, history=True)
         if not (note := doc.notes().get(note_id)):
             return False
-        owner = doc.owner_ref
+        owner = doc.user_ref(dumps(note.speaker_id)) if note.speaker_id else doc.owner_ref
         keys = await _keys_of(stores, owner, every_agent) if owner else ([], await _forks(stores, doc))
-        await _Removal(stores, doc.namespace, doc.owner).run(note, doc, *keys)
+        await _Removal(stores, doc.namespace, owner.id if owner else doc.owner).run(note, doc, *keys)
         return True
     for scope in target.visible:
         user = await stores.users.get(scope.key, history=True)
@@ -59,10 +61,10 @@ async def remove_note(
 
 
 async def _keys_of(stores: Stores, user: UserRef, every_agent: bool) -> tuple[list[str], list[str]]:
-    """The keys of a user's records, and those of their sessions."""
+    """The keys of a user's records, and those of their sessions and of the groups that they spoke in."""
     shared = user.shared.key
     await drain_all(stores, await stores.live.unarchived(user.namespace, user.id))
-    sessions = await stores.sessions.of_user(shared)
+    sessions = [*await stores.sessions.of_user(shared), *await readable_groups(stores, user)]
     if every_agent:
         return [shared, *await stores.users.of_agents(shared)], [doc.key for doc in sessions]
     return [each.key for each in user.visible], [doc.key for doc in sessions if doc.agent in ("", user.agent)]
@@ -114,7 +116,8 @@ class _Removal:
 
     async def _clear_session(self, key: str, *, is_home: bool = False) -> None:
         def decide(seen: SessionDoc, ids: set[str], doc: SessionDoc) -> RecordChanges | None:
-            if not doc.id or doc.generation != seen.generation or not (is_home or doc.owner == self._owner):
+            is_reached = is_home or doc.is_group or doc.owner == self._owner
+            if not doc.id or doc.generation != seen.generation or not is_reached:
                 return None
             # A new step makes a fold that is under way start again: it read its messages before this.
             record = self._cleared(doc.notes(), ids)
@@ -157,6 +160,10 @@ class _Removal:
 
     async def _trace_alike(self, doc: SessionDoc | UserDoc, removed: Sequence[Note]) -> list[Traced]:
         notes = [note for note in doc.notes().all_notes if any(may_be_copy(note, each) for each in removed)]
+        # In a group, another speaker's note in the same words is no copy.
+        notes = [
+            note for note in notes if not note.speaker_id or self._owner in (GROUP, dumps(note.speaker_id))
+        ]
         return [await self._trace(note, doc) for note in notes]
 
     async def _trace(self, note: Note, doc: SessionDoc | UserDoc) -> Traced:

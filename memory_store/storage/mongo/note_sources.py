@@ -22,14 +22,14 @@ class NoteSources:
         self._collection = connection.collection("note_sources", *indexes)
 
     @guarded
-    async def add(self, doc: SessionDoc, spans: Mapping[UserRef, ranges.Merged]) -> list[ObjectId]:
+    async def add(self, doc: SessionDoc, spans: Mapping[UserRef, ranges.Merged]) -> dict[UserRef, ObjectId]:
         """Call this before the notes are written. Returns what `withdraw` takes."""
         where = {"format": versions.FORMAT, "session": doc.key, "life": doc.generation}
         documents = [
             where | {"user": user.shared.key, "record": user, "spans": some, "last": some[-1][1]}
             for user, some in spans.items()
         ]
-        return (await self._collection.insert_many(documents)).inserted_ids
+        return dict(zip(spans, (await self._collection.insert_many(documents)).inserted_ids, strict=True))
 
     @guarded
     async def withdraw(self, ids: Sequence[ObjectId]) -> None:

@@ -73,6 +73,7 @@ class StoredVoice(NamedTuple):
     awaited: bool
     borrowed: bool
     speakers: tuple[str, ...]
+    players: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from memory_store.codec import loads
 from memory_store.language.secrets import redact_answer, redact_secrets
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.record import Kind, Note, Origin, Section, new_id
@@ -29,6 +30,8 @@ class MessageText:
     call_seq: int = 0
     call_arguments: str = ""
     """With `call_seq`: the call that this result answers, if that was read too."""
+    speaker_id: str | None = None
+    """For a user's message in a group. `name` is then their label."""
 
     @property
     def whole(self) -> str:
@@ -63,6 +66,8 @@ class MessageText:
             weight=round(weight * min(self.importance, 1.5), 2),
             kind=kind,
             value=value,
+            speaker_id=self.speaker_id,
+            speaker=self.name if self.speaker_id else "",
         )
 
 
@@ -82,9 +87,11 @@ def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
         for call, (_, given) in zip(content.calls, calls, strict=True):
             asked[call.id] = (row.seq, given) if uses[call.id] == 1 else None
         answered = asked.get(content.result_ids[0]) if len(content.result_ids) == 1 else None
-        found.append(
-            MessageText(row.seq, content.role, name, row.said, text, calls, row.importance, *answered or ())
+        said = MessageText(
+            row.seq, content.role, name, row.said, text, calls, row.importance, *answered or ()
         )
+        is_speakers = row.speaker and content.role == "user"
+        found.append(replace(said, speaker_id=loads(row.speaker)) if is_speakers else said)
     return redact_answers(found)
 
 

@@ -1,11 +1,11 @@
 """Which sentences of a message are its speaker's own, and which are pasted, supposed or played."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from memory_store.codec import hash_id
+from memory_store.codec import dumps, hash_id
 from memory_store.language.scorer import score
 from memory_store.notes.render import OPENINGS
 from memory_store.search.passages import OPEN as RECALLED
@@ -38,12 +38,30 @@ class VoiceState:
     borrowed: bool = False
     """The last one had someone else's words, which a reply may repeat."""
     speakers: tuple[str, ...] = ()
-    """Hashes of the first three names, "" among them."""
+    """Hashes of the first three names, "" among them. In a group, that of the last speaker's id."""
+    players: tuple[str, ...] = ()
+    """In a group: hashes of the ids of those who are in a role-play."""
 
     def is_owner(self, name: str, owner: str) -> bool:
-        """Whether the speaker of a user message is the session's owner."""
-        named = [speaker for speaker in self.speakers if speaker]
-        return len(self.speakers) < 2 or (name == " ".join(owner[:64].split()) if name else len(named) < 2)
+        return is_owner(name, owner, self.speakers)
+
+
+def is_owner(name: str, owner: str, names: Collection[str]) -> bool:
+    """Whether a user message with this name is the owner's. `names` stand for all of the session's.
+
+    A name must be found in the owner's id, as "Ana" is in "ana@example.com", or it may be anyone's.
+    In a session with no owner, a lone speaker counts as the user.
+    """
+    if not name:
+        return sum(map(bool, names)) < 2
+    if not owner:
+        return len(names) < 2
+    words, known = (set(re.findall(r"[^\W_]+", text.casefold())) for text in (name, owner))
+    return name == " ".join(owner[:64].split()) or set() < words <= known
+
+
+def speaker_hash(speaker_id: str) -> str:
+    return hash_id(dumps(speaker_id))[:8]
 
 
 class Turn(NamedTuple):
@@ -72,8 +90,11 @@ def turns_of(
     turns = []
     for said in map(without_our_blocks, messages):
         turn = Turn(said, [], [], earlier if earlier and earlier.role == "assistant" else None, voice)
-        if said.role == "user":
+        if said.speaker_id:
+            turn = _heard_in_group(turn, speaker_hash(said.speaker_id))
+        elif said.role == "user":
             turn = _heard(turn)
+            turn = turn._replace(voice=replace(turn.voice, players=voice.players))
         elif said.role != "tool" and (voice.playing or not voice.borrowed):
             prose = _LAYOUT.sub("", quoting.without_set_off(quoting.without_wrapping(said.text)))
             spoken = _ends(list(sentences(prose.replace("**", ""))), _ENDS_OF_REPLY)
@@ -85,6 +106,15 @@ def turns_of(
 
 def _ends(items: list[str], size: int) -> list[str]:
     return items if len(items) <= 2 * size else [*items[:size], *items[-size:]]
+
+
+def _heard_in_group(turn: Turn, speaker: str) -> Turn:
+    """One speaker's role-play, or a text that they have announced, says nothing of another's words."""
+    before = turn.voice
+    own = VoiceState(speaker in before.players, before.awaited and before.speakers == (speaker,))
+    turn = _heard(turn._replace(voice=own))
+    players = (*(each for each in before.players if each != speaker), *[speaker] * turn.voice.playing)
+    return turn._replace(voice=replace(turn.voice, speakers=(speaker,), players=players))
 
 
 def _heard(turn: Turn) -> Turn:

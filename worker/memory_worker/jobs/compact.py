@@ -116,7 +116,7 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
             saved = await _fold(stores, step, found.batch, found)
         await check_borrowed(stores, doc, found)
     reached = saved.notes()
-    if saved.writable_scope and saved.user_memory.profiled < reached.through:
+    if saved.adds_user_notes and saved.user_memory.profiled < reached.through:
         await stores.work.wake("profile", [doc.key])
         await stores.work.make_due_now(("profile",), doc.key)
     return (

@@ -28,6 +28,7 @@ from memory_worker.jobs.read import (
     is_unchanged,
     owners_turn,
     read_batch,
+    save_for_speakers,
     save_for_user,
     shared_summary,
     uses_llm,
@@ -50,12 +51,12 @@ async def profile_session(services: Services, key: str) -> Outcome:
     stores = services.stores
     doc = await stores.sessions.get(key)
     record, wanted = doc.notes(), doc.user_memory.profile_wanted
-    profiled = doc.user_memory.profiled if doc.writable_scope else doc.last_seq
+    profiled = doc.user_memory.profiled if doc.adds_user_notes else doc.last_seq
     # A session that adds to nobody's notes is read ahead of its folds only if `flush` asks for that.
     reads_ahead = uses_llm(services, doc) and doc.current_policy.strategy != "window"
     reached = (
         min(profiled, record.read)
-        if reads_ahead and (doc.writable_scope or record.read < wanted)
+        if reads_ahead and (doc.adds_user_notes or record.read < wanted)
         else profiled
     )
     wait = services.settings.idle_after - (now() - doc.active) / 1e6
@@ -73,7 +74,7 @@ async def profile_session(services: Services, key: str) -> Outcome:
     }
     if wanted and not await stores.sessions.mark(key, expected, {"profile_wanted": 0}):
         return AGAIN
-    if not doc.owner_ref:
+    if not doc.owner:
         return DONE
     if wait > 0 and wanted < doc.last_seq:
         return Outcome(again_in=wait)
@@ -87,7 +88,7 @@ async def _read_next(services: Services, doc: SessionDoc) -> bool:
     async with owners_turn(services, doc, "profile") as user:
         if doc.writable_scope and not user:
             raise TryAgain(_ERASURE_WAIT)
-        if user and (not by_llm or doc.user_memory.profiled < record.read):
+        if doc.adds_user_notes and (not by_llm or doc.user_memory.profiled < record.read):
             await _read_for_user(services, doc, user, record.read if by_llm else doc.last_seq)
             return True
         return await _read_ahead(services, doc, user)
@@ -131,31 +132,33 @@ def _has_only_folded(before: SessionDoc, after: SessionDoc) -> bool:
     return basis(before) == basis(after)
 
 
-async def _read_for_user(services: Services, doc: SessionDoc, user: UserDoc, last: int) -> None:
-    """Read for the owner's notes alone: with no LLM, or after an erasure has taken some of them."""
+async def _read_for_user(services: Services, doc: SessionDoc, user: UserDoc | None, last: int) -> None:
+    """Read for users' notes alone: with no LLM, or after an erasure has taken some. A group has no `user`."""
     await load_tokenizer(ENCODING)
-    notes = summarized(user.notes().notes)
+    erasures = user.erasures if user else doc.version
 
     async def take(limit: int) -> tuple[ProfileBatch, Task]:
-        batch = await next_profile_batch(Transcript(services.stores, doc, last), limit, user.erasures)
+        batch = await next_profile_batch(Transcript(services.stores, doc, last), limit, erasures)
         return batch, Task(
             "user", (), batch.shown, encoding=ENCODING, earlier=batch.earlier, voice=batch.voice
         )
 
     found = await summarize(services, doc, "profile", take)
-    batch, changes = found.batch, found.reading.changes
-    account: AccountUpdate | Note | None
-    if uses_llm(services, doc):
-        changes = [change for change in changes if change.about == "user"]
-        account = None if found.reading.forgets else shared_summary(doc, doc.notes().summary)
-    else:
-        lines = await asyncio.to_thread(_account_of, batch, doc, found.blocklist)
-        if guests := notes_of_guests(notes, doc, batch):
-            changes, lines = [Change(ends=guests), *changes], lines._replace(drops_earlier=True)
-        account = lines if changes or lines.lines else None
+    batch, changes = found.batch, [change for change in found.reading.changes if change.about == "user"]
     reached: SessionChanges = {"profiled": batch.through, "profiled_part": batch.part}
     if not batch.part:
         reached["profiled_voice"] = stored_voice(batch.voice_after, batch.through, doc.version)
+    if not user:
+        await save_for_speakers(services, doc, found, changes, reached)
+        return
+    account: AccountUpdate | Note | None
+    if uses_llm(services, doc):
+        account = None if found.reading.forgets else shared_summary(doc, doc.notes().summary)
+    else:
+        lines = await asyncio.to_thread(_account_of, batch, doc, found.blocklist)
+        if guests := notes_of_guests(summarized(user.notes().notes), doc, batch):
+            changes, lines = [Change(ends=guests), *changes], lines._replace(drops_earlier=True)
+        account = lines if changes or lines.lines else None
     await save_for_user(services, doc, user, changes, account, reached)
 
 

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from memory_store import ranges
 from memory_store.codec import loads
@@ -26,9 +27,10 @@ from memory_worker.compaction.batches import Batch, next_batch
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import read_reply_before
 from memory_worker.jobs.base import Services
-from memory_worker.jobs.summarize import Job, summarize, summarized
+from memory_worker.jobs.summarize import Job, Summarized, summarize, summarized
 from memory_worker.summarizers.base import Task
 from memory_worker.user_memory.account import AccountUpdate
+from memory_worker.user_memory.speakers import by_speaker, commit_all
 from memory_worker.user_memory.update import commit, with_sources
 
 _TURN_WAIT = 0.25
@@ -124,14 +126,15 @@ async def owners_turn(services: Services, doc: SessionDoc, job: Job) -> AsyncIte
 async def read_batch(
     services: Services, transcript: Transcript, user: UserDoc | None, job: Job, goal: int, encoding: str
 ) -> Read:
-    """Read the next batch up to `goal`. With a `user`, save what it gives for them."""
+    """Read the next batch up to `goal`. Save what it gives for the `user`, or for a group's speakers."""
     doc = transcript.doc
     record, profiled, private = doc.notes(), doc.user_memory.profiled, doc.user_memory.private
     start = record.read + 1
+    saves = bool(user) or (doc.is_group and doc.adds_user_notes and uses_llm(services, doc))
     if ranges.subtract((profiled + 1, record.read), private):
-        user = None  # the owner's notes lag after an erasure, and the profile job has them catch up
-    is_shared = bool(user) and not ranges.touch(private, start, start)
-    if user:  # a batch is all private or all shared
+        saves = False  # the users' notes lag after an erasure, and the profile job has them catch up
+    is_shared = saves and not ranges.touch(private, start, start)
+    if saves:  # a batch is all private or all shared
         goal = (
             ranges.subtract((start, goal), private) if is_shared else ranges.within(private, start, goal)
         )[0][1]
@@ -160,13 +163,14 @@ async def read_batch(
 
     found = await summarize(services, doc, job, take)
     batch, reading = found.batch, found.reading
-    if user:
-        lasting = [
-            each for each in reading.changes if each.about == "user" and seq_of(each, batch) > profiled
-        ]
+    changes = reading.changes if is_shared else []
+    lasting = [each for each in changes if each.about == "user" and seq_of(each, batch) > profiled]
+    reached: SessionChanges = {"profiled": max(batch.through, profiled), "profiled_part": None}
+    if saves and user:
         summary = shared_summary(doc, reading.summary or (None if reading.forgets else record.summary))
-        reached: SessionChanges = {"profiled": max(batch.through, profiled), "profiled_part": None}
-        await save_for_user(services, doc, user, lasting if is_shared else [], summary, reached)
+        await save_for_user(services, doc, user, lasting, summary, reached)
+    elif saves:
+        await save_for_speakers(services, doc, found, lasting, reached)
     seen = {note.id for note in shown.notes} - found.forgotten
     copies = [
         _sessions_copy(note)
@@ -174,7 +178,10 @@ async def read_batch(
         if note.origin == "llm" and note.session_id == found.task.session_id
         if start <= (note.last or 0) <= batch.through and note.id not in found.forgotten
     ]
-    return Read(batch, [*copies, *reading.changes], reading.summary, found.blocklist, seen)
+    changes = [*copies, *reading.changes]
+    if doc.is_group:  # a key names one speaker's fact, and in the group's record it would end another's
+        changes = [c._replace(note=c.note and c.note.model_copy(update={"key": None})) for c in changes]
+    return Read(batch, changes, reading.summary, found.blocklist, seen)
 
 
 def _sessions_copy(note: Note) -> Change:
@@ -202,17 +209,35 @@ async def save_for_user(
     reached: SessionChanges,
 ) -> None:
     """Save changes to the owner's record, and then how far the session has been read for it."""
-    stores, writes = services.stores, bool(changes or account)
-    if writes and not await commit(stores, doc, user, [with_sources(each, doc) for each in changes], account):
+    stores, writes, owner = services.stores, bool(changes or account), doc.user_ref(doc.owner)
+    if writes:
+        if not await commit(stores, doc, owner, user, [with_sources(each, doc) for each in changes], account):
+            raise TryAgain
+        await spread_notes(stores, owner, services.settings.idle_after, source=doc.key)
+    await _mark_read(stores, doc, reached)
+    if writes and (await stores.users.get(user.key)).erasures != user.erasures:
+        # It may have taken the new notes before the mark, when there was nothing to set back yet.
+        await stores.sessions.unread(doc.key, doc.user_memory.profiled)
+
+
+async def save_for_speakers(
+    services: Services,
+    doc: SessionDoc,
+    found: Summarized[Any],
+    changes: Sequence[Change],
+    reached: SessionChanges,
+) -> None:
+    """The same for a group. Its summary tells of other people too, so no speaker's record gets that."""
+    own = by_speaker(doc, changes, found.task.messages)
+    if not await commit_all(services.stores, doc, own, found.blocklist, services.settings.idle_after):
         raise TryAgain
-    if writes and doc.owner_ref:
-        await spread_notes(stores, doc.owner_ref, services.settings.idle_after, source=doc.key)
+    await _mark_read(services.stores, doc, reached)
+
+
+async def _mark_read(stores: Stores, doc: SessionDoc, reached: SessionChanges) -> None:
     profiled = doc.user_memory.profiled
     expected: Counters = {"generation": doc.generation, "version": doc.version, "profiled": profiled}
     await stores.sessions.mark(doc.key, expected, reached)
-    if writes and (await stores.users.get(user.key)).erasures != user.erasures:
-        # It may have taken the new notes before the mark, when there was nothing to set back yet.
-        await stores.sessions.unread(doc.key, profiled)
 
 
 async def check_borrowed(stores: Stores, doc: SessionDoc, found: Read) -> None:
@@ -220,7 +245,9 @@ async def check_borrowed(stores: Stores, doc: SessionDoc, found: Read) -> None:
     sources = found.borrowed
     names = {source.session_id for source in sources}
     docs = await asyncio.gather(*(stores.sessions.get(sibling_key(doc.namespace, name)) for name in names))
-    lenders = {loads(each.id): each for each in docs if each.id and each.owner == doc.owner}
+    lenders = {
+        loads(each.id): each for each in docs if each.id and (each.is_group or each.owner == doc.owner)
+    }
 
     def is_erased(source: Source) -> bool:
         lender = lenders.get(source.session_id)

@@ -24,6 +24,7 @@ from memory_worker.runtime.fallbacks import record_fallback
 from memory_worker.summarizers.base import Reading, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
 from memory_worker.user_memory.forget import carry_out
+from memory_worker.user_memory.speakers import known_of_speakers
 from memory_worker.user_memory.withhold import applies_to, without_blocked
 
 TRIES = 3
@@ -106,7 +107,10 @@ async def _ask(
         pairs = zip(task.messages, messages, strict=True)
         messages = [whole if (whole.at, whole.seq) in requests else rest for whole, rest in pairs]
     earlier = without_blocked([task.earlier], blocklist)[0] if task.earlier else None
-    shared = await _known_of_user(stores, doc, messages)
+    if doc.is_group:
+        shared = await known_of_speakers(stores, doc, messages) if task.scope != "session" else []
+    else:
+        shared = await _known_of_user(stores, doc, messages)
     task = _with_notes_of_user(replace(task, messages=messages, earlier=earlier), doc, session, shared)
     try:
         reading = await summarizer.summarize(task) if task.messages else Reading()
@@ -148,7 +152,8 @@ def _with_notes_of_user(task: Task, doc: SessionDoc, session: Record, shared: Se
     ids = {note.id for note in user_notes}
     return replace(
         task,
-        owner=loads(doc.owner) if doc.owner else "",
+        owner=loads(doc.owner) if doc.owner_ref else "",
+        is_group=doc.is_group,
         session_id=loads(doc.id),
         notes=[note for note in task.notes if note.origin != "llm" or note.id not in ids],
         user_notes=user_notes,

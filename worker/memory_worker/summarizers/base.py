@@ -43,6 +43,8 @@ class Task:
     """Notes of the history, and summaries. They are given only with `forgetting`."""
     forgetting: bool = False
     """The messages have been found to ask to forget something. All that is wanted is the notes they cover."""
+    is_group: bool = False
+    """Each speaker is then a user, and `user_notes` has only what they have said in this group."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,6 +54,10 @@ RULE_TOKENS = 680
 _FORGETTING = """\
 The user asks to forget something here. These are further notes. Reply with one "forget" that lists all \
 that give it away, past ones too, or with no change. The others stay. Leave the summary empty."""
+_GROUP = """\
+This is a group, and each name is another person. "user" is whoever says the words that you quote. Use it \
+only for what they say of themselves, and leave their own name out of the text. In all other notes and in \
+the summary, name the speakers."""
 _REPAIR = """\
 These changes of yours failed a check. Send each again, corrected, or leave it out if the messages don't \
 support it. Send no other change, and leave the summary empty."""
@@ -166,9 +170,11 @@ def open_question(task: Task) -> str:
 
 def question(task: Task) -> str:
     asked = [_data(handles(task), task.summary, task.messages, open_question(task))]
-    if task.owner and any(said.name for said in task.messages if said.role == "user"):
+    if task.is_group:
+        asked.append(_GROUP)
+    elif task.owner and any(said.name for said in task.messages if said.role == "user"):
         owner = escape_tags(dumps(task.owner))
-        asked.append(f"The user is {owner}: the speaker of that name, or the only one. Name all others.")
+        asked.append(f"The user is {owner}: the speaker of that name, or with none. Name all others.")
     return "\n".join([*asked, *[_FORGETTING] * task.forgetting])
 
 

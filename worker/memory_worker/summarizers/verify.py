@@ -8,10 +8,12 @@ from memory_store.codec import printable
 from memory_store.language.secrets import redact_secrets
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, new_id
+from memory_store.notes.speakers import in_group
 from memory_store.notes.values import value_of
 from memory_store.text import clip, sentences
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
+from memory_worker.compaction.voice import is_owner
 from memory_worker.summarizers.base import Forget, Reading, Rejected, Task
 from memory_worker.summarizers.figures import disagreement
 from memory_worker.summarizers.prompt import handles, open_question, text_of
@@ -33,6 +35,7 @@ _REASONS = {
         "Those give no fact about the user, no goal and no order. If it is a mere finding, "
         'make it about "session", in section "done", and say whose words they are.'
     ),
+    "speaker": "Several speakers say its quote. Set first and last to the one message that it rests on.",
     "figure": (
         "Its text has {figure}, which its quote does not bear out. Correct the text, or quote the words "
         "that give this figure. If they spell it out, quote no other number."
@@ -59,6 +62,7 @@ class Verifier:
         self._passed: list[Proposal] = []
         self._task, self._named, self._tracer = task, handles(task), Tracer(task)
         self.reading = Reading(shown={note.id for note in self._named.values()})
+        self._names = {said.name for said in task.messages if said.role == "user"}
         texts = [f"{said.name} {said.whole}" for said in task.messages]
         notes = [*self._named.values(), *filter(None, [task.summary])]
         self._shown = "\n".join([task.owner, open_question(task), *texts, *map(text_of, notes)])
@@ -131,12 +135,14 @@ class Verifier:
             return Fault(proposal, "no_quote")
         said, words = found
         is_own = self._is_owners(said) and not quote.is_pasted_in(said.text)
+        if cause := self._mistakes_speaker(proposal, quote, said, targets):
+            return Fault(proposal, cause)
         if proposal.op == "forget":
             if is_own:
                 self._forget(proposal, said, targets, values)
             return None if is_own else Fault(proposal, "not_own_words")
 
-        ends_users = any(note in self._task.user_notes for note in targets)
+        ends_users = any(note in self._task.user_notes or _subject_of(note) for note in targets)
         is_foreign = said.role == "tool" or (said.role == "user" and quote.is_pasted_in(said.text))
         # What the assistant did or promised is no fact about the user, but the session may keep it.
         is_report = not (is_own or is_foreign) and proposal.section in ("done", "open")
@@ -163,7 +169,9 @@ class Verifier:
         if figure := disagreement(text, words, around, self._shown):
             return Fault(proposal, "figure", figure)
         key = self._key(proposal, targets) if is_users else None
-        rivals = [note for note in self._rivals(key) if note.at <= said.at]
+        rivals = [
+            n for n in self._rivals(key) if n.at <= said.at and _subject_of(n) in (None, said.speaker_id)
+        ]
         trace = self._tracer.trace(text, cited, targets)
         note = Note(
             id=new_id(),
@@ -179,6 +187,8 @@ class Verifier:
             origin="llm",
             weight=_WEIGHTS["user" if is_users else "session"][min(max(proposal.importance or 3, 1), 5) - 1],
         )
+        if is_users and is_own and said.speaker_id:
+            note = in_group(note.model_copy(update={"speaker_id": said.speaker_id, "speaker": said.name}))
         ends = (*ends, *(rival.id for rival in rivals if rival.id not in ends))
         self.reading.changes.append(Change(note, ends, "user" if is_users and is_own else "session"))
         return None
@@ -192,13 +202,26 @@ class Verifier:
 
     def _find(self, proposal: Proposal, quote: Quote) -> tuple[MessageText, str] | None:
         """The message that has the quote, and the words there. A reply often repeats the user's."""
+        return next(reversed(self._likeliest(proposal, quote)), None)
+
+    def _likeliest(self, proposal: Proposal, quote: Quote) -> list[tuple[MessageText, str]]:
+        """The messages that have the quote: the user's if any has, and of those the cited ones if any is."""
         first, last = proposal.first or proposal.last or 0, proposal.last or proposal.first or 0
-
-        def rank(said: MessageText) -> tuple[bool, bool, int]:
-            return self._is_owners(said), first <= said.seq <= last, said.seq
-
         found = [(said, words) for said in self._task.messages if (words := quote.in_text(said.whole))]
-        return max(found, key=lambda pair: rank(pair[0]), default=None)
+        ranks = [(self._is_owners(said), first <= said.seq <= last) for said, _ in found]
+        return [pair for pair, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
+
+    def _mistakes_speaker(
+        self, proposal: Proposal, quote: Quote, said: MessageText, targets: Sequence[Note]
+    ) -> str | None:
+        """In a group, the cause of a fault if the change could reach another speaker's notes."""
+        if not self._task.is_group:
+            return None
+        if any(_subject_of(note) not in (None, said.speaker_id) for note in targets):
+            return "not_own_words"
+        speakers = {each.speaker_id for each, _ in self._likeliest(proposal, quote)}
+        is_personal = proposal.about != "session" or proposal.op == "forget"
+        return "speaker" if is_personal and len(speakers) > 1 else None
 
     def _cited(self, proposal: Proposal, quoted: MessageText) -> list[MessageText]:
         """The messages from `first` to `last`, unless the quote shows that these numbers are wrong."""
@@ -208,12 +231,10 @@ class Verifier:
         return [said for said in self._task.messages if first <= said.seq <= last]
 
     def _is_owners(self, said: MessageText) -> bool:
-        """Where user messages have several names, only the one that equals the `user_id` is the owner."""
-        names = {each.name for each in self._task.messages if each.role == "user"}
-        if len(names) > 1:
-            is_named = said.name == " ".join(self._task.owner[:64].split())
-            return said.role == "user" and (is_named if said.name else len(names - {""}) < 2)
-        return said.role == "user"
+        """Whether its author has notes that it may change: the session's owner, or a group's speaker."""
+        if self._task.is_group:
+            return bool(said.speaker_id)
+        return said.role == "user" and is_owner(said.name, self._task.owner, self._names)
 
     def _key(self, proposal: Proposal, replaced: Sequence[Note]) -> str | None:
         """The note stays without a key that a person has set."""
@@ -252,6 +273,11 @@ class Verifier:
         ended = lasting & {note_id for change in self.reading.changes for note_id in change.ends}
         lost = len(ended) - sum(bool(change.note) for change in self.reading.changes)
         return lost > max(len(lasting) * 0.6, 3)
+
+
+def _subject_of(note: Note) -> str | None:
+    """The speaker whom a group's note is about. Only their own words may end it."""
+    return note.speaker_id if note.section == "goals" else None
 
 
 def _cleaned(text: str | None) -> str:

@@ -50,7 +50,9 @@ class ProfileBatch:
 
 def stored_voice(voice: VoiceState, through: int, version: int) -> StoredVoice:
     """A session's `profiled_voice`."""
-    return StoredVoice(through, version, voice.playing, voice.awaited, voice.borrowed, voice.speakers)
+    return StoredVoice(
+        through, version, voice.playing, voice.awaited, voice.borrowed, voice.speakers, voice.players
+    )
 
 
 async def next_profile_batch(transcript: Transcript, limit: int, erasures: int) -> ProfileBatch:
@@ -128,7 +130,7 @@ async def _voice(transcript: Transcript) -> VoiceState:
     doc = transcript.doc
     stored = doc.user_memory.profiled_voice
     if stored and (stored.seq, stored.version) == (doc.user_memory.profiled, doc.version):
-        return VoiceState(stored.playing, stored.awaited, stored.borrowed, stored.speakers)
+        return VoiceState(stored.playing, stored.awaited, stored.borrowed, stored.speakers, stored.players)
     voice, earlier = VoiceState(), None
     for first in range(1, doc.user_memory.profiled + 1, _PAGE):
         scanned = transcript.scan(first, min(first + _PAGE - 1, doc.user_memory.profiled))

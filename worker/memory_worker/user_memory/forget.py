@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memory_store.codec import hash_id
+from memory_store.codec import dumps, hash_id
 from memory_store.names import UserRef
 from memory_store.notes.blocklist import NO_MESSAGE, Blocklist, ForgottenSubject, undone_key
 from memory_store.notes.forgetting import Covered, facts_of, phrases_of, with_past
 from memory_store.notes.key_terms import key_terms
 from memory_store.notes.record import Note, normalized, wording_key
+from memory_store.notes.speakers import as_own
 from memory_store.session.archive import drain_all
 from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.stores import Stores
-from memory_store.user_memory.forget import clear_session, clear_sessions, clear_user
+from memory_store.user_memory.forget import clear_groups, clear_session, clear_sessions, clear_user
+from memory_store.user_memory.groups import covered_in
 from memory_worker.summarizers.base import Forget, Reading, Task
 
 
@@ -33,27 +35,35 @@ async def carry_out(stores: Stores, doc: SessionDoc, reading: Reading, task: Tas
         guess = covered.subject.guess
         if guess and (undone_key(guess) in record.removed or (guess in guesses and not covered.ids)):
             continue
-        done.append(covered)
-        if doc.readable_scope and not await _in_scope(stores, doc, doc.readable_scope, covered, task):
-            break
-        if (latest := await stores.sessions.get(doc.key, history=True)).generation == doc.generation:
+        speaker_id = next(each.request.speaker_id for each in reading.forgets if each.request.seq == seq)
+        asker = doc.user_ref(dumps(speaker_id)) if speaker_id else doc.owner_ref
+        reaches_asker = doc.current_policy.user_memory != "off"
+        if asker and reaches_asker and not await _in_scope(stores, doc, asker, covered, task):
+            return [*done, covered]
+        latest = await stores.sessions.get(doc.key, history=True)
+        here = await covered_in(stores, latest, asker, covered) if asker and speaker_id else covered
+        if here and latest.generation == doc.generation:
+            done.append(here)
             # The job that is writing to a record must not void its own work.
-            await clear_session(stores, latest, covered, voids_jobs=task.scope == "user")
+            await clear_session(stores, latest, here, voids_jobs=task.scope == "user")
     return done
 
 
 async def _in_scope(stores: Stores, doc: SessionDoc, owner: UserRef, covered: Covered, task: Task) -> bool:
-    """Clear the owner's other sessions and their records. False if the session or the user is gone."""
+    """Clear the asker's other sessions, groups and records. False if the session or the user is gone."""
     await drain_all(stores, await stores.live.unarchived(owner.namespace, owner.id))
     sessions = await stores.sessions.of_user(owner.shared.key)
     others = [each.key for each in sessions if each.agent in ("", doc.agent) and each.key != doc.key]
-    await clear_sessions(stores, others, doc.user, covered)
+    await clear_sessions(stores, others, owner.shared.key, covered)
+    await clear_groups(stores, owner, covered, but=doc.key)
     for scope in owner.visible:
         while True:
             # The user first: an erasure that the session's document doesn't show yet raises `erasures` later.
             user = await stores.users.get(scope.key)
             now = await stores.sessions.get(doc.key)
-            if now.generation != doc.generation or now.erasure.pending_delete or user.deleting:
+            # A speaker's deletion shows in a group only as an erasure.
+            is_erased = doc.is_group and now.version != doc.version
+            if now.generation != doc.generation or now.erasure.pending_delete or user.deleting or is_erased:
                 return False
             voids_jobs = scope != owner or task.scope == "session"
             if await clear_user(stores, scope, covered, erasures=user.erasures, voids_jobs=voids_jobs):
@@ -64,14 +74,18 @@ async def _in_scope(stores: Stores, doc: SessionDoc, owner: UserRef, covered: Co
 def _covered(seq: int, reading: Reading, task: Task, known: Sequence[Note]) -> Covered:
     """What the request in this message covers. `known` has all notes of the session and of its owner."""
     forgets = [forget for forget in reading.forgets if forget.request.seq == seq]
-    listed = [note for forget in forgets for note in forget.notes]
+    listed = [as_own(note) for forget in forgets for note in forget.notes]
     rests = {forget.notes[0].id: forget.note for forget in forgets if forget.note}
     seen = (*task.notes, *task.user_notes)
     # The notes that the summarizer saw and left alone are meant to stay.
     stay = (reading.shown or {note.id for note in seen}) - _going(reading.forgets, task)
-    kept = [*(note for note in seen if note.id in stay), *rests.values()]
+    asker = forgets[0].request.speaker_id  # in a group, another may have said the same of themselves
+    kept = [
+        *(note for note in seen if note.id in stay and (not asker or note.speaker_id == asker)),
+        *rests.values(),
+    ]
     # The messages behind a replaced note are withheld too. A summary tells of too much to define the subject.
-    named = [note for note in with_past(listed, known) if note.id not in stay and not note.in_account]
+    named = [as_own(note) for note in with_past(listed, known) if note.id not in stay and not note.in_account]
 
     request, words = forgets[0].request, [word for forget in forgets for word in forget.words]
     texts, quotes = [note.value or note.text for note in named], [note.quote for note in named]

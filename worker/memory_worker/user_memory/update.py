@@ -76,6 +76,7 @@ def _with_ended_copies(
 async def commit(
     stores: Stores,
     doc: SessionDoc,
+    scope: UserRef,
     seen: UserDoc,
     changes: list[Change],
     account: AccountUpdate | Note | None,
@@ -89,8 +90,8 @@ async def commit(
         tag for change in changes for tag in (*change.ends, *(rival_tags(change.note) if change.note else ()))
     }
     shared: Sequence[Note] = ()
-    if doc.agent and doc.user:
-        shared = (await stores.users.resident(doc.user, lambda _: tags)).notes().notes
+    if scope.agent:
+        shared = (await stores.users.resident(scope.shared.key, lambda _: tags)).notes().notes
 
     def decide(user: UserDoc) -> UserChanges | None:
         nonlocal accepted
@@ -106,7 +107,7 @@ async def commit(
             return None
         saved: UserChanges = {
             **record_fields(after),
-            **user_fields(UserRef(doc.namespace, doc.owner, doc.agent)),
+            **user_fields(scope),
         }
         # An erasure can't trace a line that has left the account, so sessions stop showing it now.
         kept = {note.id for note in after.all_notes}
