@@ -1,0 +1,90 @@
+"""Finding exact ids, such as INV-2024-0042 or an email address, in text of any language.
+
+Letters and digits that are joined by "-" or "_" make one word. A word's key runs from its first part with a
+digit to its last, so "invoice_INV-2024-0042" and "INV-2024-0042" both have the key "2024-0042", and
+"INV-2024-0042-1" has another. Hashes of keys are stored, so a change to these rules needs a migration.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from memory_store.checks import check_id
+from memory_store.codec import printable
+from memory_store.errors import InvalidInput
+
+_PART = r"[a-z]*+[0-9][a-z0-9]*+"
+_KEY = re.compile(rf"(?<![a-z0-9]){_PART}(?:[-_](?:[a-z]++[-_])*+{_PART})*+")
+_EMAIL = re.compile(r"(?<![a-z0-9._%+-])[._%+-]*+([a-z0-9][a-z0-9._%+-]*+@[a-z0-9-]++(?:\.[a-z0-9-]++)++)")
+_SHORTEST = 4
+_MARKS = frozenset("-_/#")
+"""A shorter key counts only beside one of these, as in "A-12" or "#12"."""
+_YEAR = re.compile(r"(?:19|20)[0-9]{2}")
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|[nrt]|(/))")
+_HYPHEN = re.compile("[\u2010\u2212]")
+
+
+def _normalized(text: str) -> str:
+    """The same whatever the case and the width of characters, and whether or not JSON has escaped them."""
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[2] or " ", text)
+    if not text.isascii():
+        text = _HYPHEN.sub("-", unicodedata.normalize("NFKC", printable(text)))
+    return text.casefold()
+
+
+def _key_spans(text: str) -> Iterator[tuple[int, int]]:
+    for found in _KEY.finditer(text):
+        start, end = found.span()
+        if end - start >= _SHORTEST or text[start - 1 : start] in _MARKS or text[end : end + 1] in _MARKS:
+            yield start, end
+    if "@" in text:
+        yield from (found.span(1) for found in _EMAIL.finditer(text))
+
+
+def keys_in(text: str) -> set[str]:
+    """The keys under which a text is indexed."""
+    text = _normalized(text)
+    return {text[start:end] for start, end in _key_spans(text)}
+
+
+@dataclass(frozen=True, slots=True)
+class ExactId:
+    """An id that is looked for."""
+
+    text: str
+    spans: tuple[tuple[int, int], ...]
+    """Where its keys stand in it."""
+
+    @classmethod
+    def parse(cls, given: object, name: str) -> Self:
+        text = _normalized(check_id(given, name)).strip()
+        if spans := tuple(_key_spans(text)):
+            return cls(text, spans)
+        raise InvalidInput(
+            f"{name} must be an id with a digit, such as INV-42 or 10042, or an email address. "
+            f"A bare number needs {_SHORTEST} digits"
+        )
+
+    @property
+    def key(self) -> str:
+        """The one of its keys that the fewest texts are likely to have."""
+        keys = (self.text[start:end] for start, end in self.spans)
+        return max(keys, key=lambda key: (not _YEAR.fullmatch(key), len(key)))
+
+    def is_in(self, text: str) -> bool:
+        """Whether the text has it, and not only as a piece of a longer id."""
+        text = _normalized(text)
+        if self.text not in text:
+            return False
+        before, after = (
+            rule if end.isascii() and end.isalnum() else ""
+            for rule, end in (("(?<![a-z0-9])", self.text[0]), ("(?![a-z0-9])", self.text[-1]))
+        )
+        spans = set(_key_spans(text))
+        return any(
+            all((found.start() + start, found.start() + end) in spans for start, end in self.spans)
+            for found in re.finditer(before + re.escape(self.text) + after, text)
+        )
