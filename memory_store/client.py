@@ -37,11 +37,13 @@ from memory_store.session import append, browse, edit, tenant
 from memory_store.session.append import Appended, Checked
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.calibrate import Calibrator
+from memory_store.session.metadata import check_metadata
 from memory_store.session.namespace import UNCHANGED, NamespaceSettings, configure_namespace, settings_of
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill
 from memory_store.session.rules import Caller, budget_for
 from memory_store.session.tenant import Usage, UserInfo
+from memory_store.session.update import update_session
 from memory_store.session.user_notes import visible_record
 from memory_store.signatures import (
     Agent,
@@ -380,20 +382,44 @@ class Memory:
         *,
         user_id: Id | None = None,
         agent_id: Id | None = None,
+        speaker_id: Id | None = None,
+        where: Mapping[str, Any] | None = None,
+        mentions: Id | None = None,
         cursor: Cursor = None,
         limit: PageSize = 100,
         order: Literal["created", "active"] = "created",
     ) -> Page[SessionInfo]:
-        """A page of the namespace's sessions, the newest first. `user_id` and `agent_id` narrow it.
+        """A page of the namespace's sessions, the newest first. Each filter that is given narrows it.
 
         Args:
+            speaker_id: Only the groups that hold a message of this user's.
+            where: Only sessions whose metadata has each of these keys, with an equal value.
+            mentions: Only sessions with a message that has this exact id, such as an invoice number or an
+                email address. It reaches every user's sessions, so keep it from models and end users.
             order: "active" lists them by their last append. One that is appended to while you page moves
                 ahead of the cursor.
         """
-        user = None if user_id is None else self._user(user_id)
-        return await browse.sessions(
-            self._stores, dumps(self._namespace), user, _stored_id(agent_id, "agent_id"), order, cursor, limit
-        )
+        wanted = browse.session_filter(self._namespace, user_id, agent_id, speaker_id, where, mentions)
+        return await browse.sessions(self._stores, wanted, order, cursor, limit)
+
+    async def update_session(
+        self,
+        session_id: Id,
+        *,
+        user_id: Owner = None,
+        metadata: Mapping[str, Any] | None = None,
+        agent_id: Id | None = None,
+    ) -> SessionInfo:
+        """Change a session's metadata, hand it over to another agent, or both. An unknown one is started.
+
+        Args:
+            metadata: Merged into the session's, key by key. A value of None, or null, removes its key.
+            agent_id: The session's agent from now on. It gets the transcript, and none of what the former
+                agent alone knows of the user.
+        """
+        changes = None if metadata is None else check_metadata(metadata, self._redact)
+        caller = self._caller(session_id, user_id)
+        return await update_session(self._stores, caller, changes, _stored_id(agent_id, "agent_id"))
 
     async def users(self, *, cursor: Cursor = None, limit: PageSize = 100) -> Page[UserInfo]:
         """A page of the namespace's users: all who have a session or a note, with any agent."""

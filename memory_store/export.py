@@ -4,8 +4,10 @@ The client, the command and the HTTP API all give these. They hold only JSON's t
 `memory_worker.transfer.readers.export` describes a record, and reads it back.
 """
 
+from bisect import bisect_left
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from memory_store.checks import check_id
@@ -18,6 +20,7 @@ from memory_store.session import browse, tenant
 from memory_store.session.browse import Page
 from memory_store.session.stored import stored_session, why_missing
 from memory_store.session.user_notes import records_of
+from memory_store.storage.mongo.session_filter import SessionFilter
 from memory_store.storage.stores import Stores
 
 FORMAT = 3
@@ -53,7 +56,7 @@ async def _of_sessions(stores: Stores, refs: list[Ref]) -> Records:
 
 
 async def _of_everyone_or(stores: Stores, namespace: str, user: UserRef | None) -> Records:
-    listing = partial(browse.sessions, stores, dumps(namespace), user, "", "created")
+    listing = partial(browse.sessions, stores, SessionFilter(dumps(namespace), user), "created")
     session_ids = [info.session_id async for info in _every(listing)]
     for session_id in reversed(session_ids):
         yield await _session_record(stores, session_ref(namespace, session_id))
@@ -88,10 +91,14 @@ async def _session_record(stores: Stores, ref: Ref) -> dict[str, Any]:
         policy=session.policy.model_dump(mode="json") if session.policy else None,
         policy_fixed=session.policy_fixed,
         pins=session.pins,
+        metadata=session.metadata,
     )
     for detail in record["details"]:
         if session.is_private(detail["seq"]):
             detail["private"] = True
+        turn = bisect_left(session.hand_overs, detail["seq"], key=itemgetter(1))
+        if turn < len(session.hand_overs):
+            detail["agent_id"] = session.hand_overs[turn][0]
     return record
 
 
@@ -135,6 +142,7 @@ def to_record(
         "policy": None,
         "policy_fixed": False,
         "pins": {},
+        "metadata": {},
         **loads(dumps(notes)),  # Pydantic's JSON mode refuses half of a surrogate pair.
         "messages": [entry.message for entry in entries],
         "details": [_details(entry) for entry in entries],

@@ -7,13 +7,14 @@ owner, an append to it is numbered after them, and a worker can finish the copyi
 from dataclasses import replace
 
 from memory_store import ranges
-from memory_store.codec import printable
+from memory_store.codec import loads, printable
 from memory_store.erasure.erase import delete_session, erase_messages
 from memory_store.errors import Conflict, InvalidInput
 from memory_store.messages.stored import StoredMessage
 from memory_store.notes.erase import roll_back
 from memory_store.session.archive import drain
 from memory_store.session.generations import purge_earlier_generations
+from memory_store.session.metadata import metadata_changes
 from memory_store.session.open import open_session
 from memory_store.session.private import private_in_fork
 from memory_store.session.rebuild import rebuild, rebuild_for
@@ -54,6 +55,7 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
         last = min(place.seq - 1, last)
     lineage = [each._replace(last=min(each.last, last)) for each in source.fork.lineage]
     lineage.append(Ancestor(source.key, source.generation, last))
+    hand_overs = [each._replace(last=min(each.last, last)) for each in source.user_memory.hand_overs]
     _, state = await open_session(stores, Caller(target.ref))
     started = await stores.live.stamp(key)  # retention counts from it, so it comes from the stores' clock
 
@@ -86,11 +88,13 @@ async def fork(stores: Stores, caller: Caller, target: Caller, before: str | Non
             "erased": [(first, min(end, last)) for first, end in source.erasure.erased if first <= last],
             "profiled": last,  # the source is read for the owner's notes, and once is enough
             "private": private_in_fork(source, last),
+            "hand_overs": hand_overs or None,
             "borrowed_from": source.user_memory.borrowed_from or None,
             "lineage": lineage,
             "copying": True,
             "chore_at": now() + _TAKEOVER,
         }
+        copy |= metadata_changes(source.namespace, doc.metadata, loads(source.metadata))
         return {**copy, **record_fields(roll_back(source.notes(), [(last + 1, 2**62)]))}
 
     await stores.sessions.edit(key, decide)

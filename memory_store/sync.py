@@ -248,6 +248,7 @@ class SyncMemory:
     history = _blocking(Memory.history)
     expand = _blocking(Memory.expand)
     sessions = _blocking(Memory.sessions)
+    update_session = _blocking(Memory.update_session)
     users = _blocking(Memory.users)
     usage = _blocking(Memory.usage)
     stats = _blocking(Memory.stats)

@@ -178,5 +178,5 @@ async def _take_from_users(stores: Stores, doc: SessionDoc, erased: list[ranges.
 
     if doc.is_group:
         await a_few_at_once(await stores.note_sources.drawing_on(doc, erased), take_from)
-    elif doc.owner_ref:
-        await take_from(doc.owner_ref)
+    for scope in doc.scopes:
+        await take_from(scope)

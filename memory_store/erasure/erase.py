@@ -155,7 +155,7 @@ def deletion(doc: SessionDoc, stamp: int) -> SessionChanges:
         "former_owners": [*doc.erasure.former_owners, FormerOwner(doc.namespace, doc.owner)],
         "former_scopes": [
             *doc.erasure.former_scopes,
-            *([doc.owner_ref] if doc.owner_ref and doc.agent else []),
+            *(scope for scope in doc.scopes if scope.agent),
         ],
         "chore_at": now() + TAKEOVER,
     }

@@ -19,6 +19,7 @@ from memory_store.erasure.speaker import erase_speaker
 from memory_store.errors import Damaged
 from memory_store.names import UserRef
 from memory_store.session.archive import drain_all
+from memory_store.session.hand_over import stop_reading_for
 from memory_store.session.namespace import remove_settings
 from memory_store.storage.mongo.changes import (
     UserChanges,
@@ -50,6 +51,9 @@ async def delete_user(stores: Stores, user: UserRef, erased: Callable[..., None]
         doc = await stores.sessions.get(key, salvage=True)
         if doc.owner in ("", user.id) and user.agent in ("", doc.agent):
             await _delete_unreadable(stores, key, _AFTER_USER, left)
+    if user.agent:
+        with left.skipping():
+            await stop_reading_for(stores, user)
     # Only the caller says what goes. A worker that helps may be late, and find the ids in use again.
     await stores.sessions.mark_pending_delete(user.shared.key, user.agent)
 

@@ -63,8 +63,8 @@ async def finish_erasure(stores: Stores, key: str) -> None:
             [info for info in infos if is_stale(info, doc.generation, doc.erasure.erased)]
         )
         await stores.work.wake("index", [key])
-    if erased and doc.owner_ref:
-        await _forget_sources(stores, doc.owner_ref, {key}, erased)
+    for scope in doc.scopes if erased else ():
+        await _forget_sources(stores, scope, {key}, erased)
     await purge_deleted(stores, [doc])
 
 

@@ -11,6 +11,7 @@ from memory_store.names import UserRef
 from memory_store.session.browse import session_info
 from memory_store.session.rules import parties_of
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.session_filter import SessionFilter
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
@@ -29,7 +30,7 @@ async def list_sessions(
     states = await _states(stores, keys[:most])
     part = dumps(part)[1:-1]
     page = await stores.sessions.page(
-        namespace, user.key if user else None, "", "active", None, limit + 1, part
+        SessionFilter(namespace, user, containing=part), "active", None, limit + 1
     )
     docs = {doc.key: doc for doc in page}
     known = {doc.key: doc for doc in await stores.sessions.listed(list(states))} if states else {}

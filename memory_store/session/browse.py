@@ -4,31 +4,36 @@ import asyncio
 import re
 import time
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Generic, TypeVar, get_args
+from typing import Any, Generic, TypeVar, get_args
 
 from memory_store import ranges
-from memory_store.checks import MAX_APPEND_BYTES, check_number
-from memory_store.codec import loads
+from memory_store.checks import MAX_APPEND_BYTES, check_id, check_number
+from memory_store.codec import dumps, loads
 from memory_store.errors import InvalidInput
 from memory_store.formats import USER
+from memory_store.language.exact_ids import ExactId
 from memory_store.messages.stored import Entry, StoredMessage, moment
-from memory_store.names import UserRef
+from memory_store.names import user_ref
 from memory_store.policy import Policy, stored_policy
 from memory_store.session.archive import drain_all
+from memory_store.session.metadata import check_where
 from memory_store.session.open import open_transcript
 from memory_store.session.rules import Caller
 from memory_store.session.tally import current_tally, with_rows
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
-from memory_store.storage.mongo.sessions import Order
+from memory_store.storage.mongo.session_filter import Order, SessionFilter
+from memory_store.storage.races import a_few_at_once
 from memory_store.storage.stores import Stores
 
 MAX_PAGE = 10_000
 MAX_PAGE_BYTES = MAX_APPEND_BYTES
 MAX_EXPAND_BYTES = 128 << 20
 _INLINE_BYTES = 256 << 10
+_CHECKED_AT_ONCE = 20
 _Item = TypeVar("_Item")
 _ROLES = {"u": "user", "a": "assistant", "c": "assistant", "r": "tool", "s": "system"}
 
@@ -52,6 +57,8 @@ class SessionInfo:
     agent_id: str | None = None
     summary: str | None = None
     """The LLM's summary of the session, as far as it has been read."""
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    """What `update_session` has given it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +96,7 @@ class Stats:
     """Batches that the LLM would not take, so that the extractive summarizer covered them."""
     dropped_notes: int = 0
     """Changes that the LLM proposed, and that failed the checks even after its chance to repair them."""
+    metadata: dict[str, Any] = field(default_factory=dict)
 
 
 async def history(
@@ -133,9 +141,7 @@ async def _entries(rows: list[StoredMessage], size: int) -> list[Entry]:
 
 async def sessions(
     stores: Stores,
-    namespace: str,
-    user: UserRef | None,
-    agent: str,
+    wanted: SessionFilter,
     order: Order,
     cursor: str | None,
     limit: int,
@@ -147,15 +153,64 @@ async def sessions(
     before = None
     if cursor is None:
         # An unreadable session is listed as far as MongoDB has it.
-        await drain_all(stores, await stores.live.unarchived(namespace, user.id if user else ""))
+        owner = wanted.user.id if wanted.user else ""
+        await drain_all(stores, await stores.live.unarchived(wanted.namespace, owner))
     else:
         stamp, key = _cursor(cursor, prefix + r"([0-9]{1,17})-([0-9a-f]{32})")
         before = (int(stamp), key)
-    docs = await stores.sessions.page(namespace, user.key if user else None, agent, order, before, limit + 1)
+    docs = await matching(stores, wanted, order, before, limit + 1)
     items = [session_info(doc) for doc in docs[:limit]]
     if len(docs) <= limit:
         return Page(items, None)
     return Page(items, f"{prefix}{getattr(docs[limit - 1], order)}-{docs[limit - 1].key}")
+
+
+async def matching(
+    stores: Stores,
+    wanted: SessionFilter,
+    order: Order,
+    before: tuple[int, str] | None,
+    limit: int,
+) -> list[SessionDoc]:
+    """The first sessions in MongoDB that pass the filter, after a place in the order."""
+    if wanted.speaker:
+        wanted = wanted._replace(keys=await stores.messages.groups_of(wanted.speaker.key))
+    if not (mentions := wanted.mentions):
+        return await stores.sessions.page(wanted, order, before, limit)
+    keys = await stores.mentions.candidates(wanted.namespace, mentions)
+    wanted = wanted._replace(keys=keys if wanted.keys is None else list({*keys} & {*wanted.keys}))
+    found: list[SessionDoc] = []
+    while wanted.keys and len(found) < limit:
+        docs = await stores.sessions.page(wanted, order, before, count := max(limit, _CHECKED_AT_ONCE))
+        found += await _mentioning(stores, docs, mentions)
+        if len(docs) < count:
+            break
+        before = getattr(docs[-1], order), docs[-1].key
+    return found[:limit]
+
+
+async def _mentioning(stores: Stores, docs: list[SessionDoc], wanted: ExactId) -> list[SessionDoc]:
+    verdicts = await a_few_at_once(range(len(docs)), lambda n: stores.mentions.is_in(docs[n], wanted))
+    return [doc for n, doc in enumerate(docs) if verdicts[n]]
+
+
+def session_filter(
+    namespace: str,
+    user_id: str | None = None,
+    agent_id: str | None = None,
+    speaker_id: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    mentions: str | None = None,
+) -> SessionFilter:
+    """The filter for a caller's arguments, which are checked."""
+    return SessionFilter(
+        namespace=dumps(namespace),
+        user=None if user_id is None else user_ref(namespace, check_id(user_id, "user_id")),
+        agent="" if agent_id is None else dumps(check_id(agent_id, "agent_id")),
+        speaker=None if speaker_id is None else user_ref(namespace, check_id(speaker_id, "speaker_id")),
+        metadata=check_where(dumps(namespace), where),
+        mentions=None if mentions is None else ExactId.parse(mentions, "mentions"),
+    )
 
 
 def session_info(doc: SessionDoc) -> SessionInfo:
@@ -167,6 +222,7 @@ def session_info(doc: SessionDoc) -> SessionInfo:
         sum(last - first + 1 for first, last in ranges.subtract((1, doc.last_seq), doc.erasure.erased)),
         loads(doc.agent or None),
         loads(doc.compaction.summary),
+        loads(doc.metadata),
     )
 
 
@@ -217,4 +273,5 @@ async def stats(stores: Stores, caller: Caller, transcript: Transcript, parts: d
         last_error=failure.cause if failure else None,
         fallbacks=doc.compaction.usage.get("fallbacks", 0),
         dropped_notes=doc.compaction.usage.get("dropped_notes", 0),
+        metadata=loads(doc.metadata),
     )

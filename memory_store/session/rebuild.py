@@ -16,7 +16,7 @@ from memory_store.names import GROUP, UserRef
 from memory_store.session.phases import Phase, is_ready, phase_of
 from memory_store.session.prebuild import prebuild
 from memory_store.session.private import private_changes
-from memory_store.session.reconcile import Reconciled, activity, identity, reconcile
+from memory_store.session.reconcile import Reconciled, activity, follows_hand_over, identity, reconcile
 from memory_store.session.rules import Caller, policy_for
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import notes_to_show, showing
@@ -121,7 +121,9 @@ async def _attempt(
     found = reconcile(state, pending.batches, doc, top, known, repair=repair)
 
     corrections = {"owner": found.owner} if state.owner not in ("", found.owner) else {}
-    corrections |= {"agent": found.agent} if state.agent not in ("", found.agent) else {}
+    # After a hand-over the agent changes together with the header, which has the former one's notes.
+    if state.agent not in ("", found.agent) and not follows_hand_over(state, doc):
+        corrections["agent"] = found.agent
     corrections |= {"encoding": found.encoding} if found.encoding != state.encoding else {}
     if corrections:
         # First stop appends that rest on the wrong owner, agent or encoding: they could outrun rebuilds.
@@ -130,7 +132,8 @@ async def _attempt(
 
     # Seqs that Redis saw archived, and that a MongoDB restored from a backup no longer has.
     lost = (top + 1, 0 if phase_of(seen, doc) is Phase.DELETED else seen.archived)
-    saved = await _write_to_mongo(stores, doc, state, found, lost, newest_notes or not state.has_user_notes)
+    newest_notes = newest_notes or not state.has_user_notes or state.agent != found.agent
+    saved = await _write_to_mongo(stores, doc, state, found, lost, newest_notes)
     return await _write_to_redis(stores, saved, pending, found, caller, wake) if saved else None
 
 

@@ -65,11 +65,16 @@ def reconcile(
     deleted = [] if same else [batch for batch in batches if batch.received <= doc.erasure.deleted]
     alive = batches[len(deleted) :]
     owner, agent = parties_of(state, doc)
-    if not same or any(b.user not in ("", owner) or b.agent not in ("", agent) for b in alive):
+    is_handed_over = follows_hand_over(state, doc)
+
+    def is_theirs(batch: Batch) -> bool:
+        return batch.user in ("", owner) and (is_handed_over or batch.agent in ("", agent))
+
+    if not same or not all(map(is_theirs, alive)):
         # Redis may have taken them from an append that doesn't stay.
         owner, agent = _first_claims(doc, alive)
-    refused = [batch for batch in alive if batch.user not in ("", owner) or batch.agent not in ("", agent)]
-    alive = [batch for batch in alive if batch.user in ("", owner) and batch.agent in ("", agent)]
+    refused = [batch for batch in alive if not is_theirs(batch)]
+    alive = [batch for batch in alive if is_theirs(batch)]
     # The policy in Redis counts only if it came with appends that stay.
     policy = doc.policy_after(state.policy if (same or alive) and not (refused or state.policy_fixed) else "")
     encoding = doc.encoding or state.encoding
@@ -102,6 +107,14 @@ def reconcile(
     return Reconciled(
         owner, agent, policy, encoding, archived, rest, True, deleted, refused, sorted(appended_again), placed
     )
+
+
+def follows_hand_over(state: SessionState, doc: SessionDoc) -> bool:
+    """Whether Redis, if it has another agent than MongoDB, has a former one.
+
+    The appends that it took for that agent came before it learned of the hand-over, and so they stay.
+    """
+    return state.verified and state.generation == doc.generation and bool(doc.user_memory.hand_overs)
 
 
 def _first_claims(doc: SessionDoc, batches: list[Batch]) -> tuple[str, str]:

@@ -5,6 +5,7 @@ Unlike `history`, this leaves an expired session out of Redis, which a bulk read
 
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from typing import Any
 
 from memory_store import ranges
 from memory_store.codec import loads
@@ -31,6 +32,9 @@ class StoredSession:
     """None until the session has a message."""
     pins: dict[str, str | None]
     """A "system" pin of None means that the opening system messages were unpinned."""
+    metadata: dict[str, Any]
+    hand_overs: list[tuple[str | None, int]]
+    """Each former agent, with the last seq that was said to it."""
     record: Record
     entries: AsyncIterator[Entry]
     is_private: Callable[[int], bool]
@@ -53,6 +57,8 @@ async def stored_session(stores: Stores, ref: Ref) -> StoredSession:
         policy_fixed=bool(doc.fixed_policy),
         encoding=encoding if transcript.last else None,
         pins=loads(doc.pins),
+        metadata=loads(doc.metadata),
+        hand_overs=[(loads(agent or None), last) for agent, last in doc.user_memory.hand_overs],
         record=doc.notes(),
         entries=(row.entry() async for row in transcript.scan(1, transcript.last, page=1000)),
         is_private=lambda seq: ranges.touch(transcript.doc.user_memory.private, seq, seq),

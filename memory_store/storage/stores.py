@@ -5,6 +5,7 @@ import asyncio
 from memory_store.storage.migrations.documents import DocumentMigrator
 from memory_store.storage.migrations.step import Database
 from memory_store.storage.mongo import connection as mongo_connection
+from memory_store.storage.mongo.mentions import Mentions
 from memory_store.storage.mongo.messages import Messages
 from memory_store.storage.mongo.namespaces import Namespaces
 from memory_store.storage.mongo.note_sources import NoteSources
@@ -33,6 +34,7 @@ class Stores:
         database = Database(self.mongo, self.work)
         self.sessions = StoredSessions(self.mongo, DocumentMigrator(database, "sessions"))
         self.messages = Messages(self.mongo)
+        self.mentions = Mentions(self.mongo)
         self.segments = Segments(self.mongo)
         self.users = Users(self.mongo, DocumentMigrator(database, "users"))
         self.note_sources = NoteSources(self.mongo)

@@ -5,7 +5,7 @@ ever sees an older format. To add a migration, write its hooks in a file of this
 `MIGRATIONS`. `Migration` says what a hook may rely on.
 """
 
-from memory_store.storage.migrations import appends, message_formats, notes, private, voice
+from memory_store.storage.migrations import appends, exact_ids, message_formats, notes, private, voice
 from memory_store.storage.migrations.step import Migration
 
 MIGRATIONS: list[Migration] = [
@@ -42,6 +42,7 @@ MIGRATIONS: list[Migration] = [
         session=notes.date_replaced_notes,
         user=notes.date_replaced_notes,
     ),
+    Migration("Have the exact ids in messages indexed", 3, session=exact_ids.mark_for_indexing),
 ]
 
 

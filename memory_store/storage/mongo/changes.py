@@ -14,6 +14,7 @@ from memory_store.storage.mongo.documents import PageRef, ReadingTurn
 from memory_store.storage.mongo.session_parts import (
     Ancestor,
     FormerOwner,
+    HandOver,
     PartlyRead,
     Searched,
     StoredVoice,
@@ -51,6 +52,8 @@ class SessionChanges(_Common, total=False):
     fixed_policy: str | None
     encoding: str | None
     pins: str | None
+    metadata: str | None
+    metadata_hashes: Sequence[str] | None
     indexed: int
     tally: Tally
 
@@ -68,6 +71,7 @@ class SessionChanges(_Common, total=False):
     shown_notes: Sequence[str]
     formerly_shown_notes: Sequence[str] | None
     private: Sequence[Range]
+    hand_overs: Sequence[HandOver] | None
     profiled: int
     profiled_part: PartlyRead | None
     profiled_voice: StoredVoice

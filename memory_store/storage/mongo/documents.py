@@ -1,6 +1,6 @@
 """The documents of sessions and users. A field that a document lacks has the default given here."""
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
@@ -103,6 +103,9 @@ class SessionDoc(Versioned):
     fixed_policy: str = ""
     encoding: str = ""
     pins: str = "{}"
+    metadata: str = "{}"
+    metadata_hashes: list[str] = field(default_factory=list)
+    """One for each key with its value, by which the session is found: see `session.metadata`."""
     indexed: int = 0
     """The last seq in the search index."""
     tally: Tally = field(default_factory=Tally)
@@ -134,6 +137,24 @@ class SessionDoc(Versioned):
     def user_ref(self, user: str) -> UserRef:
         """The user with this id, as this session's agent knows them."""
         return UserRef(self.namespace, user, self.agent)
+
+    @property
+    def scopes(self) -> list[UserRef]:
+        """The owner's records that may have notes from this session: its agent's, and its former agents'."""
+        if not (owner := self.owner_ref):
+            return []
+        former = (owner._replace(agent=each.agent) for each in self.user_memory.hand_overs)
+        return list(dict.fromkeys([owner, *former]))
+
+    @property
+    def handed_over(self) -> int:
+        """The last seq that was said to a former agent, or 0."""
+        return self.user_memory.hand_overs[-1].last if self.user_memory.hand_overs else 0
+
+    def before_hand_over(self, seq: int) -> "SessionDoc | None":
+        """If the message was said to a former agent, the session with that agent and its last message."""
+        former = next((each for each in self.user_memory.hand_overs if seq <= each.last), None)
+        return former and replace(self, agent=former.agent, last_seq=former.last)
 
     @property
     def readable_scope(self) -> UserRef | None:

@@ -19,6 +19,7 @@ from memory_store.errors import Damaged
 from memory_store.messages.stored import StoredMessage, dated
 from memory_store.names import UserRef
 from memory_store.storage import versions
+from memory_store.storage.mongo import mentions
 from memory_store.storage.mongo.connection import (
     DUPLICATE_KEY,
     Connection,
@@ -43,9 +44,10 @@ _CONTENT = (
     "idempotency_hash",
     "speaker",
 )
+_WITHOUT_IDS = {"ids": False}
 _CHUNK = 5000
 _SHORT_RANGE = 100
-_INLINE_BYTES = 1 << 20
+_INLINE_BYTES = 256 << 10
 
 
 class Place(NamedTuple):
@@ -76,7 +78,7 @@ class Messages:
         by_speaker = IndexModel(
             [("user", 1), ("session", 1)], partialFilterExpression={"user": {"$exists": True}}
         )
-        self._collection = connection.collection("messages", order, by_speaker)
+        self._collection = connection.collection("messages", order, by_speaker, mentions.INDEX)
 
     async def insert(self, sessions: Sequence[tuple[SessionDoc, Sequence[StoredMessage]]]) -> set[str]:
         """Store rows in order. A session stops at a taken id or seq, and its key is returned."""
@@ -147,7 +149,7 @@ class Messages:
         if matching:
             query["json"] = {"$regex": matching}
         cursor = self._collection.find(
-            query, sort=[("seq", -1 if reverse else 1)], limit=-limit, batch_size=limit
+            query, _WITHOUT_IDS, sort=[("seq", -1 if reverse else 1)], limit=-limit, batch_size=limit
         )
         documents = await cursor.to_list(None)
         self._connection.answered = time.monotonic()
@@ -157,7 +159,7 @@ class Messages:
     async def at(self, doc: SessionDoc, seqs: Sequence[int]) -> list[StoredMessage]:
         """Messages with these seqs that are not erased, in order."""
         query = _live(doc, min(seqs, default=0), max(seqs, default=0)) | {"seq": {"$in": list(seqs)}}
-        cursor = self._collection.find(query, sort=[("seq", 1)], batch_size=len(seqs) + 1)
+        cursor = self._collection.find(query, _WITHOUT_IDS, sort=[("seq", 1)], batch_size=len(seqs) + 1)
         return [_row(found) for found in await cursor.to_list(None)]
 
     @guarded
@@ -233,7 +235,7 @@ class Messages:
     async def tombstone(self, doc: SessionDoc, names: Sequence[str], stamp: int) -> None:
         """Remove the text. The idempotency hash stays, until a rewind or a deletion frees the key."""
         update = {
-            "$unset": {name: "" for name in (*_CONTENT, "user") if name != "idempotency_hash"},
+            "$unset": {name: "" for name in (*_CONTENT, "user", "ids") if name != "idempotency_hash"},
             "$set": {"erased": stamp},
         }
         await self._collection.update_many({"_id": {"$in": list(names)}, "session": doc.key}, update)
@@ -300,6 +302,8 @@ def _document(doc: SessionDoc, row: StoredMessage) -> Document:
             "importance": row.importance,
         }
         document |= {name: value for name, value in rare.items() if value not in (None, 1)}
+    if ids := mentions.first_ids(doc.namespace, row.json):
+        document["ids"] = ids
     if row.speaker:
         document |= {"speaker": row.speaker, "user": UserRef(doc.namespace, row.speaker).key}
     return document

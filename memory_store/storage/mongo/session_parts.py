@@ -76,6 +76,14 @@ class StoredVoice(NamedTuple):
     players: tuple[str, ...] = ()
 
 
+class HandOver(NamedTuple):
+    """The messages up to `last`, and after the hand-over before, were said to this agent."""
+
+    agent: str
+    """Empty if the session had none."""
+    last: int
+
+
 @dataclass(slots=True)
 class UserMemory:
     """What the session has given to its owner's notes, and which of those it shows."""
@@ -86,6 +94,8 @@ class UserMemory:
     """The ids before the last change. Redis shows them until the next rebuild, so erasures look here too."""
     private: list[Range] = field(default_factory=list)
     """Seq ranges that stay out of the owner's memory for good: see `session.private`."""
+    hand_overs: list[HandOver] = field(default_factory=list)
+    """The session's former agents, in order: see `session.hand_over`."""
     profiled: int = 0
     """The last seq that has been read for the owner's notes."""
     profiled_part: PartlyRead | None = None

@@ -1,10 +1,9 @@
 """The `sessions` collection: a document for each session, with its long-term record."""
 
-import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
@@ -27,6 +26,7 @@ from memory_store.storage.mongo.connection import (
     stored_name,
 )
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.session_filter import INDEXES, Order, SessionFilter
 from memory_store.storage.mongo.usage import UNCOUNTED, counting, uncounted
 from memory_store.storage.mongo.versioned import (
     BY_AGE,
@@ -68,11 +68,8 @@ _FOR_LISTING = (
     "last_seq",
     "erased",
     "summary",
+    "metadata",
 )
-
-
-Order = Literal["created", "active"]
-"""The time by which sessions are listed."""
 
 
 class Advance(NamedTuple):
@@ -104,6 +101,7 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
             IndexModel(UNCOUNTED, sparse=True),
             BY_AGE,
             IndexModel("borrowed_from", sparse=True),
+            *INDEXES,
         )
         super().__init__(connection.collection("sessions", *indexes), SessionDoc, migrator)
         self._connection = connection
@@ -188,28 +186,11 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
         return await self._keys(query)
 
     async def page(
-        self,
-        namespace: str,
-        user: str | None,
-        agent: str,
-        order: Order,
-        before: tuple[int, str] | None,
-        limit: int,
-        containing: str = "",
+        self, wanted: SessionFilter, order: Order, before: tuple[int, str] | None, limit: int
     ) -> list[SessionDoc]:
-        """Sessions that have had a message or a pin, the latest first, with the fields for a listing.
-
-        `containing` must stand, in any case, in the JSON text of a session's id or of its owner's.
-        """
-        query: Document = {"user": user} if user else {"namespace": namespace}
-        query |= {"created": {"$gt": 0}} | _of_agent(agent)
-        if before:  # a session with no append has no `active`, which sorts last and fails any comparison
-            query.setdefault(order, {})["$not"] = {"$gt": before[0]}
-            query["$nor"] = [{order: counter(before[0]), "_id": {"$gte": before[1]}}]
-        if containing:
-            pattern = {"$regex": re.escape(containing), "$options": "i"}
-            query["$or"] = [{"id": pattern}, {"owner": pattern}]
-        return await self._read(query, _FOR_LISTING, sort=[(order, -1), ("_id", -1)], limit=limit)
+        """The latest sessions that pass the filter, with the fields for a listing."""
+        sort, hint = [(order, -1), ("_id", -1)], None if wanted.keys is None else "_id_"
+        return await self._read(wanted.query(order, before), _FOR_LISTING, sort=sort, limit=limit, hint=hint)
 
     async def listed(self, keys: Sequence[str]) -> list[SessionDoc]:
         """Those of these sessions that have a document, with the fields for a listing."""
@@ -245,6 +226,11 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
     async def keys_of_user(self, user: str, agent: str) -> list[str]:
         """With an agent, only its sessions."""
         return await self._keys({"user": user} | _of_agent(agent))
+
+    @guarded
+    async def handed_over_by(self, user: str, agent: str) -> list[str]:
+        """Keys of the user's sessions that once had this agent."""
+        return await self._keys({"user": user, "hand_overs": {"$elemMatch": {"0": agent}}})
 
     @guarded
     async def forks_of(self, sources: Mapping[str, Collection[str]]) -> list[str]:

@@ -64,6 +64,9 @@ async def index(stores: Stores, key: str, embedder: Embedder | None) -> bool:
     await stores.segments.remove(list(set(infos) - set(planned)))
     await current_tally(stores, doc)  # for a fork or an older release's session, so that `stats` need not
 
+    if await stores.mentions.index_waiting(doc):
+        return True
+
     written = 0
     transcript = Transcript(stores, doc, doc.last_seq)
     encoding = doc.encoding or doc.current_policy.encoding

@@ -85,9 +85,13 @@ async def profile_session(services: Services, key: str) -> Outcome:
 async def _read_next(services: Services, doc: SessionDoc) -> bool:
     """False if what is left is not worth reading."""
     record, by_llm = doc.notes(), uses_llm(services, doc)
-    async with owners_turn(services, doc, "profile") as user:
+    former = doc.before_hand_over(doc.user_memory.profiled + 1) if doc.adds_user_notes else None
+    async with owners_turn(services, former or doc, "profile") as user:
         if doc.writable_scope and not user:
             raise TryAgain(_ERASURE_WAIT)
+        if former:
+            await _read_for_user(services, former, user, former.last_seq)
+            return True
         if doc.adds_user_notes and (not by_llm or doc.user_memory.profiled < record.read):
             await _read_for_user(services, doc, user, record.read if by_llm else doc.last_seq)
             return True
@@ -127,13 +131,17 @@ def _has_only_folded(before: SessionDoc, after: SessionDoc) -> bool:
 
     def basis(doc: SessionDoc) -> tuple[object, ...]:
         record = doc.notes()
-        return doc.generation, doc.version, record.read, record.offset, record.summary, record.removed
+        session = doc.generation, doc.version, doc.agent
+        return *session, record.read, record.offset, record.summary, record.removed
 
     return basis(before) == basis(after)
 
 
 async def _read_for_user(services: Services, doc: SessionDoc, user: UserDoc | None, last: int) -> None:
-    """Read for users' notes alone: with no LLM, or after an erasure has taken some. A group has no `user`."""
+    """Read for users' notes alone: with no LLM, for a former agent, or after an erasure has taken some.
+
+    A group has no `user`.
+    """
     await load_tokenizer(ENCODING)
     erasures = user.erasures if user else doc.version
 

@@ -111,8 +111,9 @@ async def owners_turn(services: Services, doc: SessionDoc, job: Job) -> AsyncIte
     try:
         # The user first: an erasure that the session's document doesn't show yet raises `erasures` later.
         latest = await stores.sessions.get(doc.key)
-        same = (latest.writable_scope, latest.user_memory.profiled) == (scope, doc.user_memory.profiled)
-        if not (same and is_unchanged(doc, latest)):
+        is_writable = latest.writable_scope and scope in latest.scopes
+        is_unread = latest.user_memory.profiled == doc.user_memory.profiled
+        if not (is_writable and is_unread and is_unchanged(doc, latest)):
             raise TryAgain
         # In these cases an erasure is about to say what must be read again.
         yield None if user.deleting or user.unread or latest.erasure.former_scopes else user
@@ -133,6 +134,9 @@ async def read_batch(
     saves = bool(user) or (doc.is_group and doc.adds_user_notes and uses_llm(services, doc))
     if ranges.subtract((profiled + 1, record.read), private):
         saves = False  # the users' notes lag after an erasure, and the profile job has them catch up
+    if saves and min(start, profiled + 1) <= doc.handed_over:
+        # What was said to a former agent goes into that agent's record, which the profile job sees to.
+        saves, goal = False, min(goal, doc.handed_over) if start <= doc.handed_over else goal
     is_shared = saves and not ranges.touch(private, start, start)
     if saves:  # a batch is all private or all shared
         goal = (
@@ -194,8 +198,13 @@ def _sessions_copy(note: Note) -> Change:
 
 
 def shared_summary(doc: SessionDoc, summary: Note | None) -> Note | None:
-    """A session's summary as a line of its owner's account, unless it covers private messages."""
-    if not summary or any(ranges.touch(doc.user_memory.private, *span) for span in summary.depends_on):
+    """A session's summary as a line of its owner's account, unless it covers private messages.
+
+    After a hand-over it tells of what was said to two agents, and so belongs in the record of neither.
+    """
+    if not summary or doc.handed_over:
+        return None
+    if any(ranges.touch(doc.user_memory.private, *span) for span in summary.depends_on):
         return None
     return with_sources(Change(summary), doc).note
 

@@ -80,7 +80,10 @@ def _still_holds(before: SessionDoc, after: SessionDoc, read_with: Blocklist) ->
     """Whether nothing was erased, forgotten or removed since the reading, and no other job has made it."""
 
     def basis(doc: SessionDoc) -> tuple[object, ...]:
-        return doc.generation, doc.version, doc.agent, doc.adds_user_notes, doc.user_memory.profiled
+        profiled = doc.user_memory.profiled
+        private = ranges.within(doc.user_memory.private, 1, before.last_seq)
+        agent = (doc.before_hand_over(profiled + 1) or doc).agent
+        return doc.generation, doc.version, agent, doc.adds_user_notes, profiled, private
 
     now = Blocklist.of(after.notes())
     is_blocked = set(now.subjects) - set(read_with.subjects) or now.sentences != read_with.sentences

@@ -1,0 +1,99 @@
+"""Finding the sessions that mention an exact id."""
+
+import json
+
+import pytest
+
+from memory_store import InvalidInput, Unavailable
+from memory_store.storage.mongo import mentions
+from tests.support.chat import assistant, call, result, user, words
+from tests.support.costs import metered
+
+INVOICE = "INV-2024-0042"
+LONG = f"{words(2000)} {INVOICE}"
+
+
+async def found(memory, wanted=INVOICE, **filters):
+    return sorted(info.session_id for info in (await memory.sessions(mentions=wanted, **filters)).items)
+
+
+async def test_an_id_is_found_in_any_message_of_the_namespace_with_no_worker(memory):
+    data = {"发票": f"号码{INVOICE}"}
+    block = {"type": "tool_result", "tool_use_id": "c", "content": [{"type": "text", "text": INVOICE}]}
+    sessions = {
+        "chinese": [user(f"我的发票{INVOICE}还没付")],
+        "result": [call("c"), result("c", json.dumps(data))],
+        "call": [call("c", arguments=json.dumps(data))],
+        "anthropic": [{"role": "user", "content": [block | {"content": "none"}, block]}],
+        "gemini": [{"role": "user", "parts": [{"functionResponse": {"name": "f", "response": data}}]}],
+        "responses": [{"type": "function_call_output", "call_id": "c", "output": json.dumps(data)}],
+        "long": [user(words(2000)), assistant(LONG)],
+    }
+    for name, messages in sessions.items():
+        await memory.append(name, messages, user_id=name)
+    await memory.append("alike", [user(f"PO-2024-0042, {INVOICE}1"), user(words(2000))])
+    other = memory.with_namespace("other")
+    await other.append("chinese", [user("Hi")])
+    await other.append("theirs", [user(INVOICE), user(LONG)])
+
+    assert await found(memory) == await found(memory, INVOICE.lower()) == sorted(sessions)
+    assert await found(other) == ["theirs"]
+    assert await found(memory, "INV-2024-0043") == []
+    await memory.update_session("call", metadata={"open": True}, agent_id="billing")
+    for filters in ({"user_id": "call"}, {"agent_id": "billing"}, {"where": {"open": True}}):
+        assert await found(memory, **filters) == ["call"]
+
+
+async def test_pages_skip_the_sessions_that_only_share_a_key(memory, monkeypatch):
+    monkeypatch.setattr("memory_store.session.browse._CHECKED_AT_ONCE", 1)
+    for number in range(12):
+        await memory.append(str(number), [user("PO-2024-0042" if number % 4 else INVOICE)])
+    first = await memory.sessions(mentions=INVOICE, limit=2)
+    rest = await memory.sessions(mentions=INVOICE, limit=2, cursor=first.next)
+    assert ([info.session_id for info in (*first.items, *rest.items)], rest.next) == (["8", "4", "0"], None)
+
+
+async def test_erased_messages_are_not_found_and_leave_no_ids(memory, worker, raw_mongo):
+    ids = {}
+    for name in ("deleted", "messages", "rewound", "user"):
+        ids[name] = (await memory.append(name, [user("Hi"), user(INVOICE), user(LONG)], user_id=name)).ids
+    await memory.flush("messages", until="summarized")
+    await memory.fork("deleted", "fork")
+    await memory.delete("deleted")
+    await memory.append("deleted", [user("Hi")])
+    await memory.rewind("rewound", before=ids["rewound"][1])
+    await memory.delete_user("user")
+    await memory.delete_messages("messages", ids["messages"][1:2])
+    assert await found(memory) == ["fork", "messages"]
+    await memory.delete_messages("messages", ids["messages"][2:])
+    await memory.delete("fork")
+    assert await found(memory) == []
+    assert raw_mongo["messages"].count_documents({"ids": {"$exists": True}}) == 0
+
+
+@pytest.mark.system
+async def test_a_lookup_reads_no_other_session_once_long_messages_are_indexed(
+    memory, start_worker, raw_redis, raw_mongo
+):
+    for number in range(20):
+        await memory.append(str(number), [user(f"Order {number}000"), user(f"{words(1000)} REF-{number}")])
+    worker = await start_worker()
+    for number in range(20):
+        await memory.flush(str(number), until="summarized")
+    await worker.stopped()
+    for wanted in ("7000", "REF-7"):
+        with metered(raw_redis, raw_mongo) as cost:
+            assert await found(memory, wanted) == ["7"]
+        assert cost.documents <= 4
+
+
+async def test_limits_give_an_error_and_never_a_short_list(memory, monkeypatch):
+    monkeypatch.setattr(mentions, "_MOST_SESSIONS", 2)
+    for name in "abc":
+        await memory.append(name, [user(INVOICE)])
+    with pytest.raises(InvalidInput, match="too common"):
+        await found(memory)
+    for name in "abc":
+        await memory.append(name, [user(LONG)])
+    with pytest.raises(Unavailable, match="not yet indexed"):
+        await found(memory, "A-1")
