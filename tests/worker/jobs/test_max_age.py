@@ -26,13 +26,13 @@ def turn(said):
 
 
 def model(body):
-    """It passes over a pet that a note has already, and lists all pets in its summary."""
+    """It passes over a pet that a note has already, unless notes expire. Its summary lists all pets."""
     notes, _, messages = asked(body).partition("</notes>")
     pets = dict.fromkeys(re.findall(r"I keep (\w+)", messages))
     changes = [
         {"op": "add", "about": "user", "text": f"Keeps {pet}", "quote": f"I keep {pet}"}
         for pet in pets
-        if f"Keeps {pet}" not in notes
+        if f"Keeps {pet}" not in notes or "Notes expire" in notes
     ]
     for pet, name in re.findall(r"My (\w+) now sleep in the (\w+)", messages):
         said = f"My {pet} now sleep in the {name}"
@@ -153,6 +153,18 @@ async def test_a_fact_that_was_said_again_stays(tenant):
     notes = await memory.notes(user_id="u", history=True)
     assert re.search("geese|peanuts", str([note.text for note in notes if note.status == "current"]))
     assert all(note.at > ago(2) for note in notes)
+
+
+@pytest.mark.system
+@EITHER
+async def test_a_fact_that_was_said_again_in_another_session_stays(tenant):
+    await tenant.memory.configure_namespace(max_age=timedelta(90))
+    for name, days in (("old", 40), ("recent", 1)):
+        await tenant.say(name, turn("I keep geese. I am allergic to peanuts."), days, user_id="u")
+    await tenant.keep(30)
+    notes = await tenant.memory.notes(user_id="u", history=True)
+    assert re.search("geese|peanuts", str([note.text for note in notes]))
+    assert {(note.session_id, note.status) for note in notes} == {("recent", "current")}
 
 
 @pytest.mark.system

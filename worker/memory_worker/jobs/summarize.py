@@ -10,6 +10,7 @@ from memory_store.codec import loads
 from memory_store.notes.blocklist import Blocklist, ForgottenSubject
 from memory_store.notes.record import Note, Record
 from memory_store.search.notes import notes_bearing_on
+from memory_store.session.namespace import settings_of
 from memory_store.session.transcript import Transcript
 from memory_store.session.user_notes import visible_record
 from memory_store.storage.mongo.documents import SessionDoc
@@ -23,6 +24,7 @@ from memory_worker.runtime import metrics
 from memory_worker.runtime.fallbacks import record_fallback
 from memory_worker.summarizers.base import Reading, Rejected, Summarizer, Task
 from memory_worker.summarizers.extractive import Extractive
+from memory_worker.summarizers.prompt import namespace_rules
 from memory_worker.user_memory.forget import carry_out
 from memory_worker.user_memory.speakers import known_of_speakers
 from memory_worker.user_memory.withhold import applies_to, without_blocked
@@ -30,6 +32,7 @@ from memory_worker.user_memory.withhold import applies_to, without_blocked
 TRIES = 3
 _BEARING = 40
 """How many of the user's notes that match a batch are shown with it, besides the core."""
+_LEAST_BATCH = 200
 _BEFORE_A_REQUEST = 2
 """Messages that say what "forget that" refers to."""
 Batch = TypeVar("Batch")
@@ -78,9 +81,17 @@ async def summarize(
     """
     stores, tries = services.stores, doc.compaction.rejected.get(job, 0)
     summarizer = await services.summarizers.of(doc.namespace)
+    keys: dict[str, str] = {}
+    notes_expire, room = False, summarizer.batch_tokens
+    if not isinstance(summarizer, Extractive):
+        settings = await settings_of(stores, doc.namespace)
+        keys, notes_expire = settings.profile_keys, bool(settings.max_age)
+        # A third of its bytes is about the most tokens that a text takes.
+        room = max(room - len(namespace_rules(keys, notes_expire).encode()) // 3, min(room, _LEAST_BATCH))
     try:
-        taken = await take(summarizer.batch_tokens >> tries)
-        summary = await _ask(stores, doc, summarizer, *taken)
+        batch, task = await take(room >> tries)
+        task = replace(task, profile_keys=keys, notes_expire=notes_expire)
+        summary = await _ask(stores, doc, summarizer, batch, task)
     except Rejected as error:
         if tries + 1 < TRIES:
             await stores.sessions.set_rejected(doc, job, tries + 1)

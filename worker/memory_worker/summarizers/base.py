@@ -1,7 +1,7 @@
 """What a summarizer is given, and what it gives back."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -45,6 +45,10 @@ class Task:
     """The messages have been found to ask to forget something. All that is wanted is the notes they cover."""
     is_group: bool = False
     """Each speaker is then a user, and `user_notes` has only what they have said in this group."""
+    profile_keys: Mapping[str, str] = field(default_factory=dict)
+    """The keys that the namespace wants filled, each with its description."""
+    notes_expire: bool = False
+    """The namespace has a `max_age`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -241,6 +241,7 @@ class Verifier:
         key = _cleaned(proposal.key)[:_LONGEST_KEY]
         if not key and len(replaced) == 1:
             key = replaced[0].key or ""
+        key = next((each for each in self._task.profile_keys if each.casefold() == key.casefold()), key)
         taken = {note.key.casefold() for note in self._task.added if note.key}
         return key if key and key.casefold() not in taken else None
 
