@@ -40,7 +40,7 @@ Client = Redis | RedisCluster
 
 
 class Script(NamedTuple):
-    """A file in a package's `lua` folder. It runs after shared.lua and the files here that it `uses`."""
+    """A file in a package's `lua` folder. It runs after shared.lua, quota.lua and those that it `uses`."""
 
     name: str
     uses: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ class Script(NamedTuple):
 @cache
 def _load(script: Script) -> tuple[str, bytes]:
     """The script's hash and its source."""
-    parts = [*map(Script, ("shared", *script.uses)), script]
+    parts = [*map(Script, ("shared", "quota", *script.uses)), script]
     source = b"#!lua flags=allow-oom\n" if script.runs_when_full else b""
     source += b"".join((files(part.package) / "lua" / f"{part.name}.lua").read_bytes() for part in parts)
     return sha1(source, usedforsecurity=False).hexdigest(), source

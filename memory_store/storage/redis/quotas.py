@@ -14,10 +14,7 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.append import Answer, OverQuota
 from memory_store.storage.redis.connection import Connection, Script, Shard, ask_each
 
-_SET = Script("set_quota")
-_CHECK, _CHARGE, _ADJUST = (
-    Script(name, uses=("quota",)) for name in ("check_quotas", "charge", "adjust_quota")
-)
+_SET, _CHECK, _CHARGE, _ADJUST = map(Script, ("set_quota", "check_quotas", "charge", "adjust_quota"))
 _SAMPLE = {"namespaces": 4, "sessions": 25}
 _SESSIONS_AT_ONCE = 500
 _TRIES_TO_BORROW = 3
@@ -38,36 +35,40 @@ class _Held(NamedTuple):
 
 
 class Quotas:
-    """A `namespace` is JSON text, and a `name` is its `short_hash`."""
+    """A namespace is given as JSON text."""
 
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
         self._full_at: dict[str, float] = {}
-        """By name: when `borrow` last found no room, by the monotonic clock."""
+        """By namespace: when `borrow` last found no room, by the monotonic clock."""
 
     async def set_limit(self, namespace: str, limit: int | None) -> None:
-        name = keys.short_hash(namespace)
-        await ask_each(self._redis.shards, lambda shard: self._set(shard, name, limit or 0))
+        await ask_each(self._redis.shards, lambda shard: self._set(shard, namespace, limit or 0))
 
-    async def _set(self, shard: Shard, name: str, limit: int, **condition: int) -> None:
-        args = {"name": name, "limit": limit, "share": limit // len(self._redis.shards), **condition}
+    async def _set(self, shard: Shard, namespace: str, limit: int, **condition: int) -> None:
+        args = {
+            "namespace": namespace,
+            "limit": limit,
+            "share": limit // len(self._redis.shards),
+            **condition,
+        }
         await shard.run(_SET, [keys.QUOTAS], args)
 
     async def check(self) -> dict[Shard, dict[str, Copy]]:
-        """Correct a sample of the counts, and return each shard's limits by name."""
+        """Correct a sample of the counts, and return each shard's limits by namespace."""
         found = await ask_each(self._redis.shards, lambda shard: shard.run(_CHECK, [keys.QUOTAS], _SAMPLE))
         return {
-            shard: {name.decode(): Copy(limit, bool(complete)) for name, limit, complete in rows}
+            shard: {namespace.decode(): Copy(limit, bool(complete)) for namespace, limit, complete in rows}
             for shard, rows in found.items()
         }
 
     async def correct(self, seen: Mapping[Shard, Mapping[str, Copy]], limits: Mapping[str, int]) -> None:
-        """Give each shard these limits by name, and no others. One that has changed since `check` stays."""
+        """Give each shard these limits, and no others. One that has changed since `check` stays."""
 
         async def correct(shard: Shard) -> None:
-            had = {name: copy.limit for name, copy in seen[shard].items()}
-            for name in {name for name, _ in had.items() ^ limits.items()}:
-                await self._set(shard, name, limits.get(name, 0), seen=had.get(name, 0))
+            had = {namespace: copy.limit for namespace, copy in seen[shard].items()}
+            for namespace in {namespace for namespace, _ in had.items() ^ limits.items()}:
+                await self._set(shard, namespace, limits.get(namespace, 0), seen=had.get(namespace, 0))
 
         await ask_each(seen, correct)
 
@@ -79,38 +80,40 @@ class Quotas:
                 lambda shard, some: shard.run(_CHARGE, (), {"sessions": some}),
             )
 
-    async def mark_complete(self, name: str, limit: int) -> None:
-        await ask_each(self._redis.shards, lambda s: self._adjust(s, name, limit, set={"complete": 1}))
+    async def mark_complete(self, namespace: str, limit: int) -> None:
+        await ask_each(self._redis.shards, lambda s: self._adjust(s, namespace, limit, set={"complete": 1}))
 
     async def borrow(self, ref: Ref, refusal: OverQuota, append: Callable[[], Awaitable[Answer]]) -> Answer:
         """In a cluster, get a refused append room from the other shards, and send it again."""
         if len(self._redis.shards) == 1 or refusal.bytes[1] > refusal.limit:
             return refusal
-        name, began = keys.short_hash(ref.namespace), time.monotonic()
-        async with turn_at(self, name):  # asking every shard is costly, so one call does it for all that wait
+        namespace, began = ref.namespace, time.monotonic()
+        async with turn_at(
+            self, namespace
+        ):  # asking every shard is costly, so one call does it for all that wait
             for _ in range(_TRIES_TO_BORROW):
                 answer = await append()
-                if not isinstance(answer, OverQuota) or self._full_at.get(name, 0) > began:
+                if not isinstance(answer, OverQuota) or self._full_at.get(namespace, 0) > began:
                     return answer
                 if not await self.share_out(
-                    name, answer.limit, {self._redis.shard(ref.key): answer.bytes[0]}
+                    namespace, answer.limit, {self._redis.shard(ref.key): answer.bytes[0]}
                 ):
-                    self._full_at[name] = time.monotonic()
+                    self._full_at[namespace] = time.monotonic()
                     return answer
             return await append()
 
-    async def share_out(self, name: str, limit: int, needed: Mapping[Shard, int]) -> bool:
+    async def share_out(self, namespace: str, limit: int, needed: Mapping[Shard, int]) -> bool:
         """Drop archived sessions until the namespace is within its limit, and divide the room that is left.
 
         The shards in `needed` get at least so many bytes. If that can't be, the result is False, and the
         shares stay as they are.
         """
         others = [shard for shard in self._redis.shards if shard not in needed]
-        held = await ask_each(others, lambda shard: self._adjust(shard, name, limit))
+        held = await ask_each(others, lambda shard: self._adjust(shard, namespace, limit))
         free = limit - sum(needed.values()) - sum(each.bytes for each in held.values())
         for shard in sorted(others, key=lambda shard: held[shard], reverse=True):
             while free < 0 and (before := held[shard]).archived_sessions:
-                held[shard] = await self._adjust(shard, name, limit, most=before.bytes + free)
+                held[shard] = await self._adjust(shard, namespace, limit, most=before.bytes + free)
                 free += before.bytes - held[shard].bytes
                 if held[shard].bytes >= before.bytes:
                     break
@@ -118,8 +121,8 @@ class Quotas:
             return False
         least = {shard: each.bytes for shard, each in held.items()} | dict(needed)
         extra = free // len(least)
-        await ask_each(least, lambda s: self._adjust(s, name, limit, set={"share": least[s] + extra}))
+        await ask_each(least, lambda s: self._adjust(s, namespace, limit, set={"share": least[s] + extra}))
         return True
 
-    async def _adjust(self, shard: Shard, name: str, limit: int, **changes: object) -> _Held:
-        return _Held(*await shard.run(_ADJUST, (), {"name": name, "limit": limit, **changes}))
+    async def _adjust(self, shard: Shard, namespace: str, limit: int, **changes: object) -> _Held:
+        return _Held(*await shard.run(_ADJUST, (), {"namespace": namespace, "limit": limit, **changes}))

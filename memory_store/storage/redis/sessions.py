@@ -29,9 +29,9 @@ _ARCHIVING = (*keys.BACKLOG_KEYS, *keys.queue("archive"))
 _QUEUES = [name for queue in keys.QUEUES for name in (*keys.queue(queue), keys.waiting(queue))]
 
 # A full Redis refuses only new messages: archiving and erasing are what make room.
-_APPEND = Script("append", uses=("recover", "deleted", "quota"), runs_when_full=False)
+_APPEND = Script("append", uses=("recover", "deleted"), runs_when_full=False)
 _ENSURE_STATE, _DISCARD = (Script(name, uses=("recover",)) for name in ("ensure_state", "discard"))
-_REBUILD, _TRIM = Script("rebuild", uses=("window", "deleted", "quota")), Script("trim", uses=("window",))
+_REBUILD, _TRIM = Script("rebuild", uses=("window", "deleted")), Script("trim", uses=("window",))
 _ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "begin_erasure"))
 _READ_PENDING, _FIND_UNARCHIVED, _CLOSE = map(Script, ("read_pending", "find_unarchived", "close"))
 

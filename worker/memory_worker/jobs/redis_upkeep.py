@@ -79,8 +79,7 @@ async def recount_backlog(stores: Stores) -> None:
 async def keep_quotas(stores: Stores) -> None:
     """Give Redis each namespace's `max_bytes`, as after a wipe, and count the sessions from before that."""
     seen = await stores.quotas.check()  # before MongoDB is read, so that no newer limit is undone
-    stored = await stores.namespaces.limits("max_bytes")
-    limits = {keys.short_hash(namespace): limit for namespace, limit in stored.items()}
+    limits = await stores.namespaces.limits("max_bytes")
     await stores.quotas.correct(seen, limits)
     uncounted = {
         name: limit

@@ -59,9 +59,9 @@ end
 lines = table.concat(lines)
 -- Appends can outrun the trims, and Redis refuses a string past its limit.
 if state.size + #lines > args.max_window then return answer('refused', 'window_full') end
-local quota = quota_of(state)
-local needed = quota and share_needed(quota, args.key, state, bytes + #lines)
-if needed then return answer('over_quota', quota.limit, {needed, bytes + #lines + SESSION_BYTES}) end
+local quota = quota_of(state.namespace)
+local lacking = quota and quota.lacking(args.key, state, bytes + #lines)
+if lacking then return answer('over_quota', quota.limit, lacking) end
 
 -- Redis undoes nothing when a script fails, so every refusal stands above this line.
 local now_ms = decimal(now / 1000)

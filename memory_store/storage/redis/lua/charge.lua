@@ -1,6 +1,6 @@
 -- Count these sessions, as far as their namespaces have a limit.
 for _, key in ipairs(args.sessions) do
-  local session = session_named(key)
-  local state = read_state(session.state)
-  if state and state.format <= FORMAT then charge(quota_of(state), session, state) end
+  local state = decode_state(state_key(key))
+  local quota = state and quota_of(tostring(state.namespace))
+  if quota then quota.recount(key) end
 end

@@ -27,7 +27,8 @@ local function discard(key, session, state)
   if state then
     messages, bytes, state.oldest = state.last - state.archived, state.bytes, ''
     update_listing(backlog, key, state, '')
-    charge(quota_of(state), session, nil)
+    local quota = quota_of(state.namespace)
+    if quota then quota.charge(session, nil) end
   elseif redis.call('EXISTS', session.state, session.pending) > 0 then
     unlist(backlog, key)
   end

@@ -28,16 +28,17 @@ if (state.calibration or '') == args.seen_calibration then state.calibration = a
 -- An append brought another policy while this was being built.
 if appended_policy ~= args.seen_policy and not state.fixed then state.policy, state.stale = appended_policy, true end
 update_listing(backlog, args.key, state, former_owner)
+local quota = quota_of(state.namespace)
 if args.drop and state.last == 0 then
   for _, key in pairs(session) do redis.call('DEL', key) end
-  charge(quota_of(state), session, nil)
+  if quota then quota.charge(session, nil) end
   return cjson.encode(state)
 end
 
 local now = milliseconds()
 if args.wake then wake(archive, args.key, now) end
 if args.wake or ttl < 0 then ttl = args.ttl end
-local raw, quota = save(session, state, state.oldest == '' and now + ttl), quota_of(state)
+local raw = save(session, state, state.oldest == '' and now + ttl)
 -- A read is never refused, but it too makes room at its own namespace's cost.
-if quota then shrink(quota, select(2, held_and_share(quota)), args.key) end
+if quota then quota.shrink(quota.share(), args.key) end
 return raw

@@ -132,44 +132,22 @@ local function encode_state(s, tail)
     .. tail
 end
 
-local hashes, quotas_found = {}, {}
+local hashes, quotas = {}, {}
 
 local function short_hash(text)
   hashes[text] = hashes[text] or string.sub(redis.sha1hex(text), 1, 20)
   return hashes[text]
 end
 
--- The limit and the keys of the namespace with this hash, or false if it has no `max_bytes`. The hash `sizes` has
--- the bytes of each of its sessions, their `total`, the shard's `share` of the limit, and whether the count is
--- `complete`. The sorted set `idle` has its archived sessions, by their last use.
-local function find_quota(name)
-  local limit = redis.call('HGET', prefix .. 'quotas', name)
-  return limit and {limit = tonumber(limit), sizes = prefix .. 'quota:' .. name, idle = prefix .. 'idle:' .. name}
-end
+local open_quota
 
-local function quota_of(state)
-  if quotas_found[state.namespace] == nil then quotas_found[state.namespace] = find_quota(short_hash(state.namespace)) end
-  return quotas_found[state.namespace]
-end
-
--- About what a session takes besides its messages and its header: its state, its keys and its places in lists.
-local SESSION_BYTES = 1500
-
-local function bytes_held(session, state)
-  return SESSION_BYTES + state.bytes + state.size + (tonumber(redis.pcall('STRLEN', session.header)) or 0)
-end
-
--- Bring a session's count up to date, if its namespace has a quota. Without a state, the session is gone.
-local function charge(quota, session, state)
-  if not quota then return end
-  local key, bytes = string.match(session.state, '(%x+):state$'), state and bytes_held(session, state) or 0
-  redis.call('HINCRBY', quota.sizes, 'total', decimal(bytes - (redis.call('HGET', quota.sizes, key) or 0)))
-  if state then redis.call('HSET', quota.sizes, key, decimal(bytes)) else redis.call('HDEL', quota.sizes, key) end
-  if state and state.oldest == '' then
-    redis.call('ZADD', quota.idle, state.active > state.born and state.active or state.born, key)
-  else
-    redis.call('ZREM', quota.idle, key)
+-- What keeps a namespace within its `max_bytes`, or false if it has none: see quota.lua.
+local function quota_of(namespace)
+  if quotas[namespace] == nil then
+    local limit = redis.call('HGET', prefix .. 'quotas', namespace)
+    quotas[namespace] = limit and open_quota(namespace, tonumber(limit))
   end
+  return quotas[namespace]
 end
 
 local EXPIRE_WITH_STATE = {'header', 'window', 'recent'}
@@ -190,7 +168,8 @@ local function save(session, state, at, tail)
       for _, part in ipairs(EXPIRE_WITH_STATE) do redis.call('PERSIST', session[part]) end
     end
   end
-  charge(quota_of(state), session, state)
+  local quota = quota_of(state.namespace)
+  if quota then quota.charge(session, state) end
   return raw
 end
 

@@ -5,4 +5,5 @@ if not matches(state, args.expect) then return end
 splice(session, state, lines, args.cut, args.upto, 0)
 state.trim_at = args.trim_at
 save_keeping_expiry(session, state)
-charge(quota_of(state), session, state)
+local quota = quota_of(state.namespace)
+if quota then quota.charge(session, state) end

@@ -8,7 +8,8 @@ for _, last_used in ipairs(args.last_used) do
     and now - last_used >= args.least_idle
   if is_idle and state.oldest == '' and state.fenced < now / 1000 then
     redis.call('DEL', session.state, session.header, session.window, session.recent)
-    charge(quota_of(state), session, nil)
+    local quota = quota_of(state.namespace)
+    if quota then quota.charge(session, nil) end
     dropped = dropped + 1
   end
 end
