@@ -31,6 +31,7 @@ from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.resent.given import Given
 from memory_store.resent.sync import Synced, sync_history
 from memory_store.search.embedders.protocol import Embedder
+from memory_store.search.ration import Ration
 from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
 from memory_store.search.speaker_notes import with_speaker_notes
 from memory_store.session import append, browse, edit, tenant
@@ -129,6 +130,7 @@ class Memory:
         self._calibrator = Calibrator(self._stores)
         cache_bytes = check_number(search_cache_bytes, "search_cache_bytes", 0)
         self._searcher = Searcher(self._stores, embedder, cache_bytes)
+        self._ration: Ration | None = None
         self._shares_stores = False
         self._may_raise_limit = True
 
@@ -282,7 +284,7 @@ class Memory:
             from memory_store.search.recall import Ask, recall
 
             lay_out = partial(fill, view, budget, given, target)
-            ask = Ask(query, recall_tokens, whole_user)
+            ask = Ask(query, recall_tokens, whole_user, self._ration)
             context = await recall(self._searcher, caller, ask, lay_out, degraded)
         else:
             context = Context(await fill(view, budget, given, target), degraded)

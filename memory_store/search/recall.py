@@ -14,6 +14,7 @@ from memory_store.search.query import score
 from memory_store.search.query_text import Query
 from memory_store.search.quotes import Quoter, candidates, words_of
 from memory_store.search.rank import Scores
+from memory_store.search.ration import Ration
 from memory_store.search.recall_index import open_index
 from memory_store.search.searcher import Searcher
 from memory_store.search.withheld import without_removed
@@ -28,6 +29,7 @@ class Ask(NamedTuple):
     query: str
     tokens: int | None
     whole_user: bool
+    ration: Ration | None = None
 
 
 def _last_hidden(layout: Layout) -> int:
@@ -86,6 +88,8 @@ async def recall(
     if view.last is None or not wanted or not (hidden or whole_user):
         return Context(plain, degraded)
     if (query := Query.of(ask.query)).is_small_talk:
+        return Context(plain, degraded)
+    if ask.ration and not (wanted := min(wanted, ask.ration.limit(query, plain))):
         return Context(plain, degraded)
     layout = plain
     if wanted > free:

@@ -12,6 +12,7 @@ class Relaying(BaseModel):
     upstream_api_key: SecretStr | None = None
     upstream_timeout: PositiveFloat = 600
     gateway_policy: dict[str, Any] = Field(default_factory=dict)
+    gateway_prefix_reuse: float = Field(default=0.91, ge=0, le=1)
 
     @field_validator("gateway_policy")
     @classmethod
