@@ -3,22 +3,26 @@
 Looking must not change what is looked at: no call here archives, names an owner, or counts as a model call.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from memory_store.checks import MAX_ID_LENGTH, check_id, check_number
 from memory_store.codec import dumps
 from memory_store.errors import InvalidInput, Unavailable
+from memory_store.inspector.conditions import parse_condition
 from memory_store.inspector.listing import list_sessions
 from memory_store.inspector.snapshot import Look, note_fields, snapshot
 from memory_store.inspector.status import stamp_of, status_of
 from memory_store.names import session_ref, user_ref
 from memory_store.search.searcher import Searcher, check_query, check_scope
-from memory_store.session.browse import MAX_PAGE
+from memory_store.session.browse import MAX_PAGE, session_filter
+from memory_store.session.namespace import settings_of
 from memory_store.session.read import Reader
 from memory_store.session.rules import Caller
 from memory_store.session.user_notes import records_of
+from memory_store.storage.mongo.session_filter import SessionFilter
 from memory_store.storage.stores import Stores
 
 _MOST_ROWS = 1000
@@ -31,14 +35,31 @@ class Inspector:
     searcher: Searcher
     namespace: str
 
-    async def sessions(self, find: str = "", limit: int = 50) -> dict[str, Any]:
-        """Sessions by last activity, and users. `find` is an id of either, padded or not, or part of one."""
-        if not isinstance(find, str):
-            raise InvalidInput("find must be a string")
+    async def sessions(
+        self,
+        find: str = "",
+        limit: int = 50,
+        agent_id: str | None = None,
+        speaker_id: str | None = None,
+        where: str | None = None,
+        mentions: str | None = None,
+    ) -> dict[str, Any]:
+        """Sessions by last activity, users, and the namespace's settings.
+
+        Args:
+            find: The id of a session or a user, padded or not, or part of one.
+            where: A condition on metadata, as it was typed.
+        """
+        if not isinstance(find, str) or not isinstance(where, str | None):
+            raise InvalidInput("find and where must be strings")
         check_number(limit, "limit", 1, MAX_PAGE)
         part, namespace = find.strip()[: MAX_ID_LENGTH + 1], self.namespace
+        metadata = parse_condition(where) if where else None
+        wanted = session_filter(namespace, None, agent_id, speaker_id, metadata, mentions)
+        wanted = wanted._replace(containing=dumps(part)[1:-1])
         try:
-            sessions, more = await list_sessions(self.stores, dumps(namespace), None, part, limit)
+            sessions, more = await list_sessions(self.stores, wanted, limit)
+            settings = await settings_of(self.stores, wanted.namespace)
             ids = [each for each in dict.fromkeys([find, part]) if 0 < len(each) <= MAX_ID_LENGTH]
             session = [each for each in ids if await self._has_session(each)]
             user = [each for each in ids if await self.user(each, 1)]
@@ -48,6 +69,7 @@ class Inspector:
         users = [*user, *(owner for owner in owners if part and part.lower() in owner.lower())]
         return {
             "namespace": namespace,
+            "settings": asdict(settings) | {"max_age": settings.max_age and settings.max_age.total_seconds()},
             "sessions": sessions,
             "more": more,
             "users": list(dict.fromkeys(users)),
@@ -100,10 +122,15 @@ class Inspector:
         return reply | {"snapshot": taken, "stamp": stamp if taken["is_whole"] else None}
 
     async def user(self, user_id: str, limit: int = 50) -> dict[str, Any] | None:
-        """A user's sessions, and their notes by agent. None if there are neither."""
+        """A user's sessions and groups, and their notes by agent. None if there are none."""
         user = user_ref(self.namespace, check_id(user_id, "user_id"))
         check_number(limit, "limit", 1, MAX_PAGE)
-        sessions, more = await list_sessions(self.stores, user.namespace, user, "", limit)
+        sessions, more = await list_sessions(self.stores, SessionFilter(user.namespace, user), limit)
+        groups, more_groups = await list_sessions(
+            self.stores, SessionFilter(user.namespace, speaker=user), limit
+        )
+        sessions = sorted([*sessions, *groups], key=itemgetter("active_at"), reverse=True)
+        sessions, more = sessions[:limit], more or more_groups or len(sessions) > limit
         notes = {
             agent: [note_fields(note) for note in (*record.notes, *record.history, *record.account)]
             + [note_fields(note) | {"status": "hidden"} for note in chain(*record.hidden.values())]

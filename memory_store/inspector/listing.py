@@ -3,12 +3,14 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import starmap
 from typing import Any
 
-from memory_store.codec import dumps
+from memory_store.codec import loads
 from memory_store.errors import Unreadable
-from memory_store.names import UserRef
-from memory_store.session.browse import session_info
+from memory_store.inspector.conditions import written
+from memory_store.session.browse import matching, session_info
+from memory_store.session.metadata import check_where
 from memory_store.session.rules import parties_of
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.session_filter import SessionFilter
@@ -21,26 +23,41 @@ _AT_ONCE = 10
 
 
 async def list_sessions(
-    stores: Stores, namespace: str, user: UserRef | None, part: str, limit: int
+    stores: Stores, wanted: SessionFilter, limit: int
 ) -> tuple[list[dict[str, Any]], bool]:
-    """Those with `part` in their id or their owner's, and whether there are more."""
+    """Those that pass the filter, and whether there are more. Only archived messages are looked into."""
     # Redis is read first, so that a session which is archived meanwhile is found in MongoDB.
-    keys = await stores.live.unarchived(namespace, user.id if user else "")
-    most = max(limit, _MOST_WAITING)
-    states = await _states(stores, keys[:most])
-    part = dumps(part)[1:-1]
-    page = await stores.sessions.page(
-        SessionFilter(namespace, user, containing=part), "active", None, limit + 1
-    )
-    docs = {doc.key: doc for doc in page}
+    keys = await stores.live.unarchived(wanted.namespace, wanted.user.id if wanted.user else "")
+    states = await _states(stores, keys[: max(limit, _MOST_WAITING)])
+    docs = {doc.key: doc for doc in await matching(stores, wanted, "active", None, limit + 1)}
     known = {doc.key: doc for doc in await stores.sessions.listed(list(states))} if states else {}
     for key, state in states.items():
         doc = _as_archived(known.get(key, SessionDoc(key)), state)
-        if part.lower() in f"{doc.id}\n{doc.owner}".lower() and (not user or doc.owner == user.id):
+        if key in docs or _passes(doc, wanted):
             docs[key] = doc
     latest = sorted(docs.values(), key=lambda doc: (doc.active, doc.key), reverse=True)
-    rows = [asdict(session_info(doc)) | {"waiting": doc.key in states} for doc in latest[:limit]]
-    return rows, len(latest) > limit
+    return [_row(doc) | {"waiting": doc.key in states} for doc in latest[:limit]], len(latest) > limit
+
+
+def _passes(doc: SessionDoc, wanted: SessionFilter) -> bool:
+    """Whether a session that MongoDB has not listed belongs in the list, by what Redis adds to it."""
+    return (
+        not (wanted.mentions or wanted.speaker)
+        and wanted.containing.lower() in f"{doc.id}\n{doc.owner}".lower()
+        and (not wanted.user or doc.owner == wanted.user.id)
+        and wanted.agent in ("", doc.agent)
+        and (
+            not wanted.metadata or {*wanted.metadata} <= {*check_where(wanted.namespace, loads(doc.metadata))}
+        )
+    )
+
+
+def _row(doc: SessionDoc) -> dict[str, Any]:
+    info = session_info(doc)
+    return asdict(info) | {
+        "metadata": list(starmap(written, info.metadata.items())),
+        "is_group": doc.is_group,
+    }
 
 
 async def _states(stores: Stores, keys: list[str]) -> dict[str, SessionState]:

@@ -13,6 +13,7 @@ from memory_store.context.target import Target
 from memory_store.errors import BudgetTooSmall, MemoryStoreError
 from memory_store.formats import newest_format
 from memory_store.formats.describe import describe, readable_json
+from memory_store.inspector.conditions import written
 from memory_store.inspector.cuts import cut_by_recall, cut_by_shortening
 from memory_store.inspector.searchable import Searchable
 from memory_store.inspector.sent import Sent, source_of, sources_of
@@ -128,6 +129,12 @@ async def _read(
         stored.ids |= {handle(key): loads(each.doc.id) for key, each in others.items() if each.doc.id}
     stored.facts = {
         "stats": await browse.stats(stores, caller, transcript, context.tokens_by_part),
+        "metadata": [written(*pair) for pair in loads(doc.metadata).items()],
+        "hand_overs": [
+            {"agent_id": loads(agent or None), "last": last}
+            for agent, last in doc.user_memory.hand_overs
+            if last
+        ],
         "has_earlier": has_earlier,
         "has_later": has_later,
         "unread_from": doc.user_memory.profiled + 1
@@ -213,6 +220,7 @@ def _entry(row: StoredMessage) -> dict[str, Any]:
         "seq": row.seq,
         "at": row.said,
         "message": describe(row.message),
+        "speaker_id": loads(row.speaker or None),
         "metadata": row.metadata,
     }
 

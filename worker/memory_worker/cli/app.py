@@ -3,38 +3,20 @@
 import asyncio
 import io
 import sys
-from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 from typer.core import TyperGroup
 
+from memory_worker.cli import show_commands
 from memory_worker.cli.errors import reported
-from memory_worker.cli.options import Json, Namespace, SessionId
+from memory_worker.cli.options import AnySession, Json, Namespace, id_option
 from memory_worker.cli.status import status
-
-_AnySession = Annotated[str | None, Argument(metavar="SESSION", help="The session's id.")]
-_Agent = Annotated[str | None, Option(metavar="ID", help="With --user: also what only this agent knows.")]
-_Limit = Annotated[int | None, Option(min=1, metavar="N", help="At most this many. By default, all.")]
 
 
 def _port(text: str, lowest: int = 1) -> Any:
     return Option(min=lowest, max=65_535, metavar="PORT", help=text)
-
-
-def _id(text: str) -> Any:
-    return Option(metavar="ID", help=text)
-
-
-def _day(text: str) -> Any:
-    return Option(formats=["%Y-%m-%d"], metavar="DAY", help=text)
-
-
-class _Scope(StrEnum):
-    SESSION = "session"
-    USER = "user"
 
 
 class _Commands(TyperGroup):
@@ -136,9 +118,9 @@ def serve(
 
 @app.command()
 def mcp(
-    user: Annotated[str, _id("Whose memory the host gets.")],
+    user: Annotated[str, id_option("Whose memory the host gets.")],
     agent: Annotated[
-        str | None, _id("Also read what only this agent knows, and keep new notes to it.")
+        str | None, id_option("Also read what only this agent knows, and keep new notes to it.")
     ] = None,
     namespace: Namespace = None,
 ) -> None:
@@ -157,9 +139,9 @@ def import_file(
         Path, Argument(metavar="FILE", help="JSON, JSON Lines, CSV or an export's zip. - is stdin.")
     ],
     session: Annotated[
-        str | None, _id("Name the sessions ID, ID-2, ... By default, the file's own ids, or its name.")
+        str | None, id_option("Name the sessions ID, ID-2, ... By default, the file's own ids, or its name.")
     ] = None,
-    user: Annotated[str | None, _id("The sessions' owner.")] = None,
+    user: Annotated[str | None, id_option("The sessions' owner.")] = None,
     policy: Annotated[
         str | None, Option(metavar="JSON", help="""The sessions' policy, such as '{"max_tokens": 4000}'.""")
     ] = None,
@@ -201,7 +183,7 @@ def export(
     session_ids: Annotated[
         list[str] | None, Argument(metavar="SESSION", help="By default, the whole namespace.")
     ] = None,
-    user: Annotated[str | None, _id("Everything that is held about this user.")] = None,
+    user: Annotated[str | None, id_option("Everything that is held about this user.")] = None,
     namespace: Namespace = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON array, not JSON Lines.")] = False,
 ) -> None:
@@ -213,76 +195,8 @@ def export(
     asyncio.run(exporting.run(session_ids or [], user, namespace, as_json))
 
 
-@app.command()
-def context(
-    session_id: SessionId,
-    query: Annotated[str | None, Option(metavar="TEXT", help="Recall old messages for this.")] = None,
-    recall_tokens: Annotated[int | None, Option(min=0, metavar="N", help="Room for them.")] = None,
-    recall_from: Annotated[_Scope, Option(help="This session, or all of its owner's.")] = _Scope.USER,
-    max_tokens: Annotated[int | None, Option(min=1, metavar="N", help="Lower the budget.")] = None,
-    instructions: Annotated[str | None, Option(metavar="TEXT", help="In place of the stored ones.")] = None,
-    namespace: Namespace = None,
-    as_json: Json = False,
-) -> None:
-    """Show what the model would be sent."""
-    from memory_worker.cli import show
-
-    recall = {"query": query, "recall_tokens": recall_tokens, "recall_from": recall_from.value}
-    options = {"max_tokens": max_tokens, "instructions": instructions, **recall}
-    asyncio.run(show.context(session_id, namespace, as_json, **options))
-
-
-@app.command()
-def search(
-    query: Annotated[str, Argument(metavar="QUERY", help="Words, an identifier or a question.")],
-    session: Annotated[str | None, _id("Search this session.")] = None,
-    user: Annotated[str | None, _id("Search all of this user's sessions.")] = None,
-    agent: _Agent = None,
-    limit: Annotated[int, Option(min=1, metavar="N", help="At most this many.")] = 10,
-    namespace: Namespace = None,
-    as_json: Json = False,
-) -> None:
-    """Find messages in a session, or in all of a user's."""
-    _one_of(session, user, "--session")
-    from memory_worker.cli import show
-
-    asyncio.run(show.search(query, session, user, agent, limit, namespace, as_json))
-
-
-@app.command()
-def sessions(
-    user: Annotated[str | None, _id("Only this user's.")] = None,
-    order: Annotated[Literal["created", "active"], Option(help="By creation or by last append.")] = "created",
-    limit: _Limit = None,
-    namespace: Namespace = None,
-    as_json: Json = False,
-) -> None:
-    """List sessions, the newest first."""
-    from memory_worker.cli import show
-
-    asyncio.run(show.sessions(user, order, limit, namespace, as_json))
-
-
-@app.command()
-def users(limit: _Limit = None, namespace: Namespace = None, as_json: Json = False) -> None:
-    """List the users who have a session or a note."""
-    from memory_worker.cli import show
-
-    asyncio.run(show.users(limit, namespace, as_json))
-
-
-@app.command()
-def usage(
-    since: Annotated[datetime | None, _day("The first day, such as 2026-03-01.")] = None,
-    until: Annotated[datetime | None, _day("The last day.")] = None,
-    namespace: Namespace = None,
-    as_json: Json = False,
-) -> None:
-    """Show messages and LLM tokens by day, in UTC."""
-    from memory_worker.cli import show
-
-    first, last = (each.date() if each else None for each in (since, until))
-    asyncio.run(show.usage(first, last, namespace, as_json))
+for command in show_commands.ALL:
+    app.command()(command)
 
 
 @app.command("namespace")
@@ -308,47 +222,9 @@ def configure_namespace(
 
 
 @app.command()
-def history(
-    session_id: SessionId,
-    limit: _Limit = None,
-    newest_first: Annotated[bool, Option("--newest-first", help="Start at the end.")] = False,
-    namespace: Namespace = None,
-    as_json: Json = False,
-) -> None:
-    """Show a session's messages."""
-    from memory_worker.cli import show
-
-    asyncio.run(show.history(session_id, limit, newest_first, namespace, as_json))
-
-
-@app.command()
-def notes(
-    session_id: _AnySession = None,
-    user: Annotated[str | None, _id("The notes that this user's sessions share.")] = None,
-    agent: _Agent = None,
-    with_history: Annotated[bool, Option("--history", help="Notes that have ended too.")] = False,
-    namespace: Namespace = None,
-    as_json: Json = False,
-) -> None:
-    """Show the notes of a session or of a user."""
-    _one_of(session_id, user)
-    from memory_worker.cli import show
-
-    asyncio.run(show.notes(session_id, user, agent, with_history, namespace, as_json))
-
-
-@app.command()
-def stats(session_id: SessionId, namespace: Namespace = None, as_json: Json = False) -> None:
-    """Show a session's sizes, costs and last error."""
-    from memory_worker.cli import show
-
-    asyncio.run(show.stats(session_id, namespace, as_json))
-
-
-@app.command()
 def delete(
-    session_id: _AnySession = None,
-    user: Annotated[str | None, _id("Erase this user's notes and all of their sessions.")] = None,
+    session_id: AnySession = None,
+    user: Annotated[str | None, id_option("Erase this user's notes and all of their sessions.")] = None,
     everything: Annotated[
         bool, Option("--all", help="Erase the whole namespace, usage and settings too.")
     ] = False,
@@ -362,8 +238,3 @@ def delete(
     from memory_worker.cli import deleting
 
     deleting.run(session_id, user, yes, namespace, as_json)
-
-
-def _one_of(session_id: str | None, user: str | None, name: str = "a session") -> None:
-    if (session_id is None) == (user is None):
-        raise BadParameter(f"give either {name} or --user")

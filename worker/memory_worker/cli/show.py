@@ -5,12 +5,16 @@ from contextlib import asynccontextmanager
 from dataclasses import asdict, astuple, fields
 from datetime import date
 from functools import partial
-from typing import Any, Literal
+from itertools import starmap
+from typing import Any
 
 from memory_store import Memory
+from memory_store.codec import dumps
 from memory_store.formats import content_of
+from memory_store.inspector.conditions import parse_condition, written
 from memory_worker import calls
 from memory_worker.cli.connect import load_settings, open_memory
+from memory_worker.cli.errors import CommandError
 from memory_worker.cli.output import counted, one_line, plain, print_json, print_table, say, when
 from memory_worker.embedding import open_embedder
 from memory_worker.lookup import every
@@ -60,6 +64,7 @@ async def stats(session_id: str, namespace: str | None, as_json: bool) -> None:
             ("session", found.session_id),
             ("user", found.user_id),
             *([("agent", found.agent_id)] if found.agent_id else []),
+            *(("metadata", written(*pair)) for pair in found.metadata.items()),
             ("policy", " ".join(f"{name}={value}" for name, value in policy.items())),
             ("messages", f"{found.messages:,} in {counted(found.rounds, 'round')}"),
             ("tokens", f"{found.tokens:,}{_split(found.tokens_by_role)}"),
@@ -75,21 +80,33 @@ async def stats(session_id: str, namespace: str | None, as_json: bool) -> None:
 
 
 async def sessions(
-    user: str | None,
-    order: Literal["created", "active"],
-    limit: int | None,
-    namespace: str | None,
-    as_json: bool,
+    conditions: list[str], limit: int | None, namespace: str | None, as_json: bool, **options: Any
 ) -> None:
+    where: dict[str, Any] = {}
+    for condition in map(parse_condition, conditions):
+        if repeated := where.keys() & condition.keys():
+            raise CommandError(f"--where has {min(repeated)!r} twice, and a key has only one value")
+        where |= condition
     async with open_memory(namespace) as memory:
-        found = [info async for info in every(partial(memory.sessions, user_id=user, order=order), limit)]
+        found = [info async for info in every(partial(memory.sessions, where=where, **options), limit)]
     if as_json:
         print_json(found)
     elif found:
-        rows = [(s.session_id, s.user_id, s.messages, s.created_at, s.active_at) for s in found]
-        print_table(rows, ("SESSION", "USER", "MESSAGES", "CREATED", "ACTIVE"))
+        columns: dict[str, list[object]] = {
+            "SESSION": [info.session_id for info in found],
+            "USER": [info.user_id for info in found],
+            "AGENT": [info.agent_id for info in found],
+            "MESSAGES": [info.messages for info in found],
+            "CREATED": [info.created_at for info in found],
+            "ACTIVE": [info.active_at for info in found],
+            "METADATA": ["  ".join(starmap(written, info.metadata.items())) or None for info in found],
+        }
+        shown = [name for name in columns if name not in ("AGENT", "METADATA") or any(columns[name])]
+        print_table(zip(*map(columns.__getitem__, shown), strict=True), shown)
     else:
-        say(f"No sessions in the namespace {memory.namespace!r}.")
+        # As JSON, which shows whether 42 was taken for a number or for text.
+        having = f" with the metadata {dumps(where)}" if where else ""
+        say(f"No sessions{having} in the namespace {memory.namespace!r}.")
 
 
 async def users(limit: int | None, namespace: str | None, as_json: bool) -> None:
@@ -124,7 +141,7 @@ async def history(
             print_json([entry async for entry in entries])
             return
         async for entry in entries:
-            _print_message(f"{entry.seq}  {when(entry.at)}", entry.message)
+            _print_message(f"{entry.seq}  {when(entry.at)}", entry.message, entry.speaker_id)
 
 
 async def notes(
@@ -168,16 +185,18 @@ async def search(
         return
     for hit in hits:
         place = f"{hit.session_id}  {hit.seq}  {when(hit.at)}"
-        print(one_line(f"{place}  {content_of(hit.message).role}  score {hit.score:.2f}"))
+        speaker = f"{content_of(hit.message).role} {hit.speaker_id or ''}".rstrip()
+        print(one_line(f"{place}  {speaker}  score {hit.score:.2f}"))
         _print_indented(hit.excerpt)
     if not hits:
         say("Nothing found.")
 
 
-def _print_message(heading: str, message: dict[str, Any]) -> None:
+def _print_message(heading: str, message: dict[str, Any], speaker_id: str | None = None) -> None:
     """A message, indented so that its text can't pass for a heading."""
     content = content_of(message)
-    speaker = f"{content.role} {content.speaker}".rstrip()
+    # In a group, `speaker_id` says who spoke. A message's own name is only what its sender calls themselves.
+    speaker = f"{content.role} {speaker_id or content.speaker}".rstrip()
     print(one_line(f"{heading}  {speaker}".lstrip()))
     _print_indented(content.whole)
 

@@ -1,6 +1,7 @@
 // The URL's fragment holds all that is chosen on the page, so reloading and Back lead to the same place.
 //
-//   find                 the list's filter
+//   find                 a part of an id, by which the list is filtered
+//   where, mentions      its other filters, with agent and speaker
 //   session, user        which page is open
 //   query, scope, value  what is asked of the session
 //   tab, first, last     its pane, and the seqs that are highlighted
@@ -10,6 +11,8 @@ import { el } from "./dom.js";
 
 // A URL can't hold half of a surrogate pair. JSON can.
 const AS_JSON = ".json";
+
+export const FILTERS = ["where", "mentions", "agent", "speaker"];
 
 function parse(hash) {
   const fields = [...new URLSearchParams(hash.slice(1))].map(([name, value]) => {
@@ -40,10 +43,11 @@ export const change = (fields) => enter({ ...address(), ...fields });
 /** Changes some fields, with no step in the history and nothing drawn anew. */
 export const record = (fields) => history.replaceState(null, "", format({ ...address(), ...fields }));
 
-/** Goes to a page. The list's filter stays, and within a session so does what was asked of it. */
+/** Goes to a page. The list's filters stay, and within a session so does what was asked of it. */
 export function open(fields) {
-  const { find, session, query, scope, value } = address();
-  enter({ ...fields, ...(session && session === fields.session && { query, scope, value }), find: fields.find ?? find });
+  const { session, query, scope, value, ...others } = address();
+  const filters = Object.fromEntries(["find", ...FILTERS].map((name) => [name, fields[name] ?? others[name]]));
+  enter({ ...(session && session === fields.session && { query, scope, value }), ...fields, ...filters });
 }
 
 function enter(fields) {

@@ -4,7 +4,7 @@ import { address, change, link, open } from "./address.js";
 import { recallCard, valueCard } from "./answers.js";
 import { call, follow } from "./api.js";
 import { budgetView } from "./budget.js";
-import { button, counted, duration, el, facts, named, notice, number, problem, redraw } from "./dom.js";
+import { button, card, clipped, counted, duration, el, facts, named, notice, number, problem, redraw } from "./dom.js";
 import { sentPane } from "./message.js";
 import { notesCard, pinsCard } from "./notes.js";
 import { questionForms } from "./questions.js";
@@ -42,7 +42,7 @@ export function sessionPage(id) {
     [body.hidden, missing.hidden] = [!taken, Boolean(taken)];
     redraw(state, taken ? states(status, taken) : [], stateLine);
     redraw(alerts, taken ? problems(status, taken) : [], problem);
-    redraw(about, [taken?.stats], sessionFacts);
+    redraw(about, [taken?.stats && { ...taken.stats, handOvers: taken.hand_overs }], sessionFacts);
     if (!snapshot) return;
     questions.offerScope(Boolean(snapshot.stats?.user_id));
     redraw(budget, [{ ...snapshot.budget, policy: snapshot.stats?.policy }], budgetView);
@@ -66,18 +66,24 @@ export function sessionPage(id) {
   return { node, update, stop };
 }
 
-const CARDS = { value: valueCard, recall: recallCard, pins: pinsCard, notes: notesCard, userNotes: userNotesCard };
+const CARDS = { value: valueCard, recall: recallCard, metadata: metadataCard, pins: pinsCard, notes: notesCard, userNotes: userNotesCard };
 
-function cards(id, { value, recall, pins, notes, user_notes: userNotes, stats, unread_from: unread }) {
+function cards(id, { value, recall, metadata, pins, notes, user_notes: userNotes, stats, unread_from: unread }) {
   const remark = !notes.length && "Notes appear when older rounds are folded.";
   const owner = stats?.user_id && { user_id: stats.user_id, agent_id: stats.agent_id };
   return [
     value && ["value", value],
     recall && ["recall", recall],
+    metadata?.length && ["metadata", metadata],
     pins.length && ["pins", pins],
     stats && ["notes", { title: "Notes", notes, record: { session_id: id }, here: id, remark }],
     owner && ["userNotes", { notes: userNotes, record: owner, unread }],
   ];
+}
+
+function metadataCard(conditions) {
+  const row = (where) => el("li", clipped(where, 200), el("p.from", link("a.link", { session: address().session, where }, "Sessions with this")));
+  return card("pins", "Metadata", conditions.length, el("ul", conditions.map(row)));
 }
 
 function userNotesCard({ notes, record, unread }, here) {
@@ -85,10 +91,13 @@ function userNotesCard({ notes, record, unread }, here) {
   return notesCard({ title: "The user's notes", notes, record, here, remark });
 }
 
-function sessionFacts({ user_id: user, agent_id: agent, messages, rounds, tokens, llm_calls: calls }) {
+function sessionFacts({ user_id: user, agent_id: agent, messages, rounds, tokens, llm_calls: calls, handOvers }) {
+  const former = ({ agent_id: id, last }) => [id ? named(id) : "no agent", ` up to #${last}`];
   return facts(
     user && ["user ", link("a.link", { user }, named(user))],
     agent && ["agent ", named(agent)],
+    handOvers.length > 3 && counted(handOvers.length, "hand-over"),
+    ...handOvers.slice(-3).reverse().map(former),
     counted(messages, "message"),
     counted(rounds, "round"),
     `${counted(tokens, "token")} in all`,

@@ -1,9 +1,9 @@
 // The stored messages, each marked with what became of it in the context.
 
-import { address, record } from "./address.js";
+import { address, link, record } from "./address.js";
 import { call } from "./api.js";
 import { confirmed } from "./confirm.js";
-import { button, clipped, el, fill, folded, number, problem, redraw, when } from "./dom.js";
+import { button, clipped, el, fill, folded, named, number, problem, redraw, when } from "./dom.js";
 import { MARKS, content, cutView, mark, speaker } from "./message.js";
 
 const PAGE = 50;
@@ -132,7 +132,7 @@ export class Transcript {
     this.#place = JSON.stringify([tab, first, last, at]);
   }
 
-  #row({ id, seq, at, message, metadata, marks, shortened, recalled }) {
+  #row({ id, seq, at, message, speaker_id: user, metadata, marks, shortened, recalled }) {
     const json = el("div");
     const tools = el(
       "span.tools",
@@ -142,7 +142,7 @@ export class Transcript {
     const row = el(
       "li",
       el("span.seq", `${seq}`),
-      el("div.about", speaker(message), when(at), tools, marks.map((kind) => mark(kind))),
+      el("div.about", speaker(message), user && link("a.link", { user }, named(user)), when(at), tools, marks.map((kind) => mark(kind))),
       content(shortened?.message ?? message),
       shortened && [cutView(shortened.cut), folded("As it is stored", content(message))],
       recalled?.cut.length &&
