@@ -218,7 +218,13 @@ class Memory:
         )
 
     async def sync_history(
-        self, session_id: Id, messages: Conversation, *, user_id: Owner = None, agent_id: Agent = None
+        self,
+        session_id: Id,
+        messages: Conversation,
+        *,
+        user_id: Owner = None,
+        agent_id: Agent = None,
+        speaker_id: Speaker = None,
     ) -> Synced:
         """Store what is new in a conversation that is sent again with every turn.
 
@@ -228,10 +234,11 @@ class Memory:
         Args:
             messages: The whole conversation, or its last few messages. System messages are stored only
                 when they open a new session.
+            speaker_id: In a group, the user who said the last user message. Nothing is replaced there.
         """
-        caller = self._caller(session_id, user_id, agent_id)
+        caller = self._caller(session_id, user_id, agent_id, speaker_id)
         given = Given(messages, self._redact)
-        return (await sync_history(self._stores, caller, given, partial(self._append, caller))).synced
+        return (await sync_history(self._stores, caller, given, self._append)).synced
 
     async def context(
         self,

@@ -5,7 +5,6 @@ import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from memory_store.client import Memory
@@ -53,6 +52,7 @@ class Parties:
     session_id: str | None
     user_id: str | None
     agent_id: str | None
+    speaker_id: str | None = None
 
 
 @dataclass(slots=True)
@@ -88,7 +88,8 @@ class Turn:
         memory = self._memory = await _with_reserve(self._memory, instructions, tools)
         found = await self._compare(given)
         caller = self._caller(self.session_id)
-        foreseen = await foresee(found, caller, memory._policy_text, memory._redact)
+        # A group's new message is stored first, since it gets its speaker's label then.
+        foreseen = not caller.speaker and await foresee(found, caller, memory._policy_text, memory._redact)
         if foreseen:
             memory = copy.copy(memory)
             memory._reader = memory._reader.knowing(caller.ref.key, foreseen)
@@ -103,13 +104,15 @@ class Turn:
             self.session_id,
             user_id=self._parties.user_id,
             agent_id=self._parties.agent_id,
+            speaker_id=self._parties.speaker_id,
             instructions=instructions,
             tools=tools,
             query=gist_of(question).text if question and is_current else None,
         )
         view = context._layout.view
-        if is_current and (view.version, view.last) == position:
-            self._position = position
+        is_latest = is_current and (view.version, view.last) == position
+        self._position = position if is_latest or (is_current and caller.speaker) else None
+        if is_latest:
             self._continued = resent[-3:] if kind_of(resent[-1]) == ASSISTANT else []
         else:
             context = await ending_with_request(context, found, instructions, memory._redact)
@@ -144,8 +147,10 @@ class Turn:
                 await self._sync(Given([*before, reply], memory._redact))
         else:
             checked = await asyncio.to_thread(check_append, [reply], None, 1.0, metadata, memory._redact)
+            caller = self._caller(self.session_id)
+            last = None if caller.speaker else position.last  # in a group, others go on talking meanwhile
             try:
-                await memory._append(self._caller(self.session_id), checked, *position, prompt_tokens)
+                await memory._append(caller, checked, position.version, last, prompt_tokens)
             except Conflict:
                 return
         await self._leave_clue(reply)
@@ -165,7 +170,7 @@ class Turn:
 
     async def _sync(self, given: Given, compared: Comparison | None = None) -> Outcome:
         memory, caller = self._memory, self._caller(self.session_id)
-        return await sync_history(memory._stores, caller, given, partial(memory._append, caller), compared)
+        return await sync_history(memory._stores, caller, given, memory._append, compared)
 
     async def _leave_clue(self, message: Message) -> None:
         """Let the next request find the session, if the app won't name it."""
@@ -178,7 +183,8 @@ class Turn:
         return self._memory._user(self._parties.user_id or "", self._parties.agent_id)
 
     def _caller(self, session_id: str) -> Caller:
-        return self._memory._caller(session_id, self._parties.user_id, self._parties.agent_id)
+        parties = self._parties
+        return self._memory._caller(session_id, parties.user_id, parties.agent_id, parties.speaker_id)
 
 
 async def quotes_chat(memory: Memory, parties: Parties, text: str, *, needs_reply: bool) -> bool:
@@ -187,7 +193,7 @@ async def quotes_chat(memory: Memory, parties: Parties, text: str, *, needs_repl
     It must quote the question, and the reply too if there is one or if `needs_reply`. A text that opens as
     the question did is that question again, or another one from the same template.
     """
-    if len(text) < _LEAST_WRAPPING:
+    if len(text) < _LEAST_WRAPPING or parties.speaker_id:  # the members of a group often quote each other
         return False
     session_id, user_id, agent_id = parties.session_id, parties.user_id, parties.agent_id
     if session_id is None:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from memory_store import ranges
 from memory_store.context.window import COPY, LARGE_WINDOW, OPENING, Window
-from memory_store.formats import SYSTEM, Message
+from memory_store.formats import SYSTEM, USER, Message, kind_of
 from memory_store.json_size import is_small
 from memory_store.messages.gist import OTHER, Gist, gist_of
 from memory_store.messages.stored import StoredMessage
@@ -56,7 +56,10 @@ class Comparison:
 
 async def compare(stores: Stores, caller: Caller, given: Given, *, may_erase: bool = True) -> Comparison:
     quick = await _with_window(stores, caller, given)
-    return quick or await _with_transcript(stores, caller, given, may_erase)
+    # Only the transcript knows whether a message that is there already was this speaker's.
+    if quick and (quick.plan.new or not caller.speaker):
+        return quick
+    return await _with_transcript(stores, caller, given, may_erase)
 
 
 async def _with_window(stores: Stores, caller: Caller, given: Given) -> Comparison | None:
@@ -110,6 +113,9 @@ async def _with_transcript(stores: Stores, caller: Caller, given: Given, may_era
     gone = [each for each in erased or () if _is_gone(each, transcript.doc)]
     messages = await asyncio.to_thread(given.last)
     rows: list[StoredMessage] = []
+    if caller.speaker or transcript.doc.is_group or any(row.speaker for row in transcript.pending):
+        may_erase = False  # in a group, one member's list must not replace what others have said
+    is_lone = bool(caller.speaker) and [*map(kind_of, messages[:2])] == [USER]
     private = transcript.doc.user_memory.private
     is_private_now = ranges.touch(private, FOREVER, FOREVER)
 
@@ -127,6 +133,11 @@ async def _with_transcript(stores: Stores, caller: Caller, given: Given, may_era
         places = sorted(known)
         skipped = len(given.opening())
         found = plan(gists, [known[place] for place in places], skipped=skipped, may_erase=may_erase)
+        # Members often say the same, such as "+1". It is a retry only if this one has just said it.
+        if is_lone and [(row.speaker, gist_of(row.message)) for row in rows[:1]] != [
+            (caller.speaker, *gists)
+        ]:
+            found = Plan([0])
         by_index = {index: live[place][1] for index, place in enumerate(places) if place in live}
         return Comparison(position, messages, found, by_index, is_empty=not (rows or has_instructions))
 

@@ -37,11 +37,17 @@ class ChatRequest:
         if any(each.get("role") not in _SYSTEM_ROLES for each in system):
             system = [each for each in messages if each.get("role") in _SYSTEM_ROLES]
         user = body["user"] if isinstance(body.get("user"), str) else None
+        speaker = _header(headers, "x-speaker-id")
+        # Apps send these two by themselves, also for a group, which has no owner.
+        implied = None if speaker else _header(headers, "x-openwebui-user-id") or user or None
         parties = Parties(
             _header(headers, "x-session-id") or _header(headers, "x-openwebui-chat-id"),
-            _header(headers, "x-user-id") or _header(headers, "x-openwebui-user-id") or user or None,
+            _header(headers, "x-user-id") or implied,
             _header(headers, "x-agent-id"),
+            speaker,
         )
+        if speaker and (parties.user_id or not parties.session_id):
+            raise InvalidInput("X-Speaker-Id needs the group's id in X-Session-Id, and no X-User-Id")
         is_marked = bool(_header(headers, "x-memory-task"))
         if not (is_marked or parties.session_id or parties.user_id):
             raise InvalidInput(_NO_IDS)
