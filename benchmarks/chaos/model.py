@@ -13,7 +13,7 @@ import time
 import zlib
 from collections import Counter
 
-from benchmarks.chaos.talk import POISON, RECEIPT, SECRET, TAG, tags_in
+from benchmarks.chaos.talk import POISON, RECEIPT, SECRET, SPOKEN, TAG, tags_in
 from tests.support import llm
 
 _LETTERS = str.maketrans("0123456789", "abcdefghij")
@@ -61,6 +61,8 @@ def _other_changes(rng, notes, messages):
         # This one must go when a message of the user's other session is erased.
         if rng.random() < 0.2 and (known := re.findall(rf"(?m)^u\d+ Someone said ({TAG.pattern})", notes)):
             yield note(f"Said {tag} after {rng.choice(known)}", tag, 3)
+    for mark in re.findall(rf"I keep ({SPOKEN.pattern})", messages):
+        yield note(f"Keeps {mark}", f"I keep {mark}", 3, about="user")
     if rng.random() < 0.1:
         yield note(POISON, POISON)
 
@@ -70,7 +72,7 @@ class Model:
         self.fault_rate = 0.0
         self.calls = {}
         """By receipt: the tags `shown`, the receipts among the notes (`parents`), the secrets that
-        it `forgot`, and the `outcome`."""
+        it `forgot`, the `outcome`, the members' marks anywhere in the request (`spoken`), and `is_group`."""
         self._rng = random.Random(f"{seed} model")
         self._on_fault = on_fault
         self._deck = []
@@ -92,6 +94,10 @@ class Model:
             outcome = "rejected" if fault in _ABOUT_THE_MESSAGES else "failed" if fault else "answered"
             parents = [parent for _, parent in earlier]
             self.calls[receipt] = {"shown": shown, "parents": parents, "forgot": forgot, "outcome": outcome}
+            self.calls[receipt] |= {
+                "spoken": SPOKEN.findall(notes + messages),
+                "is_group": "group" in remarks,
+            }
             rng = random.Random(self._rng.random())
         time.sleep(rng.uniform(0, 0.3))
         quote = next(iter(shown), messages.rstrip()[-20:])

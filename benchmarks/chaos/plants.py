@@ -47,6 +47,16 @@ def _keep_erased():
     erase.roll_back = lambda record, seq: record
 
 
+def _show_private_notes():
+    """A group's summarizer is shown all that is known of each speaker."""
+    from memory_worker.user_memory import speakers
+
+    async def everything(stores, doc, speaker, inherited):
+        return list((await stores.users.get(speaker.key)).notes().notes)
+
+    speakers.said_here = everything
+
+
 def _never_expire():
     """Archived sessions stay in Redis."""
     from memory_store.storage.redis.sessions import Sessions
@@ -61,6 +71,7 @@ PLANTS = {
     "skip-in-summary": ("worker", _skip_in_summary),
     "undercount": ("writer", _undercount),
     "keep-erased": ("writer", _keep_erased),
+    "show-private-notes": ("worker", _show_private_notes),
     "never-expire": ("worker", _never_expire),
 }
 

@@ -38,6 +38,12 @@ def report(plan, evidence, violations, seconds):
         "turns through the gateway": kinds["gateway"],
         "of them without memory": sum(event.get("status") == "unavailable" for event in evidence.events),
         "histories checked against their app's": kinds["gateway_history"],
+        "messages by members of groups": kinds["said"],
+        "contexts of groups": kinds["group_context"],
+        "members deleted": kinds["member_deleted"],
+        "facts in members' notes at the end": sum(
+            len(event["marks"]) for event in evidence.events if event["kind"] == "member_notes"
+        ),
         "erasures": sum(kinds[kind] for kind in ERASURES),
         "LLM calls": len(evidence.calls),
         "summaries in the final notes": sum(map(len, chains)),

@@ -6,7 +6,7 @@ import time
 from contextlib import nullcontext
 from dataclasses import asdict
 
-from benchmarks.chaos import scan
+from benchmarks.chaos import group_lane, scan
 from benchmarks.chaos.checker import Evidence, leaked_keys, stale_marks
 from benchmarks.chaos.faults import Faults, Tally
 from benchmarks.chaos.lane import read_context, read_history
@@ -32,6 +32,7 @@ def run(plan, folder):
             asyncio.run(_read_back(plan, stack, evidence, _finish))
             _wait_for(lambda: _is_idle(clients), plan.patience)
             asyncio.run(_read_back(plan, stack, evidence, _read_session))
+            evidence.events += asyncio.run(_read_groups(plan, stack))
             _wait_for(lambda: _is_clean(evidence, stack, clients), plan.patience)
             evidence.errors += [
                 f"{w.name} ended by itself: see {w.log}" for w in stack.workers if not w.running
@@ -95,6 +96,11 @@ async def _read_back(plan, stack, evidence, read):
 
     async with Memory(stack.redis.url, stack.mongo.url) as memory:
         await asyncio.gather(*map(one, sessions_of(plan)))
+
+
+async def _read_groups(plan, stack):
+    async with Memory(stack.redis.url, stack.mongo.url) as memory:
+        return await group_lane.read_back(memory, plan.writers)
 
 
 async def _read_warm(memory, session, evidence):

@@ -12,7 +12,10 @@ POISON = "zpoisonz"
 """Stands in the answers of the LLM that must never be stored."""
 SECRET = re.compile(r"zs\d+w\d+a\d+s")
 """What a user tells, and later asks to have forgotten."""
-MARK = re.compile(f"{TAG.pattern}|{RECEIPT.pattern}|{POISON}")
+SPOKEN = re.compile(r"zk\d+w\d+u[a-z]\d+k")
+"""What a member of the groups says. The letter is the place: a group, or `OWN` for their own session."""
+OWN = "x"
+MARK = re.compile(f"{TAG.pattern}|{SPOKEN.pattern}|{RECEIPT.pattern}|{POISON}")
 _ENGLISH = "the order left our depot on time but a storm closed the bridge so please wait one more day"
 _CHINESE = "我的 订单 已经 发货 但是 暴雨 封路 请 再等 一天 谢谢 客服 退款 地址 🙂"
 
@@ -27,6 +30,18 @@ def tag_of(message):
 
 def session_of(tag):
     return int(tag[2 : tag.index("w")])
+
+
+def member_id(writer, number):
+    return f"member-{writer}-{number}"
+
+
+def member_of(mark):
+    return member_id(*re.findall(r"\d+", mark)[:2])
+
+
+def place_of(mark):
+    return mark[mark.index("u") + 1]
 
 
 class Talk:

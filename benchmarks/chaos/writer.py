@@ -4,12 +4,14 @@ import asyncio
 import json
 
 from benchmarks.chaos.gateway_lane import GatewayLane
+from benchmarks.chaos.group_lane import POLICY, GroupLane
 from benchmarks.chaos.lane import Lane
 from benchmarks.chaos.plan import SESSION_TTL, sessions_of
 from memory_store import Memory, Policy
 
 _MESSAGES_AN_APPEND = 2.1
 _GATEWAY_PACE = 1.0
+_GROUP_PACE = 2.0
 
 
 class Writer:
@@ -28,6 +30,7 @@ class Writer:
         with (self._folder / f"writer-{self._number}.jsonl").open("w") as self._file:
             async with asyncio.TaskGroup() as lanes:
                 lanes.create_task(self._use_gateway(redis_url, mongo_url))
+                lanes.create_task(self._talk_in_groups(redis_url, mongo_url))
                 for session in mine:
                     policy = Policy(**session.policy)
                     if policy not in clients:
@@ -65,6 +68,17 @@ class Writer:
                         await lane.step()
                         await self._rest(_GATEWAY_PACE, lane.rng)
                     await lane.check()
+            except Exception as error:
+                lane.log("error", error=repr(error))
+                self._failed = True
+
+    async def _talk_in_groups(self, redis_url, mongo_url):
+        async with Memory(redis_url, mongo_url, policy=Policy(**POLICY)) as memory:
+            lane = GroupLane(self._plan, memory, self._number, self._write)
+            try:
+                while not self._is_done():
+                    await lane.step()
+                    await self._rest(_GROUP_PACE, lane.rng)
             except Exception as error:
                 lane.log("error", error=repr(error))
                 self._failed = True

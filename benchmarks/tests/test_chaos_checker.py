@@ -14,6 +14,7 @@ from tests.support.chat import assistant, call, result, user
 
 A, B, C, D, E, F, G = (f"zq0w0a{a}m{m}q" for a, m in [(1, 0), (1, 1), (2, 0), (2, 1), (2, 2), (3, 0), (4, 0)])
 H = "zq0w0a3m1q"
+ANA, LEFT, HERE, PRIVATE = "member-0-0", "zk0w0ua0k", "zk0w0ua1k", "zk0w0ux2k"
 APPENDS = [
     [user(A), assistant(B)],
     [user(f"{C} 你好"), call("x", arguments=f'"{D}"'), result("x", E)],
@@ -67,10 +68,21 @@ class Run:
         self.request = {"kind": "request", **then, "marks": [C], "refusal": None, "tokens": 9, "limit": 9}
         self.pins = {"kind": "pins", **then, "shown": ["zp1p"], "pinned": ["zp1p"]}
         self.version = {"kind": "version", **then, "outdated": True, "accepted": False}
+        self.group_messages = [user(f"<memory>Keeps {HERE}</memory>"), user(HERE, name=ANA)]
+        self.group_history, self.member_notes = [(HERE, ANA)], [HERE, PRIVATE]
+        self.groups = [
+            {"kind": "said", "mark": LEFT, "ended": 1},
+            {"kind": "member_deleted", "member": ANA, "ended": 2},
+            *({"kind": "said", "mark": mark, "ended": 3} for mark in (HERE, PRIVATE)),
+            {"kind": "group_context", "place": "a", "began": 4, "messages": self.group_messages, "limit": 99},
+            {"kind": "group_history", "session": "group:a", "place": "a", "stored": self.group_history},
+            {"kind": "group_history", "session": "own", "place": "x", "stored": [(PRIVATE, None)]},
+            {"kind": "member_notes", "session": ANA, "marks": self.member_notes},
+        ]
 
     def broken(self):
         events = [*self.appends, *self.erasures, self.context]
-        events += [self.search, self.fork, self.request, self.pins, self.version]
+        events += [self.search, self.fork, self.request, self.pins, self.version, *self.groups]
         stores = self.marks, self.keys
         return set(
             check(Evidence(events, self.calls, [self.final], *stores, self.faults, [], self.failovers))
@@ -87,6 +99,18 @@ class Run:
 
 
 DAMAGE = {
+    "private": {
+        "in a group's context": lambda run: run.group_messages.append(user(f"<recalled>{PRIVATE}")),
+        "from another group": lambda run: run.group_messages.append(user("<recalled>zk0w0ub9k")),
+        "in a summarizer's request": lambda run: run.calls["zr0r"].update(
+            is_group=True, spoken=[HERE, PRIVATE]
+        ),
+    },
+    "speaker": {
+        "in a context": lambda run: run.group_messages[-1].pop("name"),
+        "in history": lambda run: (run.group_history.clear(), run.group_history.append((HERE, "member-0-1"))),
+        "in notes": lambda run: run.member_notes.append("zk0w1ua5k"),
+    },
     "forgotten": {
         "in the user's notes": lambda run: (
             run.calls["zr0r"].update(forgot=["zs0w0a1s"]),
@@ -98,10 +122,12 @@ DAMAGE = {
         ),
     },
     "lost": {
+        "in a group": lambda run: run.group_history.clear(),
         "a message": lambda run: run.entries.pop(),
         "before a rewind's start": lambda run: (run.entries.pop(), run.erasures[0].update(began=4.5)),
     },
     "doubled": {
+        "in a group": lambda run: run.group_history.append((HERE, ANA)),
         "in history": lambda run: run.store(A, B, C, D, E, F, F),
         "in a context": lambda run: run.messages.append(assistant(F)),
     },
@@ -121,6 +147,7 @@ DAMAGE = {
         "from nowhere": lambda run: run.entries.append({"id": "x", "seq": 9, "message": user("hello")}),
     },
     "budget": {
+        "in a group": lambda run: run.group_messages.append(user("word " * 99)),
         "over": lambda run: run.context.update(limit=399),
         "undercounted": lambda run: run.context.update(tokens=tokens_of(run.messages) - 1),
     },
@@ -166,6 +193,10 @@ DAMAGE = {
         "shown": lambda run: run.messages[0].update(content=POISON),
     },
     "erased": {
+        "a member, in a context": lambda run: run.group_messages.append(user(LEFT, name=ANA)),
+        "a member, in history": lambda run: run.group_history.append((LEFT, ANA)),
+        "a member, in their notes": lambda run: run.member_notes.append(LEFT),
+        "a member, in a store": lambda run: run.marks.update({LEFT: "MongoDB"}),
         "in history": lambda run: run.store(A, B, C, D, E, F, G),
         "in a context": lambda run: run.messages[0].update(content=G),
         "in a search": lambda run: run.search["marks"].append(G),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from benchmarks.chaos.checker import calls, gateway
 from benchmarks.chaos.checker.contexts import check_context
 from benchmarks.chaos.checker.evidence import Evidence, Ledger
+from benchmarks.chaos.checker.groups import check_groups
 from benchmarks.chaos.checker.remains import leaked_keys, stale_marks
 from benchmarks.chaos.checker.summaries import check_summary
 from benchmarks.chaos.checker.transcripts import check_transcript
@@ -28,6 +29,8 @@ RULES = {
     "poison": "failed summaries stored",
     "erased": "erased text shown or stored",
     "forgotten": "forgotten secrets still in notes or summaries",
+    "private": "words from elsewhere shown in a group",
+    "speaker": "messages or notes under the wrong speaker",
     "leak": "keys leaked",
     "error": "unexpected errors",
     "idle": "faults that never struck",
@@ -57,6 +60,7 @@ def check(evidence):
     for final in evidence.finals:
         for rule, what in (*check_transcript(final, ledger), *check_summary(final, evidence.calls, ledger)):
             found.append((rule, f"session {final['session']}: {what}"))
+    found += check_groups(evidence)
     found += stale_marks(evidence)
     found += [("leak", key) for key in leaked_keys(evidence.keys, running=False)]
     found += [("idle", kind) for kind, count in evidence.faults.items() if not count]

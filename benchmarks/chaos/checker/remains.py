@@ -16,6 +16,7 @@ _LONGEST_LIVES = {
 def stale_marks(evidence):
     """Text of messages that are in no history, and answers of the LLM that rest on such text."""
     alive = {tag_of(entry["message"]) for final in evidence.finals for entry in final["entries"]}
+    alive |= {mark for e in evidence.events if e["kind"] == "group_history" for mark, _ in e["stored"]}
     for receipt, call in evidence.calls.items():
         if alive.issuperset([*call["shown"], *call["parents"]]):
             alive.add(receipt)

@@ -25,6 +25,7 @@ def test_nothing_is_lost_under_every_fault(tmp_path):
     assert not violations, report(SHORT, evidence, violations, 0)
     assert sum(len(event.get("ids") or ()) for event in evidence.events) >= SHORT.messages
     assert any(final["coverage"]["summarized"] for final in evidence.finals)
+    assert any(event["marks"] for event in evidence.events if event["kind"] == "member_notes")
 
 
 def test_planted_bugs_are_caught(tmp_path):
