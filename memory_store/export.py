@@ -10,14 +10,18 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from memory_store import ranges
 from memory_store.checks import check_id
 from memory_store.codec import dumps, loads
 from memory_store.errors import InvalidInput
 from memory_store.messages.stored import Entry
 from memory_store.names import Ref, UserRef, session_ref, user_ref
+from memory_store.notes.blocklist import Blocklist
+from memory_store.notes.erase import holding
 from memory_store.notes.record import Record
 from memory_store.session import browse, tenant
 from memory_store.session.browse import Page
+from memory_store.session.groups import groups_of, said_by
 from memory_store.session.stored import stored_session, why_missing
 from memory_store.session.user_notes import records_of
 from memory_store.storage.mongo.session_filter import SessionFilter
@@ -62,6 +66,9 @@ async def _of_everyone_or(stores: Stores, namespace: str, user: UserRef | None) 
         yield await _session_record(stores, session_ref(namespace, session_id))
     if user:
         users = [user]
+        for key in await groups_of(stores, user):
+            if part := await _speakers_part(stores, key, user):
+                yield part
     else:
         found = _every(partial(tenant.users, stores, dumps(namespace)))
         users = [user_ref(namespace, info.user_id) async for info in found]
@@ -99,6 +106,25 @@ async def _session_record(stores: Stores, ref: Ref) -> dict[str, Any]:
         turn = bisect_left(session.hand_overs, detail["seq"], key=itemgetter(1))
         if turn < len(session.hand_overs):
             detail["agent_id"] = session.hand_overs[turn][0]
+    return record
+
+
+async def _speakers_part(stores: Stores, key: str, user: UserRef) -> dict[str, Any] | None:
+    """A group's record with only this speaker's messages, the notes on them, and what they had forgotten."""
+    doc = await stores.sessions.get(key, history=True)
+    entries = [row.entry() async for rows in said_by(stores, doc, user) for row in rows]
+    if not (doc.is_group and entries):
+        return None
+    whole, seqs = doc.notes(), {entry.seq for entry in entries}
+    held = holding(whole, [note for note in whole.all_notes if note.speaker_id == loads(user.id)])
+    forgotten = [each.entry for each in Blocklist.of(whole).subjects if each.only and each.only <= seqs]
+    held = held.model_copy(update={"removed": {name: at for each in forgotten for name, at in each.items()}})
+    record = to_record(entries, held, loads(doc.agent or None), session_id=loads(doc.id))
+    for detail in record["details"]:
+        if ranges.touch(doc.user_memory.private, detail["seq"], detail["seq"]):
+            detail["private"] = True
+        if former := doc.before_hand_over(detail["seq"]):
+            detail["agent_id"] = loads(former.agent or None)
     return record
 
 
@@ -156,4 +182,4 @@ def _details(entry: Entry) -> dict[str, Any]:
         "at": entry.at and entry.at.isoformat(),
         "metadata": entry.metadata,
         "importance": entry.importance,
-    }
+    } | ({"speaker_id": entry.speaker_id} if entry.speaker_id else {})

@@ -25,6 +25,7 @@ from memory_store.formats import (
 )
 from memory_store.inspector import Inspector
 from memory_store.language.secrets import redact_secrets
+from memory_store.notes.blocklist import renumbered
 from memory_store.notes.record import Note, Record
 from memory_store.policy import STICKY, Policy, policy_text
 from memory_store.session.append import check_append, keyed_name
@@ -58,6 +59,7 @@ __all__ = [
     "first_message_id",
     "quotes_chat",
     "recognize",
+    "renumbered",
     "restorable",
     "vercel_parts",
     "vercel_steps",

@@ -13,7 +13,7 @@ from memory_store.storage.stores import Stores
 
 
 async def erase_speaker(stores: Stores, user: UserRef) -> dict[str, Unreadable | None]:
-    """Erase their messages in every group, or with an agent in that agent's.
+    """Erase their messages in every group, or with an agent those that it has or was told.
 
     Returns the keys of the groups, each with the error that kept it from being erased, if any.
     """
@@ -35,9 +35,13 @@ async def erase_speaker(stores: Stores, user: UserRef) -> dict[str, Unreadable |
 
 async def _erase_in(stores: Stores, key: str, user: UserRef) -> None:
     doc = await stores.sessions.get(key)
-    if doc.id and user.agent not in ("", doc.agent):
-        return
-    if doc.id and (ids := list(await stores.messages.of_speaker(doc, user.shared.key))):
+    seqs = await stores.messages.of_speaker(doc, user.shared.key) if doc.id else {}
+    ids = [
+        name
+        for name, seq in seqs.items()
+        if user.agent in ("", doc.agent, (doc.before_hand_over(seq) or doc).agent)
+    ]
+    if ids:
         with suppress(InvalidInput):  # the group was deleted meanwhile
             await erase_messages(stores, Caller(doc.ref), ids, and_later=False)
             return

@@ -6,7 +6,7 @@ after that time is noted again.
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -148,6 +148,18 @@ class Blocklist:
         """Whether a removed note was drawn from it."""
         keys = (sentence.key, sentence.dated_key)
         return any(key in self.sentences and sentence.at <= self.sentences[key] for key in keys)
+
+
+def renumbered(removed: Mapping[str, datetime], seqs: Mapping[int, int]) -> dict[str, datetime]:
+    """A group's entries, for a copy of it in which its messages have these new seqs."""
+    entries: dict[str, datetime] = {}
+    for key, at in removed.items():
+        if (subject := ForgottenSubject.of_entry(key, at)) and subject.only:
+            only = frozenset(seqs[seq] for seq in subject.only if seq in seqs)
+            entries |= replace(subject, seq=seqs.get(subject.seq, NO_MESSAGE), only=only).entry
+        else:
+            entries[key] = at
+    return entries
 
 
 def undone_key(guess: str) -> str:

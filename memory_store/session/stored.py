@@ -10,7 +10,7 @@ from typing import Any
 from memory_store import ranges
 from memory_store.codec import loads
 from memory_store.messages.stored import Entry
-from memory_store.names import Ref
+from memory_store.names import GROUP, Ref
 from memory_store.notes.record import Record
 from memory_store.policy import Policy, stored_policy
 from memory_store.session.open import open_transcript
@@ -25,6 +25,7 @@ class StoredSession:
 
     key: str
     user_id: str | None
+    is_group: bool
     agent_id: str | None
     policy: Policy | None
     policy_fixed: bool
@@ -37,6 +38,8 @@ class StoredSession:
     """Each former agent, with the last seq that was said to it."""
     record: Record
     entries: AsyncIterator[Entry]
+    last: int
+    """The highest seq so far."""
     is_private: Callable[[int], bool]
     """Whether the message with a seq was said while user memory was off."""
 
@@ -52,6 +55,7 @@ async def stored_session(stores: Stores, ref: Ref) -> StoredSession:
     return StoredSession(
         key=ref.key,
         user_id=loads(parties.owner or None),
+        is_group=parties.owner == GROUP,
         agent_id=loads(parties.agent or None),
         policy=stored_policy(policy) if policy else None,
         policy_fixed=bool(doc.fixed_policy),
@@ -61,6 +65,7 @@ async def stored_session(stores: Stores, ref: Ref) -> StoredSession:
         hand_overs=[(loads(agent or None), last) for agent, last in doc.user_memory.hand_overs],
         record=doc.notes(),
         entries=(row.entry() async for row in transcript.scan(1, transcript.last, page=1000)),
+        last=transcript.last,
         is_private=lambda seq: ranges.touch(transcript.doc.user_memory.private, seq, seq),
     )
 

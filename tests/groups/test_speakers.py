@@ -96,6 +96,8 @@ async def test_delete_user_takes_a_speaker_out_of_every_group_with_no_worker(con
 
 async def test_delete_user_with_an_agent_leaves_other_agents_groups(memory):
     await speak(memory, "ana", "To one.", "g", agent_id="one")
+    await speak(memory, "ana", "To one, who hands over.", "h", agent_id="one")
+    await memory.update_session("h", agent_id="two")
     await speak(memory, "ana", "To two.", "h", agent_id="two")
 
     await memory.delete_user("ana", agent_id="one")

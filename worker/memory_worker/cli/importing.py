@@ -13,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from memory_store import BacklogFull, Policy
 from memory_store.checks import check_id
-from memory_store.service import SYSTEM_PIN, ServiceMemory
+from memory_store.service import SYSTEM_PIN, ServiceMemory, renumbered
 from memory_worker.cli.connect import has_worker, open_memory
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.output import counted, one_line, print_json, say
@@ -46,6 +46,8 @@ class _Plan:
     key: str
     fixed_policy: Policy | None
     """The policy that `configure` has given the session."""
+    seqs: dict[int, int]
+    """By its seq in the file, the seq that each message has or will have. Only for a record of removals."""
 
 
 def read_file(
@@ -112,8 +114,9 @@ async def _import(incoming: Spool[Incoming], namespace: str | None) -> list[Outc
                     left += len(each.conversation.entries) - plan.held
                 advance(1)
 
-            for each in incoming:  # before any message, which a worker may read at once
+            for index, each in enumerate(incoming):  # before any message, which a worker may read at once
                 if removed := each.conversation.removed:
+                    removed = renumbered(removed, plans[index].seqs) if index in plans else removed
                     await memory.keep_removed(removed, each.session_id, **each.parties)
             advance = bar("Storing", left)
             outcomes = [await _store(memory, incoming[index], plan, advance) for index, plan in plans.items()]
@@ -135,12 +138,21 @@ async def _plan(memory: ServiceMemory, session_id: str, incoming: Incoming) -> _
     entries = incoming.conversation.entries
     session = await memory.stored_session(session_id)
     overlap = Overlap(session.key, entries, memory.message_as_stored)
+    seqs: dict[int, int] = {}
     async for entry in session.entries:
         overlap.see(entry)
+        if incoming.conversation.removed and overlap.in_step:
+            seqs[entries[overlap.held - 1].seq or 0] = entry.seq
+    if incoming.conversation.removed:
+        seqs |= {each.seq or 0: seq for seq, each in enumerate(entries[overlap.held :], session.last + 1)}
 
     owner, encoding = session.user_id, session.encoding
     if owner and incoming.user_id not in (None, owner):
         cause = "belongs to another user"
+    elif owner and any(entry.speaker_id for entry in entries):
+        cause = "belongs to a user, and so can't take the messages of a group"
+    elif session.is_group and incoming.user_id:
+        cause = "is a group, and so can't belong to a user"
     elif session.agent_id and incoming.conversation.agent_id not in (None, session.agent_id):
         cause = "belongs to another agent"
     elif incoming.policy_fixed and incoming.policy and encoding and incoming.policy.encoding != encoding:
@@ -151,7 +163,7 @@ async def _plan(memory: ServiceMemory, session_id: str, incoming: Incoming) -> _
         cause = f"holds other messages than {incoming.conversation.place} of the file"
     else:
         fixed = session.policy if session.policy_fixed else None
-        return _Plan(session_id, overlap.held, overlap.in_step, session.key, fixed)
+        return _Plan(session_id, overlap.held, overlap.in_step, session.key, fixed, seqs)
     raise CommandError(
         f"the session {session_id!r} {cause}. Nothing was stored; choose the session with --session."
     )
@@ -215,6 +227,7 @@ async def _append(
                 session_id,
                 [entry.message for entry in entries],
                 **parties,
+                speaker_id=first.speaker_id,
                 idempotency_key=key,
                 at=first.at,
                 importance=first.importance,

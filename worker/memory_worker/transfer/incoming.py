@@ -85,6 +85,8 @@ def check_file(
         for entry in conversation.entries:
             with _at(entry.place):
                 check_append([entry.message], entry.at, entry.importance, entry.metadata)
+                if entry.speaker_id is not None and check_id(entry.speaker_id, "speaker_id") and owner:
+                    raise InvalidInput(f"it has a speaker_id, and a group can't belong to the user {owner!r}")
         yield Incoming(conversation, name, by_position, owner, rules, fixed, notes, restored)
 
 

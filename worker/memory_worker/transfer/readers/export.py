@@ -5,7 +5,8 @@
      "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
 
 What we know about a message is in "details", at the same index. That leaves "messages" exactly as they
-were appended, and readable by anything that takes OpenAI's format.
+were appended, and readable by anything that takes OpenAI's format. In a group, a message's details also
+have its "speaker_id".
 """
 
 from typing import Annotated, Any
@@ -24,6 +25,7 @@ class _Detail(BaseModel):
     seq: int | None = None
     at: AwareDatetime | None = None
     private: bool = False
+    speaker_id: str | None = None
     importance: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
 
@@ -67,6 +69,7 @@ def restore(conversation: Conversation, record: dict[str, Any], place: str) -> N
         where = within(place, f"details of message {number}")
         detail = _detail(given, where)
         entry.id, entry.seq, entry.at = detail.id, detail.seq, detail.at
+        entry.speaker_id = detail.speaker_id
         entry.private = detail.private or is_private
         entry.metadata = _object(given, "metadata", where)
         if detail.importance is not None:

@@ -45,6 +45,7 @@ class FileEntry:
     seq: int | None = None
     private: bool = False
     """It was said while user memory was off."""
+    speaker_id: str | None = None
     dated_by_metadata: bool = False
     """Whether `at` was read from a field that `metadata` keeps."""
 
