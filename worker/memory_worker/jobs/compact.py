@@ -12,6 +12,8 @@ from memory_store.formats import RESULT, STUB_ABOVE
 from memory_store.language.secrets import REDACTED
 from memory_store.notes.erase import without_provisional
 from memory_store.notes.record import Record
+from memory_store.policy import Policy
+from memory_store.session.held_rows import marked_rows
 from memory_store.session.phases import phase_of
 from memory_store.session.prebuild import prebuild
 from memory_store.session.rebuild import rebuild
@@ -25,6 +27,7 @@ from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.session_parts import (
     Unshown,
 )
+from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 from memory_worker.compaction.ahead import due_changes
@@ -51,8 +54,8 @@ _LEAST_RECORD = 600
 """Tokens of notes that a record keeps, even where a context shows fewer."""
 _READINGS_A_STEP = 20
 """How many batches that were read earlier are folded at once."""
-_SHOWN_EVERY = 0.25
-"""The share of the budget that a compaction folds between rebuilds, each of which reads the whole window."""
+_SHOWN_EVERY = 2
+"""Budgets of a backlog that are folded between rebuilds, each of which reads the whole window."""
 
 
 async def compact_session(services: Services, key: str) -> Outcome:
@@ -67,8 +70,15 @@ async def compact_session(services: Services, key: str) -> Outcome:
     if more and not phase_of(await stores.live.state(key), await stores.sessions.get(key)).needs_rebuild:
         return AGAIN
     # Also with nothing folded: it corrects the estimate that woke this job, and ends a run that died here.
-    await rebuild(stores, key, wake=False)
+    state = await rebuild(stores, key, wake=False)
+    if state and not more and _is_under_way(doc.notes()):  # this step made no plan, so stubs may be left
+        more = state.load.due(calibrated(doc.current_policy, state.calibration))
     return AGAIN if more else DONE
+
+
+def _is_under_way(record: Record) -> bool:
+    """Whether an earlier step has planned a compaction, and not finished it."""
+    return record.goal > record.through
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,9 +105,10 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
     transcript = Transcript(stores, doc, doc.last_seq)
     summarizer = await services.summarizers.of(doc.namespace)
     batches_a_rebuild = policy.max_tokens * _SHOWN_EVERY / summarizer.batch_tokens
-    # Planning reads the whole window, so a large one is planned only when its compaction begins.
-    keeps_plan = batches_a_rebuild > 1 and record.goal > record.through
-    state = await stores.live.state(doc.key) if keeps_plan else None
+    # Planning reads the whole window, so it is done only when a compaction begins.
+    state = await stores.live.state(doc.key) if _is_under_way(record) else None
+    if state and _rebuild_would_make_room(state, record.through, calibrated(policy, state.calibration)):
+        await rebuild(stores, doc.key, wake=False)
     planned, load = (Plan(), state.load) if state else await _plan(transcript, record, encoding)
     goal = max(planned.through, record.goal, record.through)
     if goal == record.through and planned.stubbed <= record.stubbed:
@@ -121,11 +132,18 @@ async def _compact(services: Services, doc: SessionDoc) -> bool:
         await stores.work.make_due_now(("profile",), doc.key)
     return (
         reached.through < goal
-        or state is not None  # this step made no plan, so stubs may be left to make
         or reached.stubbed < planned.stubbed
         or reached.step == record.step
         or saved.version != doc.version
     )
+
+
+def _rebuild_would_make_room(state: SessionState, through: int, policy: Policy) -> bool:
+    """Whether contexts leave messages out, and would not if Redis showed the steps up to `through`."""
+    load = state.load
+    if load.tokens + load.memory <= load.room(policy):
+        return False
+    return load.tokens * (state.last - through) / max(load.messages, 1) <= load.trigger(policy)
 
 
 async def _already_read(transcript: Transcript, record: Record, goal: int, encoding: str) -> Batch:
@@ -151,6 +169,7 @@ async def _fold(stores: Stores, step: _Step, batch: Batch, found: Read | None) -
     values = await asyncio.to_thread(extract_values, leaving, step.cap, encoding, earlier)
     values = [value for value in values if value.note and value.note.value != REDACTED]
     shows = batch.through >= step.goal or step.is_shown
+    await marked_rows(transcript, batch.through)  # to save what it has searched, which rebuilds then skip
     to_show = await notes_to_show(stores, doc.owner_ref, doc) if doc.owner_ref and shows else None
     moved = {"through": batch.through, "stubbed": stubbed, "goal": step.goal}
 
