@@ -8,13 +8,14 @@ from contextlib import chdir
 from pathlib import Path
 from typing import get_args
 
-from benchmarks.quality import cost, next_session, notes, retention
+from benchmarks.quality import cost, gateway, next_session, notes, retention
 from benchmarks.quality.note_data import NoteData, Part
 from memory_worker.local import MongoServer, RedisServer, WorkerProcess, exit_on_signals
 
 _FOLDERS = {
     "retention": ["tau-bench"],
     "cost": ["locomo", "tau-bench"],
+    "gateway": ["locomo", "kdconv"],
     "recall": ["beam", "locomo", "kdconv"],
     "next-session": ["longmemeval", "prefeval"],
     "notes": ["prefeval", "msc", "beam", "tau-bench", "xpersona", "tasks", "longmemeval"],
@@ -76,6 +77,9 @@ def main() -> None:
             elif measure == "notes":
                 with WorkerProcess(*urls, llm):
                     table = asyncio.run(notes.run(NoteData(data, given.part, given.limit), *urls, sample))
+            elif measure == "gateway":
+                with WorkerProcess(*urls, llm):
+                    table = asyncio.run(gateway.run(data, *urls, given.limit))
             elif measure == "cost":
                 table = asyncio.run(cost.run(data, *urls, given.limit, llm))
             else:

@@ -10,14 +10,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.prefix import PrefixReuse, share
 from benchmarks.quality.recall_data import Conversation, locomo
 from benchmarks.quality.retention import read_runs
 from memory_store import Memory, Policy, tokens
-from memory_store.formats import FRAMING, Message, cost_of
+from memory_store.formats import FRAMING, Message
 from memory_worker.local import WorkerProcess
 from tests.support.llm import Raw, ScriptedLLM
 
@@ -40,22 +41,15 @@ def _rounds(conversation: Conversation) -> Iterator[Round]:
             yield Round(at, messages[start:end])
 
 
-def _tokens(messages: list[Message]) -> int:
-    return sum(cost_of(message, _POLICY.encoding) for message in messages)
-
-
-async def _replay(memory: Memory, name: str, rounds: list[Round], folds: bool) -> list[tuple[int, int]]:
-    """For each round since the window first filled: tokens of the unchanged prefix, and all tokens."""
-    reuse, before = [], []
+async def _replay(memory: Memory, name: str, rounds: list[Round], folds: bool) -> PrefixReuse:
+    reuse = PrefixReuse()
     for at, messages in rounds:
         await memory.append(name, messages, at=at)
         if folds:
             await memory.flush(name, until="summarized", timeout=_PATIENCE)
         context = await memory.context(name)
-        if context.coverage and (context.coverage.summarized or context.coverage.omitted):
-            same = takewhile(lambda pair: pair[0] == pair[1], zip(context.messages, before, strict=False))
-            reuse.append((_tokens([message for message, _ in same]), _tokens(context.messages)))
-        before = context.messages
+        coverage = context.coverage
+        reuse.add(context.messages, counts=bool(coverage and (coverage.summarized or coverage.omitted)))
     return reuse
 
 
@@ -115,8 +109,7 @@ async def _prefix_table(chats: list[list[Round]], urls: tuple[str, str]) -> str:
             replays = await asyncio.gather(
                 *(_replay(memory, str(n), chat, strategy != "window") for n, chat in enumerate(chats))
             )
-        same, total = (sum(pair[side] for pair in chain(*replays)) for side in (0, 1))
-        shares.append(f"{same / total:.1%}" if total else "-")
+        shares.append(share(replays))
     row = f"| Prefix reuse, {len(chats)} conversations | {' | '.join(shares)} |"
     return "\n".join(["| LoCoMo at 4,000 tokens | `hybrid` | `window` |", "|---|---|---|", row])
 

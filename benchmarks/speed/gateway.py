@@ -5,25 +5,35 @@ import json
 import resource
 import sys
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from itertools import takewhile
+from itertools import chain
 from pathlib import Path
 
 import aiohttp
 
-from benchmarks.speed.gateway_peers import reply_to
+from benchmarks.prefix import PrefixReuse, share
+from benchmarks.speed.gateway_peers import SLOW_SECONDS, reply_to
 from benchmarks.speed.report import ms, table
 from benchmarks.speed.rig import BUDGET, Listener, Rig, median, progress
-from benchmarks.speed.talk import Message, rounds
-from memory_store.codec import parse
-from memory_store.formats import cost_of
+from benchmarks.speed.talk import Message, Round, rounds
 from memory_worker.local import free_port
 from tests.support.llm import ScriptedLLM
 
 _ROOT = Path(__file__).parents[2]
 _SYSTEM = {"role": "system", "content": "You are the shop's support agent. Answer briefly."}
 _STREAMS = 500
+_WARM_UP = 4
+_OTHER_SESSIONS = 3
+_CHATS = [
+    (200, False, False),
+    (200, False, True),
+    (200, True, True),
+    (2000, False, False),
+    (2000, True, True),
+]
+"""The messages resent, whether there is a user, and whether each turn asks about a message to be recalled."""
 
 
 @asynccontextmanager
@@ -50,7 +60,8 @@ def _post(http: aiohttp.ClientSession, port: int, body: bytes, session: str, use
 
 async def _first_token(
     http: aiohttp.ClientSession, port: int, body: bytes, session: str, user: str | None
-) -> float:
+) -> tuple[float, bool]:
+    """The seconds until it came, and whether the prompt had recalled messages."""
     began = time.perf_counter()
     async with _post(http, port, body, session, user) as response:
         await response.content.readline()
@@ -58,95 +69,113 @@ async def _first_token(
         await response.read()
     if response.headers.get("x-memory-status", "ok") != "ok":
         raise RuntimeError(f"the gateway's memory was {response.headers['x-memory-status']}")
-    return seconds
+    return seconds, response.headers.get("x-request-id") == "recalled"
+
+
+def _parcels(count: int, seed: str) -> list[Round]:
+    """Each round is about a parcel of its own, which a later question can ask for."""
+    made = rounds(count, seed)
+    for number, (question, _) in enumerate(made):
+        question["content"] = f"It is parcel P-{7000 + number}. {question['content']}"
+    return made
+
+
+def _asking_for(parcel: int) -> Message:
+    return {"role": "user", "content": f"What did I say about parcel P-{7000 + parcel}?"}
 
 
 async def _latency_row(
-    rig: Rig, http: aiohttp.ClientSession, gateway: int, proxy: int, size: int, has_user: bool
+    rig: Rig, http: aiohttp.ClientSession, ports: dict[str, int], size: int, has_user: bool, asks: bool
 ) -> tuple[str, ...]:
     """A chat goes on from `size` messages. The worker finishes between turns, as while a user types."""
-    name = f"latency-{size}-{has_user}"
-    user, talk = name if has_user else None, [message for each in rounds(size // 2, name) for message in each]
-    samples: dict[str, list[float]] = {"gateway": [], "proxy": [], "parse": []}
-    warm_up = 3
+    name = f"latency-{size}-{has_user}-{asks}"
+    user, talk = (
+        name if has_user else None,
+        [message for each in _parcels(size // 2, name) for message in each],
+    )
+    samples: dict[tuple[str, str], list[float]] = defaultdict(list)
+    turns, recalls = 2 * max(rig.size(20), 6), 0
     async with rig.memory() as memory:
-        for turn, (question, _) in enumerate(rounds(warm_up + max(rig.size(20), 5), f"{name} later")):
-            body = _body([*talk, question])
+        for other in range(_OTHER_SESSIONS * has_user):
+            await memory.append(f"{name}-{other}", [*chain(*rounds(20, other))], user_id=user)
+            await memory.flush(f"{name}-{other}", until="summarized", timeout=120)
+        for turn in range(-_WARM_UP, turns):
+            said = f"Parcel Q-{100 + turn} has now arrived at my new address."
+            question = _asking_for(turn + _WARM_UP) if asks else {"role": "user", "content": said}
+            model = ("instant", "slow")[turn // 2 % 2]
+            body = _body([*talk, question], model)
             began = time.perf_counter()
-            parse(body)
+            json.loads(body)
             took = {"parse": time.perf_counter() - began}
-            for way, port in [("gateway", gateway), ("proxy", proxy)][:: 1 if turn % 2 else -1]:
-                took[way] = await _first_token(http, port, body, name, user)
+            for way, port in [*ports.items()][:: 1 if turn % 2 else -1]:
+                took[way], has_recalled = await _first_token(http, port, body, name, user)
+                recalls += has_recalled and turn >= 0
                 await memory.flush(name, until="summarized", timeout=120)
             talk += [question, {"role": "assistant", "content": " " + reply_to(question["content"])}]
-            for way, seconds in took.items() if turn >= warm_up else ():
-                samples[way].append(seconds)
+            for way, seconds in took.items() if turn >= 0 else ():
+                samples[way, model].append(seconds)
         if (stored := (await memory.stats(name)).messages) != len(talk):
             raise RuntimeError(f"the session has {stored} messages, and the chat {len(talk)}")
-    ours, bare, parsing = (median(each) for each in samples.values())
+    taken = {key: median(each) for key, each in samples.items()}
+    added = (taken["gateway", model] - taken["proxy", model] for model in ("instant", "slow"))
     return (
+        f"{'A user' if has_user else 'No user'}, {'questions' if asks else 'statements'}",
         f"{size:,}",
-        "its user" if has_user else "the session",
-        *map(ms, (bare, ours, ours - bare, parsing)),
+        f"{recalls} of {turns}",
+        *map(ms, (taken["proxy", "instant"], *added, taken["parse", "instant"])),
     )
 
 
-async def _streams_row(rig: Rig, http: aiohttp.ClientSession, gateway: Listener) -> tuple[str, str]:
-    """The server's memory before the streams open, once all are open, and shortly before the first ends."""
-    count, opened = rig.size(_STREAMS), []
-    seconds, turnstile = 6 if rig.quick else 20, asyncio.Semaphore(8)
+async def _streams_row(rig: Rig, http: aiohttp.ClientSession, gateway: Listener, url: str) -> tuple[str, str]:
+    """The server's memory before the streams open, once all are open, and after they have run for a while."""
+    count, seconds = rig.size(_STREAMS), 3 if rig.quick else 15
+    turnstile, all_open = asyncio.Semaphore(8), asyncio.Barrier(count + 1)
 
     async def stream(number: int) -> None:
         talk = [message for each in rounds(10, number) for message in each][:-1]
         async with turnstile:
-            response = await _post(http, gateway.port, _body(talk, f"held:{seconds}"), f"held-{number}", None)
-        opened.append(time.monotonic())
-        if response.headers["x-memory-status"] != "ok" or not (await response.read()).endswith(b"[DONE]\n\n"):
+            response = await _post(http, gateway.port, _body(talk, "held"), f"held-{number}", None)
+        reply, _ = await asyncio.gather(response.read(), all_open.wait())
+        if response.headers["x-memory-status"] != "ok" or not reply.endswith(b"[DONE]\n\n"):
             raise RuntimeError("a stream had no memory, or was cut off")
 
     def resident() -> str:
         return f"{gateway.process.memory_info().rss / 2**20:.0f} MiB"
 
     before = resident()
-    async with asyncio.timeout(10 * seconds), asyncio.TaskGroup() as streams:
+    async with asyncio.TaskGroup() as streams:
         for number in range(count):
             streams.create_task(stream(number))
-        while len(opened) < count:  # noqa: ASYNC110
-            await asyncio.sleep(0.1)
-        at_first, held = resident(), opened[0] + seconds - time.monotonic()
-        await asyncio.sleep(held)
+        await all_open.wait()
+        at_first = resident()
+        await asyncio.sleep(seconds)
         at_last = resident()
-    if held <= 0:
-        return f"{count} open streams", "not measured: the first had ended before the last was open"
+        (await http.get(url)).release()
     return (
         f"{count} open streams",
-        f"{before} before, {at_first} once all are open, {at_last} {held:.0f} s later",
+        f"{before} before, {at_first} once all are open, {at_last} {seconds} s later",
     )
 
 
-def _tokens(messages: list[Message]) -> int:
-    return sum(cost_of(message, "o200k_base") for message in messages)
-
-
 async def _reuse_row(rig: Rig, http: aiohttp.ClientSession) -> tuple[str, str]:
-    """Counted from when the chat has outgrown the budget. Every third question is about an earlier round."""
+    """Every third question is about an earlier round."""
     talk: list[Message] = []
-    same = total = recalls = turns = 0
-    said = rounds(max(rig.size(120), 60), "reuse")
+    reuse, found = PrefixReuse(), []
+    said = _parcels(max(rig.size(160), 80), "reuse")
     with ScriptedLLM(default=lambda body: said[len(talk) // 2][1]["content"]) as llm:
         async with _gateway(rig, llm.url) as gateway, rig.memory() as memory:
             for turn, (question, reply) in enumerate(said):
-                asked = f"What did I say about parcel P-{7000 + turn // 3}?" if turn % 3 == 2 else ""
-                question["content"] = asked or f"It is parcel P-{7000 + turn}. {question['content']}"
+                parcel, asks = turn // 6 * 3, turn % 3 == 2
+                question = _asking_for(parcel) if asks else question  # noqa: PLW2901
                 await _first_token(http, gateway.port, _body([*talk, question]), "reuse", "reuse")
                 talk += [question, reply]
                 await memory.flush("reuse", until="summarized", timeout=120)
-                if _tokens(talk) > BUDGET:
-                    before, now = (request.body["messages"] for request in llm.requests[-2:])
-                    kept = takewhile(lambda pair: pair[0] == pair[1], zip(now, before, strict=False))
-                    same, total = same + _tokens([each for each, _ in kept]), total + _tokens(now)
-                    recalls, turns = recalls + (now[-2]["role"] == "user"), turns + 1
-    return "Prefix reuse", f"{same / total:.1%} over {turns} turns, {recalls} of them with recall"
+                prompt = llm.requests[-1].body["messages"]
+                reuse.add(prompt, counts=talk[0] not in prompt)
+                if asks and reuse.prompts:
+                    found.append(any(said[parcel][0]["content"] in each["content"] for each in prompt))
+    answered = f"{sum(found)} of {len(found)} questions got the message that they asked for"
+    return "Prefix reuse", f"{share([reuse])} over {reuse.prompts} turns; {answered}"
 
 
 async def measure(rig: Rig) -> str:
@@ -154,7 +183,10 @@ async def measure(rig: Rig) -> str:
     # Each stream takes two of the gateway's open files, and it inherits this limit.
     files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, 4 * _STREAMS), most))
-    head = ("Messages resent", "Recall from", "Bare proxy", "Gateway", "Added", "Parsing the request")
+    head = (
+        *("Chat", "Messages resent", "Turns with recall", "Bare proxy", "Added, instant model"),
+        *(f"Added, model of {ms(SLOW_SECONDS)}", "Parsing the request"),
+    )
     async with (
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http,
         _peer(rig, "model") as model,
@@ -162,11 +194,8 @@ async def measure(rig: Rig) -> str:
         url = f"http://127.0.0.1:{model.port}/v1"
         with rig.worker():
             async with _gateway(rig, url) as gateway, _peer(rig, "proxy", url) as proxy:
-                latencies = [
-                    await _latency_row(rig, http, gateway.port, proxy.port, size, has_user)
-                    for has_user in (True, False)
-                    for size in (200, 2000)
-                ]
-                streams = await _streams_row(rig, http, gateway)
+                ports = {"gateway": gateway.port, "proxy": proxy.port}
+                latencies = [await _latency_row(rig, http, ports, *chat) for chat in _CHATS]
+                streams = await _streams_row(rig, http, gateway, url)
             reuse = await _reuse_row(rig, http)
     return f"{table(head, latencies)}\n\n{table(('Through the gateway', 'Result'), [streams, reuse])}"

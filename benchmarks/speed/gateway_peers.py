@@ -14,7 +14,9 @@ from aiohttp import web
 
 from benchmarks.speed.talk import rounds
 
-HELD_CHUNK_SECONDS = 0.25
+SLOW_SECONDS = 0.02
+_HELD_CHUNK_SECONDS = 0.25
+_released = asyncio.Event()
 
 
 def reply_to(question: str) -> str:
@@ -29,16 +31,23 @@ def _event(delta: dict[str, str], finish_reason: str | None = None) -> bytes:
 async def _model(request: web.BaseRequest) -> web.StreamResponse:
     """Its first token comes before it parses the request, so that a shorter prompt earns the gateway nothing.
 
-    The model "held:N" then sends a chunk every quarter of a second, for N seconds.
+    The model "slow" waits before that token. The model "held" then sends four chunks a second, until a GET
+    request ends all such streams. The request's id says whether the prompt had recalled messages.
     """
+    if request.method == "GET":
+        _released.set()
+        return web.Response()
     raw = await request.read()
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    if b'"slow"' in raw[:20]:
+        await asyncio.sleep(SLOW_SECONDS)
+    request_id = "recalled" if b"<recalled>" in raw[-20_000:] else "plain"
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Request-Id": request_id})
     await response.prepare(request)
     await response.write(_event({"role": "assistant", "content": " "}))
     await asyncio.sleep(0.005)
     body = json.loads(raw)
-    for _ in range(int(float(body["model"].partition(":")[2] or 0) / HELD_CHUNK_SECONDS)):
-        await asyncio.sleep(HELD_CHUNK_SECONDS)
+    while body["model"] == "held" and not _released.is_set():
+        await asyncio.sleep(_HELD_CHUNK_SECONDS)
         await response.write(_event({"content": "more "}))
     text = reply_to(body["messages"][-1]["content"])
     await response.write(_event({"content": text}) + _event({}, "stop") + b"data: [DONE]\n\n")
