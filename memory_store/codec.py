@@ -11,6 +11,7 @@ from datetime import datetime
 from hashlib import blake2b
 from typing import Any
 
+import msgspec
 import orjson
 
 from memory_store.errors import Damaged
@@ -42,7 +43,10 @@ def loads(text: str | None) -> Any:
 
 def parse(data: bytes | bytearray) -> Any:
     """The exact value of JSON in UTF-8. Raises `ValueError`, or `RecursionError` if it nests too deeply."""
-    return json.loads(data.decode())
+    try:
+        return msgspec.json.decode(data)
+    except ValueError:  # it refuses half of a surrogate pair, and NaN
+        return json.loads(data.decode())
 
 
 def parse_quickly(data: bytes) -> Any:

@@ -70,7 +70,7 @@ def has_more_structure(text: bytes | bytearray, most: int) -> bool:
 
     Parsing is no way to find out: 30 MB of empty lists would take seconds, and most of a gigabyte.
     """
-    if len(text) <= most:
+    if len(text) <= most or sum(map(text.count, (b"[", b"{", b":"))) <= most:
         return False
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = unescaped.translate(None, _OTHER_BYTES).replace(b'""', b"")
