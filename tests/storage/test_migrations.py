@@ -71,7 +71,9 @@ async def test_all_that_is_written_has_the_current_format(memory, start_worker, 
     assert json.loads(raw_redis.lindex(names.pending, 0)[16:])[0] == FORMAT
     await start_worker()
     await memory.flush("s", until="profiled")
-    for name in ("sessions", "users", "messages", "segments", "usage"):
+    await memory.usage()
+    await memory.configure_namespace(max_age=3600)
+    for name in ("sessions", "users", "messages", "segments", "usage", "usage_rounds", "namespaces"):
         assert raw_mongo[name].distinct("format") == [FORMAT], name
 
 

@@ -10,6 +10,7 @@ from benchmarks.costs.bench import Bench
 from memory_settings import Settings
 from memory_store import FlushTimeout, Memory, Policy
 from memory_store.storage.races import a_few_at_once
+from memory_worker.runtime.intervals import Intervals
 from memory_worker.startup import open_worker
 from tests.notes.helpers import reply
 from tests.support.chat import eventually, rounds
@@ -17,6 +18,8 @@ from tests.support.llm import ScriptedLLM, hang
 
 _PATIENCE = 15
 _SUMMARIES = 5
+_NO_INDEXING = Intervals(index_delay=3600)
+"""Or the other tenants' indexing, which waits for no model, would be counted. `flush` still indexes."""
 _SESSIONS = Settings.model_fields["worker_slots"].default + 1
 
 
@@ -34,7 +37,7 @@ async def _measure(bench: Bench, what: str, size: int, own_models: bool) -> None
         settings = Settings.model_validate(given | {"namespaces": namespaces})
         async with (
             bench.memory(policy=Policy(max_tokens=600)) as memory,
-            open_worker(settings, *bench.urls) as worker,
+            open_worker(settings, *bench.urls, _NO_INDEXING) as worker,
         ):
             running = asyncio.create_task(worker.run())
             try:
