@@ -20,7 +20,7 @@ from memory_store.resent.sync import Synced
 from memory_store.search.embedders.onnx import OnnxEmbedder
 from memory_store.search.embedders.openai import OpenAIEmbedder
 from memory_store.search.embedders.protocol import Embedder
-from memory_store.search.searcher import Hit
+from memory_store.search.searcher import Hit, Hits
 from memory_store.session.append import Appended
 from memory_store.session.browse import Page, SessionInfo, Stats
 from memory_store.session.namespace import NamespaceSettings
@@ -42,6 +42,7 @@ __all__ = [
     "Forbidden",
     "Forgotten",
     "Hit",
+    "Hits",
     "InvalidInput",
     "Memory",
     "MemoryStoreError",

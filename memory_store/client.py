@@ -32,7 +32,7 @@ from memory_store.resent.given import Given
 from memory_store.resent.sync import Synced, sync_history
 from memory_store.search.embedders.protocol import Embedder
 from memory_store.search.ration import Ration
-from memory_store.search.searcher import Hit, Searcher, check_query, check_scope
+from memory_store.search.searcher import Hits, Searcher, check_query, check_scope
 from memory_store.search.speaker_notes import with_speaker_notes
 from memory_store.session import append, browse, edit, tenant
 from memory_store.session.append import Appended, Checked
@@ -307,7 +307,7 @@ class Memory:
         user_id: UserOrOwner = None,
         agent_id: Agent = None,
         limit: Annotated[int, Field(ge=1, le=1000)] = 10,
-    ) -> list[Hit]:
+    ) -> Hits:
         """The messages that match, the best first, of a session or of all of a user's sessions."""
         query, target = check_query(query), self._record(session_id, user_id, agent_id)
         check_number(limit, "limit", 1, 1000)

@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from heapq import nlargest
 
 from memory_store import ranges
 from memory_store.errors import Unreadable
@@ -24,6 +25,7 @@ from memory_store.storage.mongo.segments import ANALYSIS, SegmentInfo
 
 _QUICK = 500_000
 """Bytes up to which joining segments is quicker than handing it to a thread."""
+_WOKEN_AT_ONCE = 50
 
 
 async def load(
@@ -154,9 +156,10 @@ async def _stored(
 async def _wake_indexing(
     searcher: Searcher, transcripts: dict[str, Transcript], stored: dict[str, list[Segment]]
 ) -> None:
-    """Queue the sessions whose index has gaps, in case Redis has lost their jobs."""
+    """Queue some sessions whose index has gaps, in case Redis has lost their jobs."""
     if keys := [key for key, each in transcripts.items() if _gaps((1, each.archived), stored[key])]:
-        await searcher.stores.work.wake("index", keys)
+        latest = nlargest(_WOKEN_AT_ONCE, keys, key=lambda key: last_active(transcripts[key]))
+        await searcher.stores.work.wake("index", latest)
 
 
 async def _session_index(

@@ -7,7 +7,7 @@ descriptions (`Args:`) and the errors that only it raises (`Raises:`). Nothing h
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, make_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, make_dataclass
 from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
@@ -28,7 +28,7 @@ from pydantic.alias_generators import to_pascal
 from typing_extensions import TypedDict
 
 import memory_store
-from memory_store import Coverage, InvalidInput, Memory, Page
+from memory_store import Coverage, Hit, Hits, InvalidInput, Memory, Page
 from memory_store.service import ROLES, UNCHANGED
 from memory_store.signatures import Conversation, Messages, ReplyField
 
@@ -67,6 +67,14 @@ class Context:
     coverage: Coverage | None
     version: int
     degraded: list[str]
+
+
+@dataclass
+class HitList:
+    """`degraded` is there only if other messages may match too, and says why they were not searched."""
+
+    items: list[Hit]
+    degraded: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -203,6 +211,8 @@ def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
         return "Done", Done, lambda _: {}
     if hint is memory_store.Context:
         return "Context", Context, _context_reply
+    if hint is Hits:
+        return "HitList", HitList, _hits_reply
     if origin is Page:
         name = f"{parts[0].__name__}Page"
         text = "`next` is the cursor for the following page, or null after the last."
@@ -210,14 +220,14 @@ def _reply(hint: Any) -> tuple[str, type, Callable[[Any], object]]:
     if origin is list:
         name = f"{parts[0].__name__}List"
         return name, _object(name, None, {"items": hint}), lambda items: {"items": items}
-    if origin is Annotated and isinstance(field := parts[-1], ReplyField):
-        name = to_pascal(field.name)
-        reply = _object(name, field.description, {field.name: parts[0]})
-        return name, reply, lambda value: {field.name: value}
+    if origin is Annotated and isinstance(only := parts[-1], ReplyField):
+        name = to_pascal(only.name)
+        reply = _object(name, only.description, {only.name: parts[0]})
+        return name, reply, lambda value: {only.name: value}
     if isinstance(hint, type) and issubclass(hint, BaseModel):
         return hint.__name__, hint, lambda model: model
     if isinstance(hint, type) and is_dataclass(hint):
-        types = {field.name: field.type for field in fields(hint)}
+        types = {each.name: each.type for each in fields(hint)}
         if any(kind in _IN_JSON for kind in types.values()):
             hint = _object(
                 hint.__name__, None, {name: _IN_JSON.get(kind, kind) for name, kind in types.items()}
@@ -230,6 +240,10 @@ def _context_reply(context: memory_store.Context) -> dict[str, Any]:
     reply = {name: getattr(context, name) for name in Context.__annotations__}
     # A chat request holds only `messages`, and sending them twice would slow the usual read.
     return reply | {"request": None} if context.format == "openai" else reply
+
+
+def _hits_reply(hits: Hits) -> dict[str, Any]:
+    return {"items": list(hits)} | ({"degraded": hits.degraded} if hits.degraded else {})
 
 
 def _object(name: str, description: str | None, types: dict[str, Any]) -> type:

@@ -15,7 +15,7 @@ from memory_store.langchain import MemoryMiddleware
 
 def calls(memory: SyncMemory, claude: Anthropic) -> None:
     context = assert_type(memory.context("s", query="q"), Context)
-    assert_type(memory.search("q", user_id="u"), list[Hit])
+    assert_type(memory.search("q", user_id="u")[0], Hit)
     memory.context("s", max_tokens="many")  # type: ignore[arg-type]
     memory.append("s", [], colour=1)  # type: ignore[call-arg]
     assert_type(claude.messages.create(model="m", max_tokens=1, **context.to_anthropic()), Message)

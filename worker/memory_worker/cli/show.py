@@ -180,6 +180,8 @@ async def search(
         _reading(namespace, session_id, embedder=embedder) as memory,
     ):
         hits = await memory.search(query, session_id=session_id, user_id=user, agent_id=agent, limit=limit)
+    if hits.degraded:
+        say(f"Other messages may match too: {', '.join(hits.degraded)}.")
     if as_json:
         print_json(hits)
         return
