@@ -15,7 +15,7 @@ from memory_store.text import clip, is_chinese
 from memory_store.tokens import count
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.voice import Turn, VoiceState, turns_of
+from memory_worker.compaction.voice import Turn, VoiceState, speaker_hash, turns_of
 from memory_worker.summarizers import statements
 from memory_worker.summarizers.base import Forget, Reading, Task
 from memory_worker.summarizers.statements import ORDER, Statement, Subjects, is_question, settles, taken_back
@@ -72,7 +72,7 @@ class _Reader:
         self._bill([said.text for said in task.messages if said.role == "user"])
         turns = turns_of(task.messages, task.voice, task.earlier)
         for turn in turns:
-            if turn.said.role == "user" and turns[-1].voice.is_owner(turn.said.name, task.owner):
+            if turn.said.role == "user" and self._is_users(turn.said, turns[-1].voice):
                 for statement in statements.of_user(turn, self._known):
                     if statement.act == "states":
                         self._add(self._stated(turn, statement))
@@ -82,8 +82,10 @@ class _Reader:
     def read_for_session(self) -> None:
         task = self._task
         self._bill([said.whole for said in task.messages])
-        playing = bool(self._role_play())
-        turns = turns_of(task.messages, VoiceState(playing=playing), task.earlier)
+        roles = [note for note in self._current.values() if note.kind == "role_play"]
+        players = tuple(speaker_hash(note.speaker_id) for note in roles if note.speaker_id)
+        voice = VoiceState(playing=len(roles) > len(players), players=players)
+        turns = turns_of(task.messages, voice, task.earlier)
         for after, turn in enumerate(turns, 1):
             following = turns[after : after + max(len(turn.said.calls), 1)]
             self._follow_play(turn)
@@ -93,6 +95,15 @@ class _Reader:
                 self._of_assistant(turn)
                 for note in self._of_calls(turn.said, [reply.said for reply in following]):
                     self._add(note)
+
+    def _is_users(self, said: MessageText, voice: VoiceState) -> bool:
+        """Whether a user message is by someone who has notes: the session's owner, or a group's speaker."""
+        return bool(said.speaker_id) if self._task.is_group else voice.is_owner(said.name, self._task.owner)
+
+    def _own_notes(self, said: MessageText) -> list[Note]:
+        """The current notes, less those of a group's other speakers."""
+        speakers = (None, said.speaker_id)
+        return [n for n in self._current.values() if not self._task.is_group or n.speaker_id in speakers]
 
     def _bill(self, texts: Sequence[str]) -> None:
         self._task.usage["summarizer_input_tokens"] += sum(count(text, self._task.encoding) for text in texts)
@@ -105,16 +116,17 @@ class _Reader:
             self._current[note.id] = note
             self._known.add(note)
 
-    def _role_play(self) -> list[Note]:
-        return [note for note in self._current.values() if note.kind == "role_play"]
+    def _role_play(self, said: MessageText) -> list[Note]:
+        return [note for note in self._own_notes(said) if note.kind == "role_play"]
 
     def _follow_play(self, turn: Turn) -> None:
         """Note that a role-play starts or ends, and mark what is said in it."""
         said = turn.said
-        if turn.played and turn.voice.playing and not self._role_play():
+        is_reply_in_group = self._task.is_group and said.role != "user"
+        if turn.played and turn.voice.playing and not (is_reply_in_group or self._role_play(said)):
             self._add(self._note(said, "goals", turn.played.pop(0), ORDER, "role_play"))
-        elif said.role == "user" and not turn.voice.playing and self._role_play():
-            self._add(None, self._role_play())
+        elif said.role == "user" and not turn.voice.playing and self._role_play(said):
+            self._add(None, self._role_play(said))
         for statement in statements.of_user(turn, played=True):
             if statement.act == "states":
                 mark = "（角色）" if is_chinese(statement.text) else " (in role)"
@@ -178,18 +190,21 @@ class _Reader:
                 text = taken_back(note.text, clip(statement.text, _LONGEST))
                 update = {"id": new_id(), "text": text, "last": said.seq, "at": said.at}
                 self._add(note.model_copy(update=update), [note])
-        elif statement.act == "forgets" and turn.voice.is_owner(said.name, self._task.owner):
+        elif statement.act == "forgets" and self._is_users(said, turn.voice):
             # The request names its subject, so it is hidden too, even if no note matches.
             notes = tuple(self._to_forget(said, statement.text))
             self.forgets.append(Forget(said, notes, words=(statement.text,), is_guess=True))
 
     def _just_noted(self, said: MessageText) -> list[Note]:
         """The notes of the speaker's last message, and what the assistant promised in reply."""
-        asked = [each.seq for each in self._task.messages if each.role == "user" and each.seq < said.seq]
+        own = (
+            each for each in self._task.messages if (each.role, each.speaker_id) == ("user", said.speaker_id)
+        )
+        asked = [each.seq for each in own if each.seq < said.seq]
         first = max(asked[-1] if asked else said.seq - 2, said.seq - _REACH)
         return [
             note
-            for note in self._current.values()
+            for note in self._own_notes(said)
             if first <= (note.last or 0) < said.seq
             and note.origin in ("extractive", "fallback")
             and note.section != "done"
@@ -201,7 +216,7 @@ class _Reader:
         if score(request).refers > 0.5:
             return self._just_noted(said)
         words = content_words(request)
-        notes = [note for note in self._current.values() if note.at <= said.at]
+        notes = [note for note in self._own_notes(said) if note.at <= said.at]
         shared = [len(words & content_words(speaker_and_words(note.text)[1])) for note in notes]
         return [note for note, size in zip(notes, shared, strict=True) if size == max(shared) > 0]
 

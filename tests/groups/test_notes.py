@@ -1,0 +1,221 @@
+"""What each speaker says of themselves goes to their own notes, and nothing else of theirs enters a group."""
+
+import re
+import threading
+
+import pytest
+
+from memory_store import Policy
+from tests.groups.helpers import notes_of, noting_facts, reachable, speak
+from tests.notes.helpers import as_json, asked, say, texts, with_llm
+from tests.support.chat import assert_sound, eventually, rounds, text, user
+from tests.support.llm import ScriptedLLM
+from tests.support.stores import everything_stored
+
+FOLDING = Policy(max_rounds=2, keep_rounds=1)
+
+
+def change(words, quote, seq, **fields):
+    return {"op": "add", "about": "user", "text": words, "quote": quote, "first": seq, "last": seq} | fields
+
+
+async def test_with_no_llm_two_speakers_of_one_name_keep_their_own_notes(memory, worker):
+    await speak(memory, "u1", "I have diabetes.", name="Alex")
+    await speak(memory, "u2", "我对花生过敏。", name="Alex")
+    await speak(memory, "u3", "Let's role-play. You are a dragon and I am a knight.")
+    await speak(memory, "u3", "I live in a castle in Camelot.")
+    await speak(memory, "u2", "I live in Porto.", name="Alex")
+    await memory.append("g", [user("I am a nurse.")])
+    await memory.flush("g", until="profiled")
+
+    assert await notes_of(memory, "u1") == ["user: I have diabetes"]
+    assert await notes_of(memory, "u2") == ["用户：我对花生过敏", "user: I live in Porto"]
+    assert await notes_of(memory, "u3") == []
+    own = text(await memory.context("own", user_id="u1"))
+    assert "diabetes" in own
+    assert "Porto" not in own
+
+
+async def test_an_llms_note_goes_to_the_speaker_of_its_quote_and_ends_nobody_elses(memory, start_worker):
+    first = as_json(
+        change("Lives in Lisbon.", "I live in Lisbon", 1, key="home"),
+        change("Lives in Oslo.", "I live in Oslo", 2, key="home"),
+        change("Is vegan.", "me too", 3) | {"last": 4},
+    )
+    second = as_json(
+        change("Lives in Rome.", "Ana moved to Rome", 5, op="replace", ids=["u1", "u2"]),
+        change("Lives in Porto.", "I moved to Porto", 6, key="home"),
+    )
+    for speaker, words in [("ana", "I live in Lisbon"), ("bob", "I live in Oslo"), ("ana", "me too")]:
+        await speak(memory, speaker, words)
+    await speak(memory, "bob", "me too")
+    with ScriptedLLM([first, as_json(), second, as_json()]) as llm:
+        await start_worker(**with_llm(llm))
+        await memory.flush("g", until="profiled")
+        await speak(memory, "bob", "Ana moved to Rome")
+        await speak(memory, "ana", "No, I moved to Porto")
+        await memory.flush("g", until="profiled")
+        await memory.configure("g", FOLDING)
+        llm.default = as_json()
+        await say(memory, rounds(3), "g")
+
+    assert await memory.profile(user_id="ana") == {"home": "Lives in Porto."}
+    assert await notes_of(memory, "ana") == ["Lives in Porto."]
+    assert await notes_of(memory, "bob") == ["Lives in Oslo."]
+    assert await texts(memory, session_id="g") == ["bob: Lives in Oslo.", "ana: Lives in Porto."]
+    assert (await memory.stats("g")).dropped_notes == 2
+
+
+@pytest.mark.parametrize("has_llm", [False, True])
+async def test_a_lone_other_name_in_an_owned_session_is_not_the_owner(memory, start_worker, has_llm):
+    with ScriptedLLM(noting_facts) as llm:
+        await start_worker(**with_llm(llm) if has_llm else {})
+        owner = {"user_id": "ana@example.com"}
+        await say(memory, [user("I have diabetes.", name="Bob")], "a", "profiled", **owner)
+        await say(memory, [user("I am allergic to peanuts.", name="Ana")], "b", "profiled", **owner)
+
+    (note,) = await notes_of(memory, "ana@example.com")
+    assert "peanuts" in note
+
+
+async def test_the_one_who_is_answered_gets_what_they_said_here_behind_a_shared_prefix(connect, worker):
+    memory = await connect(policy=Policy(max_tokens=700, max_rounds=4, keep_rounds=1))
+    await say(memory, [user("I have asthma.")], "own", "profiled", user_id="m0")
+    await speak(memory, "m0", "I am allergic to shellfish.", "other")
+    await memory.flush("other", until="profiled")
+    for number in range(40):
+        await speak(memory, f"m{number}", f"I am allergic to {'peanuts' if number else 'penicillin'}.")
+    await say(memory, rounds(2, 3), "g", "profiled")
+
+    plain = await memory.context("g")
+    speaker = next(f"m{number}" for number in range(40) if f"m{number}:" not in text(plain))
+    context = await memory.context("g", speaker_id=speaker)
+
+    assert_sound(context)
+    assert f"{speaker}: I am allergic to" in context.messages[-3]["content"]
+    assert context.messages[:-3] + context.messages[-2:] == plain.messages
+    assert (await memory.context("g", speaker_id="stranger")).messages == plain.messages
+    found = await reachable(memory, "g", "m0", "Do I have asthma, and am I allergic to shellfish?")
+    assert "penicillin" in found
+    assert "asthma" not in found
+    assert "shellfish" not in found
+    await memory.fork("g", "fork")
+    assert f"{speaker}: I am" in text(await memory.context("fork", speaker_id=speaker))
+    for budget in range(plain.tokens, plain.tokens + 60, 7):
+        assert_sound(await memory.context("g", speaker_id=speaker, max_tokens=budget))
+
+
+async def test_a_note_that_rests_on_anothers_message_goes_with_that_speaker(
+    memory, start_worker, raw_redis, raw_mongo
+):
+    replies = [
+        as_json(
+            change("Shares a flat with Zebedee.", "I share a flat with him", 2, first=1),
+            change("Is a nurse.", "I am a nurse", 3),
+        )
+    ]
+    await speak(memory, "zed", "Call me Zebedee")
+    await speak(memory, "ana", "I share a flat with him")
+    await speak(memory, "bob", "I am a nurse")
+    with ScriptedLLM(replies, default=as_json()) as llm:
+        await start_worker(**with_llm(llm))
+        await memory.flush("g", until="profiled")
+        assert await notes_of(memory, "ana") == ["Shares a flat with Zebedee."]
+
+        await memory.delete_user("zed")
+        assert (await notes_of(memory, "ana"), await notes_of(memory, "bob")) == ([], ["Is a nurse."])
+        assert b"Zebedee" not in everything_stored(raw_redis, raw_mongo)
+
+        await memory.delete("g")
+        assert await notes_of(memory, "bob") == []
+        assert raw_mongo.note_sources.count_documents({}) == 0
+
+
+async def test_a_reading_that_was_under_way_brings_no_deleted_speaker_back(
+    memory, start_worker, raw_redis, raw_mongo
+):
+    asking, deleted = threading.Event(), threading.Event()
+
+    def slowly(body):
+        asking.set()
+        deleted.wait(30)
+        return noting_facts(body)
+
+    await speak(memory, "zelda", "I collect rhodium")
+    await speak(memory, "bob", "I collect cadmium")
+    with ScriptedLLM(slowly) as llm:
+        await start_worker(**with_llm(llm), idle_after=0.01)
+        await eventually(asking.is_set)
+        await memory.delete_user("zelda")
+        deleted.set()
+        await memory.flush("g", until="profiled")
+
+    assert await notes_of(memory, "bob") == ["I collect cadmium"]
+    stored = everything_stored(raw_redis, raw_mongo)
+    assert b"rhodium" not in stored
+    assert b"zelda" not in stored
+
+
+@pytest.mark.parametrize("how", ["call", "in the group", "in private"])
+async def test_forgetting_covers_the_asker_and_leaves_the_others(connect, start_worker, how):
+    def model(body):
+        if "Forget my diabetes" not in asked(body):
+            return noting_facts(body)
+        ids = re.findall(r"^(\w\d+) (?:ana: )?I have diabetes", asked(body), re.MULTILINE)
+        return as_json({"op": "forget", "ids": ids, "text": "diabetes", "quote": "Forget my diabetes"})
+
+    memory = await connect(policy=FOLDING)
+    with ScriptedLLM(model) as llm:
+        await start_worker(**with_llm(llm))
+        await speak(memory, "ana", "I have diabetes since Easter")
+        await speak(memory, "bob", "I have diabetes since Christmas")
+        await say(memory, rounds(3, 2), "g", "profiled")
+        if how == "call":
+            covered = await memory.forget("diabetes", user_id="ana")
+            assert [(each.session_id, each.speaker_id) for each in covered.messages] == [("g", "ana")]
+        elif how == "in private":
+            await say(memory, [user("Forget my diabetes")], "own", "profiled", user_id="ana")
+        else:
+            await speak(memory, "ana", "Forget my diabetes")
+        await say(memory, rounds(3, 2, start=3), "g", "profiled")
+
+    found = await reachable(memory, "g", "ana", "Who has diabetes?")
+    assert "Easter" not in found
+    assert "bob: I have diabetes since Christmas" in await texts(memory, session_id="g")
+    assert "#2 bob: I have diabetes" in found
+    assert await notes_of(memory, "ana", history=True) == []
+    assert await notes_of(memory, "bob") == ["I have diabetes since Christmas"]
+
+
+async def test_with_no_llm_a_request_to_forget_hides_only_the_askers_and_can_be_undone(connect, worker):
+    memory = await connect(policy=FOLDING)
+    for speaker in ("ana", "bob"):
+        await speak(memory, speaker, "I am allergic to peanuts.")
+    await say(memory, rounds(3, 2), "g", "profiled")
+    await speak(memory, "ana", "Please forget that I am allergic to peanuts.")
+    await say(memory, rounds(3, 2, start=3), "g", "profiled")
+
+    async def allergic():
+        in_group = [each[:3] for each in await texts(memory, session_id="g") if "peanuts" in each]
+        return sorted(in_group), [name for name in ("ana", "bob") if await notes_of(memory, name)]
+
+    assert await allergic() == (["bob"], ["bob"])
+    await memory.unforget(user_id="bob")
+    assert await allergic() == (["bob"], ["bob"])
+    await memory.unforget(user_id="ana")
+    assert await allergic() == (["ana", "bob"], ["ana", "bob"])
+
+
+@pytest.mark.parametrize("home", [{"user_id": "ana"}, {"session_id": "g"}])
+async def test_removing_a_note_takes_its_copy_and_not_anothers_in_the_same_words(connect, worker, home):
+    memory = await connect(policy=FOLDING)
+    for speaker in ("ana", "bob"):
+        await speak(memory, speaker, "I am allergic to peanuts.")
+    await say(memory, rounds(3, 2), "g", "profiled")
+
+    note = next(note for note in await memory.notes(**home) if note.speaker_id == "ana")
+    assert await memory.remove_note(note.id, **home)
+
+    in_group = [each for each in await texts(memory, session_id="g") if "peanuts" in each]
+    assert in_group == ["bob: I am allergic to peanuts"]
+    assert (await notes_of(memory, "ana"), len(await notes_of(memory, "bob"))) == ([], 1)
