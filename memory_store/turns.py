@@ -32,6 +32,7 @@ from memory_store.resent.foresee import foresee
 from memory_store.resent.given import Given
 from memory_store.resent.prompts import ending_with_request, with_large_media
 from memory_store.resent.sync import Outcome, sync_history
+from memory_store.search.ration import Ration
 from memory_store.session.append import check_append
 from memory_store.session.rules import Caller
 from memory_store.tokens import count_again, load_tokenizer
@@ -70,8 +71,8 @@ class Turn:
     Once it is settled it keeps none of the request, since it lives for as long as the reply streams.
     """
 
-    def __init__(self, memory: Memory, parties: Parties) -> None:
-        self._memory, self._parties = memory, parties
+    def __init__(self, memory: Memory, parties: Parties, prefix_reuse: float = 0) -> None:
+        self._memory, self._parties, self._ration = memory, parties, Ration(prefix_reuse)
         self.session_id = parties.session_id or ""
         self.tokens_saved = 0
         """How many fewer tokens the prompt has than the app's own messages. `settle` counts them."""
@@ -90,8 +91,9 @@ class Turn:
         caller = self._caller(self.session_id)
         # A group's new message is stored first, since it gets its speaker's label then.
         foreseen = not caller.speaker and await foresee(found, caller, memory._policy_text, memory._redact)
+        memory = copy.copy(memory)
+        memory._ration = self._ration
         if foreseen:
-            memory = copy.copy(memory)
             memory._reader = memory._reader.knowing(caller.ref.key, foreseen)
             is_current = True
             position = found.position._replace(last=found.position.last + len(found.plan.new))
@@ -109,6 +111,7 @@ class Turn:
             tools=tools,
             query=gist_of(question).text if question and is_current else None,
         )
+        self._ration.charge(context)
         view = context._layout.view
         is_latest = is_current and (view.version, view.last) == position
         self._position = position if is_latest or (is_current and caller.speaker) else None
@@ -232,7 +235,7 @@ async def _with_reserve(memory: Memory, instructions: Instructions | None, tools
         return sum(count_again(text, policy.encoding) for text in texts)
 
     tokens = count() if is_small(texts, _LONG_TEXT) else await asyncio.to_thread(count)
-    if not policy.reserve + policy.max_tokens // 10 < tokens < policy.max_tokens:
+    if not policy.reserve + policy.max_tokens // 20 < tokens < policy.max_tokens:
         return memory
     other = copy.copy(memory)
     other._policy = policy.model_copy(update={"reserve": tokens - tokens % _RESERVE_STEP})

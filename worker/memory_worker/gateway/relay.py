@@ -41,8 +41,8 @@ class Prepared:
     """The caller did not ask for a stream's token counts, and so is not sent them."""
 
 
-async def prepare(memory: ServiceMemory, request: ChatRequest) -> Prepared:
-    body, turn = request.body, Turn(memory, request.parties)
+async def prepare(memory: ServiceMemory, request: ChatRequest, prefix_reuse: float) -> Prepared:
+    body, turn = request.body, Turn(memory, request.parties, prefix_reuse)
     try:
         if await request.is_aside(memory):
             return Prepared(body, {"x-memory-status": "skipped"})

@@ -32,6 +32,7 @@ class Upstream:
         key = settings.upstream_api_key
         self._headers = {"Authorization": f"Bearer {key.get_secret_value().strip()}"} if key else {}
         self.policy = Policy(**settings.gateway_policy) if settings.gateway_policy else None
+        self.prefix_reuse = settings.gateway_prefix_reuse
         self.errors = (aiohttp.ClientError, TimeoutError)
         """What reading a response can raise."""
         self._takes_stream_options = True

@@ -40,7 +40,9 @@ class _GatewayRoute(Route):
         memory = self._state.tenants[request.scope["namespace"]].with_policy(upstream.policy)
         # No variable holds the request's body, so that it is freed before the reply is awaited.
         call = await prepare(
-            memory, ChatRequest.of(await read_json(request, self._state.max_body), request.headers)
+            memory,
+            ChatRequest.of(await read_json(request, self._state.max_body), request.headers),
+            upstream.prefix_reuse,
         )
         if call.turn:
             request.scope["share"].release()
