@@ -53,6 +53,12 @@ def user_ref(namespace: str, user_id: str, agent_id: str | None = None) -> UserR
     return UserRef(dumps(namespace), dumps(user_id), "" if agent_id is None else dumps(agent_id))
 
 
+@lru_cache(maxsize=1024)
+def user_key(namespace: str, owner: str) -> str:
+    """The key of the shared record of a session's owner, or an empty string if it has none. Both are JSON."""
+    return "" if owner in ("", GROUP) else UserRef(namespace, owner).key
+
+
 def sibling_key(namespace: str, session_id: str) -> str:
     """The key of a session, in a namespace that is given as JSON text."""
     return hash_id("session", namespace, dumps(session_id))

@@ -28,7 +28,7 @@ from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.races import Race, a_few_at_once
 from memory_store.storage.redis.append import Shape
-from memory_store.storage.redis.sessions import Stamps
+from memory_store.storage.redis.sessions import Deleted, Stamps
 from memory_store.storage.stores import Stores
 
 _BATCH = 250
@@ -46,6 +46,7 @@ async def delete_user(stores: Stores, user: UserRef, erased: Callable[..., None]
     # Groups come first, so that no job can write notes from one after the records have gone.
     groups = await erase_speaker(stores, user)
     erased(*groups)
+    await _discard_unsaved(stores, user, _AFTER_USER)
     # Sessions that only Redis knows get a document first, so that the journal entry covers them.
     for key in await left.readable(stores, await _drain(stores, user.namespace, user.id)):
         doc = await stores.sessions.get(key, salvage=True)
@@ -88,6 +89,7 @@ async def delete_namespace(
     """
     await stores.mongo.prepare()
     left = Leftovers()
+    await _discard_unsaved(stores, UserRef(namespace, ""), _AFTER_NAMESPACE)
     try:
         await _delete_all_sessions(stores, namespace, erased, left)
     except Damaged:  # a user's record, from which a session's notes can't be taken out
@@ -99,6 +101,22 @@ async def delete_namespace(
     with left.skipping(namespace, "the namespace's settings"):
         await remove_settings(stores, namespace, may_raise)
     left.report()
+
+
+async def _discard_unsaved(stores: Stores, user: UserRef, shapes: Sequence[Shape]) -> None:
+    """Take out of Redis the empty sessions that a read has claimed. A user with no id stands for all."""
+    keys = await stores.user_stamps.unsaved_sessions(user.namespace, user.id)
+    for start in range(0, len(keys), _BATCH):
+        some = keys[start : start + _BATCH]
+        states = zip(some, await stores.live.states(some, skip_newer=True), strict=True)
+        # One that is appended to meanwhile stays, and is found among the unarchived.
+        empty = [
+            Deleted(key, state.generation + 1, int(state.last_append))
+            for key, state in states
+            if state and not state.last and user.id in ("", state.owner) and user.agent in ("", state.agent)
+        ]
+        await stores.live.close([each.key for each in empty], *shapes)
+        await stores.live.discard(empty)
 
 
 async def _drain(stores: Stores, namespace: str, owner: str = "") -> list[str]:
@@ -226,8 +244,15 @@ async def finish_user_erasure(stores: Stores, user: UserDoc, left: Leftovers | N
         # A job may have written notes since the journal entry, from a session that wasn't deleted yet.
         user = await stores.users.edit(user.key, lambda doc: _end_deletion(doc, began))
     await remove_from_sessions(stores, user)
+    removed_at = (await stores.users.get(user.key)).removed_at
+    await stores.user_stamps.strip_all_notes(user.user or user.key)
     await stores.users.edit(
-        user.key, lambda doc: None if doc.deleting or doc.forgotten else UserChanges(chore_at=None)
+        user.key,
+        lambda doc: (
+            None
+            if doc.deleting or doc.forgotten or doc.removed_at != removed_at
+            else UserChanges(chore_at=None)
+        ),
     )
 
 

@@ -15,7 +15,7 @@ from memory_store.notes import erase
 from memory_store.notes.record import Note, Record, Source
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.private import FOREVER
-from memory_store.session.rebuild import rebuild
+from memory_store.session.rebuild import REBUILT_AHEAD, rebuild
 from memory_store.session.tally import current_tally
 from memory_store.storage.mongo.changes import (
     RecordChanges,
@@ -64,7 +64,7 @@ async def finish_erasure(stores: Stores, key: str) -> None:
         )
         await stores.work.wake("index", [key])
     for scope in doc.scopes if erased else ():
-        await _forget_sources(stores, scope, {key}, erased)
+        await _forget_sources(stores, scope, {key}, erased, was_read=erased[0][0] <= doc.user_memory.profiled)
     await purge_deleted(stores, [doc])
 
 
@@ -123,7 +123,7 @@ async def _forget_groups(stores: Stores, docs: Sequence[SessionDoc]) -> None:
 
 
 async def _forget_sources(
-    stores: Stores, user: UserRef, keys: set[str], erased: Sequence[ranges.Range]
+    stores: Stores, user: UserRef, keys: set[str], erased: Sequence[ranges.Range], *, was_read: bool = True
 ) -> None:
     def drawn_in(record: Record) -> list[Note]:
         return erase.drawn_from(record, lambda name: sibling_key(user.namespace, name) in keys, erased)
@@ -144,7 +144,7 @@ async def _forget_sources(
                 unread[session] = min(unread.get(session, seq), seq)
         ids = {note.id for note in drawn}
         return {
-            **removal_journal(doc, ids),
+            **removal_journal(doc, ids, was_read=was_read),
             **record_fields(erase.without(record, ids, revive=True)),
             "unread": unread,
         }
@@ -154,6 +154,7 @@ async def _forget_sources(
     for key in [] if user.agent else await stores.users.of_agents(user.key):
         with suppress(Unreadable):
             await remove_from_sessions(stores, await stores.users.edit_some(key, decide, tags))
+    await stores.user_stamps.announce_to_searches(user.shared.key)
 
     def is_erased(source: Source) -> bool:
         is_session = sibling_key(user.namespace, source.session_id) in keys
@@ -176,25 +177,42 @@ async def remove_borrowed(stores: Stores, key: str, is_erased: Callable[[Source]
     await rebuild(stores, key)
 
 
-def removal_journal(doc: UserDoc, note_ids: set[str]) -> UserChanges:
-    """The journal entry for removing notes of a user. It also makes jobs in flight discard their work."""
+def removal_journal(doc: UserDoc, note_ids: set[str], *, was_read: bool = True) -> UserChanges:
+    """The journal entry for removing notes of a user. It also makes jobs in flight discard their work.
+
+    A note that the record has dropped can't be traced, and sessions may still show it. So all dropped notes
+    go too, unless what is erased was never read for notes.
+    """
     changes: UserChanges = {"erasures": doc.erasures + 1}
-    if note_ids:
-        changes |= {"forgotten": sorted({*doc.forgotten, *note_ids}), "chore_at": now() + TAKEOVER}
+    if note_ids or (was_read and doc.dropped):
+        forgotten = sorted({*doc.forgotten, *doc.dropped, *note_ids})
+        changes |= {"forgotten": forgotten, "dropped": None, "chore_at": now() + TAKEOVER}
     return changes
 
 
 async def erase_from_user(stores: Stores, key: str, decide: Callable[[UserDoc], UserChanges | None]) -> None:
-    await remove_from_sessions(stores, await stores.users.edit(key, decide, heavy=True))
+    user = await stores.users.edit(key, decide, heavy=True)
+    await remove_from_sessions(stores, user)
+    await stores.user_stamps.announce_to_searches(user.user or key)
 
 
 async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
-    """Take removed notes out of the user's sessions, and have their other sources read again."""
+    """Stop the user's sessions from showing removed notes, and have the notes' other sources read again.
+
+    The cost does not grow with the sessions: beyond the last used, a worker takes the text out of Redis.
+    """
     if not user.forgotten:
         return
     await stores.users.pages.remove_unlisted(user)  # in case whoever replaced them has died
-    for key in await stores.sessions.outdate_showing(user.user or user.key, user.forgotten):
-        await rebuild(stores, key)
+    shared, removed_at = user.user or user.key, await stores.live.stamp()
+    held = await stores.user_stamps.announce(shared, "removed", least=removed_at)
+
+    async def refresh(key: str) -> None:
+        with suppress(Unreadable):
+            await rebuild(stores, key, wake=False)
+
+    await a_few_at_once(held.recent[:REBUILT_AHEAD], refresh)
+    await stores.user_stamps.strip_notes(shared, held.recent)
     for key, seq in user.unread.items():
         await stores.sessions.unread(key, seq)
     await stores.work.wake("profile", list(user.unread))
@@ -202,6 +220,8 @@ async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
     def done(doc: UserDoc) -> UserChanges | None:
         if (doc.forgotten, doc.unread) != (user.forgotten, user.unread):
             return None
-        return {"forgotten": None, "unread": None, "chore_at": doc.chore_at if doc.deleting else None}
+        chore_at = doc.chore_at if doc.deleting else now() if held.has_more else None
+        latest = max(doc.removed_at, removed_at)
+        return {"forgotten": None, "unread": None, "removed_at": latest, "chore_at": chore_at}
 
     await stores.users.edit_some(user.key, done)

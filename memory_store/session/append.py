@@ -44,6 +44,7 @@ from memory_store.formats import (
 from memory_store.json_size import SMALL
 from memory_store.messages.speakers import as_sent
 from memory_store.messages.stored import microseconds, moment
+from memory_store.names import user_key
 from memory_store.policy import named_user_memory
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller
@@ -216,6 +217,7 @@ async def append(
             namespace=ref.namespace,
             id=ref.id,
             user=caller.user,
+            user_key=user_key(ref.namespace, caller.user),
             agent=caller.agent,
             policy=policy,
             encoding=encoding,

@@ -12,7 +12,7 @@ from memory_store.policy import Policy, named_user_memory, policy_text, with_sti
 from memory_store.session.archive import drain
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.private import switched
-from memory_store.session.rebuild import rebuild
+from memory_store.session.rebuild import show_change
 from memory_store.session.reconcile import expiry
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.changes import (
@@ -39,8 +39,7 @@ async def edit_session(
         identity: SessionChanges = {"namespace": ref.namespace, "id": ref.id, "created": doc.created or now()}
         return None if changes is None else {**changes, **identity}
 
-    await stores.sessions.edit(ref.key, named)
-    await rebuild(stores, ref.key)
+    await show_change(stores, await stores.sessions.edit(ref.key, named))
 
 
 async def pin(stores: Stores, caller: Caller, text: str, name: str | None) -> str:

@@ -7,9 +7,10 @@ from memory_store.names import Ref, UserRef
 from memory_store.policy import policy_text, with_sticky
 from memory_store.session.phases import is_ready, phase_of
 from memory_store.session.private import numbered, private_after
-from memory_store.session.rebuild import rebuild_for
+from memory_store.session.rebuild import rebuild_for, with_claim
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
+from memory_store.session.user_notes import chosen_notes
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import Batch, rows_of
@@ -22,7 +23,8 @@ async def open_session(
 ) -> tuple[SessionDoc, SessionState]:
     """The session in both stores, in agreement, if the caller may see it.
 
-    With `claim`, a session that has no owner or no agent takes the caller's. Browsing passes False.
+    With `claim`, a session that has no owner or no agent takes the caller's, and MongoDB records that.
+    Browsing passes False.
     """
     key, claimant = caller.ref.key, caller if claim else caller.anonymous
     doc = await stores.sessions.get(key, history=history)
@@ -32,9 +34,13 @@ async def open_session(
         state is None
         or not is_ready(state, claimant.user, claimant.agent)
         or phase_of(state, doc).needs_rebuild
+        or (state.unsaved is not None and not doc.id and (claim or state.last))
     ):
-        state = await rebuild_for(stores, claimant)
+        state = await rebuild_for(stores, claimant, saves_claim=claim)
         doc = await stores.sessions.get(key, history=history)
+    if state.unsaved is not None and not doc.id:
+        with_claim(doc, state)
+    doc.user_memory.shown_notes = chosen_notes(doc, state)
     caller.check(state)
     # MongoDB learns of a policy only when an append that brought it is archived.
     standing_in = policy_text(caller.policy) if caller.policy and not state.last else ""

@@ -17,7 +17,7 @@ from memory_store.context.thinking import Basis, RequestLog
 from memory_store.context.window import LARGE_WINDOW, Window
 from memory_store.errors import Damaged, Unavailable, Unreadable
 from memory_store.json_size import is_small
-from memory_store.names import GROUP, UserRef
+from memory_store.names import user_key
 from memory_store.session.phases import is_ready
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller, policy_for
@@ -56,9 +56,10 @@ class Reader:
     async def view(self, caller: Caller) -> tuple[View, list[str]]:
         """What Redis has of the session, and the reasons why that may not be all."""
         live, key = self._stores.live, caller.ref.key
+        user = user_key(caller.ref.namespace, caller.user)
         degraded: list[str] = []
         for tries_left in (3, 2, 1, 0):
-            state, header, window = self._known.pop(key, None) or await live.view(key)
+            state, header, window = self._known.pop(key, None) or await live.view(key, user=user)
             last_try = degraded or not tries_left
             if state and (
                 last_try or (is_ready(state, caller.user, caller.agent) and _is_whole(state, header, window))
@@ -66,7 +67,10 @@ class Reader:
                 caller.check(state)
                 view = await _parsed(state, header, window, caller)
                 # The header may have been built for another policy, as to the owner's notes.
-                if view and (not state.owner or state.hides_user_notes == (view.policy.user_memory == "off")):
+                suits = view and (
+                    not state.owner or state.hides_user_notes == (view.policy.user_memory == "off")
+                )
+                if view and suits and not state.is_outdated:
                     return view, degraded
                 if view and last_try:
                     return replace(view, header=replace(view.header, memory=NO_NOTES)), degraded
@@ -151,8 +155,7 @@ async def _parsed(state: SessionState, header: bytes | None, window: bytes, call
         return None
     last, basis = state.last if state.verified else None, Basis(state.requests, state.from_transcript)
     calibration = stored_calibration(state.calibration) if state.calibration else None
-    owner = UserRef(state.namespace, state.owner, state.agent) if state.owner not in ("", GROUP) else None
-    details = basis, len(window), calibration, owner
+    details = basis, len(window), calibration, state.owner_ref, state.quiet_since
     return View(policy, encoding, parsed, lines, last, state.version, *details)
 
 

@@ -12,14 +12,14 @@ from memory_store.context.calibration import calibrated
 from memory_store.context.window import LARGE_WINDOW
 from memory_store.json_size import is_small
 from memory_store.messages.stored import microseconds
-from memory_store.names import GROUP, UserRef
+from memory_store.names import UserRef, user_key
 from memory_store.session.phases import Phase, is_ready, phase_of
 from memory_store.session.prebuild import prebuild
 from memory_store.session.private import private_changes
 from memory_store.session.reconcile import Reconciled, activity, follows_hand_over, identity, reconcile
 from memory_store.session.rules import Caller, policy_for
 from memory_store.session.transcript import Transcript
-from memory_store.session.user_notes import notes_to_show, showing
+from memory_store.session.user_notes import chosen_notes, notes_to_show, showing
 from memory_store.storage.mongo.changes import (
     SessionChanges,
 )
@@ -28,16 +28,21 @@ from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import EMPTY_TTL, Pending, Rebuild
-from memory_store.storage.redis.state import SessionState, stored_fields, trim_point
+from memory_store.storage.redis.state import Seen, SessionState, stored_fields, trim_point
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer
 
 SESSION_TTL = 86_400.0
 """Seconds for which an idle session stays in Redis, until a worker applies its own setting."""
+REBUILT_AHEAD = 8
+"""Sessions that a change to their owner's notes rebuilds at once. Others are rebuilt by their next read."""
 
 
-async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
-    """Rebuild a session that a caller wants, whether or not Redis holds it."""
+async def rebuild_for(stores: Stores, caller: Caller, *, saves_claim: bool = False) -> SessionState:
+    """Rebuild a session that a caller wants, whether or not Redis holds it.
+
+    An empty session gets a document only with `saves_claim`. Otherwise its owner and agent expire with it.
+    """
     key = caller.ref.key
     await load_tokenizer(caller.default_policy.encoding)  # no state may get an encoding that can't be loaded
     with Race(stores, "rebuild", key) as race:
@@ -45,7 +50,9 @@ async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
             seen = await stores.live.ensure_state(
                 caller.ref, caller.default_policy.encoding, caller.user, caller.agent
             )
-            state = await _attempt(stores, key, seen, caller, repair=False, wake=True)
+            state = await _attempt(
+                stores, key, seen, caller, repair=False, wake=True, saves_claim=saves_claim
+            )
             if state is None:
                 # A rebuild that won the race began with the same state, and so is no older than this call.
                 other = await stores.live.state(key)
@@ -54,7 +61,8 @@ async def rebuild_for(stores: Stores, caller: Caller) -> SessionState:
                     if other and other.cached_at == seen.cached_at and other.build > seen.build
                     else None
                 )
-            if state and is_ready(state, caller.user, caller.agent):
+            is_saved = state and (state.unsaved is None or not saves_claim)
+            if state and is_saved and is_ready(state, caller.user, caller.agent):
                 return state
             await race.lost()
 
@@ -89,6 +97,12 @@ async def rebuild(
     return None
 
 
+async def show_change(stores: Stores, doc: SessionDoc) -> None:
+    """Call this after saving a change to a session that bears on who may search it."""
+    if not await rebuild(stores, doc.key) and doc.user:  # it has left Redis meanwhile
+        await stores.user_stamps.announce_to_searches(doc.user)
+
+
 def _shows(state: SessionState, doc: SessionDoc) -> bool:
     """Whether the state was built from this revision of the document, or a later one."""
     return is_ready(state, "") and not state.policy_changed and not phase_of(state, doc).needs_rebuild
@@ -103,9 +117,14 @@ async def _attempt(
     repair: bool,
     wake: bool,
     newest_notes: bool = False,
+    saves_claim: bool = False,
 ) -> SessionState | None:
     """The new state, or None if either store changed meanwhile."""
-    doc = await stores.sessions.get(key)
+    # The stamps are read before MongoDB, so that a removal which this attempt misses has a later stamp.
+    doc = None if seen.owner else await stores.sessions.get(key)
+    user = user_key(seen.namespace, doc.owner if doc else seen.owner)
+    stamps = await stores.user_stamps.stamps(user, key) if user else None
+    doc = doc if doc and not user else await stores.sessions.get(key)
     top = await stores.messages.last_seq(doc)
     # Read after `top`, so that MongoDB is ahead of this only if Redis has lost something.
     pending = await stores.live.pending(key)
@@ -120,7 +139,8 @@ async def _attempt(
     await load_tokenizer(doc.encoding or state.encoding)
     found = reconcile(state, pending.batches, doc, top, known, repair=repair)
 
-    corrections = {"owner": found.owner} if state.owner not in ("", found.owner) else {}
+    is_other_owner = state.owner not in ("", found.owner) or user != user_key(state.namespace, found.owner)
+    corrections = {"owner": found.owner} if is_other_owner else {}
     # After a hand-over the agent changes together with the header, which has the former one's notes.
     if state.agent not in ("", found.agent) and not follows_hand_over(state, doc):
         corrections["agent"] = found.agent
@@ -133,8 +153,27 @@ async def _attempt(
     # Seqs that Redis saw archived, and that a MongoDB restored from a backup no longer has.
     lost = (top + 1, 0 if phase_of(seen, doc) is Phase.DELETED else seen.archived)
     newest_notes = newest_notes or not state.has_user_notes or state.agent != found.agent
-    saved = await _write_to_mongo(stores, doc, state, found, lost, newest_notes)
-    return await _write_to_redis(stores, saved, pending, found, caller, wake) if saved else None
+    shown, stamps_seen = chosen_notes(doc, state), None
+    if stamps:
+        stamps_seen = Seen(stamps.removed, stamps.added, stamps.learned)
+        if newest_notes or shown is None or state.wants_newest_notes(stamps):
+            shown = await notes_to_show(stores, UserRef(state.namespace, found.owner, found.agent), doc)
+        elif state.seen:
+            stamps_seen = state.seen._replace(removed=stamps.removed)
+    users_fields = stored_fields(user=user or None, seen=stamps_seen and list(stamps_seen), unsaved=None)
+    if (found.owner or found.agent) and not (saves_claim or doc.id or state.last or found.archived):
+        saved: SessionDoc | None = with_claim(doc, state)
+        doc.user_memory.shown_notes, users_fields["unsaved"] = shown, " ".join(shown or ())
+    else:
+        saved = await _write_to_mongo(stores, doc, state, found, lost, shown if stamps else None)
+    return await _write_to_redis(stores, saved, pending, found, caller, wake, users_fields) if saved else None
+
+
+def with_claim(doc: SessionDoc, state: SessionState) -> SessionDoc:
+    """Fill in the names of a session that only Redis knows, in this copy of its document."""
+    doc.namespace, doc.id, doc.owner, doc.agent = state.namespace, state.id, state.owner, state.agent
+    doc.user = user_key(state.namespace, state.owner) or None
+    return doc
 
 
 async def _write_to_mongo(
@@ -143,7 +182,7 @@ async def _write_to_mongo(
     state: SessionState,
     found: Reconciled,
     lost: ranges.Range,
-    newest_notes: bool,
+    shown_notes: list[str] | None,
 ) -> SessionDoc | None:
     """Write what MongoDB must know before Redis changes. None if the document changed meanwhile."""
     for batch in found.refused:
@@ -154,9 +193,8 @@ async def _write_to_mongo(
 
     changes: SessionChanges = {}
     used: Counter[int] = Counter()
-    if found.owner not in ("", GROUP) and (newest_notes or doc.user_memory.shown_notes is None):
-        owner = UserRef(state.namespace, found.owner, found.agent)
-        changes |= showing(doc, await notes_to_show(stores, owner, doc))
+    if shown_notes is not None:
+        changes |= showing(doc, shown_notes)
     if lost[0] <= lost[1]:
         changes |= {"erased": ranges.merge([*doc.erasure.erased, lost]), "last_seq": lost[1]}
     kept = sum(len(batch.messages) for batch in (*found.batches, *found.deleted, *found.refused))
@@ -177,7 +215,13 @@ async def _write_to_mongo(
 
 
 async def _write_to_redis(
-    stores: Stores, doc: SessionDoc, pending: Pending, found: Reconciled, caller: Caller | None, wake: bool
+    stores: Stores,
+    doc: SessionDoc,
+    pending: Pending,
+    found: Reconciled,
+    caller: Caller | None,
+    wake: bool,
+    users_fields: dict[str, object],
 ) -> SessionState | None:
     state = pending.state
     transcript = Transcript(stores, doc, found.archived, rows_of(found.batches, found.archived))
@@ -212,7 +256,8 @@ async def _write_to_redis(
             build=state.build + 1,
             trim_at=trim_point(state.tokens, sum(built.window.costs), policy.max_tokens),
             baseline=[load.pinned, load.memory, *folded],
-        ),
+        )
+        | users_fields,
         seen_policy=state.policy,
         seen_append=state.last_append,
         seen_calibration=state.calibration,

@@ -6,7 +6,7 @@ from memory_store.session.browse import SessionInfo, session_info
 from memory_store.session.hand_over import hand_over
 from memory_store.session.metadata import Metadata, metadata_changes
 from memory_store.session.open import open_session
-from memory_store.session.rebuild import rebuild
+from memory_store.session.rebuild import show_change
 from memory_store.session.reconcile import identity
 from memory_store.session.rules import Caller
 from memory_store.storage.mongo.connection import now
@@ -38,7 +38,7 @@ async def update_session(
             if doc.generation == seen.generation and (saved := await stores.sessions.save(doc, changes)):
                 break
             await race.lost()
-    await rebuild(stores, ref.key)
+    await show_change(stores, saved)
     if saved.agent != doc.agent and saved.owner and saved.last_seq:
         await stores.work.wake("profile", [ref.key])
     return session_info(saved)

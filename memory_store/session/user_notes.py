@@ -16,6 +16,7 @@ from memory_store.notes.record import Note, Record
 from memory_store.notes.sequels import from_elsewhere
 from memory_store.storage.mongo.changes import SessionChanges
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 
 _OUTDATED = "outdated:"
@@ -97,14 +98,15 @@ def own_notes(doc: SessionDoc) -> list[Note]:
 
 
 def showing(doc: SessionDoc, note_ids: list[str]) -> SessionChanges:
-    """The changes that have the session show these. Save them before reading the notes' text, so that an
-    erasure of one of the notes finds this session.
-    """
-    return (
-        {}
-        if note_ids == doc.user_memory.shown_notes
-        else {"shown_notes": note_ids, "formerly_shown_notes": doc.user_memory.shown_notes}
-    )
+    """The changes that have the session show these."""
+    return {} if note_ids == doc.user_memory.shown_notes else {"shown_notes": note_ids}
+
+
+def chosen_notes(doc: SessionDoc, state: SessionState) -> list[str] | None:
+    """The session's `shown_notes`. Redis keeps them for a session that had no document when it chose them."""
+    if doc.user_memory.shown_notes is None and state.unsaved is not None:
+        return state.unsaved.split()
+    return doc.user_memory.shown_notes
 
 
 async def shown_notes(stores: Stores, doc: SessionDoc) -> list[Note]:

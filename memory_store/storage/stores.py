@@ -19,6 +19,7 @@ from memory_store.storage.receipts import Receipts
 from memory_store.storage.redis import connection as redis_connection
 from memory_store.storage.redis.quotas import Quotas
 from memory_store.storage.redis.sessions import Sessions as LiveSessions
+from memory_store.storage.redis.users import Users as LiveUsers
 from memory_store.storage.redis.work import Work
 
 
@@ -26,6 +27,7 @@ class Stores:
     def __init__(self, redis: str | redis_connection.Client, mongo: "str | mongo_connection.Client") -> None:
         self.redis = redis_connection.Connection(redis)
         self.live = LiveSessions(self.redis)
+        self.user_stamps = LiveUsers(self.redis)
         self.work = Work(self.redis)
         self.quotas = Quotas(self.redis)
         self.receipts = Receipts()

@@ -45,6 +45,9 @@ async def test_an_agent_knows_what_is_shared_and_what_it_was_told(memory, told, 
             inside, outside = await known(memory, f"new {agent}", agent_id=agent)
             assert [*inside, *outside] == [{"Leeds", *words}] * 5, (agent, wiped)
         raw_redis.flushall()
+    await memory.context("new doctor", user_id="u", agent_id="doctor")
+    await tell(memory, "new doctor", "Hello.")
+    raw_redis.flushall()
     assert "penicillin" in text(await memory.context("new doctor"))
     listed = (await memory.sessions(user_id="u", agent_id="coach")).items
     assert [(each.session_id, each.agent_id) for each in listed] == [("with coach", "coach")]

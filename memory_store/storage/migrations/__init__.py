@@ -43,6 +43,7 @@ MIGRATIONS: list[Migration] = [
         user=notes.date_replaced_notes,
     ),
     Migration("Have the exact ids in messages indexed", 3, session=exact_ids.mark_for_indexing),
+    Migration("Drop the list of notes that a session showed before", 3, session=notes.drop_former_copies),
 ]
 
 

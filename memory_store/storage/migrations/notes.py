@@ -22,6 +22,11 @@ async def give_notes_kinds(database: Database, document: Document) -> None:
     document["history"] = dumps([note for note in history if note.get("kind") != "account"])
 
 
+async def drop_former_copies(database: Database, session: Document) -> None:
+    """Erasures once found sessions by the ids of the notes that they had shown before."""
+    session.pop("former_copies", None)
+
+
 async def date_replaced_notes(database: Database, document: Document) -> None:
     """A note held until its heir was said, unless the heir only said the same again."""
     if history := loads(document.get("history", "[]")):

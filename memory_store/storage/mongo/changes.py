@@ -69,7 +69,6 @@ class SessionChanges(_Common, total=False):
     copying: bool | None
 
     shown_notes: Sequence[str]
-    formerly_shown_notes: Sequence[str] | None
     private: Sequence[Range]
     hand_overs: Sequence[HandOver] | None
     profiled: int
@@ -89,6 +88,8 @@ class UserChanges(_Common, total=False):
     pages: Sequence[PageRef] | None
     erasures: int
     forgotten: Sequence[str] | None
+    dropped: Sequence[str] | None
+    removed_at: int
     unread: dict[str, int] | None
     turn: ReadingTurn | None
     deleting: int | None

@@ -43,7 +43,6 @@ _STORED_NAMES = {
     "pending_delete": "doomed",
     "idempotency_hash": "once",
     "shown_notes": "copies",
-    "formerly_shown_notes": "former_copies",
 }
 """Fields whose name in the code is not the one that released versions store them under."""
 

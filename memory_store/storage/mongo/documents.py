@@ -212,6 +212,10 @@ class UserDoc(Versioned):
     """Rises whenever anything of the user's is erased. A job that read the older value discards its work."""
     forgotten: list[str] = field(default_factory=list)
     """Ids of removed notes that sessions may still show."""
+    dropped: list[str] = field(default_factory=list)
+    """Ids of the notes that last made way for newer ones. Sessions may still show these, and earlier ones."""
+    removed_at: int = 0
+    """When Redis was last told of a removal, by its clock. One that comes back older is told again."""
     unread: dict[str, int] = field(default_factory=dict)
     """Sessions to read again for notes, by key, and after which seq."""
     turn: ReadingTurn | None = None

@@ -90,8 +90,6 @@ class UserMemory:
 
     shown_notes: list[str] | None = None
     """Ids of the owner's notes that it shows: see `session.user_notes`. None until it has first looked."""
-    formerly_shown_notes: list[str] | None = None
-    """The ids before the last change. Redis shows them until the next rebuild, so erasures look here too."""
     private: list[Range] = field(default_factory=list)
     """Seq ranges that stay out of the owner's memory for good: see `session.private`."""
     hand_overs: list[HandOver] = field(default_factory=list)

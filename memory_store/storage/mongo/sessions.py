@@ -177,14 +177,6 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
         """Keys of the sessions whose notes may have words from these sessions."""
         return await self._keys({"borrowed_from": {"$in": list(keys)}})
 
-    @guarded
-    async def outdate_showing(self, user: str, note_ids: Sequence[str]) -> list[str]:
-        """Give a new revision to the user's sessions that show any of these notes, and return their keys."""
-        among = {"$in": list(note_ids)}
-        query = {"user": user, "$or": [{"copies": among}, {"former_copies": among}]}
-        await self._collection.update_many(query, {"$inc": {"revision": 1}, **TOUCH})
-        return await self._keys(query)
-
     async def page(
         self, wanted: SessionFilter, order: Order, before: tuple[int, str] | None, limit: int
     ) -> list[SessionDoc]:

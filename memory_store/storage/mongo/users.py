@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import cast
 
 from pymongo import IndexModel
@@ -22,6 +23,7 @@ from memory_store.storage.races import Race
 
 Tags = Callable[[Record], Collection[str]]
 """Gives the tags of the pages that are needed, by the notes that are loaded so far: see `pages.tags_of`."""
+_HAS_REMOVALS = {"removed_at": {"$gt": 0}}
 
 
 class Users(VersionedCollection[UserDoc, UserChanges]):
@@ -33,6 +35,7 @@ class Users(VersionedCollection[UserDoc, UserChanges]):
         indexes = (
             IndexModel("chore_at", sparse=True),
             IndexModel("user", sparse=True),
+            IndexModel("changed", partialFilterExpression=_HAS_REMOVALS),
             IndexModel([("namespace", 1), ("id", 1)]),
             BY_AGE,
         )
@@ -97,6 +100,15 @@ class Users(VersionedCollection[UserDoc, UserChanges]):
     async def of_agents(self, user: str) -> list[str]:
         """Keys of the records that agents have of a user."""
         return await self._keys({"user": user})
+
+    async def removals_since(self, moment: datetime) -> list[UserDoc]:
+        """The `removed_at` of the records that have one, and have changed since then by MongoDB's clock."""
+        return await self._read({"changed": {"$gte": moment}, **_HAS_REMOVALS}, ("user", "removed_at"))
+
+    async def removals_of(self, users: Sequence[str]) -> list[UserDoc]:
+        """The same for all records of the users with these keys."""
+        query = {"$or": [{"_id": {"$in": list(users)}}, {"user": {"$in": list(users)}}]}
+        return [doc for doc in await self._read(query, ("user", "removed_at")) if doc.removed_at]
 
     @guarded
     async def ids(self, namespace: str, after: str, count: int) -> list[str]:

@@ -16,6 +16,8 @@ class AppendRequest(Struct, kw_only=True, omit_defaults=True):
     namespace: str
     id: str
     user: str = ""
+    user_key: str = ""
+    """The key of that user's shared record."""
     agent: str = ""
     policy: str
     encoding: str

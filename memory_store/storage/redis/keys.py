@@ -89,6 +89,24 @@ def idempotency(session_key: str, idempotency_hash: str) -> str:
     return f"{PREFIX}s:{session_key}:once:{idempotency_hash}"
 
 
+def stamps_of(user: str) -> str:
+    """String: `UserStamps`. `user` is the key of a user's shared record."""
+    return f"{PREFIX}u:{user}"
+
+
+def sessions_of(user: str) -> str:
+    """Sorted set: the sessions that were built with those stamps, scored by when they expire.
+
+    Both keys expire with the last of these sessions.
+    """
+    return f"{PREFIX}u:{user}:sessions"
+
+
+def unsaved(namespace: str) -> str:
+    """Sorted set: sessions whose claim only Redis knows, as `<short_hash of the owner>:<session>`."""
+    return f"{PREFIX}unsaved:{short_hash(namespace)}"
+
+
 def queue(name: Queue) -> QueueKeys:
     return QueueKeys(*(f"{PREFIX}q:{name}:{part}" for part in QueueKeys._fields))
 

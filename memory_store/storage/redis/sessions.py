@@ -1,6 +1,7 @@
 """Reading and writing one session's keys."""
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from msgspec import to_builtins
 
 from memory_store.errors import Damaged, Unreadable
-from memory_store.names import Ref
+from memory_store.names import GROUP, Ref
 from memory_store.storage import versions
 from memory_store.storage.migrations.live import migrate_append, migrate_backlog, migrate_session
 from memory_store.storage.races import a_few_at_once
@@ -16,12 +17,19 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.append import Answer, AppendRequest, OtherFormat, Shape, decode_answer
 from memory_store.storage.redis.batch import Batch, is_older_append
 from memory_store.storage.redis.connection import TIMEOUT, Connection, Script, Shard, ask_each
-from memory_store.storage.redis.state import SessionState, id_if_newer, parse_state, stored_fields
+from memory_store.storage.redis.state import (
+    SessionState,
+    id_if_newer,
+    parse_stamps,
+    parse_state,
+    stored_fields,
+)
 
 MAX_PENDING_BYTES = 128 << 20
 EMPTY_TTL = 600.0
 """Seconds for which Redis remembers that a session has no messages."""
 
+_OWNERS_KEPT = 10_000
 _CLOSED_SECONDS = 86_400
 _SLOW_BYTES_A_SECOND = 8 << 20
 _BULK_TIMEOUT = TIMEOUT + MAX_PENDING_BYTES / _SLOW_BYTES_A_SECOND
@@ -29,9 +37,9 @@ _ARCHIVING = (*keys.BACKLOG_KEYS, *keys.queue("archive"))
 _QUEUES = [name for queue in keys.QUEUES for name in (*keys.queue(queue), keys.waiting(queue))]
 
 # A full Redis refuses only new messages: archiving and erasing are what make room.
-_APPEND = Script("append", uses=("recover", "deleted"), runs_when_full=False)
+_APPEND = Script("append", uses=("recover", "deleted", "user"), runs_when_full=False)
 _ENSURE_STATE, _DISCARD = (Script(name, uses=("recover",)) for name in ("ensure_state", "discard"))
-_REBUILD, _TRIM = Script("rebuild", uses=("window", "deleted")), Script("trim", uses=("window",))
+_REBUILD, _TRIM = Script("rebuild", uses=("window", "deleted", "user")), Script("trim", uses=("window",))
 _ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "begin_erasure"))
 _READ_PENDING, _FIND_UNARCHIVED, _CLOSE = map(Script, ("read_pending", "find_unarchived", "close"))
 
@@ -100,6 +108,8 @@ class Sessions:
 
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self._owners: OrderedDict[str, str] = OrderedDict()
+        """The user's key of sessions that were read without naming their owner."""
 
     async def append(
         self, request: AppendRequest, idempotency_hash: str | None, body: bytes, lines: list[bytes]
@@ -125,14 +135,30 @@ class Sessions:
             await a_few_at_once(older, lambda key: migrate_session(self._redis, key))
         return bool(older)
 
-    async def view(self, key: str, size: int = 0) -> tuple[SessionState | None, bytes | None, bytes]:
-        """The state, the header and the window, in one round trip. A large `size` allows more time."""
+    async def view(
+        self, key: str, size: int = 0, *, user: str = ""
+    ) -> tuple[SessionState | None, bytes | None, bytes]:
+        """The state, the header and the window, in one round trip. A large `size` allows more time.
+
+        The owner's stamps come in the same trip, and the state is checked against them. Unless `user` is the
+        owner's key, this process's first read of an owned session takes a second trip.
+        """
         timeout = TIMEOUT + size // _SLOW_BYTES_A_SECOND
-        shard = self._redis.shard(key)
-        raw, header, window = await shard.send(("MGET", *shard.named(keys.session(key)[:3])), timeout)
+        shard, user = self._redis.shard(key), user or self._owners.get(key, "")
+        names = keys.session(key)[:3]
+        command = ("MGET", *shard.named((*names, keys.stamps_of(user)) if user else names))
+        raw, header, window, *stamps = await shard.send(command, timeout)
         if (state := _state_in(raw)) and state.format < versions.FORMAT:
             await migrate_session(self._redis, key)
-            return await self.view(key, size)
+            return await self.view(key, size, user=user)
+        if state and state.owner not in ("", GROUP):
+            if state.seen and state.user not in ("", user):
+                self._owners[key] = state.user
+                if len(self._owners) > _OWNERS_KEPT:
+                    self._owners.popitem(last=False)
+                return await self.view(key, size, user=state.user)
+            found = parse_stamps(stamps[0]) if stamps else None
+            state = state.checked_against(found, key, is_only_shard=not shard.tag)
         return state, header, window or b""
 
     async def states(
@@ -177,7 +203,7 @@ class Sessions:
             return await self.ensure_state(ref, encoding, user, agent)
         return state
 
-    async def amend(self, key: str, seen: SessionState | None, **changes: object) -> None:
+    async def amend(self, key: str, seen: SessionState | None, /, **changes: object) -> None:
         """Set fields of the state, unless the session has been rebuilt since `seen`."""
         expect = stored_fields(cached_at=seen.cached_at, build=seen.build) if seen else {}
         args = {"key": key, "expect": expect, "set": stored_fields(**changes)}
@@ -287,7 +313,10 @@ class Sessions:
     async def rebuild(
         self, plan: Rebuild, header: bytes, lines: bytes, batches: list[bytes], freed: Iterable[str]
     ) -> SessionState | None:
-        """The new state, or None if the old one was not as expected. `freed` are idempotency hashes."""
+        """The new state, or None if the old one was not as expected, or a note has been removed since.
+
+        `freed` are idempotency hashes.
+        """
         names = [*keys.session(plan.key), *_ARCHIVING, *(keys.idempotency(plan.key, each) for each in freed)]
         timeout = TIMEOUT + (len(lines) + sum(map(len, batches))) // _SLOW_BYTES_A_SECOND
         shard = self._redis.shard(plan.key)

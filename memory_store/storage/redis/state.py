@@ -1,12 +1,17 @@
 """A live session's bookkeeping in Redis."""
 
+import re
+import time
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from memory_store.context.budget import Load
 from memory_store.errors import Damaged
+from memory_store.names import GROUP, UserRef
 from memory_store.storage import versions
 
 _STORED_NAMES = {
@@ -23,6 +28,35 @@ _STORED_NAMES = {
     "window_bytes": "size",
     "baseline": "marks",
 }
+
+
+class UserStamps(NamedTuple):
+    """When a user's notes and sessions last changed, in microseconds. See users.py."""
+
+    removed: str
+    """A note was removed. No read shows a header that was built before this."""
+    added: str
+    """A person or an agent added a note, which every session takes up at its next read."""
+    learned: str
+    idle: str
+    """With `learned`: a worker wrote notes, which a session takes up once it has been idle this long."""
+    changed: str
+    """Any of those, or an append to one of the sessions, or a rebuild of one."""
+    since: str
+    writer: str
+    """With `since`: the key of the session that has made every change after that stamp, if any."""
+
+
+class Seen(NamedTuple):
+    """The first three of the `UserStamps`, as they were before a session's header was built."""
+
+    removed: str
+    added: str
+    learned: str
+
+    def with_newest(self, stamps: UserStamps) -> "Seen":
+        """Once the session has taken up the newest notes."""
+        return Seen(self.removed, stamps.added, stamps.learned)
 
 
 class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
@@ -86,6 +120,36 @@ class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
     """With `requests`: the `Basis` of Claude's thinking."""
     calibration: str = ""
     """A `Calibration`, once an append has brought the provider's count."""
+    user: str = ""
+    """The key of the owner's shared record."""
+    seen: Seen | None = None
+    """None unless the header was built for an owner, and still has its notes."""
+    unsaved: str | None = None
+    """If it was built with no document in MongoDB: what its `shown_notes` would be, joined by spaces."""
+
+    is_outdated: bool = False
+    """The header may hold a note that has been removed. This and the next are set by `checked_against`."""
+    quiet_since: str = ""
+    """When the owner's notes, or another session of theirs, last changed."""
+
+    @property
+    def owner_ref(self) -> UserRef | None:
+        return None if self.owner in ("", GROUP) else UserRef(self.namespace, self.owner, self.agent)
+
+    def wants_newest_notes(self, stamps: UserStamps) -> bool:
+        """append.lua applies the same rule to the pause that an append ends."""
+        if not (self.has_user_notes and self.seen):
+            return True
+        is_idle = time.time() * 1e6 - int(self.last_append) >= int(stamps.idle)
+        has_news = self.seen.added != stamps.added or (self.seen.learned != stamps.learned and is_idle)
+        return has_news and not self.hides_user_notes
+
+    def checked_against(self, stamps: UserStamps | None, key: str, *, is_only_shard: bool) -> "SessionState":
+        """The state of an owned session as a read must take it. Any other shard has stamps of its own."""
+        if not (stamps and self.seen and self.seen.removed == stamps.removed):
+            return replace(self, has_user_notes=False, is_outdated=self.has_user_notes or bool(self.seen))
+        quiet_since = (stamps.since if stamps.writer == key else stamps.changed) if is_only_shard else ""
+        return replace(self, has_user_notes=not self.wants_newest_notes(stamps), quiet_since=quiet_since)
 
     @property
     def load(self) -> Load:
@@ -103,6 +167,7 @@ class _AnyState(Struct):
     id: object = None
 
 
+_STAMPS = re.compile(r"([0-9]+) " * 6 + r"([0-9a-f]*)")
 _decode = msgspec.json.Decoder(SessionState).decode
 
 
@@ -121,6 +186,12 @@ def parse_state(raw: bytes) -> SessionState:
     with suppress(ValueError):  # a newer format may have other fields
         versions.STATE.check(msgspec.json.decode(raw, type=_AnyState).format)
     raise Damaged("a session in Redis is damaged: its state is not readable")
+
+
+def parse_stamps(raw: bytes | None) -> UserStamps | None:
+    """None if they are missing or damaged."""
+    found = _STAMPS.fullmatch((raw or b"").decode("latin-1"))
+    return UserStamps(*found.groups()) if found else None
 
 
 def id_if_newer(raw: bytes | None) -> str | None:

@@ -10,9 +10,10 @@ from memory_store.erasure.purge import finish_erasure
 from memory_store.errors import Unavailable, Unreadable
 from memory_store.fork import finish_fork
 from memory_store.session.phases import phase_of
-from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.mongo.sessions import PROGRESS
 from memory_store.storage.mongo.versioned import DATE_LAG
+from memory_store.storage.races import a_few_at_once
 from memory_store.storage.redis import keys
 from memory_store.storage.redis.connection import Script, Shard, ask_each
 from memory_store.storage.stores import Stores
@@ -45,8 +46,12 @@ async def catch_up(stores: Stores) -> None:
     for shard in found.keys() - marks.keys():
         async for live in _live_sessions(shard):
             await stores.work.wake("archive", live)
+            states = await stores.live.states(live, skip_newer=True)
+            if users := {state.user for state in states if state and state.seen}:
+                await _repeat_removals(stores, await stores.users.removals_of(list(users)))
     if marks:
         moment, after = min(now, *map(datetime.fromisoformat, marks.values())) - DATE_LAG, ""
+        await _repeat_removals(stores, await stores.users.removals_since(moment))
         while True:
             docs, moment = await stores.sessions.changed_since(moment, after, PROGRESS, _PAGE)
             await stores.work.wake("archive", await _behind(stores, docs))
@@ -65,6 +70,17 @@ async def _live_sessions(shard: Shard) -> AsyncIterator[list[str]]:
         yield [keys.session_of(name.decode()) for name in found]
         if cursor == b"0":
             return
+
+
+async def _repeat_removals(stores: Stores, users: list[UserDoc]) -> None:
+    """Tell Redis again of the removed notes that it no longer knows of."""
+
+    async def repeat(index: int) -> None:
+        user, removed_at = users[index].user or users[index].key, users[index].removed_at
+        if (await stores.user_stamps.announce(user, "removed", least=removed_at, if_lower=True)).recent:
+            await stores.user_stamps.strip_all_notes(user)
+
+    await a_few_at_once(range(len(users)), repeat)
 
 
 async def _behind(stores: Stores, docs: list[SessionDoc]) -> list[str]:

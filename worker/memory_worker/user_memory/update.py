@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 
 from memory_store.codec import loads
-from memory_store.erasure.purge import TAKEOVER, remove_from_sessions
 from memory_store.names import UserRef
 from memory_store.notes.blocklist import Blocklist
 from memory_store.notes.erase import with_account_lines
 from memory_store.notes.pages import rival_tags
 from memory_store.notes.record import Note, Record, Source, speaker_and_words
 from memory_store.storage.mongo.changes import UserChanges, record_fields, user_fields
-from memory_store.storage.mongo.connection import now
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.stores import Stores
 from memory_worker.compaction.merge import Change, ended, merge_for_user
@@ -109,13 +107,12 @@ async def commit(
             **record_fields(after),
             **user_fields(scope),
         }
-        # An erasure can't trace a line that has left the account, so sessions stop showing it now.
         kept = {note.id for note in after.all_notes}
         if dropped := {note.id for note in before.all_notes} - kept:
-            saved |= {"forgotten": sorted({*user.forgotten, *dropped}), "chore_at": now() + TAKEOVER}
+            saved["dropped"] = sorted(dropped)
         return saved
 
-    await remove_from_sessions(stores, await stores.users.edit_some(seen.key, decide, lambda _: tags))
+    await stores.users.edit_some(seen.key, decide, lambda _: tags)
     return accepted
 
 

@@ -65,6 +65,7 @@ if lacking then return answer('over_quota', quota.limit, lacking) end
 
 -- Redis undoes nothing when a script fails, so every refusal stands above this line.
 local now_ms = decimal(now / 1000)
+local pause = now - state.active
 state.active = stamp(math.max(now, state.active + 1))
 redis.call('RPUSH', session.pending, state.active .. batch)
 if idempotency_key then
@@ -108,8 +109,17 @@ if args.requests then
   set('from_transcript', (tonumber(state.from_transcript) or 0) + (args.from_transcript or 0))
 end
 local former_owner, former_agent, was_archived = state.owner, state.agent, state.oldest == ''
+if state.last == 0 and state.unsaved then redis.call('ZREM', unsaved_entry(state, args.key)) end
 claim(state, args.user or '', args.agent or '')
 if former_owner ~= state.owner or former_agent ~= state.agent then tail = nil end
+if args.user_key and not state.seen then set('user', args.user_key) end
+local stamps = type(state.user) == 'string' and read_stamps(state.user)
+if stamps then
+  -- The next read can no longer tell that the session was idle: see `wants_newest_notes` in state.py.
+  local has_news = state.seen and state.seen[3] ~= stamps.learned and not state.hides_user_notes
+  if has_news and pause >= tonumber(stamps.idle) then set('adopted', false) end
+  save_stamps(state.user, stamps, args.key, now)
+end
 if was_archived then state.oldest = state.active end
 if was_archived or former_owner ~= state.owner then update_listing(backlog, args.key, state, former_owner) end
 state.last, state.bytes, state.size = state.last + count, state.bytes + bytes, state.size + #lines

@@ -27,6 +27,8 @@ local function discard(key, session, state)
   if state then
     messages, bytes, state.oldest = state.last - state.archived, state.bytes, ''
     update_listing(backlog, key, state, '')
+    list_under_user(session, state, nil)
+    if state.unsaved then redis.call('ZREM', unsaved_entry(state, key)) end
     local quota = quota_of(state.namespace)
     if quota then quota.charge(session, nil) end
   elseif redis.call('EXISTS', session.state, session.pending) > 0 then

@@ -4,6 +4,8 @@ local session, backlog, archive = take_session(), take_backlog(), take_queue()
 local header, lines, first_batch = ARGV[2], ARGV[3], 4
 local state = read_state(session.state)
 if not matches(state, args.expect) then return false end
+local stamps = args.set.user ~= cjson.null and read_stamps(args.set.user)
+if args.set.user ~= cjson.null and not (stamps and stamps.removed == args.set.seen[1]) then return false end
 if args.set.listed_version and not list_deleted(session, args.deleted, args.seen_append) then return false end
 local ttl, former_owner, appended_policy = redis.call('PTTL', session.state), state.owner, state.policy
 
@@ -22,7 +24,12 @@ if args.said ~= '' and state.last == args.upto then state.said = args.said end
 state.last = state.last + args.shift
 
 if args.set.version ~= state.version then state.fenced = 0 end
-for name, value in pairs(args.set) do state[name] = value end
+if state.user ~= args.set.user or args.drop then list_under_user(session, state, nil) end
+if state.unsaved then redis.call('ZREM', unsaved_entry(state, args.key)) end
+for name, value in pairs(args.set) do
+  if value == cjson.null then value = nil end
+  state[name] = value
+end
 -- One that an append brought is newer than MongoDB's.
 if (state.calibration or '') == args.seen_calibration then state.calibration = args.calibration end
 -- An append brought another policy while this was being built.
@@ -36,8 +43,16 @@ if args.drop and state.last == 0 then
 end
 
 local now = milliseconds()
+if stamps then save_stamps(state.user, stamps, args.key, now * 1000) end
 if args.wake then wake(archive, args.key, now) end
 if args.wake or ttl < 0 then ttl = args.ttl end
+if state.oldest ~= '' then list_under_user(session, state, 'inf') end
+if state.unsaved and state.last == 0 then
+  local unsaved, entry = unsaved_entry(state, args.key)
+  redis.call('ZREMRANGEBYSCORE', unsaved, '-inf', '(' .. decimal(now))
+  redis.call('ZADD', unsaved, decimal(now + args.ttl), entry)
+  redis.call('PEXPIRE', unsaved, decimal(args.ttl))
+end
 local raw = save(session, state, state.oldest == '' and now + ttl)
 -- A read is never refused, but it too makes room at its own namespace's cost.
 if quota then quota.shrink(quota.share(), args.key) end

@@ -150,6 +150,33 @@ local function quota_of(namespace)
   return quotas[namespace]
 end
 
+-- The names of a user's stamps and of the list of their sessions: see `stamps_of` and `sessions_of` in keys.py.
+local function user_keys(user)
+  return prefix .. 'u:' .. user, prefix .. 'u:' .. user .. ':sessions'
+end
+
+-- List a session that shows its owner's notes until `at`, or with nil take it off the list. The owner's keys
+-- expire with the last of the listed sessions.
+local function list_under_user(session, state, at)
+  if not (state.seen and type(state.user) == 'string') then return end
+  local key, stamps, sessions = string.match(session.state, '(%x+):state$'), user_keys(state.user)
+  if at then redis.call('ZADD', sessions, at, key) else redis.call('ZREM', sessions, key) end
+  local last = 'inf'
+  if at ~= 'inf' then
+    redis.call('ZREMRANGEBYSCORE', sessions, '-inf', '(' .. decimal(milliseconds()))
+    last = redis.call('ZRANGE', sessions, -1, -1, 'WITHSCORES')[2]
+  end
+  if not last then return redis.call('DEL', stamps) end
+  for _, name in ipairs({stamps, sessions}) do
+    if last == 'inf' then redis.call('PERSIST', name) else redis.call('PEXPIREAT', name, decimal(tonumber(last))) end
+  end
+end
+
+-- The key and the entry by which an erasure finds a session that MongoDB doesn't know: see `unsaved` in keys.py.
+local function unsaved_entry(state, key)
+  return prefix .. 'unsaved:' .. short_hash(state.namespace), short_hash(state.owner) .. ':' .. key
+end
+
 local EXPIRE_WITH_STATE = {'header', 'window', 'recent'}
 
 -- Write the state, and give all of the session's keys one time to expire: `at`, or never.
@@ -168,6 +195,7 @@ local function save(session, state, at, tail)
       for _, part in ipairs(EXPIRE_WITH_STATE) do redis.call('PERSIST', session[part]) end
     end
   end
+  if at or was_expiring then list_under_user(session, state, at or 'inf') end
   local quota = quota_of(state.namespace)
   if quota then quota.charge(session, state) end
   return raw
