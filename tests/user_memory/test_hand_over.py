@@ -120,13 +120,13 @@ async def test_an_agents_deleted_record_is_not_filled_again(memory, services):
 
 async def test_an_append_that_is_taken_during_the_hand_over_stays(memory, monkeypatch, raw_redis):
     await memory.append("s", BEFORE[:1], **BOT)
-    rebuild = update.rebuild
+    rebuild = update.show_change
 
     async def after_a_reply(*arguments):
         await memory.append("s", BEFORE[1:], **BOT)
         await rebuild(*arguments)
 
-    monkeypatch.setattr(update, "rebuild", after_a_reply)
+    monkeypatch.setattr(update, "show_change", after_a_reply)
     await memory.update_session("s", **MARIA)
     assert await transcript(memory, "s", **MARIA) == BEFORE
     await memory.sessions()  # which archives it
