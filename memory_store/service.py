@@ -30,6 +30,7 @@ from memory_store.notes.record import Note, Record
 from memory_store.policy import STICKY, Policy, policy_text
 from memory_store.session.append import check_append, keyed_name
 from memory_store.session.edit import MAX_PIN_BYTES
+from memory_store.session.metadata import check_metadata
 from memory_store.session.namespace import UNCHANGED
 from memory_store.session.stored import StoredSession, stored_session, why_missing
 from memory_store.storage.redis.batch import message_id
@@ -53,6 +54,7 @@ __all__ = [
     "Turn",
     "check_added_notes",
     "check_append",
+    "check_metadata",
     "check_pins",
     "content_of",
     "fields_in",

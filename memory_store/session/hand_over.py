@@ -4,10 +4,13 @@ The transcript goes with the session, and what the former agent knows of the use
 session's `hand_overs` say to whom each message was said, and so in whose record its notes belong.
 """
 
+from functools import partial
+
 from memory_store import ranges
 from memory_store.names import UserRef, sibling_key
 from memory_store.notes.erase import roll_back, without
 from memory_store.notes.record import Record
+from memory_store.session.private import FOREVER
 from memory_store.storage.mongo.changes import SessionChanges, record_fields
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.session_parts import HandOver
@@ -46,19 +49,23 @@ async def stop_reading_for(stores: Stores, user: UserRef) -> None:
     Those sessions outlast the agent's record, which they would otherwise fill again.
     """
 
-    def decide(doc: SessionDoc) -> SessionChanges | None:
+    def decide(spoken: ranges.Merged, doc: SessionDoc) -> SessionChanges | None:
         private, first = list(doc.user_memory.private), 1
         for agent, last in doc.user_memory.hand_overs:
             if agent == user.agent:
-                private.append((first, last))
+                private += ranges.within(spoken, first, last)
             first = last + 1
-        if doc.owner != user.id or ranges.merge(private) == ranges.merge(doc.user_memory.private):
+        if ranges.merge(private) == ranges.merge(doc.user_memory.private):
             return None
         changes: SessionChanges = {"private": ranges.merge(private)}
         return {**changes, **record_fields(_stepped(doc.notes()))}
 
     for key in await stores.sessions.handed_over_by(user.shared.key, user.agent):
-        await stores.sessions.edit(key, decide)
+        await stores.sessions.edit(key, partial(decide, [(1, FOREVER)]))
+    for key in await stores.messages.groups_of(user.shared.key):
+        if (group := await stores.sessions.get(key)).handed_over:
+            seqs = await stores.messages.of_speaker(group, user.shared.key)
+            await stores.sessions.edit(key, partial(decide, ranges.of(seqs.values())))
 
 
 def _stepped(record: Record) -> Record:

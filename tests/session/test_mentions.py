@@ -6,7 +6,7 @@ import pytest
 
 from memory_store import InvalidInput, Unavailable
 from memory_store.storage.mongo import mentions
-from tests.support.chat import assistant, call, result, user, words
+from tests.support.chat import assistant, call, eventually, result, user, words
 from tests.support.costs import metered
 
 INVOICE = "INV-2024-0042"
@@ -97,3 +97,17 @@ async def test_limits_give_an_error_and_never_a_short_list(memory, monkeypatch):
         await memory.append(name, [user(LONG)])
     with pytest.raises(Unavailable, match="not yet indexed"):
         await found(memory, "A-1")
+
+
+async def test_an_older_releases_messages_are_indexed(memory, start_worker, raw_redis, raw_mongo):
+    await memory.append("s", [user("Hi"), user(INVOICE)])
+    await memory.sessions()
+    raw_redis.delete(*raw_redis.keys())
+    for name in ("messages", "sessions"):
+        raw_mongo[name].update_many({}, {"$set": {"format": 2}, "$unset": {"ids": ""}})
+    await memory.sessions()  # reading a session's document migrates it
+    assert await found(memory) == ["s"]
+    await start_worker()
+    indexed = {"ids": mentions.first_ids('"default"', json.dumps(user(INVOICE)))}
+    await eventually(lambda: raw_mongo["messages"].count_documents(indexed))
+    assert await found(memory) == ["s"]

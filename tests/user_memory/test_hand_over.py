@@ -118,6 +118,21 @@ async def test_an_agents_deleted_record_is_not_filled_again(memory, services):
     assert "nurse" in await known(memory, MARIA)
 
 
+async def test_in_a_group_each_agent_learns_only_what_was_said_to_it(memory, services):
+    for speaker in ("ann", "bo"):
+        await memory.append("room", BEFORE[:1], speaker_id=speaker, agent_id="bot")
+    await memory.update_session("room", agent_id=MARIA["agent_id"])
+    await memory.append("room", AFTER[:1], speaker_id="ann")
+    await memory.delete_user("bo", agent_id="bot")
+    await run_due(services, *JOBS)
+    told_bot, told_maria = await known(memory, BOT), await known(memory, MARIA)
+    assert ("peanuts" in told_bot, "nurse" in told_bot) == (True, False)
+    assert ("peanuts" in told_maria, "nurse" in told_maria) == (False, True)
+    assert await texts(memory, user_id="bo", agent_id="bot") == []
+    await memory.delete("room")
+    assert await known(memory, BOT) == ""
+
+
 async def test_an_append_that_is_taken_during_the_hand_over_stays(memory, monkeypatch, raw_redis):
     await memory.append("s", BEFORE[:1], **BOT)
     rebuild = update.show_change

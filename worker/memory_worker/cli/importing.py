@@ -46,6 +46,8 @@ class _Plan:
     key: str
     fixed_policy: Policy | None
     """The policy that `configure` has given the session."""
+    agent_id: str | None
+    """The one that the session has now."""
     seqs: dict[int, int]
     """By its seq in the file, the seq that each message has or will have. Only for a record of removals."""
 
@@ -117,7 +119,9 @@ async def _import(incoming: Spool[Incoming], namespace: str | None) -> list[Outc
             for index, each in enumerate(incoming):  # before any message, which a worker may read at once
                 if removed := each.conversation.removed:
                     removed = renumbered(removed, plans[index].seqs) if index in plans else removed
-                    await memory.keep_removed(removed, each.session_id, **each.parties)
+                    # The messages give a session its agent, which may at first be a former one.
+                    agent_id = None if each.session_id else each.conversation.agent_id
+                    await memory.keep_removed(removed, each.session_id, each.user_id, agent_id)
             advance = bar("Storing", left)
             outcomes = [await _store(memory, incoming[index], plan, advance) for index, plan in plans.items()]
             for each in incoming:
@@ -147,13 +151,17 @@ async def _plan(memory: ServiceMemory, session_id: str, incoming: Incoming) -> _
         seqs |= {each.seq or 0: seq for seq, each in enumerate(entries[overlap.held :], session.last + 1)}
 
     owner, encoding = session.user_id, session.encoding
+    # The file may go on past a hand-over that the session has not had yet.
+    is_earlier = overlap.in_step and any(entry.former_agent == session.agent_id for entry in entries)
     if owner and incoming.user_id not in (None, owner):
         cause = "belongs to another user"
     elif owner and any(entry.speaker_id for entry in entries):
         cause = "belongs to a user, and so can't take the messages of a group"
     elif session.is_group and incoming.user_id:
         cause = "is a group, and so can't belong to a user"
-    elif session.agent_id and incoming.conversation.agent_id not in (None, session.agent_id):
+    elif (
+        session.agent_id and incoming.conversation.agent_id not in (None, session.agent_id) and not is_earlier
+    ):
         cause = "belongs to another agent"
     elif incoming.policy_fixed and incoming.policy and encoding and incoming.policy.encoding != encoding:
         cause = f"has begun with the encoding {encoding}, which can't change"
@@ -163,7 +171,7 @@ async def _plan(memory: ServiceMemory, session_id: str, incoming: Incoming) -> _
         cause = f"holds other messages than {incoming.conversation.place} of the file"
     else:
         fixed = session.policy if session.policy_fixed else None
-        return _Plan(session_id, overlap.held, overlap.in_step, session.key, fixed, seqs)
+        return _Plan(session_id, overlap.held, overlap.in_step, session.key, fixed, session.agent_id, seqs)
     raise CommandError(
         f"the session {session_id!r} {cause}. Nothing was stored; choose the session with --session."
     )
@@ -178,8 +186,16 @@ async def _store(
     parties, conversation = incoming.parties, incoming.conversation
     fixed = incoming.policy if incoming.policy_fixed else None
     policy = fixed or plan.fixed_policy or incoming.policy
+    has_hand_overs = any(entry.former_agent is not None for entry in conversation.entries)
     has_private = any(entry.private for entry in conversation.entries)
-    configured = None
+    configured, agent, was_said = None, plan.agent_id, plan.held > 0
+
+    async def turn_to(wanted: str | None) -> None:
+        """Make the file's hand-overs again, so that each agent learns only what was said to it."""
+        nonlocal agent
+        if wanted and wanted != agent and (agent or (was_said and has_hand_overs)):
+            await memory.update_session(session_id, user_id=incoming.user_id, agent_id=wanted)
+        agent, parties["agent_id"] = wanted or agent, wanted
 
     async def client_for(*, private: bool) -> ServiceMemory:
         """A client whose appends are private or not. A fixed policy overrules it, so that is set too."""
@@ -192,11 +208,18 @@ async def _store(
 
     stored = 0
     for key, entries in overlap.appends():
+        former = entries[0].former_agent
+        await turn_to(conversation.agent_id if former is None else former or None)
+        was_said = True
         stored += await _append(
             await client_for(private=entries[0].private), session_id, parties, key, entries
         )
         advance(len(entries))
+    await turn_to(conversation.agent_id)
     memory = await client_for(private=False)
+    if conversation.metadata or (conversation.is_export and not conversation.entries):
+        # An empty session is started by this too. By now its agent is the file's, or the file names none.
+        await memory.update_session(session_id, metadata=conversation.metadata, **parties)
     for name, text in conversation.pins.items():
         if text is None:
             await memory.unpin(session_id, SYSTEM_PIN, **parties)

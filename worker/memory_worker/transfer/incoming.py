@@ -8,7 +8,14 @@ from typing import Any
 
 from memory_store import InvalidInput, Note, Policy
 from memory_store.checks import check_id
-from memory_store.service import STICKY, check_added_notes, check_append, check_pins, restorable
+from memory_store.service import (
+    STICKY,
+    check_added_notes,
+    check_append,
+    check_metadata,
+    check_pins,
+    restorable,
+)
 from memory_worker.transfer.readers import BadFile, Conversation, Reading
 from memory_worker.transfer.readers.spool import Spool
 
@@ -76,6 +83,7 @@ def check_file(
                 if value is not None:
                     check_id(value, what)
             check_pins(conversation.pins)
+            check_metadata(conversation.metadata)
             rules = _policy_of(conversation, policy)
             fixed = conversation.policy_fixed and rules is not None
             _added_notes(conversation.notes)
@@ -85,6 +93,8 @@ def check_file(
         for entry in conversation.entries:
             with _at(entry.place):
                 check_append([entry.message], entry.at, entry.importance, entry.metadata)
+                if entry.former_agent:
+                    check_id(entry.former_agent, "agent_id")
                 if entry.speaker_id is not None and check_id(entry.speaker_id, "speaker_id") and owner:
                     raise InvalidInput(f"it has a speaker_id, and a group can't belong to the user {owner!r}")
         yield Incoming(conversation, name, by_position, owner, rules, fixed, notes, restored)

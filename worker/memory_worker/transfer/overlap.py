@@ -136,4 +136,4 @@ def _text(value: object) -> str:
 def _details(entry: FileEntry) -> object:
     # As text, since times in different zones are equal, and so are 1 and true.
     at, metadata = entry.at and entry.at.isoformat(), entry.metadata and _text(entry.metadata)
-    return at, metadata, entry.importance, entry.private, entry.speaker_id
+    return at, metadata, entry.importance, entry.private, entry.speaker_id, entry.former_agent

@@ -1,7 +1,7 @@
 """The project's own format: a JSON object for each session, on one line.
 
     {"format": 3, "session_id": ..., "user_id": ..., "agent_id": ..., "policy": ..., "policy_fixed": ...,
-     "pins": {...}, "notes": [...], "hidden": [...], "removed": {...}, "messages": [...],
+     "pins": {...}, "metadata": {...}, "notes": [...], "hidden": [...], "removed": {...}, "messages": [...],
      "details": [{"id", "seq", "at", "metadata", "importance"}, ...]}
 
 What we know about a message is in "details", at the same index. That leaves "messages" exactly as they
@@ -45,6 +45,7 @@ def restore(conversation: Conversation, record: dict[str, Any], place: str) -> N
     except ValidationError:
         raise BadFile(place, '"removed" must be an object of times') from None
     conversation.policy = _object(record, "policy", place)
+    conversation.metadata = _object(record, "metadata", place) or {}
     conversation.pins = _object(record, "pins", place) or {}
     for name, text in conversation.pins.items():
         if not isinstance(text, str) and (name, text) != ("system", None):
@@ -71,6 +72,8 @@ def restore(conversation: Conversation, record: dict[str, Any], place: str) -> N
         entry.id, entry.seq, entry.at = detail.id, detail.seq, detail.at
         entry.speaker_id = detail.speaker_id
         entry.private = detail.private or is_private
+        if "agent_id" in given:
+            entry.former_agent = _former_agent(given["agent_id"], where)
         entry.metadata = _object(given, "metadata", where)
         if detail.importance is not None:
             entry.importance = detail.importance
@@ -85,6 +88,12 @@ def _detail(given: object, place: str) -> _Detail:
         problem = error.errors()[0]
         cause = f'"{problem["loc"][0]}" is {problem["input"]!r:.60}. {problem["msg"]}'
         raise BadFile(place, cause) from error
+
+
+def _former_agent(value: object, place: str) -> str:
+    if value is not None and not (value and isinstance(value, str)):
+        raise BadFile(place, f'"agent_id" must be an id or null, not {describe(value)}')
+    return value or ""
 
 
 def _object(record: dict[str, Any], key: str, place: str) -> dict[str, Any] | None:

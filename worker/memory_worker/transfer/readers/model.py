@@ -46,6 +46,8 @@ class FileEntry:
     private: bool = False
     """It was said while user memory was off."""
     speaker_id: str | None = None
+    former_agent: str | None = None
+    """If the session was handed over later, the agent to whom it was said, or "" if there was none."""
     dated_by_metadata: bool = False
     """Whether `at` was read from a field that `metadata` keeps."""
 
@@ -66,6 +68,7 @@ class Conversation:
     """Hashes of the notes that were removed, so that they are not written again."""
     pins: dict[str, str | None] = field(default_factory=dict)
     """The pin "system" is None where the opening system messages were unpinned."""
+    metadata: dict[str, Any] = field(default_factory=dict)
     policy: dict[str, Any] | None = None
     policy_fixed: bool = False
     notes: list[dict[str, Any]] = field(default_factory=list)
