@@ -13,8 +13,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from benchmarks.quality.fit_allowance import Array, adam, fit_allowance
 from benchmarks.quality.ranking_cases import ENCODING, Case, cases, conversations, sessions_of
 from memory_store.search import weights
 from memory_store.search.corpus import Corpus
@@ -23,22 +23,27 @@ from memory_store.search.quotes import Quoter, candidates
 from memory_store.search.rank import rank
 from memory_store.search.signals import Signals, signals
 
-Array = NDArray[Any]
-
-_SHARES = {"LoCoMo": 7, "LongMemEval": 3, "KdConv": 2, "BEAM": 3, "PrefEval": 2, "answers": 1, "days": 1}
+_SHARES = {
+    "LoCoMo": 5,
+    "short messages": 4,
+    "LongMemEval": 3,
+    "KdConv": 4,
+    "BEAM": 3,
+    "PrefEval": 2,
+    "answers": 1,
+    "days": 1,
+}
 """Queries of each kind in one step of the fit."""
-_NEEDS = {"small talk": 20.0, "unrelated": 0.3}
-"""The kinds of query that need nothing, and how much each kind counts. Every other kind counts 1."""
 _STEPS, _RATE = 1000, 0.05
 _DECAY, _DECAY_OF_WORDING = 0.002, 0.01
 _SEEN = 60
 """Queries that must have a stop word for it to get weights."""
 _SHARPNESS = 4.0
 """How steeply a passage that scores a little more than the evidence counts as ahead of it."""
-_FREE = 300
+_FREE = 500
 """Tokens ahead of the evidence that hardly matter."""
 _FLOOR = 1e-3
-_ROOM = 1500
+_ROOM = 2000
 
 
 class Example(NamedTuple):
@@ -52,7 +57,7 @@ class Example(NamedTuple):
 
 
 def _signals(case: Case) -> Signals:
-    return signals(case.corpus, Query.of(case.query), None, case.now, np.ones(case.corpus.size, bool))
+    return signals(case.corpus, Query.of(case.query), None, case.now, case.visible)
 
 
 def _names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -103,32 +108,15 @@ def fit_ranking(found: Mapping[str, list[Case]]) -> dict[str, dict[str, float]]:
     start[:cut] = [0 if name.startswith("own") else -1.5 for name in names["evidence"]]
     decays = np.full(len(start), _DECAY)
     decays[-len(names["wording"]) :] = _DECAY_OF_WORDING
-    values, mean, square = start.copy(), np.zeros_like(start), np.zeros_like(start)
-    for step in range(1, _STEPS + 1):
+
+    def gradient(values: Array) -> Array:
         batch = [each for kind, share in _SHARES.items() for each in rng.choices(examples[kind], k=share)]
-        gradient = np.mean([_gradient(each, values[:cut], values[cut:]) for each in batch], axis=0)
-        gradient += decays * (values - start)
-        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
-        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
-        values -= _RATE * (1 - step / _STEPS) * direction
+        mean: Array = np.mean([_gradient(each, values[:cut], values[cut:]) for each in batch], axis=0)
+        return mean + decays * (values - start)
+
+    values = adam(gradient, start, _STEPS, _RATE)
     fitted = iter([*np.exp(values[:cut]).tolist(), *values[cut:].tolist()])
     return {group: {name: round(next(fitted), 3) for name in some} for group, some in names.items()}
-
-
-def fit_need(found: Mapping[str, list[Case]]) -> dict[str, float]:
-    """Logistic regression, by Newton's method."""
-    chosen = [(kind, case, len(some)) for kind, some in found.items() for case in some]
-    rows = [_signals(case).need | Query.of(case.query).signs_of_need() for _, case, _ in chosen]
-    names = _names(rows)
-    table = np.array([[row[name] for name in names] for row in rows])
-    needs = np.array([kind not in _NEEDS for kind, _, _ in chosen])
-    counts = np.array([_NEEDS.get(kind, 1) / size for kind, _, size in chosen])
-    values, ridge = np.zeros(len(names)), 0.01
-    for _ in range(30):
-        guess = 1 / (1 + np.exp(-table @ values))
-        curvature = (table.T * counts * guess * (1 - guess)) @ table + ridge * np.eye(len(names))
-        values -= np.linalg.solve(curvature, table.T @ (counts * (guess - needs)) + ridge * values)
-    return {name: round(value, 3) for name, value in zip(names, values.tolist(), strict=True)}
 
 
 def report(found: Mapping[str, list[Case]]) -> str:
@@ -136,9 +124,10 @@ def report(found: Mapping[str, list[Case]]) -> str:
     lines = [f"| Fitted on | Queries | Evidence in {_ROOM:,} tokens, % | Tokens |", "|---|--:|--:|--:|"]
     for kind, some in found.items():
         shares, costs = [], []
-        for corpus, text, now, evidence in some:
+        for case in some:
+            corpus, text, now, evidence, _ = case
             query = Query.of(text)
-            scores = rank(corpus, query, now=now, with_facts=True)
+            scores = rank(corpus, query, now=now, visible=case.visible, with_facts=True)
             room = min(_ROOM, scores.allowance(query))
             quoter = Quoter(corpus, ENCODING, ["12345678"] * len(corpus.bounds))
             chosen = quoter.choose(candidates(scores.total, room), text, room)
@@ -152,19 +141,23 @@ def report(found: Mapping[str, list[Case]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality.fit_ranking", description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder with a subfolder for each set")
-    sets = conversations(parser.parse_args().data)
+    data = parser.parse_args().data
+    sets = conversations(data)
     indexed = {name: [(each, sessions_of(each)) for each in some] for name, some in sets.items()}
 
     def with_present_weights() -> dict[str, list[Case]]:
         return cases(
-            {name: [(each, Corpus(index)) for each, index in some] for name, some in indexed.items()}
+            {name: [(each, Corpus(index)) for each, index in some] for name, some in indexed.items()}, data
         )
 
-    found = with_present_weights()
-    fitted: Any = fit_ranking(found) | {"need": fit_need(found)}
-    Path(weights.__file__).with_suffix(".json").write_text(json.dumps(fitted, indent=2) + "\n", "utf-8")
-    weights.WEIGHTS.update(fitted)
-    print(report(with_present_weights()))
+    def keep(fitted: Any) -> None:
+        weights.WEIGHTS.update(fitted)
+        text = json.dumps(weights.WEIGHTS, indent=2) + "\n"
+        Path(weights.__file__).with_suffix(".json").write_text(text, "utf-8")
+
+    keep(fit_ranking(with_present_weights()))
+    keep(fit_allowance(found := with_present_weights()))
+    print(report(found))
 
 
 if __name__ == "__main__":

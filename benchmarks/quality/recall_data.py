@@ -9,12 +9,15 @@ from itertools import cycle, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from memory_store.language.terms import terms_of
+from memory_store.text import sentences
+
 _T = TypeVar("_T")
 _START = datetime(2025, 1, 1, 12, tzinfo=UTC)
 _SESSIONS_A_USER = 10
 _ROLES = ("user", "assistant")
 _DIALOGUES_A_SESSION = 50
-_BEAM_KINDS = ("information_extraction", "knowledge_update", "temporal_reasoning", "multi_session_reasoning")
+BEAM_KINDS = ("information_extraction", "knowledge_update", "temporal_reasoning", "multi_session_reasoning")
 _BEAM_START = 150
 """Characters at the start of a BEAM message that stand for it."""
 
@@ -27,6 +30,7 @@ class Question(NamedTuple):
     """If it asks for a fact that changed: those of them that have the new value."""
     at: datetime | None = None
     """When it is asked, if that matters."""
+    answer: str = ""
 
 
 class Conversation(NamedTuple):
@@ -49,7 +53,7 @@ def fitted_on(parts: Iterable[_T]) -> list[_T]:
     return list(parts)[::2]
 
 
-def beam(folder: Path) -> Iterator[Conversation]:
+def beam(folder: Path, kinds: Iterable[str] = BEAM_KINDS) -> Iterator[Conversation]:
     for path in sorted(folder.glob("*/chat.json"), key=lambda path: path.parent.name.zfill(9)):
         sittings: list[tuple[datetime | None, list[dict[str, str]]]] = []
         by_id, at = {}, None
@@ -68,7 +72,7 @@ def beam(folder: Path) -> Iterator[Conversation]:
 
         asked = json.loads((path.parent / "probing_questions" / "probing_questions.json").read_bytes())
         questions = []
-        for item in (item for kind in _BEAM_KINDS for item in asked[kind]):
+        for item in (item for kind in kinds for item in asked[kind]):
             ids = item.get("source_chat_ids")
             if evidence := starts(ids):
                 latest = starts(ids.get("updated_info")) if isinstance(ids, dict) else ()
@@ -98,8 +102,28 @@ def locomo(folder: Path) -> Iterator[Conversation]:
         for item in sample["qa"]:
             ids = dict.fromkeys(re.findall(r"D\d+:\d+", " ".join(item["evidence"])))
             if item["category"] <= 4 and (evidence := [texts[name] for name in ids if name in texts]):
-                questions.append(Question(item["question"], evidence))
+                questions.append(Question(item["question"], evidence, answer=str(item["answer"])))
         yield Conversation(sittings, questions)
+
+
+def in_short_messages(conversation: Conversation) -> Conversation:
+    """Each sentence as a message of its own, as people write in a messenger.
+
+    Of a message of evidence, the sentence counts that shares most words with the answer and the question.
+    """
+
+    def key(text: str, question: Question) -> str:
+        wanted = [*set(terms_of(question.text)), *2 * list(set(terms_of(question.answer)))]
+        return max(
+            sentences(text), key=lambda each: (sum(map(terms_of(each).__contains__, wanted)), len(each))
+        )
+
+    sittings = [
+        (at, [message | {"content": each} for message in messages for each in sentences(message["content"])])
+        for at, messages in conversation.sittings
+    ]
+    asked = conversation.questions
+    return Conversation(sittings, [q._replace(evidence=[key(text, q) for text in q.evidence]) for q in asked])
 
 
 def kdconv(folder: Path) -> Iterator[Conversation]:

@@ -23,15 +23,27 @@ _BYTES = np.array(list(product(LEVELS, repeat=4)))
 
 
 def meaning_of(text: str) -> NDArray[np.float32]:
-    """A unit vector, or zeros if the text has no word."""
-    codes, weights = _table()
-    ids = tokens.load("o200k_base").encode_ordinary(" " + " ".join(comparable(text).split()))
-    return unit(weights.take(ids) @ _BYTES.take(codes.take(ids, axis=0), axis=0).reshape(-1, WIDTH))
+    """A unit vector in which rare words count most, or zeros if the text has no word."""
+    weights, vectors = _vectors(text)
+    return unit(weights @ vectors)
+
+
+def wording_of(text: str) -> NDArray[np.float32]:
+    """The same with all words alike, so that pronouns and question words show."""
+    weights, vectors = _vectors(text)
+    return unit(np.sign(weights) @ vectors)
 
 
 def unit(vector: NDArray[np.float32]) -> NDArray[np.float32]:
     scaled: NDArray[np.float32] = vector / (float(vector @ vector) ** 0.5 or 1)
     return scaled
+
+
+def _vectors(text: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The weight and the vector of each token."""
+    codes, weights = _table()
+    ids = tokens.load("o200k_base").encode_ordinary(" " + " ".join(comparable(text).split()))
+    return weights.take(ids), _BYTES.take(codes.take(ids, axis=0), axis=0).reshape(-1, WIDTH)
 
 
 @cache

@@ -2,8 +2,11 @@
 
 import math
 import unicodedata
+from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from memory_store import tokens
 from memory_store.language.dates import Mention, find_date
@@ -16,26 +19,28 @@ from memory_store.language.terms import (
     is_identifier,
     is_unspaced,
     likely_names,
+    name_term,
     possible_names,
     stems_of,
     terms_of,
     words_in,
 )
+from memory_store.language.word_vectors import wording_of
 from memory_store.search.corpus import Corpus, Mask
 from memory_store.search.traits import asks
+from memory_store.search.weights import WEIGHTS
 from memory_store.text import sentences
 
 IDENTIFIER = 3.0
 """The weight of an identifier. No other term has more than 1."""
 _COMMON = 12_000
 """The tokenizer numbers its tokens by frequency. A word that is one token below this is an everyday word."""
+_NO_TOKEN = 1_000_000
 _UNKNOWN_WORDS = 6
 """The most words of a query for which near words are sought."""
 _JUDGED_SENTENCES = 3
 _ONLY_CHATTER = 0.98
 _SURE = 1e-3
-_LONG = 80
-"""Bytes from which a query's length tells no more."""
 
 
 class Query(NamedTuple):
@@ -62,12 +67,6 @@ class Query(NamedTuple):
         return not (self._is_punctuated or self.stop_words)
 
     @property
-    def written_terms(self) -> list[int]:
-        """The terms of its own words. Single characters occur everywhere, so they count only alone."""
-        terms = set(terms_of(self.text, ()))
-        return hashes({term for term in terms if len(term) > 1} or terms)
-
-    @property
     def has_relative_date(self) -> bool:
         return bool(self.when and self.when.is_relative)
 
@@ -81,25 +80,48 @@ class Query(NamedTuple):
         """The sign that ends a name, as in "C#", doesn't count."""
         return any(unicodedata.category(last)[0] in "PS" for last in self.whole[-1:] if last not in "#+")
 
+    def without(self, terms: Collection[int]) -> str:
+        """The text, less the words that stand for these terms."""
+        if not terms:
+            return self.text
+        return " ".join(word for word in self.text.split() if name_term(word) not in terms) or self.text
+
     def _scores(self) -> Scores:
         """Of a greeting and then a question, the question counts."""
-        said = sorted(sentences(self.whole), key=len)[-_JUDGED_SENTENCES:] or [""]
-        return min(map(score, said), key=lambda scores: scores.chatter)
+        return min(self._judged(), key=lambda scores: scores.chatter)
+
+    def _judged(self) -> list[Scores]:
+        return [score(each) for each in sorted(sentences(self.whole), key=len)[-_JUDGED_SENTENCES:] or [""]]
 
     def signs_of_need(self) -> dict[str, float]:
         """What the query alone shows of whether it needs the history."""
-        scores = self._scores()
+        scores, request = self._scores(), max(each.request for each in self._judged())
         words = [word for word in words_in(self.text) if word not in STOP_WORDS]
         return {
             "always": 1.0,
             "chatter": scores.chatter,
-            "not_chatter": math.log(1 - scores.chatter + _SURE),
-            "request": math.log(scores.request + _SURE),
-            "lasting": math.log(scores.lasting + _SURE),
-            "length": math.log(min(len(self.whole.encode()) + 4, _LONG)),
+            "request": request,
+            "log_of_request": math.log(request + _SURE),
+            "lasting": scores.lasting,
+            "info": scores.info,
+            "personal": float(np.dot([*WEIGHTS["personal"].values()], np.append(wording_of(self.whole), 1))),
             "asks": float(asks(self.whole)),
-            "punctuated": float(self._is_punctuated),
+            "closed": float(self._is_punctuated and not asks(self.whole)),
             "rare_word": max((_rarity(word) for word in words), default=0.0),
+        }
+
+    def written_terms(self, corpus: Corpus, visible: Mask) -> dict[int, bool]:
+        """The terms of its own words, and whether any passage has each.
+
+        Single characters occur everywhere, so they count only alone. Many pairs of characters lie across
+        two words, so a pair that no passage has counts only if the tokenizer knows it as a word.
+        """
+        every = dict.fromkeys(terms_of(self.text, ()))
+        terms = [term for term in every if len(term) > 1] or [*every]
+        return {
+            number: is_known
+            for term, number in zip(terms, hashes(terms), strict=True)
+            if (is_known := corpus.has(number, visible)) or not is_unspaced(term) or _rank(term) < _NO_TOKEN
         }
 
     def terms(self, corpus: Corpus, visible: Mask) -> dict[int, float]:
@@ -148,4 +170,4 @@ def _rarity(word: str) -> float:
 def _rank(word: str) -> int:
     """About its place among the words of all languages, by frequency."""
     first, *more = tokens.load("o200k_base").encode_ordinary(word if is_unspaced(word) else f" {word}")
-    return 1_000_000 if more else first
+    return _NO_TOKEN if more else first

@@ -1,10 +1,9 @@
-"""How much each passage bears on a query, and how much the query should bring back.
+"""How much each passage bears on a query.
 
 A passage's score is the weighted sum of its evidence, times its lifts and its worth. The weights are fitted.
 A few passages are then put first whatever their score, and of a line's copies only one keeps its score.
 """
 
-import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -12,22 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from memory_store.language.terms import words_in
+from memory_store.search.allowance import COVERED, allowance
 from memory_store.search.corpus import Corpus, Mask
 from memory_store.search.query_text import IDENTIFIER, Query
 from memory_store.search.quotes import best
 from memory_store.search.segment import Floats
 from memory_store.search.signals import Signals, signals
+from memory_store.search.traits import ROLES
 from memory_store.search.weights import WEIGHTS
 
-_TOKENS_AT_EVEN_ODDS = 400
-"""What a query may recall if it is as likely to need the history as not."""
-_A_LINE_OR_TWO = 90
-_LIKELY_CHATTER, _RARE_MATCH = 0.8, 0.7
-_COVERED = 0.5
-"""A match with less than this share of the query's terms may be chance, even if it is the best."""
-_FAIR_MATCH = {"best_match": 0.8, "substance_of_best_match": 1.0}
+_WITHOUT_A_MATCH = ("fact", "fact_in_doubt", "meaning", "meaning_of_fact")
 _RARE = 10
 """Passages with an identifier that occurs no more often than this come first, whatever else matches."""
+_BESIDE_AN_IDENTIFIER = 0.06
+"""Once such an identifier is found, what has less than this share of the best score is left out."""
+_PARTNER = 0.99
 _CROWD, _STANDING_OUT = 10, 1.15
 """The best match comes first if it is so many times as good as the one at this rank."""
 _CLOSE, _FAIR, _FAINT = 0.6, 0.3, 0.1
@@ -42,20 +40,9 @@ class Scores(NamedTuple):
     need: dict[str, float]
 
     def allowance(self, query: Query, has_notes: bool = False) -> int:
-        """The tokens that are worth recalling, which grow with the odds that the query needs any.
-
-        `has_notes` says that a note matches it, which counts as a fair match among the passages would.
-        """
-        signs = self.need | query.signs_of_need()
-        if has_notes:
-            signs |= {name: max(signs.get(name, 0), least) for name, least in _FAIR_MATCH.items()}
-        odds = math.exp(WEIGHTS.weigh("need", signs))
-        # A word or two may be a greeting or a keyword. If they match, a line or two cost little.
-        is_one_word = len(words_in(query.whole)) == 1 and self.own.any()
-        is_found = signs.get("best_match", 0) > _RARE_MATCH and signs.get("covered", 0) >= _COVERED
-        is_keyword = not signs["punctuated"] and (is_one_word or is_found)
-        is_owed = is_keyword or ((has_notes or self.total.any()) and signs["chatter"] < _LIKELY_CHATTER)
-        return max(int(_TOKENS_AT_EVEN_ODDS * odds**1.5), _A_LINE_OR_TWO if is_owed else 0)
+        """The tokens that are worth recalling. `has_notes` says that a note matches the query."""
+        is_keyword = len(words_in(query.whole)) == 1 and bool(self.own.any())
+        return allowance(self.need | query.signs_of_need(), is_keyword=is_keyword, has_notes=has_notes)
 
 
 def rank(
@@ -69,7 +56,8 @@ def rank(
 ) -> Scores:
     """`now` places relative dates. Only `visible` passages score.
 
-    `with_facts`, what people said of themselves scores a little though it shares no word with the query.
+    `with_facts`, a passage that shares no word with the query also scores a little, if it is near in
+    meaning or tells a fact about a person.
     """
     if not corpus.size:
         return Scores(np.zeros(0, np.float32), np.zeros(0, np.float32), {})
@@ -77,12 +65,13 @@ def rank(
     found = signals(corpus, query, vector, now or datetime.now(UTC), visible)
     own, evidence = found.own, found.evidence
     if not with_facts or "period" in found.lifts:
-        evidence = {name: each * (own > 0) if "fact" in name else each for name, each in evidence.items()}
+        evidence = evidence | {name: evidence[name] * (own > 0) for name in _WITHOUT_A_MATCH}
     by_wording = WEIGHTS.weigh("wording", dict.fromkeys(found.wording, 1)) * corpus.wordiness
     lift = np.exp(WEIGHTS.weigh("lifts", found.lifts) + by_wording)
     total = WEIGHTS.weigh("evidence", evidence) * lift * corpus.worth * visible
     _promote(corpus, total, found, visible)
     _keep_one_copy(corpus, total)
+    _pair_calls_and_results(corpus, total, own, visible)
     if "period" in evidence:
         own = own + _FAINT * evidence["period"]
     return Scores(own, total, found.need)
@@ -100,6 +89,19 @@ def _keep_one_copy(corpus: Corpus, scores: Floats) -> None:
         scores[copies[copies != kept[originals]]] = 0
 
 
+def _pair_calls_and_results(corpus: Corpus, total: Floats, own: Floats, visible: Mask) -> None:
+    """A tool call that matches brings the start of its results, and a result that matches its call."""
+    if not (is_result := corpus.roles == ROLES.index("tool")).any():
+        return
+    opens_step, openings = corpus.follows == 0, corpus.openings
+    opens_step[openings] |= ~is_result[openings]
+    step, matched = opens_step.cumsum(), np.flatnonzero(own)
+    highest = np.zeros((2, step[-1] + 1), np.float32)
+    np.maximum.at(highest, (is_result[matched].astype(np.intp), step[matched]), total[matched])
+    of_partner = highest[(~is_result[openings]).astype(np.intp), step[openings]]
+    total[openings] = np.maximum(total[openings], _PARTNER * of_partner * visible[openings])
+
+
 def _promote(corpus: Corpus, total: Floats, found: Signals, visible: Mask) -> None:
     """Put first what nothing may crowd out: a rare identifier, a fact's latest value, the best match."""
     named = {name: lift for name, lift in found.lifts.items() if name in ("speaker", "period")}
@@ -110,7 +112,7 @@ def _promote(corpus: Corpus, total: Floats, found: Signals, visible: Mask) -> No
     _keep_one_copy(corpus, matches)
     leaders = best(matches, _CROWD, _FAIR)
     stands_out = len(leaders) < _CROWD or most > _STANDING_OUT * matches[leaders[-1]]
-    if stands_out and found.need["covered"] >= _COVERED:
+    if stands_out and found.need["covered"] >= COVERED:
         total[leaders[0]] = 1.04 * top
     for index, share in _updates(corpus, matches * corpus.brevity):
         total[index] = max(total[index], top * share)
@@ -121,9 +123,11 @@ def _promote(corpus: Corpus, total: Floats, found: Signals, visible: Mask) -> No
                 total[index] = max(total[index], _CLOSE * top)
     for term in (term for term, weight in found.terms.items() if weight == IDENTIFIER):
         holders = corpus.occurrences(term)
-        if len(holders := holders[visible[holders]]) <= _RARE:
+        if 0 < len(holders := holders[visible[holders]]) <= _RARE:
+            found.need["identified"] = 1.0
             found.own[holders] += 1
             total[holders] += top
+            total[total < _BESIDE_AN_IDENTIFIER * top] = 0
 
 
 def _updates(corpus: Corpus, matches: Floats) -> Iterator[tuple[int, float]]:

@@ -3,6 +3,7 @@
 In a conversation the answer seldom repeats the question's words. It follows the message that does, or
 stands in a stretch on the same subject, which is named once and is "it" from then on. So a passage has
 evidence from its own match, from its neighbours, from its stretch, and from what was named ahead of it.
+Where no word is shared, its rough meaning still counts.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memory_store.language.word_vectors import meaning_of
 from memory_store.search import periods, speakers
 from memory_store.search.corpus import UNSEEN, Corpus, Mask, Matches
 from memory_store.search.query_text import Query
@@ -19,6 +21,7 @@ from memory_store.search.segment import Floats
 
 _TRAIL = (0.93 ** np.arange(32)).astype(np.float32)
 """Shares that go from a passage that names the subject to itself and to those after it."""
+_MERE_CHATTER = 0.1
 _TRAILS, _NAMING = 32, 0.4
 """So many passages leave a trail, if they have this share of the best match on rare terms."""
 
@@ -50,7 +53,18 @@ def signals(corpus: Corpus, query: Query, vector: Floats | None, now: datetime, 
     if vector is not None:
         own += _standing_out(np.where(visible, corpus.similarity(vector), np.nan))
 
+    leader = int(own.argmax())
+    written = query.written_terms(corpus, visible)
+    covered = corpus.share_in(leader, [*written]) if strongest else 0.0
+    cosines = corpus.meanings @ meaning_of(query.without(named)) * visible
+    meaning = _scaled(np.maximum(cosines - cosines.sum() / (np.count_nonzero(visible) + 1), 0))
+    meaning[corpus.meaningless] = own[corpus.meaningless]
+
     evidence, lifts = _from_matches(corpus, own, matches)
+    evidence["meaning"] = meaning * meaning * (corpus.substance > _MERE_CHATTER)
+    evidence["meaning_of_fact"] = evidence["meaning"] * corpus.facts
+    lifts["meaning"], lifts["meaning_if_uncovered"] = meaning, meaning * (1 - covered)
+    lifts["fact_if_uncovered"] = corpus.facts * (1 - covered)
     # The weaker the best match is, the more counts what doesn't depend on words.
     doubt = 1 / (1 + strongest**2)
     evidence["fact"], evidence["fact_in_doubt"] = corpus.facts, doubt * corpus.facts
@@ -60,6 +74,7 @@ def signals(corpus: Corpus, query: Query, vector: Floats | None, now: datetime, 
     wording = dict.fromkeys(sorted(query.stop_words), corpus.wordiness)
     if named:
         lifts["speaker"] = theirs = (corpus.speakers == named[0]).astype(np.float32)
+        lifts["speaker_asks"] = theirs * corpus.asks
         evidence["speaker"] = theirs * corpus.substance
     has_period = False
     if query.when:
@@ -71,17 +86,19 @@ def signals(corpus: Corpus, query: Query, vector: Floats | None, now: datetime, 
                 lifts["period"] = inside
 
     # Small talk often repeats earlier small talk, and such a match shows no need.
-    leader = int(own.argmax())
     substance = float(corpus.substance[leader]) if strongest else 0.0
-    covered = corpus.share_in(leader, query.written_terms) if strongest else 0.0
     strongest *= min(2 * substance, 1)
+    known = sum(terms.get(term, 0) for term, is_known in written.items() if is_known)
+    unknown = sum(terms.get(term, 0) for term, is_known in written.items() if not is_known)
     need = {
         # A term that one passage has scores about the logarithm of their number.
         "best_match": math.log1p(strongest / math.log(UNSEEN + corpus.size) * 4),
         "substance_of_best_match": substance,
-        "share_matched": min(strongest / (sum(sought.values()) or 1) / math.log(UNSEEN + corpus.size), 0.5),
         "covered": covered,
         "keywords_found": substance * (covered == 1 and query.is_bare),
+        "shared": math.log1p(covered * len(written)),
+        "known": known / (known + unknown + 0.1),
+        "unknown": math.log1p(unknown),
         "speaker": float(bool(named)),
         "past_period": float(has_period and "period" in lifts),
     }
@@ -94,10 +111,14 @@ def _from_matches(
     asked = own * corpus.asks
     near = _scaled(matches.runs[0] + matches.runs[1]).take(corpus.cell)
     wide = _scaled(matches.runs[2] + matches.runs[3]).take(corpus.cell)
-    after, after_question, before = _after(corpus, own), _after(corpus, asked), _before(corpus, own)
+    after, before = _after(corpus, own), _before(corpus, own)
+    # People often send several messages in a row, and any of them may have the answer.
+    of_turn, asked_in_turn = _best_of_turns(corpus, own), _best_of_turns(corpus, asked)
+    asked_in_turn[corpus.turn.take(corpus.bounds[1:] - 1, mode="clip")] = 0  # no other session answers it
     around = {
-        "after_question": after_question,
-        "after_statement": after - after_question,
+        "after": after,
+        "after_question": asked_in_turn.take(corpus.turn - 1),
+        "rest_of_turn": of_turn.take(corpus.turn) - own,
         "two_after": _after(corpus, after),
         "before": before,
         "two_before": _before(corpus, before),
@@ -105,7 +126,8 @@ def _from_matches(
         "own_and_near": own * near,
         "near": near * near,
         "wide": wide * wide,
-        "trail": _trails(corpus, matches.rare),
+        "trail": (trail := _trails(corpus, matches.rare)),
+        "own_in_trail": own * trail,
     }
     evidence = {"own_statement": own - asked, "own_question": asked, "own_squared": own * own}
     if len(openings := corpus.openings) < corpus.size:
@@ -131,6 +153,13 @@ def _before(corpus: Corpus, scores: Floats) -> Floats:
     moved = np.zeros_like(scores)
     np.multiply(scores[1:], corpus.follows[1:], out=moved[:-1])
     return moved
+
+
+def _best_of_turns(corpus: Corpus, scores: Floats) -> Floats:
+    """The highest score of each turn, by its number."""
+    highest, scoring = np.zeros(corpus.turn[-1] + 1, np.float32), np.flatnonzero(scores)
+    np.maximum.at(highest, corpus.turn[scoring], scores[scoring])
+    return highest
 
 
 def _trails(corpus: Corpus, rare: Floats) -> Floats:

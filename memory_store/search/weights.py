@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any, Literal
 
-Group = Literal["evidence", "lifts", "wording", "worth", "need"]
+Group = Literal["evidence", "lifts", "wording", "worth", "asking", "bearing", "personal"]
 
 
 class Weights(dict[Group, dict[str, float]]):
