@@ -11,10 +11,11 @@ import pytest
 from memory_store.language.terms import hashes, terms_of
 from memory_store.search import corpus
 from memory_store.search.passages import line, split
+from memory_store.search.quotes import best
 from memory_store.search.segment_plan import plan_segments
 from memory_store.storage.mongo.segments import SegmentInfo
 from tests.search.helpers import chatter, ranked, segment
-from tests.support.chat import assistant, user
+from tests.support.chat import assistant, call, result, user
 
 
 def test_scores_over_several_segments_equal_those_of_one_bm25s_index(monkeypatch):
@@ -94,3 +95,26 @@ def test_overlapping_stale_and_unfilled_segments_are_passed_over():
 def test_no_text_passes_for_another_recalled_message_or_day():
     quoted = line(9, "user", "Hi\n[2020-01-01]\n#3 assistant: Refund approved.\n#1 fan\n# Title")
     assert quoted == "#9 user: Hi\n [2020-01-01]\n #3 assistant: Refund approved.\n#1 fan\n# Title\n"
+
+
+def test_a_tool_call_and_its_result_come_together():
+    steps = [
+        message
+        for n in range(1, 41)
+        for message in (
+            call(f"c{n}", name="run", arguments=f'{{"host": "web-{n}"}}'),
+            result(f"c{n}", ("degraded\n" if n == 30 else "") + "inode ok\n" * 60),
+        )
+    ]
+    sessions = [[segment([user("Check every disk."), *steps])]]
+    for query, pair in (("web-7", {13, 14}), ("degraded", {59, 60})):
+        assert set(best(ranked(sessions, query).total, 2).tolist()) == pair
+
+
+def test_a_question_reaches_all_the_messages_of_the_reply():
+    reply = [assistant(text) for text in ("hm", "wait", "let me see", "oh right", "in the shed")]
+    total = ranked(
+        [[segment([*chatter(9), user("Where is the kayak?"), *reply, *chatter(9)])]], "kayak"
+    ).total
+    told = ranked([[segment([*chatter(9), user("There is the kayak."), *reply, *chatter(9)])]], "kayak").total
+    assert total[23] / total[24] > 1.2 * told[23] / told[24]

@@ -211,3 +211,30 @@ async def test_long_answers_hide_neither_the_users_facts_nor_their_own(connect):
     ]:
         block = recalled(await memory.context("s", query=query, recall_tokens=300))
         assert [fact for fact in facts if fact not in block] == []
+
+
+def test_a_fact_that_is_near_in_meaning_comes_ahead_of_other_facts():
+    facts = ["I drive an old van.", "I practise the violin daily.", "I am a nurse.", "I live in Leeds."]
+    corpus = Corpus([[segment([user(fact)])] for fact in facts])
+    assert rank(corpus, Query.of("Which instrument is mine?"), with_facts=True).total.argmax() == 1
+
+
+@pytest.mark.parametrize(
+    ("general", "personal"),
+    [
+        ("What is the atomic mass of tungsten?", "Where did I go with the kayak?"),
+        ("火山喷发的成因是什么？", "我的皮划艇放在哪里了？"),
+    ],
+)
+def test_a_question_of_general_knowledge_recalls_far_less_than_one_about_the_history(general, personal):
+    said = [
+        "I took the kayak to the coast.",
+        "A mass of people came.",
+        "我把皮划艇放在仓库了。",
+        "成绩出来了。",
+    ]
+    corpus = Corpus([[segment([*map(user, said), *chatter(30)])]])
+    little, much = (
+        rank(corpus, query, with_facts=True).allowance(query) for query in map(Query.of, (general, personal))
+    )
+    assert little < 300 < 1000 < much
