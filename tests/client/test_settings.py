@@ -1,6 +1,7 @@
 """`configure_namespace`: what it stores, and `max_bytes`."""
 
 import asyncio
+import random
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from memory_store.names import session_ref
 from memory_store.storage.redis.keys import short_hash
 from tests.support.chat import eventually, transcript, user, words
 from tests.support.cluster import ON_CLUSTER
+from tests.support.seeds import seeds
 from tests.support.stores import everything_stored
 
 NOTHING = NamespaceSettings(None, None, {})
@@ -190,3 +192,29 @@ async def test_a_new_limit_reaches_the_sessions_that_redis_holds_already(memory,
     await memory.configure_namespace(max_bytes=LIMIT)
     await start_worker()
     await eventually(lambda: held(raw_redis) <= LIMIT)
+
+
+@pytest.mark.parametrize("seed", seeds(1, quick=0))
+async def test_under_a_tight_limit_no_message_is_lost_or_doubled(connect, worker, seed):
+    memory = await connect(policy=Policy(max_tokens=2000))
+    await memory.configure_namespace(max_bytes=30_000)
+
+    async def talk(name):
+        chance, said = random.Random(f"{seed} {name}"), []
+        for number in range(12):
+            message = user(f"{number} {words(chance.randrange(600))}")
+
+            async def is_stored(message=message):
+                try:
+                    return await memory.append(name, [message], user_id=name)
+                except BacklogFull:
+                    return None
+
+            await eventually(is_stored)
+            said.append(message)
+            if chance.random() < 0.5:
+                assert (await memory.context(name, user_id=name)).messages[-1] == message
+        assert await transcript(memory, name) == said
+
+    await asyncio.gather(*map(talk, "abcdefgh"))
+    assert sum(day.messages for day in await memory.usage()) == 96
