@@ -50,5 +50,9 @@ class BacklogFull(MemoryStoreError):
     """Redis has no room until more has been archived, and nothing was stored."""
 
 
+class LargerThanLimit(BacklogFull):
+    """The append alone is over its namespace's `max_bytes`, so waiting won't make room for it."""
+
+
 class FlushTimeout(MemoryStoreError, TimeoutError):
     """The workers did not finish in time. Their work goes on."""

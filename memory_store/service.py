@@ -12,7 +12,7 @@ from memory_store.checks import check_id, check_text
 from memory_store.client import Memory
 from memory_store.codec import dumps
 from memory_store.context.system_message import STORED as SYSTEM_PIN
-from memory_store.errors import InvalidInput
+from memory_store.errors import InvalidInput, LargerThanLimit
 from memory_store.export import FORMAT as EXPORT_FORMAT
 from memory_store.formats import (
     OPTIONAL_FIELDS,
@@ -47,6 +47,7 @@ __all__ = [
     "SYSTEM_PIN",
     "UNCHANGED",
     "Inspector",
+    "LargerThanLimit",
     "Parties",
     "Record",
     "ServiceMemory",

@@ -52,10 +52,15 @@ class Age(NamedTuple):
     def cutoff(self) -> int:
         return self.now - self.limit
 
+    @property
+    def soon(self) -> int:
+        """What was said by then has less than a tenth of its time left."""
+        return self.cutoff + self.limit // 10
+
     def next_look(self, times: Iterable[int], has_erased: bool) -> int:
         """The new `oldest`. After an erasure there is a pause, so that the next one takes many messages."""
-        pause = min(self.limit // 10, _LONGEST_PAUSE) if has_erased else 0
-        return max(min([self.now, *times]), self.cutoff + pause + 1)
+        earliest = min(self.soon, self.cutoff + _LONGEST_PAUSE) if has_erased else self.cutoff
+        return max(min([self.now, *times]), earliest + 1)
 
 
 async def age_user(stores: Stores, key: str, age: Age) -> None:
@@ -83,12 +88,14 @@ async def age_session(stores: Stores, key: str, age: Age) -> None:
     messages = await stores.messages.dates(doc, 1)
     going = _going(messages, age)
     has_aged = bool(going or _aged_notes(doc.notes(), age))
-    if has_aged and not await _erase(stores, doc, ranges.of(going), len(messages) - len(going), age):
+    times = [each.said for each in messages if each.said > age.cutoff]
+    # It isn't worth reading what is about to go too.
+    reads_again = len(times) <= _READ_AGAIN_UP_TO * len(going) and max(times, default=0) > age.soon
+    if has_aged and not await _erase(stores, doc, ranges.of(going), age, reads_again):
         return
     # Whatever a tombstone of that age still keeps away would be erased again at once.
     if doc.erasure.erased:
         await stores.messages.remove_tombstones_before(doc, age.cutoff)
-    times = [each.said for each in messages if each.said > age.cutoff]
     times += [time for time in _times(doc.notes()) if time > age.cutoff]
     times += await stores.refused.remove_before(key, age.cutoff)
     for _ in range(_TRIES_TO_MARK):
@@ -120,10 +127,11 @@ def _aged_notes(record: Record, age: Age) -> set[str]:
     return {note.id for note in record.all_notes if microseconds(note.at) <= age.cutoff}
 
 
-async def _erase(stores: Stores, seen: SessionDoc, erased: list[ranges.Range], left: int, age: Age) -> bool:
+async def _erase(
+    stores: Stores, seen: SessionDoc, erased: list[ranges.Range], age: Age, reads_again: bool
+) -> bool:
     """Journal and finish the erasure, as for any other. False if the session was deleted meanwhile."""
     key = seen.key
-    is_much = left <= _READ_AGAIN_UP_TO * sum(last - first + 1 for first, last in erased)
 
     def decide(doc: SessionDoc) -> SessionChanges | None:
         if doc.generation != seen.generation:
@@ -136,7 +144,7 @@ async def _erase(stores: Stores, seen: SessionDoc, erased: list[ranges.Range], l
             "chore_at": now() + TAKEOVER,
         }
         is_half_read = record.offset and ranges.touch(erased, record.read + 1, record.read + 1)
-        if erased and (is_much or is_half_read):
+        if erased and (reads_again or is_half_read):
             # An LLM may have passed over a fact because a note that now goes said it already.
             is_llms = any(note.origin == "llm" for note in record.all_notes)
             changes |= {"profiled": 0} if is_llms and not doc.fork.lineage else {}
@@ -154,7 +162,7 @@ async def _erase(stores: Stores, seen: SessionDoc, erased: list[ranges.Range], l
         await _take_from_users(stores, seen, erased)
     if not await fenced(stores, [key], journal, lambda: finish_erasure(stores, key)):
         return False
-    if erased and is_much and left and seen.owner:
+    if erased and seen.owner:
         await stores.work.wake("profile", [key])
     return True
 

@@ -24,6 +24,7 @@ from memory_store.errors import (
     Conflict,
     Contended,
     InvalidInput,
+    LargerThanLimit,
     SessionDeleted,
     Unavailable,
 )
@@ -327,10 +328,10 @@ async def _check_with_mongo(stores: Stores, caller: Caller, what: str) -> None:
 
 
 def _over_quota(limit: int, alone: int) -> BacklogFull:
-    hint = "Try again once its messages have been archived."
+    cause = f"the namespace's max_bytes is {limit:,}; nothing was stored."
     if alone > limit:
-        hint = f"This append takes {alone:,} on its own: split it."
-    return BacklogFull(f"the namespace's max_bytes is {limit:,}; nothing was stored. {hint}")
+        return LargerThanLimit(f"{cause} This append takes {alone:,} on its own: split it.")
+    return BacklogFull(f"{cause} Try again once its messages have been archived.")
 
 
 def _refuse(reason: str, limits: Limits, given: Checked) -> None:

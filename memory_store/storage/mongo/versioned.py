@@ -127,7 +127,8 @@ class VersionedCollection(Generic[Doc, Changes]):
     async def aged(self, cutoffs: Mapping[str, int], limit: int) -> list[tuple[str, str]]:
         """The keys and namespaces of documents that may hold something from before their namespace's time."""
         clauses = [{"namespace": name, "oldest": {"$not": {"$gt": at}}} for name, at in cutoffs.items()]
-        cursor = self._collection.find({"$or": clauses}, ["namespace"], limit=limit, batch_size=limit + 1)
+        query = {"$or": clauses, "format": {"$not": {"$gt": versions.FORMAT}}}
+        cursor = self._collection.find(query, ["namespace"], limit=limit, batch_size=limit + 1)
         return [(found["_id"], found["namespace"]) for found in await cursor.to_list(None)]
 
     @guarded

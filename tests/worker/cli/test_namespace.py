@@ -29,3 +29,9 @@ async def test_a_value_that_is_not_understood_is_refused(cli):
     for option, value in (("--max-age", "30"), ("--max-bytes", "lots"), ("--profile-keys", "plan")):
         assert f"{option} takes" in await cli.error("namespace", option, value, "--yes")
     assert "profile_keys must be a dict" in await cli.error("namespace", "--profile-keys", '["plan"]')
+
+
+async def test_an_import_that_can_never_fit_says_so(cli):
+    await cli.text("namespace", "--max-bytes", "20kB")
+    name = cli.file({"role": "user", "content": "word " * 5000})
+    assert "max_bytes is too low" in await cli.error("import", name)

@@ -86,6 +86,7 @@ async def test_old_words_leave_every_store_and_the_rest_stays(tenant, raw_redis,
     await memory.pin("s", "A pin.")
     await tenant.work()
     assert "zebra" in text(await memory.context("recent")).lower()
+    assert await memory.search("zebrafish", user_id="u")
     raw_redis.delete(*raw_redis.keys(f"*{key_of('expired')}:*"))
 
     await tenant.keep(30)
@@ -201,6 +202,16 @@ async def test_a_long_lived_session_is_not_read_again_and_piles_up_nothing(tenan
     raw_mongo.messages.update_many({"erased": {"$gt": 0}}, {"$set": {"erased": 1}})
     await tenant.keep(29.5)
     assert raw_mongo.messages.count_documents({"erased": {"$gt": 0}}) == 2
+
+
+@pytest.mark.system
+@BY_LLM
+async def test_a_session_is_not_read_again_just_before_its_end(tenant):
+    await tenant.say("s", turn("I keep geese."), 30.01, user_id="u")
+    await tenant.say("s", turn("I keep ducks."), 29.99, user_id="u")
+    tenant.llm.requests.clear()
+    await tenant.keep(30)
+    assert (await texts(tenant.memory, user_id="u"), tenant.llm.requests) == (["Keeps ducks"], [])
 
 
 async def test_an_erasure_is_followed_by_a_pause(tenant):

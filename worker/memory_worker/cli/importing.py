@@ -13,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from memory_store import BacklogFull, Policy
 from memory_store.checks import check_id
-from memory_store.service import SYSTEM_PIN, ServiceMemory, renumbered
+from memory_store.service import SYSTEM_PIN, LargerThanLimit, ServiceMemory, renumbered
 from memory_worker.cli.connect import has_worker, open_memory
 from memory_worker.cli.errors import CommandError
 from memory_worker.cli.output import counted, one_line, print_json, say
@@ -256,6 +256,9 @@ async def _append(
                 importance=first.importance,
                 metadata=first.metadata,
             )
+        except LargerThanLimit:
+            cause = f"the namespace's max_bytes is too low for the session {session_id!r}"
+            raise CommandError(f"{cause}: raise it, then import again for the rest.") from None
         except BacklogFull:
             if not await has_worker(memory):
                 cause = f"no worker is running to archive it: {_START_WORKER}"

@@ -19,7 +19,7 @@ from memory_worker.http.in_flight import NoRoom, Share
 _CODES = {
     "malformed": (400, "The body is not JSON in UTF-8."),
     "unauthorized": (401, "The bearer key is missing or unknown."),
-    "forbidden": (403, "The session belongs to another user."),
+    "forbidden": (403, "The session belongs to another user, or the key may not raise `max_bytes`."),
     "cross_site": (403, "The server has no keys, and the request is from a proxy, or another host or site."),
     "not_found": (404, "There is no such route."),
     "method_not_allowed": (405, "The route takes another method."),
@@ -29,7 +29,7 @@ _CODES = {
     "unsupported_media_type": (415, "The body must be uncompressed application/json."),
     "invalid_input": (422, "An argument was refused, and nothing was stored."),
     "budget_too_small": (422, "Instructions, tools and pins leave no room for the conversation."),
-    "backlog_full": (429, "Too much waits to be archived, and nothing was stored."),
+    "backlog_full": (429, "There is no room until more has been archived, and nothing was stored."),
     "busy": (429, "The server holds as many bytes of requests as it may, and nothing was stored. Try again."),
     "internal": (500, "A fault of the server. Its log has the place."),
     "upstream_failed": (502, "The gateway could not reach the model's server, or that broke off."),
