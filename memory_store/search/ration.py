@@ -5,7 +5,6 @@ tokens that its target leaves over, and spends them on the messages that ask for
 keeps its own accounts. It earns and spends on the turns that it sees, so their number doesn't matter.
 """
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -74,7 +73,7 @@ class Ration:
 
 def _limit(query: "Query", credit: float, most: int) -> int:
     signs = query.signs_of_need()
-    match bool(signs["asks"]) + (signs["request"] > math.log(0.5)):
+    match bool(signs["asks"]) + (signs["request"] > 0.5):
         case 2:
             return int(max(credit / 2, _FOR_A_QUESTION))
         case 1:
