@@ -77,7 +77,7 @@ async def delete_user(stores: Stores, user: UserRef, erased: Callable[..., None]
     await _finish_half_deleted(stores, user.namespace, user.id, left)
     left.report()
     if error := next(filter(None, groups.values()), None):
-        raise type(error)(f"everything was erased except the user's messages in a group: {error}")
+        raise type(error)(f"everything was erased except what the user may have said in a group: {error}")
 
 
 async def delete_namespace(

@@ -11,12 +11,17 @@ from memory_store.storage.stores import Stores
 _PAGE = 200
 
 
-async def groups_of(stores: Stores, user: UserRef) -> list[str]:
-    """Keys of the groups that hold a message of this speaker, whichever agent they have.
+async def archive_groups(stores: Stores, namespace: str) -> list[str]:
+    """Archive what waits in the namespace's groups, which Redis lists as one range.
 
-    Redis lists the namespace's groups with unarchived appends as one range. Those are archived first.
+    Returns the keys of those that can't be read.
     """
-    await drain_all(stores, await stores.live.unarchived(user.namespace, GROUP))
+    return await drain_all(stores, await stores.live.unarchived(namespace, GROUP))
+
+
+async def groups_of(stores: Stores, user: UserRef) -> list[str]:
+    """Keys of the groups that hold a message of this speaker, whichever agent they have."""
+    await archive_groups(stores, user.namespace)
     return await stores.messages.groups_of(user.shared.key)
 
 

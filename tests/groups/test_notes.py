@@ -78,6 +78,7 @@ async def test_a_lone_other_name_in_an_owned_session_is_not_the_owner(memory, st
     assert "peanuts" in note
 
 
+@pytest.mark.system
 async def test_the_one_who_is_answered_gets_what_they_said_here_behind_a_shared_prefix(connect, worker):
     memory = await connect(policy=Policy(max_tokens=700, max_rounds=4, keep_rounds=1))
     await say(memory, [user("I have asthma.")], "own", "profiled", user_id="m0")
@@ -156,7 +157,10 @@ async def test_a_reading_that_was_under_way_brings_no_deleted_speaker_back(
     assert b"zelda" not in stored
 
 
-@pytest.mark.parametrize("how", ["call", "in the group", "in private"])
+@pytest.mark.parametrize(
+    "how",
+    ["call", *(pytest.param(each, marks=pytest.mark.system) for each in ("in the group", "in private"))],
+)
 async def test_forgetting_covers_the_asker_and_leaves_the_others(connect, start_worker, how):
     def model(body):
         if "Forget my diabetes" not in asked(body):
@@ -187,6 +191,7 @@ async def test_forgetting_covers_the_asker_and_leaves_the_others(connect, start_
     assert await notes_of(memory, "bob") == ["I have diabetes since Christmas"]
 
 
+@pytest.mark.system
 async def test_with_no_llm_a_request_to_forget_hides_only_the_askers_and_can_be_undone(connect, worker):
     memory = await connect(policy=FOLDING)
     for speaker in ("ana", "bob"):

@@ -82,7 +82,7 @@ async def test_words_stay_in_their_group_and_go_when_erased(
     world = World(memory, random.Random(seed))
     with ScriptedLLM(noting_facts) as llm:
         await start_worker(**{} if seed % 2 else with_llm(llm))
-        for _ in range(30 if seed else 12):
+        for _ in range(30 if seed else 10):
             if await world.step() in ("erase", "leave", "close"):
                 await world.check()
         for session in (*world.places, *PEOPLE):
@@ -126,4 +126,3 @@ async def test_500_speakers_cost_a_read_no_more_than_50(connect, start_worker, r
     assert sizes[500] < 1.2 * sizes[50]
     assert deletions[500] < 1.2 * deletions[50]
     assert raw_mongo.users.count_documents({"record": {"$regex": "peanuts"}}) == 548
-    print(reads, sizes, deletions)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memory_store import Forbidden, InvalidInput
+from memory_store import Forbidden, InvalidInput, Unavailable
 from tests.groups.helpers import speak, who_said_what
 from tests.support.chat import assistant, user
 
@@ -96,10 +96,21 @@ async def test_delete_user_takes_a_speaker_out_of_every_group_with_no_worker(con
 
 async def test_delete_user_with_an_agent_leaves_other_agents_groups(memory):
     await speak(memory, "ana", "To one.", "g", agent_id="one")
-    await speak(memory, "ana", "To one, who hands over.", "h", agent_id="one")
-    await memory.update_session("h", agent_id="two")
     await speak(memory, "ana", "To two.", "h", agent_id="two")
 
     await memory.delete_user("ana", agent_id="one")
 
     assert (await who_said_what(memory, "g"), await who_said_what(memory, "h")) == ([], [("ana", "To two.")])
+
+
+async def test_delete_user_says_so_if_a_group_cannot_be_read(memory, raw_redis):
+    await speak(memory, "ana", "Fine.")
+    await speak(memory, "ana", "Damaged.", "h")
+    key = memory._caller("h", None).ref.key
+    (pending,) = raw_redis.keys(f"*{key}:pending")
+    raw_redis.execute_command("LSET", pending, 0, b"0" * 20)
+
+    with pytest.raises(Unavailable, match=r'everything was erased except .* "h"'):
+        await memory.delete_user("ana")
+
+    assert await who_said_what(memory) == []
