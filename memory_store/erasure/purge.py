@@ -13,9 +13,10 @@ from memory_store.errors import Unreadable
 from memory_store.names import GROUP, UserRef, sibling_key
 from memory_store.notes import erase
 from memory_store.notes.record import Note, Record, Source
+from memory_store.session.bulk import outdate_headers
 from memory_store.session.generations import purge_earlier_generations
 from memory_store.session.private import FOREVER
-from memory_store.session.rebuild import REBUILT_AHEAD, rebuild
+from memory_store.session.rebuild import rebuild
 from memory_store.session.tally import current_tally
 from memory_store.storage.mongo.changes import (
     RecordChanges,
@@ -204,15 +205,7 @@ async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
     if not user.forgotten:
         return
     await stores.users.pages.remove_unlisted(user)  # in case whoever replaced them has died
-    shared, removed_at = user.user or user.key, await stores.live.stamp()
-    held = await stores.user_stamps.announce(shared, "removed", least=removed_at)
-
-    async def refresh(key: str) -> None:
-        with suppress(Unreadable):
-            await rebuild(stores, key, wake=False)
-
-    await a_few_at_once(held.recent[:REBUILT_AHEAD], refresh)
-    await stores.user_stamps.strip_notes(shared, held.recent)
+    outdated = await outdate_headers(stores, user.user or user.key)
     for key, seq in user.unread.items():
         await stores.sessions.unread(key, seq)
     await stores.work.wake("profile", list(user.unread))
@@ -220,8 +213,8 @@ async def remove_from_sessions(stores: Stores, user: UserDoc) -> None:
     def done(doc: UserDoc) -> UserChanges | None:
         if (doc.forgotten, doc.unread) != (user.forgotten, user.unread):
             return None
-        chore_at = doc.chore_at if doc.deleting else now() if held.has_more else None
-        latest = max(doc.removed_at, removed_at)
+        chore_at = doc.chore_at if doc.deleting else now() if outdated.has_more else None
+        latest = max(doc.removed_at, outdated.stamp)
         return {"forgotten": None, "unread": None, "removed_at": latest, "chore_at": chore_at}
 
     await stores.users.edit_some(user.key, done)

@@ -25,6 +25,7 @@ from memory_store.search.rank import Scores, rank
 from memory_store.search.searcher import Hit, Hits, Searcher
 from memory_store.search.segment import Floats
 from memory_store.search.session_index import last_active, load
+from memory_store.search.user_index import user_index
 from memory_store.search.withheld import withhold
 from memory_store.session.open import open_transcript, transcripts_of, view_as
 from memory_store.session.rules import Caller
@@ -46,17 +47,30 @@ _SURROUNDINGS = 0.5
 log = logging.getLogger("memory_store")
 
 
-async def open_scope(
-    stores: Stores, target: Caller | UserRef, whole_user: bool
-) -> tuple[str, dict[str, Transcript]]:
-    """The key of what is searched, and its sessions."""
+async def open_scope(stores: Stores, target: Caller | UserRef, whole_user: bool) -> dict[str, Transcript]:
+    """The sessions that a search would cover, without their index."""
     if not isinstance(target, Caller):
-        return target.key, await transcripts_of(stores, target)
-    transcript = await open_transcript(stores, target)
-    view_as(transcript.doc, target)
-    if whole_user and (owner := transcript.doc.readable_scope):
-        return owner.key, await transcripts_of(stores, owner) | {target.ref.key: transcript}
-    return target.ref.key, {target.ref.key: transcript}
+        return await transcripts_of(stores, target)
+    here = await open_transcript(stores, target)
+    view_as(here.doc, target)
+    owner = here.doc.readable_scope if whole_user else None
+    return (await transcripts_of(stores, owner) if owner else {}) | {target.ref.key: here}
+
+
+async def open_searched(
+    searcher: Searcher, target: Caller | UserRef, whole_user: bool, encoding: str
+) -> tuple[LoadedIndex, dict[str, Transcript]]:
+    """The index of what is searched, and its sessions. The encoding counts unless the caller's has one."""
+    if not isinstance(target, Caller):
+        loaded, listing = await user_index(searcher, target, None, None, encoding)
+        return loaded, listing.transcripts
+    here = await open_transcript(searcher.stores, target)
+    view_as(here.doc, target)
+    own, encoding = {target.ref.key: here}, here.doc.encoding or encoding
+    if whole_user and (owner := here.doc.readable_scope):
+        loaded, listing = await user_index(searcher, owner, here, None, encoding)
+        return loaded, listing.transcripts | own
+    return await load(searcher, target.ref.key, own, {}, encoding), own
 
 
 async def present(transcripts: dict[str, Transcript], here: str, query: Query) -> datetime | None:
@@ -144,14 +158,10 @@ async def search(
     searcher: Searcher, target: Caller | UserRef, query: str, limit: int, whole_user: bool = False
 ) -> Hits:
     """`whole_user` widens a session to all that its recall can reach."""
-    scope, transcripts = await open_scope(searcher.stores, target, whole_user)
+    loaded, transcripts = await open_searched(searcher, target, whole_user, stored_policy(None).encoding)
     here, here_id = (target.ref.key, target.ref.id) if isinstance(target, Caller) else ("", "")
     if not query:
         return Hits()
-    encoding = next(
-        (t.doc.encoding for t in transcripts.values() if t.doc.encoding), stored_policy(None).encoding
-    )
-    loaded = await load(searcher, scope, transcripts, {}, encoding)
     corpus, keys, asked = loaded.corpus, loaded.keys, Query.of(query)
     degraded: list[str] = []
     own, total, _ = await score(

@@ -1,7 +1,6 @@
 """What the agent's tools answer, within a number of tokens."""
 
 import asyncio
-from typing import NamedTuple
 
 from memory_store import ranges, tokens
 from memory_store.codec import dumps
@@ -20,10 +19,9 @@ from memory_store.search.passages import (
     secrets_of,
     speaker_of,
 )
-from memory_store.search.query import open_scope, present, score
+from memory_store.search.query import open_scope, open_searched, present, score
 from memory_store.search.query_text import Query
 from memory_store.search.quotes import Quoter, candidates
-from memory_store.search.session_index import load
 from memory_store.search.withheld import blocklist_of, is_withheld
 from memory_store.session.rules import Caller
 from memory_store.session.transcript import Transcript
@@ -38,8 +36,9 @@ _PARTIAL = "\nOlder messages are still being indexed, and were not searched. Sea
 
 async def search_for_model(scope: ToolScope, query: str) -> str:
     searcher, room = scope.searcher, scope.max_tokens
-    searched, transcripts, here, encoding = await _open(scope, scope.whole_user)
-    loaded = await load(searcher, searched, transcripts, {}, encoding)
+    here = _here(scope)
+    loaded, transcripts = await open_searched(searcher, scope.target, scope.whole_user, scope.policy.encoding)
+    encoding = await _encoding(scope, transcripts.get(here))
     asked = Query.of(query)
     now = await present(transcripts, here, asked)
     scores = (await score(searcher, loaded, asked, now, [], here=here)).total
@@ -61,7 +60,9 @@ async def search_for_model(scope: ToolScope, query: str) -> str:
 
 async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int, session: str) -> str:
     """Messages from `offset` in the first on, and if they don't all fit, the call that continues."""
-    _, transcripts, here, encoding = await _open(scope, scope.whole_user and bool(session))
+    here = _here(scope)
+    transcripts = await open_scope(scope.searcher.stores, scope.target, scope.whole_user and bool(session))
+    encoding = await _encoding(scope, transcripts.get(here))
     key = next((key for key in transcripts if handle(key) == session), "") if session else here
     if not key:
         advice = "leave it out, or copy it" if here else "copy `session`"
@@ -115,20 +116,16 @@ async def expand_for_model(scope: ToolScope, first: int, last: int, offset: int,
     return "".join([OPEN, *pieces, CLOSE])
 
 
-class _Opened(NamedTuple):
-    searched: str
-    """The key of the session or the user."""
-    transcripts: dict[str, Transcript]
-    here: str
+def _here(scope: ToolScope) -> str:
     """The key of the tools' own session, or empty if they have none."""
-    encoding: str
-
-
-async def _open(scope: ToolScope, whole_user: bool) -> _Opened:
-    here = scope.target.ref.key if isinstance(scope.target, Caller) else ""
-    if not here and scope.policy.user_memory == "off":
+    if isinstance(scope.target, Caller):
+        return scope.target.ref.key
+    if scope.policy.user_memory == "off":
         raise InvalidInput("the user's memory can't be read here")
-    searched, transcripts = await open_scope(scope.searcher.stores, scope.target, whole_user)
-    encoding = (here and transcripts[here].doc.encoding) or scope.policy.encoding
+    return ""
+
+
+async def _encoding(scope: ToolScope, here: Transcript | None) -> str:
+    encoding = (here and here.doc.encoding) or scope.policy.encoding
     await load_tokenizer(encoding)
-    return _Opened(searched, transcripts, here, encoding)
+    return encoding

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import groupby
 
 from memory_store import ranges
 from memory_store.checks import check_text
@@ -28,10 +29,11 @@ from memory_store.notes.forgetting import (
     with_past,
 )
 from memory_store.notes.key_terms import key_terms
-from memory_store.notes.record import Note
+from memory_store.notes.record import Note, Record
 from memory_store.notes.render import words_of
 from memory_store.notes.speakers import as_own
 from memory_store.notes.values import value_of
+from memory_store.session import bulk
 from memory_store.session.archive import drain_all
 from memory_store.session.groups import said_by
 from memory_store.session.rebuild import rebuild
@@ -46,7 +48,6 @@ from memory_store.user_memory.groups import covered_in, notes_on, readable_group
 MAX_ABOUT_LENGTH = 500
 _MOST_SENTENCES = 20
 """With no note on a subject, so many of the user's newest sentences on it say what its repetitions are."""
-_PAGE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,16 +83,12 @@ async def forget(stores: Stores, user: UserRef, about: str, *, dry_run: bool) ->
     if not any(note.origin != "code" for note in named):
         said = [
             sentence
-            for doc in (*groups, *sessions)
-            async for row in _rows(stores, doc, user, says_it)
+            async for _, row in _rows(stores, [*groups, *sessions], user, says_it)
             for sentence in SENTENCE.findall(row.content.text)
             if mentions(sentence, about)
         ][-_MOST_SENTENCES:]
-    times = [
-        await Transcript(stores, doc, doc.last_seq).said_before(doc.last_seq + 1)
-        for doc in (*sessions, *groups)
-    ]
-    at = max([*filter(None, times), *(note.at for note in named if note.first)], default=datetime.now(UTC))
+    times = await bulk.last_said(stores, [*sessions, *groups])
+    at = max([*times, *(note.at for note in named if note.first)], default=datetime.now(UTC))
 
     def decide() -> tuple[Covered, list[Note]]:
         ids, quotes = {note.id for note in named}, [note.quote for note in named]
@@ -142,13 +139,18 @@ async def unforget(stores: Stores, user: UserRef, about: str | None, *, dry_run:
             subjects, notes, messages = subjects + forms, notes + hidden, messages + withheld
     if subjects and not dry_run:
 
-        def decide(doc: SessionDoc | UserDoc) -> RecordChanges | None:
+        def restored(doc: SessionDoc | UserDoc) -> Record:
             record = unhidden(doc.notes(), subjects)
-            return record_fields(record.model_copy(update={"step": record.step + 1})) if doc.id else None
+            return record.model_copy(update={"step": record.step + 1})
 
-        for session in sessions:
-            await stores.sessions.edit(session.key, decide)
-            await rebuild(stores, session.key)
+        def decide(doc: SessionDoc | UserDoc) -> RecordChanges | None:
+            return record_fields(restored(doc)) if doc.id else None
+
+        own = await asyncio.to_thread(lambda: [(doc, restored(doc)) for doc in sessions if not doc.is_group])
+        missed = await bulk.save_records(stores, user.key, own)
+        for key in (*missed, *(doc.key for doc in sessions if doc.is_group)):
+            await stores.sessions.edit(key, decide)
+            await rebuild(stores, key)
         for doc in records:
             await stores.users.edit(doc.key, decide, heavy=True)
         await spread_notes(stores, user)
@@ -161,13 +163,27 @@ async def unforget(stores: Stores, user: UserRef, about: str | None, *, dry_run:
 
 async def clear_sessions(stores: Stores, keys: Sequence[str], user: str | None, covered: Covered) -> None:
     """Those of the sessions that belong to the user with this key. One that can't be read shows nothing."""
+    docs = [doc for doc in await bulk.documents(stores, keys) if user and doc.user == user]
+
+    async def find_values(index: int) -> None:
+        with suppress(Unreadable):
+            covered.ids.update(note.id for note in await _values_beside(stores, docs[index], covered))
 
     async def clear(key: str) -> None:
         with suppress(Unreadable):
             if (doc := await stores.sessions.get(key, history=True)).user == user:
                 await clear_session(stores, doc, covered)
 
-    await a_few_at_once(keys, clear)
+    await a_few_at_once(range(len(docs)), find_values)
+    records = await asyncio.to_thread(
+        lambda: [(doc, _cleared(doc, covered, voids_jobs=True)) for doc in docs]
+    )
+    await a_few_at_once(await bulk.save_records(stores, user or "", records), clear)
+
+
+def _cleared(doc: SessionDoc, covered: Covered, *, voids_jobs: bool) -> Record:
+    record = covered.cleared(doc.notes())
+    return record.model_copy(update={"step": record.step + voids_jobs})
 
 
 async def clear_groups(stores: Stores, user: UserRef, covered: Covered, *, but: str) -> None:
@@ -187,8 +203,7 @@ async def clear_session(
     def decide(doc: SessionDoc) -> RecordChanges | None:
         if doc.generation != seen.generation or not doc.id:
             return None
-        record = covered.cleared(doc.notes())
-        return record_fields(record.model_copy(update={"step": record.step + voids_jobs}))
+        return record_fields(_cleared(doc, covered, voids_jobs=voids_jobs))
 
     await stores.sessions.edit(seen.key, decide, heavy=True)
     await rebuild(stores, seen.key)
@@ -229,31 +244,29 @@ async def _all_of(stores: Stores, user: UserRef) -> tuple[list[UserDoc], list[Se
     await drain_all(stores, await stores.live.unarchived(user.namespace, user.id))
     keys = [*await stores.users.of_agents(user.key), user.key]
     records = [await stores.users.get(key, history=True) for key in keys]
-
-    async def session(key: str) -> SessionDoc | None:
-        with suppress(Unreadable):
-            (doc := await stores.sessions.get(key, history=True)).notes()
-            return doc
-        return None
-
-    found = await a_few_at_once(await stores.sessions.keys_of_user(user.key, ""), session)
-    sessions = sorted((doc for doc in found.values() if doc and doc.id), key=lambda doc: doc.created)
+    found = await bulk.documents(stores, await stores.sessions.keys_of_user(user.key, ""))
+    sessions = sorted(found, key=lambda doc: doc.created)
     return [doc for doc in records if doc.agent or doc.key == user.key], sessions
 
 
 async def _rows(
-    stores: Stores, doc: SessionDoc, user: UserRef, is_wanted: Callable[[StoredMessage], bool]
-) -> AsyncIterator[StoredMessage]:
-    """Of a group, only the user's own messages."""
+    stores: Stores, docs: Sequence[SessionDoc], user: UserRef, is_wanted: Callable[[StoredMessage], bool]
+) -> AsyncIterator[tuple[SessionDoc, StoredMessage]]:
+    """In the order of the sessions. Of a group, only the user's own messages."""
 
-    async def pages() -> AsyncIterator[list[StoredMessage]]:
-        transcript = Transcript(stores, doc, doc.last_seq)
-        for first in range(1, doc.last_seq + 1, _PAGE):
-            yield [row async for row in transcript.scan(first, first + _PAGE - 1)]
+    async def pages() -> AsyncIterator[tuple[SessionDoc, list[StoredMessage]]]:
+        for is_group, some in groupby(docs, lambda doc: doc.is_group):
+            if is_group:
+                for group in some:
+                    async for rows in said_by(stores, group, user):
+                        yield group, rows
+            else:
+                async for page in bulk.pages(stores, list(some)):
+                    yield page
 
-    async for rows in said_by(stores, doc, user) if doc.is_group else pages():
+    async for doc, rows in pages():
         for row in await asyncio.to_thread(list, filter(is_wanted, rows)):
-            yield row
+            yield doc, row
 
 
 async def _withheld(
@@ -263,11 +276,7 @@ async def _withheld(
         terms = hashed_terms((content := row.content).whole)
         return any(subject.withholds(row.said, row.seq, content.role, terms) for subject in subjects)
 
-    entries = [
-        (row.entry(), loads(doc.id))
-        for doc in sessions
-        async for row in _rows(stores, doc, user, is_withheld)
-    ]
+    entries = [(row.entry(), loads(doc.id)) async for doc, row in _rows(stores, sessions, user, is_withheld)]
     return [
         WithheldMessage(e.id, e.seq, e.at, e.message, e.metadata, e.importance, name, speaker_id=e.speaker_id)
         for e, name in entries

@@ -3,6 +3,7 @@
 The record that holds the named note is changed last. So a call that fails halfway can be repeated.
 """
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -13,11 +14,12 @@ from memory_store.codec import dumps
 from memory_store.erasure.purge import erase_from_user, removal_journal
 from memory_store.errors import Unreadable
 from memory_store.language.secrets import redact_secrets
-from memory_store.names import GROUP, UserRef, sibling_key
+from memory_store.names import GROUP, UserRef, sibling_key, user_key
 from memory_store.notes.blocklist import SENTENCE, Sentence
 from memory_store.notes.copies import Traced, is_copy, is_statement, may_be_copy, trace
 from memory_store.notes.erase import blocking, with_account_lines, without
 from memory_store.notes.record import Note, Record
+from memory_store.session import bulk
 from memory_store.session.archive import drain_all
 from memory_store.session.open import open_session
 from memory_store.session.rebuild import rebuild
@@ -96,16 +98,13 @@ class _Removal:
                 for each in copies:
                     if is_statement(each.note):
                         self._removed.setdefault(each, beside)
-        said = await a_few_at_once(sessions, self._last_said) if is_statement(note) else {}
-        until = max([*(each.note.at for each in self._removed), *filter(None, said.values())])
+        docs = await bulk.documents(self._stores, sessions)
+        said = await bulk.last_said(self._stores, docs) if is_statement(note) else []
+        until = max([*(each.note.at for each in self._removed), *said])
         for each in self._removed:
             self._entries |= each.blocklist_entries(until)
 
-        async def clear_other_session(key: str) -> None:
-            with suppress(Unreadable):
-                await self._clear_session(key)
-
-        await a_few_at_once([key for key in sessions if key != home.key], clear_other_session)
+        await self._clear_sessions([doc for doc in docs if doc.key != home.key])
         for key in (key for key in users if key != home.key):
             with suppress(Unreadable):
                 await self._clear_user(key)
@@ -114,14 +113,29 @@ class _Removal:
         else:
             await self._clear_user(home.key)
 
+    async def _clear_sessions(self, docs: Sequence[SessionDoc]) -> None:
+        """The user's own are saved together. Groups, and any that change meanwhile, go one by one."""
+        user = user_key(self._namespace, self._owner)
+        records = []
+        for doc in (doc for doc in docs if doc.user == user):
+            with suppress(Unreadable):
+                if (ids := await self._ids_of_copies(doc)) or self._entries:
+                    records.append((doc, self._stepped(doc.notes(), ids)))
+            await asyncio.sleep(0)  # most sessions need no I/O, and thousands would hold up the event loop
+        missed = await bulk.save_records(self._stores, user, records)
+
+        async def clear(key: str) -> None:
+            with suppress(Unreadable):
+                await self._clear_session(key)
+
+        await a_few_at_once([*missed, *(doc.key for doc in docs if doc.user != user)], clear)
+
     async def _clear_session(self, key: str, *, is_home: bool = False) -> None:
         def decide(seen: SessionDoc, ids: set[str], doc: SessionDoc) -> RecordChanges | None:
             is_reached = is_home or doc.is_group or doc.owner == self._owner
             if not doc.id or doc.generation != seen.generation or not is_reached:
                 return None
-            # A new step makes a fold that is under way start again: it read its messages before this.
-            record = self._cleared(doc.notes(), ids)
-            return record_fields(record.model_copy(update={"step": record.step + 1}))
+            return record_fields(self._stepped(doc.notes(), ids))
 
         sessions = self._stores.sessions
         doc, examined = await sessions.get(key, history=True), None
@@ -148,6 +162,11 @@ class _Removal:
 
     def _cleared(self, record: Record, ids: set[str]) -> Record:
         return blocking(without(record, with_account_lines(record, ids), revive=False), self._entries)
+
+    def _stepped(self, session: Record, ids: set[str]) -> Record:
+        """A new step makes a fold that is under way start again: it read its messages before this."""
+        record = self._cleared(session, ids)
+        return record.model_copy(update={"step": record.step + 1})
 
     async def _ids_of_copies(self, doc: SessionDoc | UserDoc) -> set[str]:
         return {each.note.id for each in (await self._copies(doc))[0]}
@@ -187,12 +206,6 @@ class _Removal:
                         ]
             self._sentences[key, first, last] = found
         return self._sentences[key, first, last]
-
-    async def _last_said(self, key: str) -> datetime | None:
-        with suppress(Unreadable):
-            transcript = await self._transcript(key)
-            return await transcript.said_before(transcript.last + 1)
-        return None
 
     async def _transcript(self, key: str) -> Transcript:
         doc = await self._stores.sessions.get(key)

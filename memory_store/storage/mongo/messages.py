@@ -163,6 +163,15 @@ class Messages:
         return [_row(found) for found in await cursor.to_list(None)]
 
     @guarded
+    async def of_sessions(
+        self, spans: Sequence[tuple[SessionDoc, int, int]]
+    ) -> dict[tuple[str, int], StoredMessage]:
+        """By session key and seq, the messages of a range in each session, as far as one reply holds them."""
+        query, most = {"$or": [_live(*span) for span in spans]}, sum(b - a + 1 for _, a, b in spans)
+        found = await self._collection.find(query, _WITHOUT_IDS, limit=-most, batch_size=most).to_list(None)
+        return {(each["session"], each["seq"]): _row(each) for each in found}
+
+    @guarded
     async def groups_of(self, user: str) -> list[str]:
         """Keys of the sessions that hold text of the speaker with this key."""
         return await self._collection.distinct("session", {"user": user})

@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from pymongo import IndexModel, InsertOne, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
 
+from memory_store.errors import Unreadable
 from memory_store.names import GROUP
 from memory_store.storage import versions
 from memory_store.storage.migrations.documents import DocumentMigrator
 from memory_store.storage.mongo.changes import (
     Counters,
+    RecordChanges,
     SessionChanges,
 )
 from memory_store.storage.mongo.connection import (
@@ -255,11 +258,22 @@ class Sessions(VersionedCollection[SessionDoc, SessionChanges]):
         )
         return [self._salvaged(each["_id"], each) for each in found]
 
+    async def whole(self, keys: Sequence[str]) -> list[SessionDoc]:
+        """The documents of these sessions, less any that are damaged or of a newer release."""
+        query, docs = {"_id": {"$in": list(keys)}}, []
+        for each in await self._migrated(
+            lambda: self._collection.find(query, batch_size=len(keys) + 1).to_list(None), salvage=True
+        ):
+            with suppress(Unreadable):
+                if not versions.is_older(each.get("format", 1)):  # or its migration has failed
+                    docs.append(SessionDoc.read(each["_id"], each))
+        return docs
+
     @guarded
-    async def save_all(self, changed: Sequence[tuple[SessionDoc, SessionChanges]]) -> None:
-        """`save` stored documents in one call. Read them again to learn which had changed meanwhile."""
+    async def save_all(self, changed: Sequence[tuple[SessionDoc, SessionChanges | RecordChanges]]) -> int:
+        """`save` stored documents in one call, and return how many. The others had changed meanwhile."""
         writes = [UpdateOne(*compare_and_set(doc, changes)) for doc, changes in changed]
-        await self._collection.bulk_write(writes, ordered=False)
+        return (await self._collection.bulk_write(writes, ordered=False)).matched_count
 
     @guarded
     async def clear_journals(self, docs: Sequence[SessionDoc], chore_at: int | None) -> None:
