@@ -24,7 +24,7 @@ async def carry_out(stores: Stores, doc: SessionDoc, reading: Reading, task: Tas
 
     Each step can be repeated. The job's progress is saved after the last, so a crash loses no request.
     """
-    record, done = doc.notes(), []
+    record, done = doc.notes(), list[Covered]()
     guesses = {subject.guess for subject in Blocklist.of(record).subjects}
     known = (await stores.sessions.get(doc.key, history=True)).notes().all_notes
     if doc.readable_scope:
