@@ -1,62 +1,98 @@
-"""Recall across a user's sessions reuses their listing, and still sees every change."""
+"""Recall across a user's sessions reads only what has changed, and still sees every change."""
+
+from datetime import timedelta
 
 import pytest
 
 from memory_store import Policy
-from memory_store.storage.mongo.sessions import Sessions
+from memory_store.search import user_index
 from tests.search.helpers import recalled
 from tests.support.chat import user
+from tests.support.costs import metered, open_services, run_due
 
 QUERY = "Where is the kayak moored?"
+OWNER = {"user_id": "u", "agent_id": "bot"}
 
 
 @pytest.fixture
-async def warm(connect, start_worker, monkeypatch):
-    """A reader that has listed the sessions, another client, and the listings that are made from now on."""
+async def services(urls):
+    async with open_services(urls, idle_after=0.000001) as services:
+        yield services
+
+
+@pytest.fixture
+async def warm(connect, services):
+    """A reader that has the user's index, and another client."""
     reader, other = await connect(policy=Policy(strategy="window")), await connect()
-    worker = await start_worker()
-    await other.append("old", [user("The kayak is moored at Elm Quay.")], user_id="u")
-    await other.flush("old", until="profiled")
-    await worker.stopped()
+    await other.append("old", [user("The kayak is moored at Elm Quay.")], **OWNER)
+    await run_due(services, "archive", "index")
     assert "Elm Quay" in await ask(reader)
-    of_user, listings = Sessions.of_user, []
-
-    async def counting(self, key, **changed):
-        if not changed:
-            listings.append(key)
-        return await of_user(self, key, **changed)
-
-    monkeypatch.setattr(Sessions, "of_user", counting)
-    return reader, other, listings
+    return reader, other
 
 
 async def ask(memory, session="new"):
-    return recalled(await memory.context(session, user_id="u", query=QUERY))
+    return recalled(await memory.context(session, query=QUERY, **OWNER))
 
 
-async def test_a_chat_goes_on_without_another_listing(warm):
-    reader, _, listings = warm
-    await reader.append("new", [user("The kayak has a red paddle.")], user_id="u")
-    assert "Elm Quay" in await ask(reader)
+async def test_a_chat_goes_on_with_one_command(warm, services, raw_redis, raw_mongo):
+    reader, _ = warm
+    for _ in range(2):
+        await reader.append("new", [user("The kayak has a red paddle.")], **OWNER)
+        await run_due(services, "archive", "index")
+        with metered(raw_redis, raw_mongo) as cost:
+            assert "Elm Quay" in await ask(reader)
+        assert (cost.redis, cost.mongo) == (1, 0)
     assert "red paddle" in await ask(reader, "third")
-    assert listings == []
 
 
+async def test_a_new_session_reads_no_more_however_many_others_there_are(
+    warm, services, raw_redis, raw_mongo, monkeypatch
+):
+    monkeypatch.setattr(user_index, "DATE_LAG", timedelta(0))  # or all of this test's writes would be recent
+    reader, other = warm
+    documents = []
+    for size in (3, 15):
+        for number in range(size):
+            await other.append(f"{size} {number}", [user(f"The kayak is {number} years old.")], **OWNER)
+        await run_due(services, "archive", "index")
+        await ask(reader)
+        await ask(reader, f"{size} 0")
+        await other.append("old", [user(f"The kayak is moored at pier {size}.")])
+        await run_due(services, "archive", "index")
+        with metered(raw_redis, raw_mongo) as cost:
+            assert f"pier {size}" in await ask(reader, f"new {size}")
+            assert len(await reader.search("pier", limit=1, **OWNER)) == 1
+        documents.append(cost.documents)
+    assert documents[1] - documents[0] < 6
+
+
+@pytest.mark.parametrize("session", ["old", "another"])
 @pytest.mark.parametrize("archived", [False, True])
-async def test_an_append_to_another_session_is_found_at_once(warm, start_worker, archived):
-    reader, other, _ = warm
-    await other.append("old", [user("The kayak is moored at Oak Pier now.")])
-    if archived:
-        await start_worker()
-        await other.flush("old")
-    assert "Oak Pier" in await ask(reader)
+async def test_an_append_to_another_session_is_found_at_once(warm, services, session, archived):
+    reader, other = warm
+    for place in ("Oak Pier", "Ash Dock"):  # the second append names no owner
+        owner = OWNER if (session, place) == ("another", "Oak Pier") else {}
+        await other.append(session, [user(f"The kayak is moored at {place} now.")], **owner)
+        if archived:
+            await run_due(services, "archive")
+        assert place in await ask(reader)
 
 
-@pytest.mark.parametrize("change", ["delete", "delete_user", "configure"])
-async def test_what_another_process_erases_or_hides_is_gone_at_once(warm, change):
-    reader, other, _ = warm
-    if change == "configure":
-        await other.configure("old", Policy(user_memory="off"))
-    else:
-        await (other.delete("old") if change == "delete" else other.delete_user("u"))
+@pytest.mark.parametrize("change", ["delete", "rewind", "delete_user", "configure", "forget", "hand over"])
+@pytest.mark.parametrize("expired", [False, True])
+async def test_what_another_process_erases_or_hides_is_gone_at_once(warm, raw_redis, change, expired):
+    reader, other = warm
+    (entry,) = (await other.history("old")).items
+    if expired:
+        raw_redis.delete(*raw_redis.keys(f"memory:s:{other._caller('old', None, None).ref.key}:*"))
+    assert "Elm Quay" in await ask(reader)
+    await {
+        "delete": lambda: other.delete("old"),
+        "rewind": lambda: other.rewind("old", before=entry.id),
+        "delete_user": lambda: other.delete_user("u"),
+        "configure": lambda: other.configure("old", Policy(user_memory="off")),
+        "forget": lambda: other.forget("Elm Quay", user_id="u"),
+        "hand over": lambda: other.update_session("old", agent_id="maria"),
+    }[change]()
     assert "Elm Quay" not in await ask(reader)
+    assert await reader.search(QUERY, **OWNER) == []

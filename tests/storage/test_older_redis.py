@@ -159,3 +159,18 @@ async def test_a_deleted_and_reused_id_shows_only_its_new_life(connect, start_wo
     await memory.flush("s")
     expected = [user("second life"), user("after the restore")]
     assert (await memory.context("s")).messages == await transcript(memory, "s") == expected
+
+
+@pytest.mark.parametrize("was_swept", [False, True])
+async def test_the_sweep_repeats_the_removal_of_a_users_note(memory, backup, raw_redis, raw_mongo, was_swept):
+    note = await memory.add_note("Keeps a zebracode.", user_id="u")
+    assert "zebracode" in text(await memory.context("s", user_id="u"))
+    if was_swept:
+        await catch_up(memory._stores)
+    restore = backup()
+    await memory.remove_note(note.id, user_id="u")
+    restore()
+    assert "zebracode" in text(await memory.context("s"))
+    await catch_up(memory._stores)
+    assert b"zebracode" not in everything_stored(raw_redis, raw_mongo)
+    assert "zebracode" not in text(await memory.context("s"))
