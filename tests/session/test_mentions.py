@@ -53,6 +53,7 @@ async def test_pages_skip_the_sessions_that_only_share_a_key(memory, monkeypatch
     assert ([info.session_id for info in (*first.items, *rest.items)], rest.next) == (["8", "4", "0"], None)
 
 
+@pytest.mark.system
 async def test_erased_messages_are_not_found_and_leave_no_ids(memory, worker, raw_mongo):
     ids = {}
     for name in ("deleted", "messages", "rewound", "user"):
@@ -69,6 +70,13 @@ async def test_erased_messages_are_not_found_and_leave_no_ids(memory, worker, ra
     await memory.delete("fork")
     assert await found(memory) == []
     assert raw_mongo["messages"].count_documents({"ids": {"$exists": True}}) == 0
+
+
+async def test_an_erasure_takes_the_ids_with_the_text(memory, raw_mongo):
+    ids = (await memory.append("s", [user(INVOICE), user(LONG), user("REF-7")])).ids
+    await memory.delete_messages("s", ids[:2])
+    assert (await found(memory), await found(memory, "REF-7")) == ([], ["s"])
+    assert raw_mongo["messages"].distinct("seq", {"ids": {"$exists": True}}) == [3]
 
 
 @pytest.mark.system

@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from memory_store import Forbidden
+from memory_store import Forbidden, Policy
 from memory_store.session import update
 from tests.notes.helpers import asked, reply, texts, with_llm
-from tests.support.chat import assistant, eventually, text, transcript, user
+from tests.support.chat import assert_sound, assistant, eventually, rounds, text, transcript, user
 from tests.support.costs import open_services, run_due
 from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
@@ -71,7 +71,7 @@ async def test_the_next_context_has_the_transcript_and_only_the_new_agents_notes
         raw_redis.delete(*raw_redis.keys())
 
 
-@pytest.mark.parametrize("first", ["bot", None])
+@pytest.mark.parametrize("first", ["bot", pytest.param(None, marks=pytest.mark.system)])
 @pytest.mark.parametrize("was_read", [True, False])
 async def test_each_agent_learns_only_what_was_said_to_it(memory, services, first, was_read):
     former = {"user_id": "ann", "agent_id": first}
@@ -106,6 +106,15 @@ async def test_an_erasure_finds_the_notes_of_the_former_agent(
     given = {"delete_messages": {"ids": ids}, "rewind": {"before": ids[0]}, "delete": {}}
     await getattr(memory, erasure)("s", **given[erasure])
     assert b"peanuts" not in everything_stored(raw_redis, raw_mongo)
+
+
+async def test_a_request_to_forget_reaches_what_the_former_agent_noted(memory, services):
+    await memory.append("s", BEFORE, **BOT)
+    await run_due(services, *JOBS)
+    await memory.update_session("s", **MARIA)
+    await memory.append("s", [user("Please forget that I am allergic to peanuts."), assistant("Done.")])
+    await run_due(services, *JOBS)
+    assert await known(memory, BOT) == ""
 
 
 async def test_an_agents_deleted_record_is_not_filled_again(memory, services):
@@ -152,9 +161,7 @@ async def test_an_append_that_is_taken_during_the_hand_over_stays(memory, monkey
 
 def repeats_what_it_is_shown(body):
     """A model that writes a fact for each known word, and lets a private note into its summary."""
-    facts = [
-        fact for fact in ("Is allergic to peanuts.", "Works as a nurse.") if f"{fact[-6:-1]}" in said(body)
-    ]
+    facts = [fact for fact in ("Is allergic to peanuts.", "Works as a nurse.") if fact[-6:-1] in said(body)]
     return reply(*facts, summary="A swindler wrote in." if "fraud" in asked(body) else "Ann wrote in.")(body)
 
 
@@ -181,6 +188,28 @@ async def test_what_a_model_wrote_beside_private_notes_is_written_again(memory, 
     assert await known(memory, MARIA) == "Works as a nurse."
     assert "peanuts" in await known(memory, BOT)
     assert "wrote in" not in text(await memory.context("next", **MARIA))
+
+
+async def test_a_folded_session_is_folded_again_without_the_private_notes(connect, llm, with_model):
+    def writes_it_down(body):
+        text = "The swindler is allergic to peanuts." if "fraud" in asked(body) else "Is allergic to peanuts."
+        return reply(*[{"op": "add", "about": "session", "text": text}] * ("peanuts" in said(body)))(body)
+
+    llm.default = writes_it_down
+    memory = await connect(policy=Policy(max_rounds=4, keep_rounds=2))
+    await memory.add_note("Is suspected of fraud.", **BOT)
+    await memory.append("s", [*BEFORE, *rounds(6)], **BOT)
+    await memory.add_note("Wants a refund.", session_id="s")
+    await run_due(with_model, *JOBS)
+    assert "swindler" in (await memory.context("s", **BOT)).summary
+
+    await memory.update_session("s", **MARIA)
+    context = await memory.context("s", query="swindler", **MARIA)
+    assert_sound(context, list(range(1, 15)))
+    assert ("swindler" in text(context), "refund" in context.summary) == (False, True)
+    await run_due(with_model, *JOBS)
+    summary = (await memory.context("s", **MARIA)).summary
+    assert ("Is allergic to peanuts." in summary, "swindler" in summary) == (True, False)
 
 
 async def test_a_reading_that_is_under_way_leaves_nothing_in_the_session(memory, llm, with_model):

@@ -56,7 +56,9 @@ async def _in_scope(stores: Stores, doc: SessionDoc, owner: UserRef, covered: Co
     others = [each.key for each in sessions if each.agent in ("", doc.agent) and each.key != doc.key]
     await clear_sessions(stores, others, owner.shared.key, covered)
     await clear_groups(stores, owner, covered, but=doc.key)
-    for scope in owner.visible:
+    # A former agent of this session may have noted the subject from these very messages.
+    former = [owner._replace(agent=each.agent) for each in doc.user_memory.hand_overs if each.last]
+    for scope in dict.fromkeys([*former, *owner.visible]):
         while True:
             # The user first: an erasure that the session's document doesn't show yet raises `erasures` later.
             user = await stores.users.get(scope.key)
