@@ -125,6 +125,8 @@ async def keep_removed(stores: Stores, target: Caller | UserRef, removed: Mappin
         return record_fields(record.model_copy(update={"removed": {**removed, **record.removed}}))
 
     await _edit_record(stores, target, decide)
+    if isinstance(target, UserRef):
+        await stores.user_stamps.announce_to_searches(target.shared.key)
 
 
 async def _edit_record(

@@ -1,11 +1,13 @@
 """A user with 200 and with 2,000 sessions. Redis holds them all, and each shows the user's notes."""
 
+import asyncio
 import random
 from collections.abc import Callable
 
 from benchmarks.costs.bench import Bench
 from benchmarks.recall_speed import writer
 from memory_store import Memory
+from memory_store.storage.mongo.versioned import DATE_LAG
 from memory_store.storage.races import a_few_at_once
 from memory_worker.jobs.base import Services
 from tests.support.costs import metered, run_due, take_due
@@ -52,6 +54,7 @@ async def _seed(memory: Memory, services: Services, size: int, write: Writer) ->
     await run_due(services, "archive", "index")
     await take_due(services.stores, "profile")
     await _check(memory, _FACTS, shown=True)
+    await asyncio.sleep(DATE_LAG.total_seconds())  # a query reads again what was written as lately as this
 
 
 async def _check(memory: Memory, facts: tuple[str, ...], *, shown: bool) -> None:
@@ -71,7 +74,11 @@ async def _queries(bench: Bench, memory: Memory, services: Services, size: int, 
     with bench.row("A warm query", size, _QUERIES):
         for _ in range(_QUERIES):
             await ask("chat 0")
+    with bench.row("A warm `search`", size, _QUERIES):
+        for _ in range(_QUERIES):
+            await memory.search(write(6), user_id=_USER)
 
+    await ask("chat 0")
     same, alternating, first = [], [], []
     for costs, session_of in (
         (same, lambda _: "chat 0"),
