@@ -89,5 +89,8 @@ def hash_id(*parts: str) -> str:
 def printable(text: str) -> str:
     """The text with NUL and halves of surrogate pairs replaced, as LLM endpoints need it."""
     if not text.isascii():
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        try:
+            text.encode()  # a quick check for halves of pairs
+        except UnicodeEncodeError:
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\0", "\ufffd")

@@ -249,12 +249,13 @@ async def append(
             answer = await stores.quotas.borrow(ref, answer, send)
         match answer:
             case script.Stored(stamp, needs_trim):
-                stores.receipts.add(ref.key, Receipt(message_id(name, batch.messages[0][0]), stamp))
+                ids = _ids(name, given)
+                stores.receipts.add(ref.key, Receipt(ids[batch.messages[0][0]], stamp))
                 if needs_trim:
                     # The append is stored. The next one trims instead, or a read rebuilds a damaged window.
                     with suppress(Unavailable):
                         await trim_window(stores, ref.key)
-                return Appended(_ids(name, given), False)
+                return Appended(ids, False)
             case script.Duplicate():
                 return Appended(_ids(name, given), True)
             case script.OtherFormat(found):

@@ -11,7 +11,7 @@ from importlib.resources import files
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
-import orjson
+import msgspec
 from redis import exceptions
 from redis.asyncio import Redis
 from redis.asyncio.cluster import RedisCluster
@@ -83,9 +83,9 @@ class Shard:
         timeout: float = TIMEOUT,
         once: bool = False,
     ) -> Any:
-        """Run a script. It gets `args`, a dict or a dataclass, as a table of that name."""
+        """Run a script. It gets `args`, a dict, a dataclass or a struct, as a table of that name."""
         sha, source = _load(script)
-        rest: Command = (len(names) + 1, self._prefix, *self.named(names), orjson.dumps(args), *blobs)
+        rest: Command = (len(names) + 1, self._prefix, *self.named(names), msgspec.json.encode(args), *blobs)
         try:
             return await self.send(("EVALSHA", sha, *rest), timeout, once)
         except exceptions.NoScriptError:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec import to_builtins
+from msgspec import structs
 
 from memory_store.errors import Damaged, Unreadable
 from memory_store.names import GROUP, Ref
@@ -119,9 +119,9 @@ class Sessions:
             names.append(keys.idempotency(request.key, idempotency_hash))
         timeout = TIMEOUT + 2 * len(body) // _SLOW_BYTES_A_SECOND
         shard = self._redis.shard(request.key)
-        args = to_builtins(request)
+        args = request
         if shard.tag:  # it takes appends until its share is used up, however large the last one is
-            args["max_total"] = request.max_total // keys.SHARDS + len(body)
+            args = structs.replace(request, max_total=request.max_total // keys.SHARDS + len(body))
         answer: Answer = decode_answer(await shard.run(_APPEND, names, args, body, *lines, timeout=timeout))
         if isinstance(answer, OtherFormat) and answer.format < versions.FORMAT:
             await migrate_session(self._redis, request.key)
