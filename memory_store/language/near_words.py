@@ -23,6 +23,8 @@ _OVERHANG = 0.3
 
 Any other difference costs 1. Otherwise "ponder" would be near "order".
 """
+_STRETCH = _CLOSE * _OVERHANG / (1 - _CLOSE + 2 * _CLOSE * _OVERHANG)
+"""If all else overhangs, a shared stretch of this share of both words' letters makes them close."""
 _ALIGNED = 8
 """So many words are aligned: those that share the most pairs of letters."""
 _GAP = ord(" ")
@@ -60,7 +62,9 @@ class Vocabulary:
         found: dict[str, float] = {}
         for spelling in spellings:
             for word in self._sharing_pairs(spelling) if len(spelling) <= _LONGEST else ():
-                if (value := closeness(spelling, word)) >= found.get(word, _CLOSE):
+                if may_be_close(spelling, word) and (value := closeness(spelling, word)) >= found.get(
+                    word, _CLOSE
+                ):
                     found[word] = value
         return found
 
@@ -75,6 +79,18 @@ class Vocabulary:
         numbers, shares = numbers[enough], (shared / (lengths + len(keys)))[enough]
         best = numbers[np.argsort(-shares, kind="stable")[:_ALIGNED]].tolist()
         return [self._text[self._gaps[number] + 1 : self._gaps[number + 1]] for number in best]
+
+
+def may_be_close(one: str, other: str) -> bool:
+    """A quick test that most pairs fail, and none whose `closeness` is enough.
+
+    Either they have most of the longer one's letters, or they share one long stretch.
+    """
+    short, long = sorted((one, other), key=len)
+    stretch = int(_STRETCH * (len(short) + len(long)) + 0.99)
+    if any(short[start : start + stretch] in long for start in range(len(short) - stretch + 1)):
+        return True
+    return min(sum(map(long.__contains__, short)), sum(map(short.__contains__, long))) >= _CLOSE * len(long)
 
 
 def closeness(one: str, other: str) -> float:

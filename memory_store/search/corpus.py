@@ -197,8 +197,16 @@ class Corpus:
         key = np.uint64(term) << _HIGH
         return self._between(*np.searchsorted(self._postings, [key, key | _LOW]))
 
-    def has(self, term: int, visible: Mask) -> bool:
-        return bool(visible[self.occurrences(term)].any())
+    def has(self, terms: Sequence[int], visible: Mask) -> list[bool]:
+        """For each term, whether a visible passage has it. Mostly its first passage settles that."""
+        keys = np.array(terms, np.uint64) << _HIGH
+        return [
+            start < end
+            and bool(
+                visible[int(self._postings[start]) & 0xFFFFFFFF] or visible[self._between(start, end)].any()
+            )
+            for start, end in zip(*self._postings.searchsorted([keys, keys | _LOW]).tolist(), strict=True)
+        ]
 
     def share_in(self, index: int, terms: Sequence[int]) -> float:
         """The share of the terms that one passage has."""

@@ -3,8 +3,10 @@
 import math
 import unicodedata
 from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -43,7 +45,8 @@ _ONLY_CHATTER = 0.98
 _SURE = 1e-3
 
 
-class Query(NamedTuple):
+@dataclass(frozen=True)
+class Query:
     whole: str
     text: str
     """The part whose words are looked up: all but a relative date, which says nothing of the subject."""
@@ -57,9 +60,13 @@ class Query(NamedTuple):
             return cls(query, f"{plain[: when.start]} {plain[when.end :]}".strip(), when)
         return cls(query, query, when)
 
+    @cached_property
+    def _words(self) -> list[str]:
+        return words_in(self.text)
+
     @property
-    def stop_words(self) -> set[str]:
-        return set(words_in(self.text)) & STOP_WORDS
+    def stop_words(self) -> frozenset[str]:
+        return STOP_WORDS.intersection(self._words)
 
     @property
     def is_bare(self) -> bool:
@@ -88,15 +95,20 @@ class Query(NamedTuple):
 
     def _scores(self) -> Scores:
         """Of a greeting and then a question, the question counts."""
-        return min(self._judged(), key=lambda scores: scores.chatter)
+        return min(self._judged, key=lambda scores: scores.chatter)
 
+    @cached_property
     def _judged(self) -> list[Scores]:
         return [score(each) for each in sorted(sentences(self.whole), key=len)[-_JUDGED_SENTENCES:] or [""]]
 
     def signs_of_need(self) -> dict[str, float]:
         """What the query alone shows of whether it needs the history."""
-        scores, request = self._scores(), max(each.request for each in self._judged())
-        words = [word for word in words_in(self.text) if word not in STOP_WORDS]
+        return self._signs.copy()
+
+    @cached_property
+    def _signs(self) -> dict[str, float]:
+        scores, request = self._scores(), max(each.request for each in self._judged)
+        words = [word for word in self._words if word not in STOP_WORDS]
         return {
             "always": 1.0,
             "chatter": scores.chatter,
@@ -118,17 +130,18 @@ class Query(NamedTuple):
         """
         every = dict.fromkeys(terms_of(self.text, ()))
         terms = [term for term in every if len(term) > 1] or [*every]
+        numbers = hashes(terms)
         return {
             number: is_known
-            for term, number in zip(terms, hashes(terms), strict=True)
-            if (is_known := corpus.has(number, visible)) or not is_unspaced(term) or _rank(term) < _NO_TOKEN
+            for term, number, is_known in zip(terms, numbers, corpus.has(numbers, visible), strict=True)
+            if is_known or not is_unspaced(term) or _rank(term) < _NO_TOKEN
         }
 
     def terms(self, corpus: Corpus, visible: Mask) -> dict[int, float]:
         """Everyday words weigh less, since a short history can't show that they are common."""
         terms = terms_of(self.text, corpus.languages) + likely_names(self.text)
         terms = terms or possible_names(self.text.title())
-        words = words_in(self.text)
+        words = self._words
         stems = stems_of(words)
         written = dict(zip(stems, words, strict=True))
         weights = {term: IDENTIFIER if is_identifier(term) else 1.0 for term in terms}
@@ -143,8 +156,8 @@ def _near_terms(words: list[str], stems: list[str], corpus: Corpus, visible: Mas
     """For the words that no passage has, the terms of words that are spelled nearly like them."""
     unknown = {
         word: None
-        for word, term in zip(words, hashes(stems), strict=True)
-        if word not in STOP_WORDS and not corpus.has(term, visible)
+        for word, is_known in zip(words, corpus.has(hashes(stems), visible), strict=True)
+        if not (is_known or word in STOP_WORDS)
     }
     near: dict[str, float] = {}
     # Two words may be the halves of one.
@@ -154,7 +167,7 @@ def _near_terms(words: list[str], stems: list[str], corpus: Corpus, visible: Mas
     rare = [word for word in unknown if len(word) >= SHORTEST and _rank(word) > _COMMON]
     for word in rare[:_UNKNOWN_WORDS]:
         forms = terms_of(word, corpus.languages)
-        if corpus.languages and any(corpus.has(term, visible) for term in hashes(forms)):
+        if corpus.languages and any(corpus.has(hashes(forms), visible)):
             continue
         found = corpus.vocabulary.near({word, *(form.removesuffix("~") for form in forms)})
         for term, closeness in zip(stems_of(found), found.values(), strict=True):

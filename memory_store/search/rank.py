@@ -79,7 +79,7 @@ def rank(
 
 def _keep_one_copy(corpus: Corpus, scores: Floats) -> None:
     """Set all copies of a line to 0 but the best. Of equals, the last is kept."""
-    if len(scoring := np.flatnonzero(scores[corpus.copies])):
+    if len(scoring := np.flatnonzero(scores[corpus.copies] > 0)):
         copies, originals = corpus.copies[scoring], corpus.originals[scoring]
         highest = np.zeros(len(corpus.copies), np.float32)
         np.maximum.at(highest, originals, scores[copies])
@@ -95,7 +95,7 @@ def _pair_calls_and_results(corpus: Corpus, total: Floats, own: Floats, visible:
         return
     opens_step, openings = corpus.follows == 0, corpus.openings
     opens_step[openings] |= ~is_result[openings]
-    step, matched = opens_step.cumsum(), np.flatnonzero(own)
+    step, matched = opens_step.cumsum(), np.flatnonzero(own > 0)
     highest = np.zeros((2, step[-1] + 1), np.float32)
     np.maximum.at(highest, (is_result[matched].astype(np.intp), step[matched]), total[matched])
     of_partner = highest[(~is_result[openings]).astype(np.intp), step[openings]]

@@ -132,32 +132,34 @@ def _from_matches(
     evidence = {"own_statement": own - asked, "own_question": asked, "own_squared": own * own}
     if len(openings := corpus.openings) < corpus.size:
         # A long message stands alone: its passages match each other, and have little to do with the next.
-        alone = ~corpus.beside_long
-        around = {name: values * alone for name, values in around.items()}
-        opening = np.zeros_like(own)
-        opening[openings] = np.maximum.reduceat(own, openings) * corpus.is_part[openings]
+        amid_long = corpus.beside_long.astype(np.float32)
+        evidence["near_amid_long"], alone = around["near"] * amid_long, 1 - amid_long
+        for values in around.values():
+            np.multiply(values, alone, out=values)
+        opening = np.zeros(len(own), np.float32)
+        parts = np.flatnonzero(corpus.is_part & (own > 0))
+        np.maximum.at(opening, openings[openings.searchsorted(parts, "right") - 1], own[parts])
         evidence["opens_long_match"], evidence["before_long_match"] = opening, _before(corpus, opening)
-        evidence["near_amid_long"] = near * near * corpus.beside_long
     return evidence | around, {"wide": wide, "sitting": corpus.best_of_sitting(own)}
 
 
 def _after(corpus: Corpus, scores: Floats) -> Floats:
     """For each passage, the score of the one before it in its session."""
-    moved = np.zeros_like(scores)
+    moved = np.zeros(len(scores), np.float32)
     np.multiply(scores[:-1], corpus.follows[1:], out=moved[1:])
     return moved
 
 
 def _before(corpus: Corpus, scores: Floats) -> Floats:
     """For each passage, the score of the one after it in its session."""
-    moved = np.zeros_like(scores)
+    moved = np.zeros(len(scores), np.float32)
     np.multiply(scores[1:], corpus.follows[1:], out=moved[:-1])
     return moved
 
 
 def _best_of_turns(corpus: Corpus, scores: Floats) -> Floats:
     """The highest score of each turn, by its number."""
-    highest, scoring = np.zeros(corpus.turn[-1] + 1, np.float32), np.flatnonzero(scores)
+    highest, scoring = np.zeros(corpus.turn[-1] + 1, np.float32), np.flatnonzero(scores > 0)
     np.maximum.at(highest, corpus.turn[scoring], scores[scoring])
     return highest
 
