@@ -21,7 +21,6 @@ async def update_session(
     if metadata is None and not agent:
         raise InvalidInput("give metadata or an agent_id")
     ref = caller.ref
-    await stores.mongo.prepare()
     with Race(stores.sessions, ref.key) as race:
         while True:
             seen, state = await open_session(stores, caller)

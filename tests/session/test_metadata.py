@@ -135,7 +135,7 @@ async def test_filters_combine_and_page(memory, order):
 
 
 async def test_a_listing_by_metadata_or_agent_examines_only_its_page(memory, raw_mongo):
-    await memory.update_session("first", metadata={})
+    await memory.users()  # which creates the indexes
     namespace, sessions = dumps("default"), raw_mongo["sessions"]
     sessions.insert_many(
         {
