@@ -19,7 +19,7 @@ def without_aged(record: Record, ids: Collection[str], repeated: Sequence[Note] 
     return holding(record, [*(note for note in record.all_notes if note.id not in ids), *repeated])
 
 
-def session_after(record: Record, erased: ranges.Merged) -> Record:
+def session_after(record: Record, erased: Sequence[ranges.Range]) -> Record:
     """A session's record without what may depend on these messages. Nothing is read again."""
     going = {note.id: note for note in record.all_notes if depends_on(note, erased)}
     later = {name: _in_own_words(note, erased) for name, note in going.items()}
@@ -46,7 +46,9 @@ def session_after(record: Record, erased: ranges.Merged) -> Record:
     return without_aged(record.model_copy(update={"ahead": tuple(ahead)}), going, current)
 
 
-def user_after(record: Record, drawn: Sequence[Note], session_id: str, erased: ranges.Merged) -> Record:
+def user_after(
+    record: Record, drawn: Sequence[Note], session_id: str, erased: Sequence[ranges.Range]
+) -> Record:
     """A user's record without the notes that were `drawn` from these messages of a session."""
     current = {note.id for note in record.notes}
     later = (
@@ -57,7 +59,7 @@ def user_after(record: Record, drawn: Sequence[Note], session_id: str, erased: r
     return without_aged(record, {note.id for note in drawn}, list(filter(None, later)))
 
 
-def _in_own_words(note: Note, erased: ranges.Merged) -> Note | None:
+def _in_own_words(note: Note, erased: Sequence[ranges.Range]) -> Note | None:
     """A note that has words from aged messages, cut down to what its latest message says, if that stays.
 
     That is its value, or its quote if that has at least half of its words.

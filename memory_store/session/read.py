@@ -4,6 +4,7 @@ import asyncio
 import copy
 import time
 from functools import partial
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from memory_store.names import user_key
 from memory_store.session.phases import is_ready
 from memory_store.session.rebuild import rebuild_for
 from memory_store.session.rules import Caller, policy_for
+from memory_store.storage.races import Race
 from memory_store.storage.redis.state import SessionState
 from memory_store.storage.stores import Stores
 from memory_store.tokens import count_again, load_tokenizer
@@ -30,6 +32,7 @@ _PATIENCE = 1.5
 """Seconds that a read waits while MongoDB answers nobody."""
 _PATIENCE_IN_A_BURST = 10.0
 _REBUILDS_AT_ONCE = 32
+_REBUILDS_A_READ = 3
 _LONG_TEXT = 65_536
 _NO_HEADER = ContextHeader()
 
@@ -58,9 +61,11 @@ class Reader:
         live, key = self._stores.live, caller.ref.key
         user = user_key(caller.ref.namespace, caller.user)
         degraded: list[str] = []
-        for tries_left in (3, 2, 1, 0):
+        race = Race()
+        for tries in count():
             state, header, window = self._known.pop(key, None) or await live.view(key, user=user)
-            last_try = degraded or not tries_left
+            # To make room, Redis may drop a session that was just rebuilt. It must not pass for an empty one.
+            last_try = degraded or (tries >= _REBUILDS_A_READ and state and state.verified)
             if state and (
                 last_try or (is_ready(state, caller.user, caller.agent) and _is_whole(state, header, window))
             ):
@@ -80,6 +85,8 @@ class Reader:
                 break
             if state and state.verified:
                 caller.check(state)
+            if tries >= _REBUILDS_A_READ:
+                await race.lost()
             if not await self._rebuild(caller):
                 degraded.append(MONGO_UNAVAILABLE)
         return await _empty_view(caller), degraded

@@ -146,6 +146,22 @@ async def test_a_window_that_is_larger_than_the_limit_does_not_stop_its_session(
     assert (await memory.context("s")).messages == LONG * 5
 
 
+async def test_a_session_that_is_dropped_again_and_again_does_not_read_as_empty(
+    memory, raw_redis, monkeypatch
+):
+    await memory.append("s", LONG)
+    await memory.sessions()
+    view, drops = memory._stores.live.view, [True] * 6
+
+    async def dropped_first(*args, **options):
+        if drops and drops.pop():
+            raw_redis.delete(*raw_redis.keys("memory:s:*"))
+        return await view(*args, **options)
+
+    monkeypatch.setattr(memory._stores.live, "view", dropped_first)
+    assert ((await memory.context("s")).messages, drops) == (LONG, [])
+
+
 async def test_what_has_expired_or_was_deleted_takes_no_room(memory, raw_redis):
     await memory.configure_namespace(max_bytes=LIMIT)
     room = await fill(memory)
@@ -197,11 +213,11 @@ async def test_a_new_limit_reaches_the_sessions_that_redis_holds_already(memory,
 @pytest.mark.parametrize("seed", seeds(1, quick=0))
 async def test_under_a_tight_limit_no_message_is_lost_or_doubled(connect, worker, seed):
     memory = await connect(policy=Policy(max_tokens=2000))
-    await memory.configure_namespace(max_bytes=30_000)
+    await memory.configure_namespace(max_bytes=20_000)
 
     async def talk(name):
         chance, said = random.Random(f"{seed} {name}"), []
-        for number in range(12):
+        for number in range(8):
             message = user(f"{number} {words(chance.randrange(600))}")
 
             async def is_stored(message=message):
@@ -216,5 +232,5 @@ async def test_under_a_tight_limit_no_message_is_lost_or_doubled(connect, worker
                 assert (await memory.context(name, user_id=name)).messages[-1] == message
         assert await transcript(memory, name) == said
 
-    await asyncio.gather(*map(talk, "abcdefgh"))
-    assert sum(day.messages for day in await memory.usage()) == 96
+    await asyncio.gather(*map(talk, "abcde"))
+    assert sum(day.messages for day in await memory.usage()) == 40

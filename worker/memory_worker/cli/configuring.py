@@ -50,12 +50,14 @@ def run(given: dict[str, str | None], yes: bool, namespace: str | None, as_json:
             {"max_age": seconds, "max_bytes": settings.max_bytes, "profile_keys": settings.profile_keys}
         )
         return
-    keys = [("profile key", f"{key}: {text}") for key, text in settings.profile_keys.items()]
+    keys: list[tuple[str, object]] = [
+        ("profile key", f"{key}: {text}") for key, text in settings.profile_keys.items()
+    ]
     limits = [("max_age", settings.max_age and _spelled(settings.max_age)), ("max_bytes", settings.max_bytes)]
     print_table([*limits, *(keys or [("profile keys", None)])])
 
 
-def _parsed(name: str, text: str) -> object:
+def _parsed(name: str, text: str) -> Any:
     parse, expected = _OPTIONS[name]
     try:
         return None if text.lower() == "none" else parse(text)
