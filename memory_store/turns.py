@@ -34,6 +34,7 @@ from memory_store.resent.prompts import ending_with_request, with_large_media
 from memory_store.resent.sync import Outcome, sync_history
 from memory_store.search.ration import Ration
 from memory_store.session.append import check_append
+from memory_store.session.read import Fetched
 from memory_store.session.rules import Caller
 from memory_store.tokens import count_again, load_tokenizer
 
@@ -90,8 +91,20 @@ class Turn:
         found = await self._compare(given)
         caller = self._caller(self.session_id)
         # A group's new message is stored first, since it gets its speaker's label then.
-        foreseen = not caller.speaker and await foresee(found, caller, memory._policy_text, memory._redact)
-        memory = copy.copy(memory)
+        foreseen = (
+            None if caller.speaker else await foresee(found, caller, memory._policy_text, memory._redact)
+        )
+        return await self._prompt(given, found, foreseen, instructions, tools)
+
+    async def _prompt(
+        self,
+        given: Given,
+        found: Comparison,
+        foreseen: Fetched | None,
+        instructions: Instructions | None,
+        tools: Sequence[Any] | None,
+    ) -> Prompt:
+        memory, caller = copy.copy(self._memory), self._caller(self.session_id)
         memory._ration = self._ration
         if foreseen:
             memory._reader = memory._reader.knowing(caller.ref.key, foreseen)
@@ -114,6 +127,8 @@ class Turn:
         self._ration.charge(context)
         view = context._layout.view
         is_latest = is_current and (view.version, view.last) == position
+        if foreseen and not is_latest:  # it had to be rebuilt, and so was read again without the new messages
+            return await self._prompt(given, found, None, instructions, tools)
         self._position = position if is_latest or (is_current and caller.speaker) else None
         if is_latest:
             self._continued = resent[-3:] if kind_of(resent[-1]) == ASSISTANT else []

@@ -11,6 +11,7 @@ from memory_store.formats import SYSTEM, USER, Message, kind_of
 from memory_store.json_size import is_small
 from memory_store.messages.gist import OTHER, Gist, gist_of
 from memory_store.messages.stored import StoredMessage
+from memory_store.names import user_key
 from memory_store.resent.align import Known
 from memory_store.resent.given import Given
 from memory_store.resent.plan import Plan, plan
@@ -64,7 +65,8 @@ async def compare(stores: Stores, caller: Caller, given: Given, *, may_erase: bo
 
 async def _with_window(stores: Stores, caller: Caller, given: Given) -> Comparison | None:
     """One round trip to Redis. None unless the list only adds to the session's end."""
-    state, _, raw = fetched = await stores.live.view(caller.ref.key)
+    user = user_key(caller.ref.namespace, caller.user)
+    state, _, raw = fetched = await stores.live.view(caller.ref.key, user=user)
     if not (state and state.verified and state.synced and state.window_bytes == len(raw)):
         return None
     caller.check(state)

@@ -148,6 +148,14 @@ async def test_a_usual_turn_writes_nothing_before_the_model_is_asked(connect, ur
         assert await transcript(memory, "s") == talk[1:]
 
 
+async def test_a_session_that_must_be_rebuilt_still_stores_its_turn(gateway, llm, memory, raw_redis):
+    talk = await answer(gateway, [*rounds(3), user("One")])
+    await memory.pin("s", "Speak Portuguese.")
+    raw_redis.delete(*raw_redis.keys("memory:s:*:frame"))
+    talk = await answer(gateway, [*talk, user("Two")])
+    assert (sent(llm)[1:], await transcript(memory, "s")) == (talk[:-1], talk)
+
+
 async def test_the_system_prompt_is_per_call(gateway, llm, memory):
     talk = await answer(gateway, [system("It is Monday."), user("Hi")])
     await answer(gateway, [system("It is Tuesday."), *talk[1:], user("Again"), system("Be brief.")])
