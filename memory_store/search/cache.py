@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
 from memory_store.errors import MemoryStoreError, Unavailable, Unreadable
@@ -21,13 +21,24 @@ _PAUSE = 5.0
 """Seconds between tries of a service that has failed."""
 
 
+class _Salvage(NamedTuple):
+    """An index that an erasure has taken out of the cache."""
+
+    key: str
+    loaded: "LoadedIndex"
+    expires: float
+    """By the event loop's clock."""
+    erased: frozenset[str] = frozenset()
+    """Keys of the sessions and users that were erased from."""
+
+
 class Cache:
     """Indexes by the key of their session or user, up to a size. The least recently used is evicted."""
 
     def __init__(self, limit: int, stored: Callable[[Sequence[str]], Awaitable[list[SegmentInfo]]]) -> None:
         """`stored` lists the segments that MongoDB has for some sessions."""
         self._limit, self._stored = limit, stored
-        self._salvaging: dict[asyncio.Task[None], tuple[str, LoadedIndex]] = {}
+        self._salvaging: dict[asyncio.Task[None], _Salvage] = {}
         self.bytes = 0
         self._entries: OrderedDict[str, tuple[LoadedIndex, int, asyncio.TimerHandle]] = OrderedDict()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -38,10 +49,11 @@ class Cache:
         self._entries.move_to_end(key)
         return self._entries[key][0]
 
-    def put(self, key: str, loaded: "LoadedIndex") -> None:
+    def put(self, key: str, loaded: "LoadedIndex", expires: float | None = None) -> None:
         self._drop(key)
         if (size := loaded.nbytes) <= self._limit:
-            self._entries[key] = loaded, size, asyncio.get_running_loop().call_later(KEPT, self._drop, key)
+            loop = asyncio.get_running_loop()
+            self._entries[key] = loaded, size, loop.call_at(expires or loop.time() + KEPT, self._drop, key)
             self.bytes += size
             while self.bytes > self._limit:
                 self._drop(next(iter(self._entries)))
@@ -56,25 +68,29 @@ class Cache:
         The erasure has removed the segments that it touched from MongoDB. The others come back into the
         cache once MongoDB has said which they are, so that a rewind doesn't cost the whole index.
         """
-        held = [(name, entry[0]) for name, entry in self._entries.items()]
-        for task, (name, loaded) in list(self._salvaging.items()):
+        held = [_Salvage(name, loaded, timer.when()) for name, (loaded, _, timer) in self._entries.items()]
+        for task, each in list(self._salvaging.items()):
             # Its list may be from before this erasure.
-            if not loaded.sources.isdisjoint(keys) and task.cancel():
+            if not each.loaded.sources.isdisjoint(keys) and task.cancel():
                 del self._salvaging[task]
-                held.append((name, loaded))
-        for name, loaded in held:
-            if not loaded.sources.isdisjoint(keys):
-                self._drop(name)
-                task = asyncio.create_task(self._salvage(name, loaded))
-                self._salvaging[task] = name, loaded
+                held.append(each)
+        for each in held:
+            if erased := each.loaded.sources.intersection(keys):
+                self._drop(each.key)
+                salvage = each._replace(erased=each.erased | erased)
+                task = asyncio.create_task(self._salvage(salvage))
+                self._salvaging[task] = salvage
                 task.add_done_callback(lambda done: self._salvaging.pop(done, None))
 
-    async def _salvage(self, key: str, loaded: "LoadedIndex") -> None:
+    async def _salvage(self, salvage: _Salvage) -> None:
+        key, loaded, expires, erased = salvage
+        names_the_user = any(each not in loaded.indexes for each in erased)
+        touched = set(loaded.indexes if names_the_user else erased)
         async with self.lock(key):
             with suppress(MemoryStoreError):
-                stored = await self._stored(list(loaded.indexes))
-                if key not in self._entries and (rest := loaded.reduced_to(stored)):
-                    self.put(key, rest)
+                stored = await self._stored(list(touched))
+                if key not in self._entries and (rest := loaded.reduced_to(touched, stored)):
+                    self.put(key, rest, expires)
 
     def clear(self) -> None:
         for task in self._salvaging:

@@ -1,7 +1,7 @@
 """The indexes that this process has loaded, as the cache keeps them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -137,13 +137,18 @@ class LoadedIndex:
     def nbytes(self) -> int:
         return self._bytes + (self.listing.nbytes if self.listing else 0)
 
-    def reduced_to(self, stored: Iterable[SegmentInfo]) -> "LoadedIndex | None":
-        """Only these segments, if it has any. The result answers no query: it is for `load` to reuse."""
+    def reduced_to(self, touched: Container[str], stored: Iterable[SegmentInfo]) -> "LoadedIndex | None":
+        """Of the touched sessions, only these segments. None if nothing is left.
+
+        The result answers no query: it is for `load` to reuse.
+        """
         kept = set(stored)
-        indexes = {
-            key: SessionIndex(NO_VERSION, [s for s in index.archived if s.info in kept], [], [], 0, False, 0)
-            for key, index in self.indexes.items()
-        }
+
+        def reduced(key: str, index: SessionIndex) -> SessionIndex:
+            segments = [each for each in index.archived if key not in touched or each.info in kept]
+            return SessionIndex(NO_VERSION, segments, [], [], 0, False, 0)
+
+        indexes = {key: reduced(key, index) for key, index in self.indexes.items()}
         if not any(index.archived for index in indexes.values()):
             return None
         return LoadedIndex(indexes, Corpus([[] for _ in indexes]), self.sources)

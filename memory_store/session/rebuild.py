@@ -27,7 +27,8 @@ from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
-from memory_store.storage.redis.sessions import EMPTY_TTL, Pending, Rebuild
+from memory_store.storage.redis.rebuild import Rebuild
+from memory_store.storage.redis.sessions import EMPTY_TTL, Pending
 from memory_store.storage.redis.state import Seen, SessionState, stored_fields, trim_point
 from memory_store.storage.stores import Stores
 from memory_store.tokens import load_tokenizer

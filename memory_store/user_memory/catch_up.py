@@ -8,6 +8,7 @@ from memory_store.session.rebuild import REBUILT_AHEAD, rebuild
 from memory_store.session.user_notes import chosen_notes, notes_to_show
 from memory_store.storage.mongo.connection import now
 from memory_store.storage.races import a_few_at_once
+from memory_store.storage.redis.users import Change
 from memory_store.storage.stores import Stores
 
 
@@ -32,7 +33,7 @@ async def spread_notes(stores: Stores, user: UserRef, idle_after: float = 0, sou
     One that was appended to in the last `idle_after` seconds does so only once it has been idle that long.
     The last used are rebuilt now, and the others by their next read.
     """
-    change = "learned" if idle_after else "added"
+    change: Change = "learned" if idle_after else "added"
     held = await stores.user_stamps.announce(user.shared.key, change, idle_after=idle_after)
     keys = [key for key in held.recent if key != source]
     states = zip(keys, await stores.live.states(keys, skip_newer=True), strict=True)

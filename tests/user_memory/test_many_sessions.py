@@ -2,7 +2,9 @@
 
 import pytest
 
+from memory_store.names import session_ref, user_ref
 from memory_store.storage.redis import users
+from memory_worker.user_memory import latest_sessions
 from tests.support.chat import assistant, text, user
 from tests.support.costs import metered, open_services, run_due, take_due
 
@@ -23,6 +25,13 @@ async def chat(memory, services, owner, sessions):
     await take_due(services.stores, "profile")
     await memory.append(f"{owner} fact", [user("I am allergic to peanuts.")], user_id=owner)
     await run_due(services, "archive")
+
+
+async def read_now(memory, services, session_id):
+    await run_due(services, "archive")
+    sessions = services.stores.sessions
+    await sessions.want_profiled(await sessions.get(session_ref("default", session_id).key))
+    await run_due(services, "profile")
 
 
 async def test_a_reading_is_flat_and_reaches_idle_sessions_even_after_an_append(
@@ -51,11 +60,26 @@ async def test_a_reading_is_flat_and_reaches_idle_sessions_even_after_an_append(
 async def test_a_busy_session_keeps_its_prefix_and_its_one_round_trip(memory, urls, raw_redis, raw_mongo):
     async with open_services(urls, idle_after=BUSY) as services:
         await chat(memory, services, "u", 3)
-        key = memory._caller("u fact", None, None).ref.key
-        await services.stores.sessions.want_profiled(await services.stores.sessions.get(key))
-        await run_due(services, "profile")
+        await read_now(memory, services, "u fact")
     assert "peanuts" in text(await memory.context("new", user_id="u"))
     await memory.append("u 0", [user("And another thing.")])
     with metered(raw_redis, raw_mongo) as cost:
         assert "peanuts" not in text(await memory.context("u 0"))
     assert (cost.redis, cost.mongo) == (1, 0)
+
+
+async def test_a_line_that_left_the_record_goes_with_its_session(memory, urls, monkeypatch):
+    monkeypatch.setattr(latest_sessions, "_SESSIONS", 1)
+    monkeypatch.setattr(latest_sessions, "_OUTDATED_LINES", 1)
+    async with open_services(urls, idle_after=BUSY) as services:
+        for thing in ("heating", "boiler", "fridge"):
+            said = [user(f"The {thing} is broken again."), assistant("An engineer is coming at noon.")]
+            await memory.append(thing, said, user_id="u")
+            await read_now(memory, services, thing)
+            if thing == "heating":
+                await memory.append("busy", [user("Hello.")], user_id="u")
+            assert "heating" in text(await memory.context("busy"))
+    record = (await memory._stores.users.get(user_ref("default", "u").key, history=True)).notes()
+    assert "heating" not in str(record)
+    await memory.delete("heating")
+    assert "heating" not in text(await memory.context("busy"))

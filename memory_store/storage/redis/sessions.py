@@ -3,7 +3,6 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import structs
@@ -17,6 +16,7 @@ from memory_store.storage.redis import keys
 from memory_store.storage.redis.append import Answer, AppendRequest, OtherFormat, Shape, decode_answer
 from memory_store.storage.redis.batch import Batch, is_older_append
 from memory_store.storage.redis.connection import TIMEOUT, Connection, Script, Shard, ask_each
+from memory_store.storage.redis.rebuild import Rebuild
 from memory_store.storage.redis.state import (
     SessionState,
     id_if_newer,
@@ -42,37 +42,6 @@ _ENSURE_STATE, _DISCARD = (Script(name, uses=("recover",)) for name in ("ensure_
 _REBUILD, _TRIM = Script("rebuild", uses=("window", "deleted", "user")), Script("trim", uses=("window",))
 _ACKNOWLEDGE, _AMEND, _BEGIN_ERASURE = map(Script, ("acknowledge", "amend", "begin_erasure"))
 _READ_PENDING, _FIND_UNARCHIVED, _CLOSE = map(Script, ("read_pending", "find_unarchived", "close"))
-
-
-@dataclass
-class Rebuild:
-    """The arguments of rebuild.lua. `expect` and `set` are `stored_fields` of the state."""
-
-    key: str
-    expect: dict[str, object]
-    set: dict[str, object]
-    seen_policy: str
-    seen_append: str
-    seen_calibration: str
-    calibration: str
-    upto: int
-    """The lines stand for the session up to this seq, by the old numbering."""
-    cut: int
-    ttl: int
-    wake: bool
-    drop: bool
-    """Remove the session from Redis if it is empty."""
-    said: str = ""
-    """When the last message was said, for `Policy.timestamps`."""
-    deleted: Sequence[str] = ()
-    """Ids for the list in deleted.lua, if `set` has a `listed_version`."""
-    shift: int = 0
-    """What the new numbering adds to the seqs of appends that came meanwhile."""
-    replaced: int = 0
-    """How many of the oldest pending appends give way."""
-    messages: int = 0
-    bytes: int = 0
-    """With `messages`: the change in the backlog."""
 
 
 class Pending(NamedTuple):
