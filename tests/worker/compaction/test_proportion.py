@@ -31,9 +31,9 @@ async def services(urls):
 async def test_a_compaction_in_many_steps_reads_no_more_a_message_than_one_in_a_single_step(
     connect, services, raw_mongo, monkeypatch, strategy, budgets
 ):
-    monkeypatch.setattr(Extractive, "batch_tokens", 2500)
+    monkeypatch.setattr(Extractive, "batch_tokens", 1500)
     read = []
-    for budget in (1000, 10_000):
+    for budget in (600, 6000):
         memory, session = await connect(policy=Policy(max_tokens=budget, strategy=strategy)), str(budget)
         said = rounds(int(budget * budgets / 55))
         for start in range(0, len(said), 1000):
