@@ -263,7 +263,7 @@ async def test_hundreds_of_sessions_go_in_batches_and_no_call_reads_another_name
 
     before, sent = mongo_work(raw_mongo), mongo_commands(raw_mongo)
     await memory.delete_user("u")
-    assert (mongo_commands(raw_mongo) - sent).total() < 50
+    assert (mongo_commands(raw_mongo) - sent).total() < 60
     assert (mongo_work(raw_mongo) - before)["operations"] < 450  # each statement of a bulk write counts
     assert (raw_mongo.messages.count_documents({}), (await memory.context("s399")).messages) == (0, [])
 

@@ -224,3 +224,17 @@ async def test_removing_a_note_takes_its_copy_and_not_anothers_in_the_same_words
     in_group = [each for each in await texts(memory, session_id="g") if "peanuts" in each]
     assert in_group == ["bob: I am allergic to peanuts"]
     assert (await notes_of(memory, "ana"), len(await notes_of(memory, "bob"))) == ([], 1)
+
+
+@pytest.mark.system
+async def test_a_speaker_is_answered_from_redis_while_mongodb_is_down(connect, worker, mongo_server):
+    memory = await connect(policy=FOLDING)
+    await speak(memory, "ana", "I am allergic to peanuts.")
+    await say(memory, rounds(3), "g", "profiled")
+    await worker.stopped()
+    plain = await memory.context("g")
+    mongo_server.kill()
+
+    context = await memory.context("g", speaker_id="ana")
+
+    assert (context.messages, context.degraded) == (plain.messages, ["mongodb_unavailable"])

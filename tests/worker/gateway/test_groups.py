@@ -32,3 +32,11 @@ async def test_a_reply_is_stored_though_others_have_spoken_meanwhile(gateway_to,
     await answer(await gateway_to(upstream), [user("When?")], ids("ana"))
 
     assert await who_said_what(memory) == [("ana", "When?"), ("bob", "Meanwhile."), ("ana", "Noon.")]
+
+
+async def test_the_http_calls_take_and_give_a_speaker(gateway):
+    await gateway.call("append", session_id="g", speaker_id="ana", messages=[user("Hello.")])
+
+    context = await gateway.call("context", session_id="g", speaker_id="bob")
+    (entry,) = (await gateway.call("history", session_id="g"))["items"]
+    assert (context["messages"], entry["speaker_id"]) == ([user("Hello.", name="ana")], "ana")
