@@ -88,9 +88,8 @@ class Quotas:
         if len(self._redis.shards) == 1 or refusal.bytes[1] > refusal.limit:
             return refusal
         namespace, began = ref.namespace, time.monotonic()
-        async with turn_at(
-            self, namespace
-        ):  # asking every shard is costly, so one call does it for all that wait
+        # Asking every shard is costly, so one call does it for all that wait.
+        async with turn_at(self, namespace):
             for _ in range(_TRIES_TO_BORROW):
                 answer = await append()
                 if not isinstance(answer, OverQuota) or self._full_at.get(namespace, 0) > began:
