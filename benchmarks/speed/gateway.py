@@ -18,6 +18,7 @@ from benchmarks.speed.gateway_peers import SLOW_SECONDS, reply_to
 from benchmarks.speed.report import ms, table
 from benchmarks.speed.rig import BUDGET, Listener, Rig, median, progress
 from benchmarks.speed.talk import Message, Round, rounds
+from memory_store import Policy
 from memory_worker.local import free_port
 from tests.support.llm import ScriptedLLM
 
@@ -44,8 +45,8 @@ async def _peer(rig: Rig, role: str, *arguments: str) -> AsyncIterator[Listener]
         yield listener
 
 
-def _gateway(rig: Rig, url: str):
-    return rig.server(MEMORY_UPSTREAM_URL=url, MEMORY_GATEWAY_POLICY=json.dumps({"max_tokens": BUDGET}))
+def _gateway(rig: Rig, url: str, budget: int = BUDGET):
+    return rig.server(MEMORY_UPSTREAM_URL=url, MEMORY_GATEWAY_POLICY=json.dumps({"max_tokens": budget}))
 
 
 def _body(messages: list[Message], model: str = "m") -> bytes:
@@ -157,25 +158,26 @@ async def _streams_row(rig: Rig, http: aiohttp.ClientSession, gateway: Listener,
     )
 
 
-async def _reuse_row(rig: Rig, http: aiohttp.ClientSession) -> tuple[str, str]:
-    """Every third question is about an earlier round."""
+async def _reuse_row(rig: Rig, http: aiohttp.ClientSession, budget: int) -> tuple[str, str]:
+    """A hard case: every third message asks about an earlier round, and most others read as requests."""
+    name = f"reuse-{budget}"
     talk: list[Message] = []
     reuse, found = PrefixReuse(), []
-    said = _parcels(max(rig.size(160), 80), "reuse")
+    said = _parcels(budget // 80 + max(rig.size(100), 30), "reuse")
     with ScriptedLLM(default=lambda body: said[len(talk) // 2][1]["content"]) as llm:
-        async with _gateway(rig, llm.url) as gateway, rig.memory() as memory:
+        async with _gateway(rig, llm.url, budget) as gateway, rig.memory(budget) as memory:
             for turn, (question, reply) in enumerate(said):
                 parcel, asks = turn // 6 * 3, turn % 3 == 2
                 question = _asking_for(parcel) if asks else question  # noqa: PLW2901
-                await _first_token(http, gateway.port, _body([*talk, question]), "reuse", "reuse")
+                await _first_token(http, gateway.port, _body([*talk, question]), name, name)
                 talk += [question, reply]
-                await memory.flush("reuse", until="summarized", timeout=120)
+                await memory.flush(name, until="summarized", timeout=120)
                 prompt = llm.requests[-1].body["messages"]
                 reuse.add(prompt, counts=talk[0] not in prompt)
                 if asks and reuse.prompts:
                     found.append(any(said[parcel][0]["content"] in each["content"] for each in prompt))
     answered = f"{sum(found)} of {len(found)} questions got the message that they asked for"
-    return "Prefix reuse", f"{share([reuse])} over {reuse.prompts} turns; {answered}"
+    return f"Prefix reuse at {budget:,} tokens", f"{share([reuse])} over {reuse.prompts} turns; {answered}"
 
 
 async def measure(rig: Rig) -> str:
@@ -197,5 +199,5 @@ async def measure(rig: Rig) -> str:
                 ports = {"gateway": gateway.port, "proxy": proxy.port}
                 latencies = [await _latency_row(rig, http, ports, *chat) for chat in _CHATS]
                 streams = await _streams_row(rig, http, gateway, url)
-            reuse = await _reuse_row(rig, http)
-    return f"{table(head, latencies)}\n\n{table(('Through the gateway', 'Result'), [streams, reuse])}"
+            reuse = [await _reuse_row(rig, http, budget) for budget in (Policy().max_tokens, BUDGET)]
+    return f"{table(head, latencies)}\n\n{table(('Through the gateway', 'Result'), [streams, *reuse])}"

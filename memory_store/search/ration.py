@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context
 from memory_store.formats import USER
+from memory_store.text import sentences
 
 if TYPE_CHECKING:
     from memory_store.search.query_text import Query
@@ -21,6 +22,7 @@ _FOR_A_QUESTION, _FOR_A_LIKELY_ONE = 200, 100
 """Tokens that these may recall even with no credit. A smaller block would be mostly its fence."""
 _SURPLUS = 0.75
 """Other messages may spend only the credit above this share of the most."""
+_JUDGED_SENTENCES = 3
 _MOST_ACCOUNTS = 20_000
 
 
@@ -72,11 +74,20 @@ class Ration:
 
 
 def _limit(query: "Query", credit: float, most: int) -> int:
-    signs = query.signs_of_need()
-    match bool(signs["asks"]) + (signs["request"] > 0.5):
-        case 2:
+    match _signs_of_asking(query.whole):
+        case 3:
             return int(max(credit / 2, _FOR_A_QUESTION))
-        case 1:
+        case 2:
             return int(max(credit / 4, _FOR_A_LIKELY_ONE))
     surplus = int(credit - _SURPLUS * most)
     return surplus if surplus >= _FOR_A_LIKELY_ONE else 0
+
+
+def _signs_of_asking(text: str) -> int:
+    """Of three: it has a question mark, one of its sentences is a request, and most of it is."""
+    from memory_store.language.scorer import score  # these load numpy, which a query has done by now
+    from memory_store.search.traits import asks
+
+    judged = {each: score(each).request for each in sorted(sentences(text), key=len)[-_JUDGED_SENTENCES:]}
+    is_mostly = sum(len(each) * (request - 0.5) for each, request in judged.items()) > 0
+    return asks(text) + any(request > 0.5 for request in judged.values()) + is_mostly
