@@ -23,7 +23,7 @@ async def service(urls, request):
         yield service
 
 
-async def recalled(service, talk, reuse=0.91):
+async def recalled(service, talk, reuse):
     turn = Turn(service, Parties("s", None, None), reuse)
     messages = (await turn.begin([], talk, None)).messages
     await turn.settle()
@@ -31,14 +31,14 @@ async def recalled(service, talk, reuse=0.91):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("reuse", [0.91, 0])
+@pytest.mark.parametrize("reuse", [0.99, 0])
 async def test_statements_leave_the_credit_to_questions(service, reuse):
     talk, spent = PARCELS.copy(), 0
     for number in range(20):
         talk.append(user(f"The blue teapot of parcel P-{7000 + number} went to my old address."))
         spent += least_tokens(await recalled(service, talk, reuse))
         talk.append(assistant(f"That is noted, as number {number}."))
-    assert (spent < 20 * 0.09 * 4000) == bool(reuse)
+    assert (spent == 0) == bool(reuse)
     talk.append(user("What did I say about parcel P-7033?"))
     assert "My parcel P-7033" in str(await recalled(service, talk, reuse))
 
