@@ -15,14 +15,8 @@ LIMITS: dict[Group, tuple[str, ...]] = {
         *("rare_word", "best_match", "substance_of_best_match", "covered", "keywords_found", "past_period"),
     ),
     "bearing": (
-        "always",
-        "personal",
-        "best_match",
-        "shared",
-        "known",
-        "unknown",
-        "keywords_found",
-        "speaker",
+        *("always", "personal", "best_match", "meaning_of_best_match"),
+        *("shared", "unknown", "keywords_found", "speaker"),
     ),
 }
 """The signs that each limit weighs. The sum is the logarithm of its tokens."""
@@ -31,7 +25,7 @@ _A_LINE_OR_TWO, _HALF_A_LINE = 90, 45
 _LIKELY_CHATTER, _RARE_MATCH = 0.8, 0.7
 COVERED = 0.5
 """A match with less than this share of the query's terms may be chance, even if it is the best."""
-_FAIR_MATCH = {"best_match": 0.8, "substance_of_best_match": 1.0, "known": COVERED}
+_FAIR_MATCH = {"best_match": 0.8, "substance_of_best_match": 1.0}
 
 
 def allowance(signs: Mapping[str, float], *, is_keyword: bool, has_notes: bool) -> int:

@@ -22,7 +22,8 @@ SPANS = ((1, 0), (6, 0), (6, 3), (24, 0), (24, 12))
 """Length and shift of the runs of passages that are scored as documents. Shifted runs overlap the others."""
 _CELL = 3
 """Passages in a cell. No longer run starts within a cell, so the scores of runs are kept once for each."""
-K1, B = 1.2, 0.75
+K1, B = 0.9, 0.55
+"""Lower than is usual for documents: a chat message is short, and repeats a word by chance."""
 UNSEEN = 100
 """Passages without the term that its rarity allows for, or no term would be rare in a short history."""
 

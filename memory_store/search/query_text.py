@@ -177,7 +177,7 @@ def _near_terms(words: list[str], stems: list[str], corpus: Corpus, visible: Mas
 
 def _rarity(word: str) -> float:
     """From 0 to 1."""
-    return min(math.log(_rank(word) + 2, 2 * _COMMON), 1) ** 2
+    return min(math.log(_rank(word) + 2, 2 * _COMMON), 1)
 
 
 def _rank(word: str) -> int:

@@ -112,10 +112,11 @@ def _promote(corpus: Corpus, total: Floats, found: Signals, visible: Mask) -> No
     _keep_one_copy(corpus, matches)
     leaders = best(matches, _CROWD, _FAIR)
     stands_out = len(leaders) < _CROWD or most > _STANDING_OUT * matches[leaders[-1]]
-    if stands_out and found.need["covered"] >= COVERED:
-        total[leaders[0]] = 1.04 * top
-    for index, share in _updates(corpus, matches * corpus.brevity):
-        total[index] = max(total[index], top * share)
+    if found.need["covered"] >= COVERED:
+        if stands_out:
+            total[leaders[0]] = 1.04 * top
+        for index, share in _updates(corpus, matches * corpus.brevity):
+            total[index] = max(total[index], top * share)
     if corpus.facts[leaders[0]] > _CLOSE:  # "We moved" changes "I live in Leeds", and shares no word with it
         changes = np.flatnonzero(corpus.tells_change & (corpus.facts > _CLOSE) & (total > 0))
         for index in changes[corpus.time_order[changes].argsort()[-1:]]:

@@ -1,12 +1,13 @@
 """Bringing old messages back into a context."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from memory_store.context.calibrated_layout import spare_tokens
 from memory_store.context.layout import Layout
 from memory_store.context.result import Context, Recalled
 from memory_store.formats import ASSISTANT, FRAMING, REPLY_PRIMING, text_of
+from memory_store.notes.record import Note
 from memory_store.search.corpus import Corpus, Indexes
 from memory_store.search.note_lines import note_lines
 from memory_store.search.passages import inert
@@ -17,10 +18,13 @@ from memory_store.search.rank import Scores
 from memory_store.search.ration import Ration
 from memory_store.search.recall_index import open_index
 from memory_store.search.searcher import Searcher
+from memory_store.search.traits import ROLES
 from memory_store.search.withheld import without_removed
 from memory_store.session.rules import Caller
 from memory_store.tokens import count
 
+_HEADING = 16
+"""About the most tokens of the line that stands above a passage."""
 _WORTH_GIVING_BACK = 50
 """If recall leaves this many of its tokens unused, the window is laid out again to use them."""
 
@@ -70,6 +74,22 @@ def _without_known_facts(corpus: Corpus, scores: Scores, indexes: Indexes, layou
     return indexes
 
 
+def _not_quoted(notes: Sequence[Note], corpus: Corpus, ranked: Indexes, room: int) -> Sequence[Note]:
+    """Less the notes whose very words are in the passages that fill this room, which are sure to be quoted.
+
+    A note with an end or a key says more than its message does.
+    """
+    if not notes:
+        return notes
+    sure = ranked[(corpus.tokens[ranked].astype(int) + _HEADING).cumsum() <= room]
+    quoted = b"".join(corpus.lines(sure[corpus.roles[sure] == ROLES.index("user")])).decode()
+    return [
+        note
+        for note in notes
+        if note.status != "current" or note.until or note.key or note.text not in quoted
+    ]
+
+
 async def recall(
     searcher: Searcher,
     caller: Caller,
@@ -108,12 +128,13 @@ async def recall(
     if not (scores.own.any() or opened.notes):  # with no match, no message of the window gives way
         room = min(room, free)
     overhead = FRAMING + (0 if layout.tokens else REPLY_PRIMING)
-    # Notes come ahead of messages, and may take half of the room.
-    noted = note_lines(opened.notes, (room - overhead) // 2, view.encoding, may_cut=False)
-    overhead += count(noted, view.encoding)
     ranked = _unseen(corpus, here, candidates(scores.total, room), layout)
     ranked = without_removed(corpus, ranked, loaded.blocklist, ask.query)
     ranked = _without_known_facts(corpus, scores, ranked, layout)
+    # Notes come ahead of messages, and may take half of the room.
+    notes = _not_quoted(opened.notes, corpus, ranked, (room - overhead) // 2 - _HEADING)
+    noted = note_lines(notes, (room - overhead) // 2, view.encoding, may_cut=False)
+    overhead += count(noted, view.encoding)
     quoter = Quoter(corpus, view.encoding, loaded.keys, key)
     chosen = quoter.choose(ranked, ask.query, room - overhead)
     # Text of another kind than the provider has counted so far may cost it several times as much.

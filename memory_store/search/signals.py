@@ -88,7 +88,6 @@ def signals(corpus: Corpus, query: Query, vector: Floats | None, now: datetime, 
     # Small talk often repeats earlier small talk, and such a match shows no need.
     substance = float(corpus.substance[leader]) if strongest else 0.0
     strongest *= min(2 * substance, 1)
-    known = sum(terms.get(term, 0) for term, is_known in written.items() if is_known)
     unknown = sum(terms.get(term, 0) for term, is_known in written.items() if not is_known)
     need = {
         # A term that one passage has scores about the logarithm of their number.
@@ -97,7 +96,7 @@ def signals(corpus: Corpus, query: Query, vector: Floats | None, now: datetime, 
         "covered": covered,
         "keywords_found": substance * (covered == 1 and query.is_bare),
         "shared": math.log1p(covered * len(written)),
-        "known": known / (known + unknown + 0.1),
+        "meaning_of_best_match": float(cosines[leader]) if strongest else 0.0,
         "unknown": math.log1p(unknown),
         "speaker": float(bool(named)),
         "past_period": float(has_period and "period" in lifts),

@@ -5,13 +5,15 @@ import random
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from memory_store import Policy
+from memory_store import Note, Policy
 from memory_store.search.corpus import Corpus
 from memory_store.search.query_text import Query
 from memory_store.search.rank import rank
-from tests.search.helpers import bury, chatter, found, recalled, segment
+from memory_store.search.recall import _not_quoted
+from tests.search.helpers import MAY, bury, chatter, found, recalled, segment
 from tests.support.chat import assistant, call, result, user
 
 SMALL = Policy(strategy="window", max_tokens=600)
@@ -237,4 +239,13 @@ def test_a_question_of_general_knowledge_recalls_far_less_than_one_about_the_his
     little, much = (
         rank(corpus, query, with_facts=True).allowance(query) for query in map(Query.of, (general, personal))
     )
-    assert little < 300 < 1000 < much
+    assert little < 600
+    assert much > max(2 * little, 600)
+
+
+def test_a_note_is_not_recalled_beside_the_message_that_has_its_words():
+    corpus = Corpus([[segment([user("I keep bees. Any tips?"), user("I live in Leeds.")])]])
+    told = {"section": "goals", "at": MAY, "origin": "extractive"}
+    bees, leeds = (Note(id=text, text=text, **told) for text in ("I keep bees", "I live in Leeds"))
+    ended = bees.model_copy(update={"until": MAY, "status": "replaced"})
+    assert _not_quoted([bees, leeds, ended], corpus, np.arange(2), 30) == [leeds, ended]

@@ -59,7 +59,7 @@ async def recalled(memory, query, **options):
 
 
 async def test_the_core_is_in_the_prefix_and_the_rest_comes_with_the_query(memory, llm, raw_mongo):
-    await tell(memory, "a", "I am allergic to peanuts.", "I play the oboe.")
+    await tell(memory, "a", "I am allergic to peanuts.", "I play the oboe")
     await tell(memory, "b", *kites(0, 20), day=1)
     assert len(await texts(memory, **ANA)) == (await memory.users()).items[0].notes == 22
     assert "oboe" in str(list(raw_mongo.note_pages.find()))
