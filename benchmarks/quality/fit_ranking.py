@@ -111,8 +111,8 @@ def fit_ranking(found: Mapping[str, list[Case]]) -> dict[str, dict[str, float]]:
 
     def gradient(values: Array) -> Array:
         batch = [each for kind, share in _SHARES.items() for each in rng.choices(examples[kind], k=share)]
-        mean: Array = np.mean([_gradient(each, values[:cut], values[cut:]) for each in batch], axis=0)
-        return mean + decays * (values - start)
+        mean = np.mean([_gradient(each, values[:cut], values[cut:]) for each in batch], axis=0)
+        return np.asarray(mean + decays * (values - start))
 
     values = adam(gradient, start, _STEPS, _RATE)
     fitted = iter([*np.exp(values[:cut]).tolist(), *values[cut:].tolist()])

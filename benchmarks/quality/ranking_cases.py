@@ -96,7 +96,8 @@ def sessions_of(conversation: Conversation) -> list[list[Segment]]:
             sessions.append([])
         for message in messages:
             place = len(sessions[-1]) + 1, kind_of(message)
-            sessions[-1].append(StoredMessage("", *place, 0, json.dumps(message), 0, at and at.isoformat()))
+            when = at.isoformat() if at else None
+            sessions[-1].append(StoredMessage("", *place, 0, json.dumps(message), 0, when))
     return [[Segment.build(SessionDoc(""), (1, len(rows)), rows, (), ENCODING)] for rows in sessions]
 
 

@@ -89,7 +89,8 @@ def _numbers(ids: Any) -> list[int]:
 
 def locomo(folder: Path) -> Iterator[Conversation]:
     for sample in (sample for samples in _files(folder) for sample in samples):
-        chat, texts, sittings = sample["conversation"], {}, []
+        chat, texts = sample["conversation"], {}
+        sittings: list[tuple[datetime | None, list[dict[str, str]]]] = []
         for number in sorted(int(key[8:]) for key in chat if re.fullmatch(r"session_\d+", key)):
             messages = []
             for turn in chat[f"session_{number}"]:
@@ -150,17 +151,28 @@ def kdconv(folder: Path) -> Iterator[Conversation]:
 
 def longmemeval(folder: Path) -> Iterator[Conversation]:
     """Users with many sessions each. A question's evidence is the sentences that have its facts."""
+    return map(_user, json.loads((folder / "users.json").read_bytes()))
 
+
+def longmemeval_others(folder: Path) -> Conversation:
+    """One more user, joined from the questions that none of those users asks. Nothing is fitted on it."""
+    asked = {question.text for user in longmemeval(folder) for question in user.questions}
+    cases = json.loads((folder / "facts.json").read_bytes())
+    cases = [case for case in cases if case["questions"][0]["text"] not in asked]
+    sessions = sorted((each for case in cases for each in case["sessions"]), key=lambda each: each["at"])
+    return _user({"sessions": sessions, "questions": [each for case in cases for each in case["questions"]]})
+
+
+def _user(user: dict[str, Any]) -> Conversation:
     def moment(item: dict[str, Any]) -> datetime:
         return datetime.fromisoformat(item["at"]).replace(tzinfo=UTC)
 
-    for user in json.loads((folder / "users.json").read_bytes()):
-        questions = [
-            Question(item["text"], [each["key"] for each in item["evidence"]], at=moment(item))
-            for item in user["questions"]
-            if item["evidence"]
-        ]
-        yield Conversation([(moment(each), each["messages"]) for each in user["sessions"]], questions, True)
+    questions = [
+        Question(item["text"], [each["key"] for each in item["evidence"]], at=moment(item))
+        for item in user["questions"]
+        if item["evidence"]
+    ]
+    return Conversation([(moment(each), each["messages"]) for each in user["sessions"]], questions, True)
 
 
 def prefeval(folder: Path, part: Callable[[Iterable[Any]], list[Any]]) -> Iterator[Conversation]:
