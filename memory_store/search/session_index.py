@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 from heapq import nlargest
 
 from memory_store import ranges
@@ -85,7 +86,7 @@ async def assemble(
     segments = [segment for session in sessions for segment in session]
     if before and list(old) == list(indexes) and [*map(id, segments)] == [*map(id, before.corpus.segments)]:
         corpus = before.corpus
-    elif sum(segment.nbytes for segment in segments) <= _QUICK:
+    elif all(total <= _QUICK for total in accumulate(segment.nbytes for segment in segments)):
         corpus = Corpus(sessions)
     else:
         corpus = await asyncio.to_thread(Corpus, sessions)
