@@ -8,8 +8,8 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate
 from heapq import nlargest
+from itertools import accumulate
 
 from memory_store import ranges
 from memory_store.errors import Unreadable

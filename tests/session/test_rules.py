@@ -2,6 +2,7 @@
 
 import random
 
+import msgspec
 import pytest
 
 from memory_store import Policy, tokens
@@ -20,7 +21,7 @@ TEXT = "请帮我查一下昨天下午订的那张去上海的火车票"
 
 
 def state(**fields):
-    blank = {name: kind() for name, kind in SessionState.__annotations__.items()}
+    blank = {each.name: each.type() for each in msgspec.structs.fields(SessionState) if each.required}
     return SessionState(**blank | {"cached_at": "100", "encoding": "o200k_base", "verified": True} | fields)
 
 
