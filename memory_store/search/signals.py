@@ -56,7 +56,8 @@ def signals(corpus: Corpus, query: Query, vector: Floats | None, now: datetime, 
     leader = int(own.argmax())
     written = query.written_terms(corpus, visible)
     covered = corpus.share_in(leader, [*written]) if strongest else 0.0
-    cosines = corpus.meanings @ meaning_of(query.without(named)) * visible
+    # Not `@`: past some thousands of passages, BLAS starts threads that cost far more than the product.
+    cosines = np.einsum("ij,j->i", corpus.meanings, meaning_of(query.without(named))) * visible
     meaning = _scaled(np.maximum(cosines - cosines.sum() / (np.count_nonzero(visible) + 1), 0))
     meaning[corpus.meaningless] = own[corpus.meaningless]
 
