@@ -4,7 +4,7 @@ import argparse
 import random
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional
 
 from memory_store.language import scorer
-from training.network import Network
+from training.network import OUTPUTS, Network
 from training.rows import Example, Row, Variations, read_rows
 from training.token_vectors import token_vectors
 
@@ -50,13 +50,22 @@ def batches(examples: Iterable[Example], rng: random.Random) -> list[list[Exampl
 def loss_of(network: Network, batch: list[Example]) -> torch.Tensor:
     """Summed over the batch and the LSTMs."""
     logits = network(torch.tensor([each.tokens for each in batch]))
-    of_kinds, of_flags = logits.split([len(scorer.KINDS), len(scorer.FLAGS)], 2)
+    of_kinds, of_flags, of_topics = logits.split(OUTPUTS, 2)
     wrong = torch.tensor([[kind not in each.kinds for kind in scorer.KINDS] for each in batch])
-    flags = torch.tensor([[float(flag in each.flags) for flag in scorer.FLAGS] for each in batch])
     kind_loss = -of_kinds.log_softmax(2).masked_fill(wrong, -torch.inf).logsumexp(2).sum()
-    # Flags are rare, so a miss counts for more than a false alarm.
-    return kind_loss + functional.binary_cross_entropy_with_logits(
-        of_flags, flags.expand_as(of_flags), reduction="sum", pos_weight=torch.tensor(2.0)
+    flag_loss = _label_loss(of_flags, scorer.FLAGS, [each.flags for each in batch])
+    topic_loss = _label_loss(of_topics, scorer.TOPICS, [each.topics for each in batch])
+    return kind_loss + flag_loss + topic_loss
+
+
+def _label_loss(
+    logits: torch.Tensor, names: Sequence[str], labels: list[frozenset[str] | None]
+) -> torch.Tensor:
+    """For labels that each stand alone. They are rare, so a miss counts for more than a false alarm."""
+    wanted = torch.tensor([[float(name in (each or ())) for name in names] for each in labels])
+    known = torch.tensor([[float(each is not None)] for each in labels])
+    return functional.binary_cross_entropy_with_logits(
+        logits, wanted.expand_as(logits), known, reduction="sum", pos_weight=torch.tensor(2.0)
     )
 
 

@@ -5,10 +5,11 @@ import torch
 from torch import nn
 from torch.nn.functional import dropout
 
-from memory_store.language.scorer import Scores
+from memory_store.language.scorer import FLAGS, KINDS, TOPICS
 
 WIDTH = 32
 """Numbers for each token. The size of the weights file is proportional to it."""
+OUTPUTS = [len(KINDS), len(FLAGS), len(TOPICS)]
 _UNITS = 48
 _JUDGES = 3
 """LSTMs that learn apart on one table. Each has quirks, which their mean has not."""
@@ -30,7 +31,7 @@ class Network(nn.Module):
         self.lstms = nn.ModuleList(
             nn.LSTM(WIDTH, _UNITS, batch_first=True, bidirectional=True) for _ in range(_JUDGES)
         )
-        self.outputs = nn.ModuleList(nn.Linear(2 * _UNITS, len(Scores._fields)) for _ in range(_JUDGES))
+        self.outputs = nn.ModuleList(nn.Linear(2 * _UNITS, sum(OUTPUTS)) for _ in range(_JUDGES))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         """Each LSTM's logits, for sentences that have the same number of tokens."""

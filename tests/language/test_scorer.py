@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from memory_store.language.scorer import KINDS, score
+from memory_store.language.scorer import KINDS, score, topics_of
 from training.rows import read_rows
 
 _KINDS = {
@@ -28,6 +28,19 @@ def test_it_tells_the_kinds_apart():
 def test_a_subject_alone_makes_no_fact():
     assert score("I take insulin before every meal.").lasting > 0.8
     assert score("Insulin is usually injected before a meal.").kind == "info"
+
+
+def test_a_fact_inside_a_task_or_a_supposition_is_none():
+    fact = "I breed canaries in Utrecht"
+    assert score(f"{fact}.").lasting > 0.8
+    assert score(f"Write a limerick about how {fact}.").lasting < 0.3
+    assert score(f"Let's suppose {fact}.").lasting < 0.3
+
+
+def test_a_request_to_forget_has_a_topic_only_if_it_asks_for_all_of_it():
+    said = ["I live at 3 Mill Yard.", "Would you forget my address?", "Forget that I have shingles."]
+    assert topics_of(said) == [{"home"}, {"home"}, set()]
+    assert topics_of([]) == []
 
 
 def test_case_width_and_traditional_characters_make_no_difference():

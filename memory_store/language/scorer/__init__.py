@@ -81,6 +81,11 @@ class Scores(NamedTuple):
 
 KINDS = Scores._fields[: Scores._fields.index("change")]
 FLAGS = Scores._fields[len(KINDS) :]
+TOPICS = (
+    *("name", "age", "home", "phone", "email", "work", "school", "money", "vehicle"),
+    *("partner", "children", "pets", "faith", "diet", "health", "allergy", "medicine"),
+)
+"""What people ask to have forgotten by its general name, as in "forget my address"."""
 
 
 _known: dict[tuple[int, int], Scores] = {}
@@ -99,17 +104,21 @@ def score(sentence: str) -> Scores:
 
 def score_all(sentences: Sequence[str]) -> list[Scores]:
     """Judge each sentence on its own. For many, this is several times as quick as `score`."""
-    weights, tokenized = _weights(), [tokens_of(sentence) for sentence in sentences]
-    longest_first = sorted(range(len(sentences)), key=lambda index: -len(tokenized[index]))
-    logits = np.empty((len(sentences), len(Scores._fields)))
-    for start in range(0, len(sentences), _BATCH):
-        batch = longest_first[start : start + _BATCH]
-        states = _lstm([tokenized[index] for index in batch], weights)
-        logits[batch] = np.concatenate(states, axis=1) @ weights["output"] + weights["output_bias"]
-    kinds, flags = logits[:, : len(KINDS)], logits[:, len(KINDS) :]
+    logits = _logits(sentences)
+    kinds, flags = logits[:, : len(KINDS)], logits[:, len(KINDS) : -len(TOPICS)]
     kinds = np.exp(kinds - kinds.max(axis=1, keepdims=True))
     rows = np.hstack([kinds / kinds.sum(axis=1, keepdims=True), (1 + np.tanh(flags / 2)) / 2])
     return [Scores(*row) for row in rows.tolist()]
+
+
+def topics_of(sentences: Sequence[str]) -> list[set[str]]:
+    """For each fact, the `TOPICS` that it tells of. For each request to forget, those that it covers in full.
+
+    "Forget my health details" has a topic, and "Forget that I have asthma" has none. For other kinds of
+    sentence the result means nothing.
+    """
+    rows = _logits(sentences)[:, -len(TOPICS) :].tolist()
+    return [{topic for topic, logit in zip(TOPICS, row, strict=True) if logit > 0} for row in rows]
 
 
 def tokens_of(sentence: str) -> list[int]:
@@ -121,6 +130,18 @@ def tokens_of(sentence: str) -> list[int]:
 def load() -> None:
     """Load the model and its tokenizer now, and not at the first sentence. It blocks for a moment."""
     score("")
+
+
+def _logits(sentences: Sequence[str]) -> NDArray[np.float64]:
+    """A row for each sentence, with the kinds, the flags and the topics."""
+    weights, tokenized = _weights(), [tokens_of(sentence) for sentence in sentences]
+    longest_first = sorted(range(len(sentences)), key=lambda index: -len(tokenized[index]))
+    logits = np.empty((len(sentences), len(weights["output_bias"])))
+    for start in range(0, len(sentences), _BATCH):
+        batch = longest_first[start : start + _BATCH]
+        states = _lstm([tokenized[index] for index in batch], weights)
+        logits[batch] = np.concatenate(states, axis=1) @ weights["output"] + weights["output_bias"]
+    return logits
 
 
 def _lstm(sentences: list[list[int]], weights: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:

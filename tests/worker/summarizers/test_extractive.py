@@ -209,3 +209,27 @@ async def test_a_request_to_forget_names_its_notes_and_is_not_noted(request_, hi
     reading = await Extractive().summarize(task)
     (forget,) = reading.forgets
     assert ([note.text for note in forget.notes], forget.is_guess, reading.changes) == ([hidden], True, [])
+
+
+@pytest.mark.parametrize(
+    ("request_", "hidden"),
+    [
+        ("Please forget my address.", ["user: I live at 12 Elm St"]),
+        ("请忘掉我的职业。", ["user: I'm a pharmacist"]),
+        ("Please forget my medical details.", ["user: I have gout"]),
+        ("Please forget that I have measles.", []),
+    ],
+)
+async def test_a_request_to_forget_a_whole_topic_needs_no_word_in_common(request_, hidden):
+    facts = ["I live at 12 Elm St.", "I'm a pharmacist.", "I have gout.", "I love opera."]
+    record = await folded(*([fact] for fact in facts), scope="user")
+    task = Task("user", [], [said(request_, seq=7)], "o200k_base", user_notes=record.notes)
+    (forget,) = (await Extractive().summarize(task)).forgets
+    assert (len(record.notes), [note.text for note in forget.notes]) == (len(facts), hidden)
+
+
+@pytest.mark.parametrize(
+    "text", ["别忘了拿证件", "Do you have any special memories of that summer?", "I forgot my ticket number."]
+)
+async def test_talk_of_forgetting_or_memories_is_no_request_to_forget(text):
+    assert not (await Extractive().summarize(Task("user", [], [said(text)], "o200k_base"))).forgets

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from memory_store.language.scorer import score
+from memory_store.language.scorer import score, topics_of
 from memory_store.language.words import content_words
 from memory_store.notes.record import Kind, Note, Origin, Section, new_id, speaker_and_words
 from memory_store.text import clip, is_chinese
@@ -18,7 +18,16 @@ from memory_worker.compaction.message_text import MessageText
 from memory_worker.compaction.voice import Turn, VoiceState, speaker_hash, turns_of
 from memory_worker.summarizers import statements
 from memory_worker.summarizers.base import Forget, Reading, Task
-from memory_worker.summarizers.statements import ORDER, Statement, Subjects, is_question, settles, taken_back
+from memory_worker.summarizers.statements import (
+    ORDER,
+    PLAIN,
+    TASTE,
+    Statement,
+    Subjects,
+    is_question,
+    settles,
+    taken_back,
+)
 
 _LONGEST = 600
 _LONGEST_RESULT = 240
@@ -142,7 +151,9 @@ class _Reader:
             words, specifics = len(content_words(text)), _specifics(text)
             weight = (1.6 + min(words, 6) / 6 + specifics / 6) * (1.5 if said.seq <= _OPENING else 1)
             if act == "states":
-                self._add(self._stated(turn, statement))
+                # The rest of the session may rely on a name or a number, so such a fact doesn't fade.
+                least = TASTE if specifics else PLAIN
+                self._add(self._stated(turn, statement._replace(weight=max(statement.weight, least))))
             elif act == "picks" and (statement.answers or words > 1):
                 self._add(self._stated(turn, statement._replace(weight=6), "done"))
             elif act == "asks" and put_off and words:
@@ -212,13 +223,23 @@ class _Reader:
         ]
 
     def _to_forget(self, said: MessageText, request: str) -> list[Note]:
-        """The notes that have the most words in common with the request, or those that it points back to."""
+        """The notes that the request points back to, or else those on its topic or closest in words."""
         if score(request).refers > 0.5:
             return self._just_noted(said)
-        words = content_words(request)
         notes = [note for note in self._own_notes(said) if note.at <= said.at]
-        shared = [len(words & content_words(speaker_and_words(note.text)[1])) for note in notes]
-        return [note for note, size in zip(notes, shared, strict=True) if size == max(shared) > 0]
+        texts = [speaker_and_words(note.text)[1] for note in notes]
+        words = content_words(request)
+        shared = [len(words & content_words(text)) for text in texts]
+        most = max(shared, default=0)
+        (topics,) = topics_of([request])
+        # The scorer knows the topics of lasting facts only.
+        facts = [text for note, text in zip(notes, texts, strict=True) if topics and note.weight >= PLAIN]
+        on_topic = {text for text, its in zip(facts, topics_of(facts), strict=True) if its & topics}
+        return [
+            note
+            for note, text, size in zip(notes, texts, shared, strict=True)
+            if size == most > 0 or text in on_topic
+        ]
 
     def _stated(self, turn: Turn, statement: Statement, section: Section = "goals") -> Note:
         note = self._note(turn.said, section, statement.text.rstrip(".。!！"), statement.weight)

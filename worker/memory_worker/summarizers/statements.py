@@ -19,6 +19,7 @@ _CHANGE = 0.4
 """What a change weighs more. It may share no word with what it ends, and must never be cut before that."""
 
 _AMID_A_TASK = 0.7
+_SURE_TO_FORGET = 0.6
 _BRIEF = 7
 """Words of a sentence that is about each of them."""
 _LONGEST = 600
@@ -175,7 +176,8 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
 def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
     # What lasts is spread over several kinds, so "forget" can be the likeliest one of a plain fact.
     if (scores.kind == "forget" or scores.forget > 0.4) and scores.forget > scores.lasting:
-        return Statement(sentence, "forgets")
+        # In doubt it hides nothing, and isn't noted either, since it may name a secret.
+        return Statement(sentence, "forgets" if scores.forget > _SURE_TO_FORGET else "chats")
     # A longer one is a correction, which says for itself what it is about.
     if scores.retract > 0.4 and scores.change < 0.4 and len(content_words(sentence)) <= _BRIEF:
         return Statement(sentence, "retracts")
