@@ -51,7 +51,7 @@ class Ration:
         before = window.kinds.rfind(USER, 0, max(asked, 0))
         if not self._reuse or before < 0:  # with one round, nothing of the chat is cached
             return layout.budget
-        account = _accounts[key] = _accounts.pop(key, None) or _Account()
+        account = _accounts[key] = _accounts.pop(key, _Account())
         if len(_accounts) > _MOST_ACCOUNTS:
             del _accounts[next(iter(_accounts))]
         if (question := window.seqs[asked]) != account.question:

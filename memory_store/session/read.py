@@ -63,7 +63,8 @@ class Reader:
         degraded: list[str] = []
         race = Race()
         for tries in count():
-            state, header, window = self._known.pop(key, None) or await live.view(key, user=user)
+            known = self._known.pop(key, None)
+            state, header, window = known or await live.view(key, user=user)
             # To make room, Redis may drop a session that was just rebuilt. It must not pass for an empty one.
             last_try = degraded or (tries >= _REBUILDS_A_READ and state and state.verified)
             if state and (

@@ -4,10 +4,12 @@ import asyncio
 import json
 import os
 import signal
+import time
 from contextlib import asynccontextmanager, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import bson
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from memory_store import Unavailable
@@ -39,6 +41,9 @@ def frozen(process):
     """It keeps its connections open, and answers nothing."""
     os.kill(process.pid, signal.SIGSTOP)
     try:
+        # Until the signal is delivered, the process can still answer.
+        while psutil.Process(process.pid).status() != psutil.STATUS_STOPPED:
+            time.sleep(0.001)
         yield
     finally:
         os.kill(process.pid, signal.SIGCONT)

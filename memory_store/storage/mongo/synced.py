@@ -45,7 +45,8 @@ class Synced:
         if (found := await self._collection.find_one({"_id": key})) is None:
             return None
         versions.SESSION.check(found.get("format"))
-        return sorted({Erased(*each[:2], Trace(*each[2:])) for each in found.get("erased", ())})
+        rows = found.get("erased", ())
+        return sorted({Erased(generation, seq, Trace(*trace)) for generation, seq, *trace in rows})
 
     @guarded
     async def add_erased(self, key: str, messages: Sequence[Erased]) -> None:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memory_store import Conflict, Memory, Note, Page, Policy
+from memory_store.service import UNCHANGED
 from memory_store.signatures import Ids, Owner
 from tests.formats.rules import assert_accepted
 from tests.formats.talk import FORMATS, tool_round
@@ -28,7 +29,9 @@ async def test_every_call_of_the_client_is_offered_with_its_arguments_and_defaul
         }
         _, *parameters = inspect.signature(calls[name]).parameters.values()
         own = {"policy": None} if name == "append" else {}
-        assert offered == {parameter.name: parameter.default for parameter in parameters} | own, name
+        # JSON has no value for "unchanged", so such a field has no default.
+        defaults = {each.name: None if each.default is UNCHANGED else each.default for each in parameters}
+        assert offered == defaults | own, name
 
 
 @dataclass
@@ -149,6 +152,7 @@ async def test_messages_and_metadata_come_back_as_given(api, memory, fields):
         "message": message,
         "metadata": fields,
         "importance": 2,
+        "speaker_id": None,
     }
     assert await api.call("history", session_id="s") == {"items": [entry], "next": None}
     assert await api.call("expand", session_id="s", first=1, last=9) == {"items": [entry]}
