@@ -3,6 +3,7 @@
 Letters and digits that are joined by "-" or "_" make one word. A word's key runs from its first part with a
 digit to its last, so "invoice_INV-2024-0042" and "INV-2024-0042" both have the key "2024-0042", and
 "INV-2024-0042-1" has another. Hashes of keys are stored, so a change to these rules needs a migration.
+An id such as "XKQJPL" has no key, since nothing tells it from a word, and is found only by reading.
 """
 
 import re
@@ -24,6 +25,9 @@ _MARKS = frozenset("-_/#")
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _ESCAPE = re.compile(r"(?<!\\)\\++(?:u([0-9a-fA-F]{4})|[nrt]|(/))")
 _HYPHEN = re.compile("[\u2010\u2212]")
+_RUN = re.compile("[a-z0-9]+")
+_OTHER_FORMS = r"[０-９Ａ-Ｚａ-ｚﬀ-ﬆ]|\\u(?:ff[1-5]|fb0)"
+"""Wide letters and digits, and ligatures, also as JSON escapes them."""
 
 
 def _normalized(text: str) -> str:
@@ -61,18 +65,24 @@ class ExactId:
     @classmethod
     def parse(cls, given: object, name: str) -> Self:
         text = _normalized(check_id(given, name)).strip()
-        if spans := tuple(_key_spans(text)):
+        spans = tuple(_key_spans(text))
+        if spans or sum(map(len, _RUN.findall(text))) >= _SHORTEST:
             return cls(text, spans)
         raise InvalidInput(
-            f"{name} must be an id with a digit, such as INV-42 or 10042, or an email address. "
-            f"A bare number needs {_SHORTEST} digits"
+            f"{name} must be an id with {_SHORTEST} ASCII letters or digits, such as 10042 or XKQJPL, "
+            "or a shorter one such as A-7 or #42"
         )
 
     @property
-    def key(self) -> str:
-        """The one of its keys that the fewest texts are likely to have."""
+    def key(self) -> str | None:
+        """The one of its keys that the fewest texts are likely to have, if it has any."""
         keys = (self.text[start:end] for start, end in self.spans)
-        return max(keys, key=lambda key: (not _YEAR.fullmatch(key), len(key)))
+        return max(keys, key=lambda key: (not _YEAR.fullmatch(key), len(key)), default=None)
+
+    @property
+    def pattern(self) -> str:
+        """A regular expression that rules out most messages by their JSON, before `is_in` is asked."""
+        return f"(?i){max(_RUN.findall(self.text), key=len)}|{_OTHER_FORMS}"
 
     def is_in(self, text: str) -> bool:
         """Whether the text has it, and not only as a piece of a longer id."""

@@ -26,14 +26,13 @@ from memory_store.session.tally import current_tally, with_rows
 from memory_store.session.transcript import Transcript
 from memory_store.storage.mongo.documents import SessionDoc
 from memory_store.storage.mongo.session_filter import Order, SessionFilter
-from memory_store.storage.races import a_few_at_once
 from memory_store.storage.stores import Stores
 
 MAX_PAGE = 10_000
 MAX_PAGE_BYTES = MAX_APPEND_BYTES
 MAX_EXPAND_BYTES = 128 << 20
 _INLINE_BYTES = 256 << 10
-_CHECKED_AT_ONCE = 20
+_CHECKED_AT_ONCE, _SCANNED_AT_ONCE = 20, 200
 _Item = TypeVar("_Item")
 _ROLES = {"u": "user", "a": "assistant", "c": "assistant", "r": "tool", "s": "system"}
 
@@ -178,20 +177,17 @@ async def matching(
     if not (mentions := wanted.mentions):
         return await stores.sessions.page(wanted, order, before, limit)
     keys = await stores.mentions.candidates(wanted.namespace, mentions)
-    wanted = wanted._replace(keys=keys if wanted.keys is None else list({*keys} & {*wanted.keys}))
+    if keys is not None:
+        wanted = wanted._replace(keys=keys if wanted.keys is None else list({*keys} & {*wanted.keys}))
+    count = _SCANNED_AT_ONCE if keys is None else max(limit, _CHECKED_AT_ONCE)
     found: list[SessionDoc] = []
-    while wanted.keys and len(found) < limit:
-        docs = await stores.sessions.page(wanted, order, before, count := max(limit, _CHECKED_AT_ONCE))
-        found += await _mentioning(stores, docs, mentions)
+    while wanted.keys != [] and len(found) < limit:
+        docs = await stores.sessions.page(wanted, order, before, count)
+        found += await stores.mentions.among(docs, mentions, scan=keys is None)
         if len(docs) < count:
             break
         before = getattr(docs[-1], order), docs[-1].key
     return found[:limit]
-
-
-async def _mentioning(stores: Stores, docs: list[SessionDoc], wanted: ExactId) -> list[SessionDoc]:
-    verdicts = await a_few_at_once(range(len(docs)), lambda n: stores.mentions.is_in(docs[n], wanted))
-    return [doc for n, doc in enumerate(docs) if verdicts[n]]
 
 
 def session_filter(

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import pytest
 
@@ -33,6 +34,7 @@ def test_an_id_is_found(wanted, text):
     exact = ExactId.parse(wanted, "id")
     assert exact.is_in(text)
     assert exact.key in keys_in(text)
+    assert re.search(exact.pattern, json.dumps(text, ensure_ascii=False))
 
 
 @pytest.mark.parametrize(
@@ -43,6 +45,8 @@ def test_an_id_is_found(wanted, text):
         ("0042", INVOICE),
         ("A-12-B", "A-12-BC"),
         ("1234.*", "12345"),
+        ("XKQJPL", "AXKQJPL or XKQJPL2"),
+        ("10.0.0.1", "10.0.0.12 or 10-0-0-1"),
         ("京A12345", "沪A12345"),
         ("lee@example.com", "ann.lee@example.com or lee@example.com.cn"),
     ],
@@ -51,7 +55,7 @@ def test_a_piece_of_another_id_is_not(wanted, text):
     assert not ExactId.parse(wanted, "id").is_in(text)
 
 
-@pytest.mark.parametrize("wanted", ["", " ", "refund", "发票", "42", ".*", "\0\ud83d", "1" * 257, 10042])
+@pytest.mark.parametrize("wanted", ["", " ", "abc", "发票", "42", ".*", "\0\ud83d", "1" * 257, 10042])
 def test_what_is_no_id_is_refused(wanted):
     with pytest.raises(InvalidInput, match="mentions must be"):
         ExactId.parse(wanted, "mentions")
@@ -68,5 +72,6 @@ def test_the_index_has_whatever_a_text_is_found_by():
             continue
         if exact.is_in(text):
             found += 1
-            assert exact.key in keys_in(text), text
+            assert exact.key in {None, *keys_in(text)}, text
+            assert re.search(exact.pattern, json.dumps(text)), text
     assert found > 300

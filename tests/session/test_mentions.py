@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from memory_store import InvalidInput, Unavailable
 from memory_store.storage.mongo import mentions
 from tests.support.chat import assistant, call, eventually, result, user, words
 from tests.support.costs import metered
@@ -95,16 +94,36 @@ async def test_a_lookup_reads_no_other_session_once_long_messages_are_indexed(
         assert cost.documents <= 4
 
 
-async def test_limits_give_an_error_and_never_a_short_list(memory, monkeypatch):
+@pytest.mark.parametrize("crowd", ["Seat B-12", LONG], ids=["a common key", "workers are behind"])
+async def test_an_id_is_found_when_the_index_names_too_many_sessions(memory, monkeypatch, crowd):
     monkeypatch.setattr(mentions, "_MOST_SESSIONS", 2)
+    await memory.append("ticket", [user("About ABC-12.")])
     for name in "abc":
-        await memory.append(name, [user(INVOICE)])
-    with pytest.raises(InvalidInput, match="too common"):
-        await found(memory)
-    for name in "abc":
-        await memory.append(name, [user(LONG)])
-    with pytest.raises(Unavailable, match="not yet indexed"):
-        await found(memory, "A-1")
+        await memory.append(name, [user(crowd)])
+    assert await found(memory, "ABC-12") == ["ticket"]
+
+
+async def test_an_id_that_has_no_key_is_found(memory, monkeypatch):
+    monkeypatch.setattr("memory_store.session.browse._SCANNED_AT_ONCE", 2)
+    sessions = {
+        "lower": [user("Booking:\nxkfiqj, from 10.0.0.1")],
+        "wide": [call("c"), result("c", json.dumps({"订单": "号码ＸＫＦＩＱＪ"}))],
+        "ligature": [user("xkﬁqj")],
+        "late": [user("XKFIQJA"), user("AXKFIQJ"), user("(XKFIQJ)")],
+    }
+    for name, messages in sessions.items():
+        await memory.append(name, messages, user_id=name)
+        await memory.append(f"not {name}", [user("XKFIQJA, 10.0.0.12")])
+    await memory.with_namespace("other").append("theirs", [user("XKFIQJ")])
+    erased = await memory.append("erased", [user("XKFIQJ"), user("Hi")])
+    await memory.delete_messages("erased", erased.ids[:1])
+
+    assert await found(memory, "XKFIQJ") == sorted(sessions)
+    assert await found(memory, "10.0.0.1") == await found(memory, "XKFIQJ", user_id="lower") == ["lower"]
+    assert await found(memory, "XKFIQJ", speaker_id="lower") == []
+    first = await memory.sessions(mentions="XKFIQJ", limit=3)
+    rest = await memory.sessions(mentions="XKFIQJ", cursor=first.next)
+    assert [info.session_id for info in (*first.items, *rest.items)] == [*reversed(sessions)]
 
 
 async def test_an_older_releases_messages_are_indexed(memory, start_worker, raw_redis, raw_mongo):

@@ -2,11 +2,12 @@
 
 The hashes include the namespace, and an erasure removes them in the same write as the text. Archiving must
 stay quick, so it only marks a long message, and the index job fills in its hashes. A lookup also reads the
-marked messages, and so misses nothing meanwhile.
+marked messages, and so misses nothing meanwhile. Where the index is of no help, MongoDB scans the messages.
 """
 
 import asyncio
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import blake2b
 
@@ -14,11 +15,12 @@ from pymongo import IndexModel, UpdateOne
 
 from memory_store import ranges
 from memory_store.codec import loads
-from memory_store.errors import Damaged, InvalidInput, Unavailable
+from memory_store.errors import Damaged
 from memory_store.formats import content_of
 from memory_store.language.exact_ids import ExactId, keys_in
 from memory_store.storage.mongo.connection import Connection, Document, aggregate, guarded
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.races import a_few_at_once
 
 _ORDER = [("ids", 1), ("session", 1), ("life", 1), ("seq", 1)]
 INDEX = IndexModel(_ORDER, partialFilterExpression={"ids": {"$exists": True}})
@@ -63,20 +65,15 @@ class Mentions:
         self._connection = connection
         self._collection = connection.collection("messages")
 
-    async def candidates(self, namespace: str, wanted: ExactId) -> list[str]:
-        """Keys of the sessions that may mention the id. `is_in` tells which do."""
+    async def candidates(self, namespace: str, wanted: ExactId) -> list[str] | None:
+        """Keys of the sessions that may mention the id. None if it has no key, or if too many may."""
+        if not wanted.key:
+            return None
         await self._connection.prepare()
         # The marks are read first, so that a message which is indexed meanwhile is still found.
         marked = await self._sessions([_hash(namespace, mark) for mark in (_WAITING, _TOO_MANY)])
-        if marked is None:
-            raise Unavailable("the workers have not yet indexed the ids in this namespace's messages")
         indexed = await self._sessions([_hash(namespace, wanted.key)])
-        if indexed is None:
-            raise InvalidInput(
-                f"mentions is too common to be an id: more than {_MOST_SESSIONS:,} sessions or "
-                f"{_MOST_MESSAGES:,} messages have {wanted.key!r}"
-            )
-        return list({*marked, *indexed})
+        return None if marked is None or indexed is None else list({*marked, *indexed})
 
     @guarded
     async def _sessions(self, hashes: list[int]) -> list[str] | None:
@@ -91,11 +88,24 @@ class Mentions:
             return None
         return [each["_id"] for each in found]
 
-    async def is_in(self, doc: SessionDoc, wanted: ExactId) -> bool:
-        """Whether a message of the session that is not erased mentions the id."""
-        hashes = [_hash(doc.namespace, key) for key in (_WAITING, _TOO_MANY, wanted.key)]
+    async def among(self, docs: Sequence[SessionDoc], wanted: ExactId, *, scan: bool) -> list[SessionDoc]:
+        """Those of one namespace's sessions in which a message that is not erased mentions the id."""
+        if not docs:
+            return []
+        having: Document
+        if scan or not wanted.key:
+            having = {"json": {"$regex": wanted.pattern}}
+            query = having | {"session": {"$in": [doc.key for doc in docs]}}
+            keys = set(await guarded(self._collection.distinct)("session", query))
+            docs = [doc for doc in docs if doc.key in keys]
+        else:
+            having = _with_any(docs[0].namespace, _WAITING, _TOO_MANY, wanted.key)
+        verdicts = await a_few_at_once(range(len(docs)), lambda n: self._is_in(docs[n], wanted, having))
+        return [doc for n, doc in enumerate(docs) if verdicts[n]]
+
+    async def _is_in(self, doc: SessionDoc, wanted: ExactId, having: Document) -> bool:
         after, limit = 0, 1  # the first message nearly always has it
-        while page := await self._page(doc, hashes, after, limit):
+        while page := await self._page(doc, having, after, limit):
             for found in page:
                 is_erased = ranges.touch(doc.erasure.erased, found["seq"], found["seq"])
                 if not is_erased and await _mentions(found["json"], wanted):
@@ -106,7 +116,7 @@ class Mentions:
     async def index_waiting(self, doc: SessionDoc) -> bool:
         """Index some of the session's marked messages, and say whether there were any."""
         await self._connection.prepare()
-        page = await self._page(doc, [_hash(doc.namespace, _WAITING)], 0, _PAGE)
+        page = await self._page(doc, _with_any(doc.namespace, _WAITING), 0, _PAGE)
         writes: list[UpdateOne] = []
         count = 0
         for found in page:
@@ -122,13 +132,18 @@ class Mentions:
         return bool(writes)
 
     @guarded
-    async def _page(self, doc: SessionDoc, hashes: list[int], after: int, limit: int) -> list[Document]:
+    async def _page(self, doc: SessionDoc, having: Document, after: int, limit: int) -> list[Document]:
         """One reply of MongoDB's, at most 16 MiB. So only an empty page says that there are no more."""
-        query = {"ids": {"$in": hashes}, "session": doc.key, "life": doc.generation, "seq": {"$gt": after}}
+        query = having | {"session": doc.key, "life": doc.generation, "seq": {"$gt": after}}
+        hint = _ORDER if "ids" in having else None
         cursor = self._collection.find(
-            query, ["seq", "json"], sort=[("seq", 1)], hint=_ORDER, limit=-limit, batch_size=limit
+            query, ["seq", "json"], sort=[("seq", 1)], hint=hint, limit=-limit, batch_size=limit
         )
         return await cursor.to_list(None)
+
+
+def _with_any(namespace: str, *keys: str) -> Document:
+    return {"ids": {"$in": [_hash(namespace, key) for key in keys]}}
 
 
 def _all_ids(namespace: str, json: str) -> list[int]:

@@ -30,8 +30,8 @@ async def test_an_operator_filters_the_list_and_follows_an_id_to_its_message(pag
         await enter(page, label, typed)
         await expect(listed).to_have_text(names)
     await expect(page.get_by_text("No session passes the filters.")).to_be_visible()
-    await enter(page, "Mentions", "refund")
-    await expect(page.get_by_role("alert")).to_contain_text("must be an id with a digit")
+    await enter(page, "Mentions", "ab")
+    await expect(page.get_by_role("alert")).to_contain_text("mentions must be an id")
 
     await enter(page, "Mentions", "inv-2024-0042")
     await listed.click()
