@@ -33,13 +33,13 @@ async def hand_over(stores: Stores, doc: SessionDoc, agent: str) -> SessionChang
 
 
 async def _knows_more(stores: Stores, doc: SessionDoc) -> bool:
-    """Whether the session's agent has a private note that doesn't come from this session alone."""
+    """Whether the session's agent has, or may have had, a private note that isn't from this session alone."""
     if not (doc.agent and doc.owner_ref):
         return False
-    private = (await stores.users.get(doc.owner_ref.key, history=True)).notes()
-    return any(
+    private = await stores.users.get(doc.owner_ref.key, history=True)
+    return bool(private.removed_at or private.forgotten) or any(
         {sibling_key(doc.namespace, source.session_id) for source in note.sources} != {doc.key}
-        for note in private.all_notes
+        for note in private.notes().all_notes
     )
 
 

@@ -10,6 +10,7 @@ from memory_store.session import update
 from tests.notes.helpers import asked, reply, texts, with_llm
 from tests.support.chat import assert_sound, assistant, eventually, rounds, text, transcript, user
 from tests.support.costs import open_services, run_due
+from tests.support.faults import key_of
 from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
 
@@ -187,7 +188,32 @@ async def test_what_a_model_wrote_beside_private_notes_is_written_again(memory, 
     assert (await memory.sessions()).items[0].summary == "Ann wrote in."
     assert await known(memory, MARIA) == "Works as a nurse."
     assert "peanuts" in await known(memory, BOT)
-    assert "wrote in" not in text(await memory.context("next", **MARIA))
+    shown = text(await memory.context("next", **MARIA))
+    assert ("Ann wrote in." in shown, "swindler" in shown) == (True, False)
+
+
+async def test_the_summary_goes_to_the_next_sessions_of_the_present_agent_alone(memory, llm, with_model):
+    llm.default = repeats_what_it_is_shown
+    await memory.add_note("Is suspected of fraud.", **MARIA)
+    await memory.append("s", BEFORE, **BOT)
+    await memory.update_session("s", **MARIA)
+    await memory.append("s", AFTER, **MARIA)
+    await run_due(with_model, *JOBS)
+    await with_model.stores.sessions.unread(key_of("s"), 0)  # the bot's part is read beside the summary
+    await with_model.stores.work.wake("profile", [key_of("s")])
+    await run_due(with_model, *JOBS)
+    assert "swindler" in text(await memory.context("hers", **MARIA))
+    shown = text(await memory.context("its", **BOT))
+    assert ("peanuts" in shown, "wrote in" in shown) == (True, False)
+
+
+async def test_a_private_note_that_was_removed_before_the_hand_over_is_in_no_summary(memory, llm, with_model):
+    llm.default = repeats_what_it_is_shown
+    note = await memory.add_note("Is suspected of fraud.", **BOT)
+    await memory.append("s", BEFORE, **BOT)
+    await run_due(with_model, *JOBS)
+    await memory.remove_note(note.id, **BOT)
+    assert (await memory.update_session("s", **MARIA)).summary is None
 
 
 async def test_a_folded_session_is_folded_again_without_the_private_notes(connect, llm, with_model):

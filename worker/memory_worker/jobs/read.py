@@ -200,9 +200,9 @@ def _sessions_copy(note: Note) -> Change:
 def shared_summary(doc: SessionDoc, summary: Note | None) -> Note | None:
     """A session's summary as a line of its owner's account, unless it covers private messages.
 
-    After a hand-over it tells of what was said to two agents, and so belongs in the record of neither.
+    After a hand-over it is for the present agent, who has the whole transcript, and never for a former one.
     """
-    if not summary or doc.handed_over:
+    if not summary or doc.last_seq <= doc.handed_over:
         return None
     if any(ranges.touch(doc.user_memory.private, *span) for span in summary.depends_on):
         return None
