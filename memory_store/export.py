@@ -56,22 +56,26 @@ async def _of_sessions(stores: Stores, refs: list[Ref]) -> Records:
         if cause := await why_missing(stores, ref):
             raise InvalidInput(cause)
     for ref in refs:
-        yield await _session_record(stores, ref)
+        if record := await _session_record(stores, ref):
+            yield record
 
 
 async def _of_everyone_or(stores: Stores, namespace: str, user: UserRef | None) -> Records:
     listing = partial(browse.sessions, stores, SessionFilter(dumps(namespace), user), "created")
     session_ids = [info.session_id async for info in _every(listing)]
     for session_id in reversed(session_ids):
-        yield await _session_record(stores, session_ref(namespace, session_id))
+        found = await _session_record(stores, session_ref(namespace, session_id))
+        # Since the listing, the id may have passed to another user's session.
+        if found and (not user or found["user_id"] == loads(user.id)):
+            yield found
     if user:
         users = [user]
         for key in await groups_of(stores, user):
             if part := await _speakers_part(stores, key, user):
                 yield part
     else:
-        found = _every(partial(tenant.users, stores, dumps(namespace)))
-        users = [user_ref(namespace, info.user_id) async for info in found]
+        listed = _every(partial(tenant.users, stores, dumps(namespace)))
+        users = [user_ref(namespace, info.user_id) async for info in listed]
     for each in users:
         for record in await _user_records(stores, each):
             yield record
@@ -87,8 +91,11 @@ async def _every(call: Callable[[str | None, int], Awaitable[Page[_Item]]]) -> A
             return
 
 
-async def _session_record(stores: Stores, ref: Ref) -> dict[str, Any]:
+async def _session_record(stores: Stores, ref: Ref) -> dict[str, Any] | None:
+    """None if the session has been deleted since the export began."""
     session = await stored_session(stores, ref)
+    if not session.exists:
+        return None
     record = to_record(
         [entry async for entry in session.entries],
         session.record,

@@ -24,6 +24,7 @@ class StoredSession:
     """All that an export needs of a session, and that an import compares a file with."""
 
     key: str
+    exists: bool
     user_id: str | None
     is_group: bool
     agent_id: str | None
@@ -54,6 +55,7 @@ async def stored_session(stores: Stores, ref: Ref) -> StoredSession:
     parties = parties_of(state, doc)
     return StoredSession(
         key=ref.key,
+        exists=bool(transcript.last or doc.id),
         user_id=loads(parties.owner or None),
         is_group=parties.owner == GROUP,
         agent_id=loads(parties.agent or None),

@@ -46,6 +46,20 @@ async def test_a_session_is_read_only_when_its_turn_comes(memory, filled):
     await records.aclose()
 
 
+async def test_a_session_that_goes_meanwhile_is_left_out_even_if_its_id_is_used_again(memory):
+    names = ["first", "deleted", "reused"]
+    for name in names:
+        await memory.append(name, CHAT, user_id="ann")
+    exports = [memory.export(user_id="ann"), memory.export(), memory.export(session_ids=names)]
+    for records in exports:
+        await anext(records)
+    for name in names[1:]:
+        await memory.delete(name)
+    await memory.append("reused", CHAT, user_id="bob")
+    rest = [whose([record async for record in records]) for records in exports]
+    assert rest == [[], [("reused", "bob", None)], [("reused", "bob", None)]]
+
+
 async def test_bad_arguments_are_refused_before_any_record(memory, filled):
     for which in ({"session_ids": "first"}, {"session_ids": [1]}, {"user_id": ""}):
         with pytest.raises(InvalidInput, match=next(iter(which))):
