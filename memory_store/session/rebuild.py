@@ -193,6 +193,8 @@ async def _write_to_mongo(
         await stores.messages.remove_tombstones(doc, found.appended_again)
 
     changes: SessionChanges = {}
+    if any(batch.dated < batch.received for batch in found.refused):
+        changes["oldest"] = 1  # `max_age` may be due for them sooner than for the rest
     used: Counter[int] = Counter()
     if shown_notes is not None:
         changes |= showing(doc, shown_notes)

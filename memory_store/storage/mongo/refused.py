@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from pymongo import IndexModel, ReplaceOne
 
-from memory_store.messages.stored import StoredMessage
+from memory_store.messages.stored import StoredMessage, dated
 from memory_store.storage import versions
 from memory_store.storage.mongo.connection import Connection, guarded
 
@@ -57,8 +57,9 @@ class Refused:
 
     @guarded
     async def remove_before(self, session: str, stamp: int) -> list[int]:
-        """Remove those that a session received by then, and return when it received the others."""
-        times: list[int] = await self._collection.distinct("received", {"session": session})
-        if times and min(times) <= stamp:
-            await self._collection.delete_many({"session": session, "received": {"$lte": stamp}})
-        return [time for time in times if time > stamp]
+        """Remove those of a session that were said by then, and return when the others were."""
+        found = await self._collection.find({"session": session}, ["at", "received"]).to_list(None)
+        times = {each["_id"]: dated(each["at"], each["received"]) for each in found}
+        if aged := [name for name, time in times.items() if time <= stamp]:
+            await self._collection.delete_many({"_id": {"$in": aged}})
+        return [time for time in times.values() if time > stamp]

@@ -214,6 +214,19 @@ async def test_a_session_is_not_read_again_just_before_its_end(tenant):
     assert (await texts(tenant.memory, user_id="u"), tenant.llm.requests) == (["Keeps ducks"], [])
 
 
+async def test_a_refused_message_goes_by_when_it_was_said(tenant, raw_redis, raw_mongo):
+    await tenant.say("s", turn("Mine"), 1, user_id="owner")
+    await tenant.keep(30)
+    for said, days in (("Zebra", 40), ("Geese", 20)):
+        raw_redis.delete(*raw_redis.keys(f"*{key_of('s')}:*"))
+        await tenant.say("s", [user(said)], days, user_id="other")
+    await tenant.keep(30)
+    stored = everything_stored(raw_redis, raw_mongo)
+    assert (b"Zebra" in stored, b"Geese" in stored) == (False, True)
+    await tenant.keep(10)
+    assert (await tenant.memory.stats("s")).refused == 0
+
+
 async def test_an_erasure_is_followed_by_a_pause(tenant):
     for minutes in (70, 50, 10):
         await tenant.memory.append("s", [user(str(minutes))], at=ago(30) - timedelta(minutes=minutes - 60))
