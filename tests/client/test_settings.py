@@ -162,6 +162,15 @@ async def test_a_session_that_is_dropped_again_and_again_does_not_read_as_empty(
     assert ((await memory.context("s")).messages, drops) == (LONG, [])
 
 
+async def test_a_session_that_is_pushed_out_leaves_no_keys_of_its_user(memory, raw_redis):
+    await memory.configure_namespace(max_bytes=16_384)
+    for number in range(30):
+        await memory.context(f"s{number}", user_id=f"u{number}")
+    sessions = len(raw_redis.keys("memory:s:*:state"))
+    assert len(raw_redis.keys("memory:u:*")) == 2 * sessions
+    assert sessions < 30 or ON_CLUSTER  # a shard always keeps the session that is in use
+
+
 async def test_what_has_expired_or_was_deleted_takes_no_room(memory, raw_redis):
     await memory.configure_namespace(max_bytes=LIMIT)
     room = await fill(memory)

@@ -65,6 +65,8 @@ function open_quota(namespace, limit)
           passed = passed + 1
         else
           redis.call('DEL', state_key(key), name_of(key, 'frame'), name_of(key, 'window'), name_of(key, 'recent'))
+          list_under_user({state = state_key(key)}, state, nil)
+          if state.unsaved then redis.call('ZREM', unsaved_entry(state, key)) end
           count(key, nil)
         end
       end
