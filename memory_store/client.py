@@ -25,7 +25,7 @@ from memory_store.fork import fork
 from memory_store.formats import FormatName
 from memory_store.json_size import SMALL
 from memory_store.messages.stored import Entry
-from memory_store.names import GROUP, UserRef, session_ref, user_ref
+from memory_store.names import UserRef, user_ref
 from memory_store.notes.record import Note
 from memory_store.policy import Policy, policy_text, stored_policy
 from memory_store.resent.given import Given
@@ -42,7 +42,7 @@ from memory_store.session.metadata import check_metadata
 from memory_store.session.namespace import UNCHANGED, NamespaceSettings, configure_namespace, settings_of
 from memory_store.session.open import open_session, open_transcript
 from memory_store.session.read import Reader, fill
-from memory_store.session.rules import Caller, budget_for
+from memory_store.session.rules import Caller, budget_for, caller_of, stored_id
 from memory_store.session.tenant import Usage, UserInfo
 from memory_store.session.update import update_session
 from memory_store.session.user_notes import visible_record
@@ -405,6 +405,7 @@ class Memory:
             where: Only sessions whose metadata has each of these keys, with an equal value.
             mentions: Only sessions with a message that has this exact id, such as an invoice number or an
                 email address. It reaches every user's sessions, so keep it from models and end users.
+                One with neither a digit nor an "@" has no index, and is slower to find.
             order: "active" lists them by their last append. One that is appended to while you page moves
                 ahead of the cursor.
         """
@@ -428,7 +429,7 @@ class Memory:
         """
         changes = None if metadata is None else check_metadata(metadata, self._redact)
         caller = self._caller(session_id, user_id)
-        return await update_session(self._stores, caller, changes, _stored_id(agent_id, "agent_id"))
+        return await update_session(self._stores, caller, changes, stored_id(agent_id, "agent_id"))
 
     async def users(self, *, cursor: Cursor = None, limit: PageSize = 100) -> Page[UserInfo]:
         """A page of the namespace's users: all who have a session or a note, with any agent."""
@@ -674,13 +675,7 @@ class Memory:
     def _caller(
         self, session_id: str, user_id: str | None, agent_id: str | None = None, speaker_id: str | None = None
     ) -> Caller:
-        user, agent = _stored_id(user_id, "user_id"), _stored_id(agent_id, "agent_id")
-        ref = session_ref(self._namespace, check_id(session_id, "session_id"))
-        if speaker_id is None:
-            return Caller(ref, user, self._policy, agent)
-        if user:
-            raise InvalidInput("give user_id or speaker_id, not both: a group has speakers, and no owner")
-        return Caller(ref, GROUP, self._policy, agent, _stored_id(speaker_id, "speaker_id"))
+        return caller_of(self._namespace, self._policy, session_id, user_id, agent_id, speaker_id)
 
     def _user(self, user_id: str, agent_id: str | None = None) -> UserRef:
         agent = None if agent_id is None else check_id(agent_id, "agent_id")
@@ -701,7 +696,3 @@ class Memory:
         if not (self._redact and isinstance(text, str)) or len(text) > limit:
             return text
         return self._redact(text) if len(text) <= SMALL else await asyncio.to_thread(self._redact, text)
-
-
-def _stored_id(value: str | None, name: str) -> str:
-    return "" if value is None else dumps(check_id(value, name))

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from memory_store.errors import Forbidden
-from memory_store.names import GROUP, Ref
+from memory_store.checks import check_id
+from memory_store.codec import dumps
+from memory_store.errors import Forbidden, InvalidInput
+from memory_store.names import GROUP, Ref, session_ref
 from memory_store.policy import Policy, stored_policy
 from memory_store.session.phases import Phase, phase_of
 from memory_store.storage.mongo.documents import SessionDoc
@@ -56,6 +58,29 @@ class Caller(Struct, frozen=True):
         return Forbidden(
             "the session belongs to another user, or is a group. In a group, give speaker_id and no user_id"
         )
+
+
+def caller_of(
+    namespace: str,
+    policy: Policy | None,
+    session_id: str,
+    user_id: str | None,
+    agent_id: str | None,
+    speaker_id: str | None,
+) -> Caller:
+    """The caller for a call's ids, which are checked."""
+    user, agent = stored_id(user_id, "user_id"), stored_id(agent_id, "agent_id")
+    ref = session_ref(namespace, check_id(session_id, "session_id"))
+    if speaker_id is None:
+        return Caller(ref, user, policy, agent)
+    if user:
+        raise InvalidInput("give user_id or speaker_id, not both: a group has speakers, and no owner")
+    return Caller(ref, GROUP, policy, agent, stored_id(speaker_id, "speaker_id"))
+
+
+def stored_id(value: str | None, name: str) -> str:
+    """A checked id as JSON text, or empty for none."""
+    return "" if value is None else dumps(check_id(value, name))
 
 
 def parties_of(state: SessionState | None, doc: SessionDoc) -> Parties:
