@@ -117,10 +117,11 @@ def _promote(corpus: Corpus, total: Floats, found: Signals, visible: Mask) -> No
             total[leaders[0]] = 1.04 * top
         for index, share in _updates(corpus, matches * corpus.brevity):
             total[index] = max(total[index], top * share)
-    if corpus.facts[leaders[0]] > _CLOSE:  # "We moved" changes "I live in Leeds", and shares no word with it
+    stated = leaders[(matches[leaders] > _CLOSE * most) & (corpus.facts[leaders] > _CLOSE)]
+    if len(stated):  # "We moved" changes "I live in Leeds", and shares no word with it
         changes = np.flatnonzero(corpus.tells_change & (corpus.facts > _CLOSE) & (total > 0))
         for index in changes[corpus.time_order[changes].argsort()[-1:]]:
-            if corpus.time_order[index] > corpus.time_order[leaders[0]]:
+            if corpus.time_order[index] > corpus.time_order[stated[0]]:
                 total[index] = max(total[index], _CLOSE * top)
     for term in (term for term, weight in found.terms.items() if weight == IDENTIFIER):
         holders = corpus.occurrences(term)
