@@ -7,6 +7,7 @@ from benchmarks.chaos.talk import POISON, tag_of
 _LONGEST_LIVES = {
     r"memory:s:\w+:once:\w+": 25 * 3600,  # an idempotency key
     r"memory:s:\w+:(state|frame|window|recent)": 600,  # a session with no message is remembered for so long
+    r"memory:u:\w+(:sessions)?|memory:unsaved:\w+": 600,  # its owner's stamps, and the list of such sessions
     "memory:fallbacks": 7 * 86_400,  # the count that `status` shows
     "memory:closed": 86_400,  # the sessions that were deleted in the last day
     r"memory:turn:\w+": 2,
