@@ -8,7 +8,7 @@ import pytest
 from memory_store import Policy
 from tests.groups.helpers import notes_of, noting_facts, reachable, speak
 from tests.notes.helpers import as_json, asked, say, texts, with_llm
-from tests.support.chat import assert_sound, eventually, rounds, text, user
+from tests.support.chat import assert_sound, assistant, eventually, rounds, text, user
 from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
 
@@ -34,6 +34,44 @@ async def test_with_no_llm_two_speakers_of_one_name_keep_their_own_notes(memory,
     own = text(await memory.context("own", user_id="u1"))
     assert "diabetes" in own
     assert "Porto" not in own
+
+
+async def test_with_no_llm_what_concerns_one_speaker_gives_another_no_note(memory, worker):
+    async def reply_to(speaker, words):
+        await memory.append("g", [assistant(words)], speaker_id=speaker)
+
+    await speak(memory, "ana", "I have diabetes.")
+    await reply_to("ana", "Are you allergic to insulin?")
+    await speak(memory, "bob", "Yes")
+    await speak(memory, "bob", "Diabetes runs in families.")
+    await reply_to("ana", "Any allergies?")
+    await speak(memory, "ana", "Yes, penicillin.")
+    await reply_to("ana", "I will send you the list of hotels tomorrow.")
+    await speak(memory, "cleo", "Just kidding.")
+    await memory.configure("g", FOLDING)
+    await say(memory, rounds(3), "g", "profiled")
+    await memory.flush("g", until="summarized")
+
+    assert await notes_of(memory, "bob") == []
+    assert 'user: (asked "Any allergies?") Yes, penicillin' in await notes_of(memory, "ana")
+    shown = await texts(memory, session_id="g")
+    assert "assistant: I will send you the list of hotels tomorrow." in shown
+    assert "insulin" not in str(shown)
+
+
+async def test_an_llm_is_not_told_that_a_speaker_answers_a_question_to_another(memory, start_worker):
+    with ScriptedLLM(noting_facts) as llm:
+        await start_worker(**with_llm(llm))
+        for speaker in ("bob", "ana"):
+            await say(
+                memory,
+                [user("I have gout."), assistant("Any allergies?")],
+                speaker,
+                "profiled",
+                speaker_id="ana",
+            )
+            await say(memory, [user("Lunch is at noon in room 12.")], speaker, "profiled", speaker_id=speaker)
+            assert ("has just asked" in asked(llm.requests[-1].body)) == (speaker == "ana")
 
 
 async def test_an_llms_note_goes_to_the_speaker_of_its_quote_and_ends_nobody_elses(memory, start_worker):

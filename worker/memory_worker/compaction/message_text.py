@@ -32,11 +32,17 @@ class MessageText:
     """With `call_seq`: the call that this result answers, if that was read too."""
     speaker_id: str | None = None
     """For a user's message in a group. `name` is then their label."""
+    addressee: str | None = None
+    """For any other message in a group: the id of the speaker who is answered."""
 
     @property
     def whole(self) -> str:
         """The text, then a line for each tool call."""
         return "\n".join(filter(None, [self.text, *(f"{name}({given})" for name, given in self.calls)]))
+
+    def is_meant_for(self, said: "MessageText") -> bool:
+        """False if it is a reply to another speaker of the group than that message's."""
+        return self.addressee in (None, said.speaker_id)
 
     def quoted(self, words: str) -> str:
         """Words of this message, behind their speaker."""
@@ -90,8 +96,10 @@ def read(rows: Iterable[StoredMessage]) -> list[MessageText]:
         said = MessageText(
             row.seq, content.role, name, row.said, text, calls, row.importance, *answered or ()
         )
-        is_speakers = row.speaker and content.role == "user"
-        found.append(replace(said, speaker_id=loads(row.speaker)) if is_speakers else said)
+        if row.speaker:
+            who = loads(row.speaker)
+            said = replace(said, speaker_id=who) if content.role == "user" else replace(said, addressee=who)
+        found.append(said)
     return redact_answers(found)
 
 

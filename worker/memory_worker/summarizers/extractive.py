@@ -5,6 +5,7 @@ It can't know that one statement contradicts another, so it never replaces one.
 
 import asyncio
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -72,9 +73,10 @@ class _Reader:
         self.forgets: list[Forget] = []
         self._current = {note.id: note for note in notes}
         """The notes as the changes so far leave them."""
-        self._known = Subjects()
+        self._known: defaultdict[str | None, Subjects] = defaultdict(Subjects)
+        """By the id of a group's speaker, or under None."""
         for note in notes:
-            self._known.add(note)
+            self._known_of(note).add(note)
 
     def read_for_user(self) -> None:
         task = self._task
@@ -82,7 +84,7 @@ class _Reader:
         turns = turns_of(task.messages, task.voice, task.earlier)
         for turn in turns:
             if turn.said.role == "user" and self._is_users(turn.said, turns[-1].voice):
-                for statement in statements.of_user(turn, self._known):
+                for statement in statements.of_user(turn, self._known_of(turn.said)):
                     if statement.act == "states":
                         self._add(self._stated(turn, statement))
                     else:
@@ -110,9 +112,18 @@ class _Reader:
         return bool(said.speaker_id) if self._task.is_group else voice.is_owner(said.name, self._task.owner)
 
     def _own_notes(self, said: MessageText) -> list[Note]:
-        """The current notes, less those of a group's other speakers."""
-        speakers = (None, said.speaker_id)
-        return [n for n in self._current.values() if not self._task.is_group or n.speaker_id in speakers]
+        """The current notes. In a group, those from the speaker's messages and from the replies to them."""
+        if not self._task.is_group:
+            return list(self._current.values())
+        replies = {each.seq for each in self._task.messages if each.addressee == said.speaker_id}
+        return [
+            note
+            for note in self._current.values()
+            if note.speaker_id == said.speaker_id or (not note.speaker_id and note.last in replies)
+        ]
+
+    def _known_of(self, source: MessageText | Note) -> Subjects:
+        return self._known[source.speaker_id if self._task.is_group else None]
 
     def _bill(self, texts: Sequence[str]) -> None:
         self._task.usage["summarizer_input_tokens"] += sum(count(text, self._task.encoding) for text in texts)
@@ -123,7 +134,7 @@ class _Reader:
             del self._current[each.id]
         if note:
             self._current[note.id] = note
-            self._known.add(note)
+            self._known_of(note).add(note)
 
     def _role_play(self, said: MessageText) -> list[Note]:
         return [note for note in self._own_notes(said) if note.kind == "role_play"]
@@ -146,7 +157,7 @@ class _Reader:
         said = turn.said
         replies = [reply for reply in following if reply.said.role == "assistant"]
         put_off = any(each.act == "promises" for reply in replies for each in statements.of_assistant(reply))
-        for statement in statements.of_user(turn, self._known):
+        for statement in statements.of_user(turn, self._known_of(said)):
             text, act = statement.text, statement.act
             words, specifics = len(content_words(text)), _specifics(text)
             weight = (1.6 + min(words, 6) / 6 + specifics / 6) * (1.5 if said.seq <= _OPENING else 1)

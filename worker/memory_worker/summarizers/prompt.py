@@ -170,6 +170,8 @@ def open_question(task: Task) -> str:
     first = task.messages[0]
     if not task.earlier or first.role != "user" or len(first.text) > _BRIEF_ANSWER:
         return ""
+    if not task.earlier.is_meant_for(first):
+        return ""
     last = "".join(list(sentences(task.earlier.text[-_LONGEST_QUESTION:]))[-1:])
     return last if last.endswith(("?", "？")) else ""
 

@@ -92,7 +92,10 @@ def of_user(turn: Turn, known: Subjects | None = None, *, played: bool = False) 
             found.append(statement)
     if found and turn.prompt and personal and not played and found[0].act not in ("forgets", "retracts"):
         reply = _together(*spoken)
-        if answer := _choice(reply, turn.prompt) or _answer(reply, found, turn.prompt):
+        answer = _choice(reply, turn.prompt)
+        if not answer and turn.prompt.is_meant_for(turn.said):
+            answer = _answer(reply, found, turn.prompt)
+        if answer:
             return [answer]
     return found
 
