@@ -12,7 +12,7 @@ from memory_store.codec import dumps, encode
 from memory_store.context.result import Context
 from memory_store.context.system_message import Instructions
 from memory_store.context.target import check_target
-from memory_store.errors import Conflict
+from memory_store.errors import BacklogFull, Conflict, MemoryStoreError, Unavailable
 from memory_store.formats import (
     ASSISTANT,
     USER,
@@ -64,6 +64,8 @@ class Prompt:
     messages: list[Message]
     tokens: int
     degraded: list[str]
+    refusal: MemoryStoreError | None
+    """Why the request's new messages could not be stored."""
 
 
 class Turn:
@@ -105,14 +107,18 @@ class Turn:
         tools: Sequence[Any] | None,
     ) -> Prompt:
         memory, caller = copy.copy(self._memory), self._caller(self.session_id)
-        memory._ration = self._ration
+        memory._ration, refusal = self._ration, None
         if foreseen:
             memory._reader = memory._reader.knowing(caller.ref.key, foreseen)
             is_current = True
             position = found.position._replace(last=found.position.last + len(found.plan.new))
         else:
-            synced, position, found = await self._sync(given, found)
-            is_current = synced.is_current
+            try:
+                synced, position, found = await self._sync(given, found)
+                is_current = synced.is_current
+            except (BacklogFull, Conflict, Unavailable) as error:  # `Conflict`: its user was just deleted
+                # The comparison still tells what was erased, so the request need not go on as it came.
+                refusal, position, is_current = error, found.position, False
         resent = found.messages
         question = next((each for each in reversed(resent) if kind_of(each) == USER), None)
         context = await memory.context(
@@ -137,7 +143,7 @@ class Turn:
         if given.has_stand_ins:
             context = await with_large_media(context, given, instructions)
         self._unsettled = given, found, context, bool(foreseen)
-        return Prompt(context.messages, context.tokens, context.degraded)
+        return Prompt(context.messages, context.tokens, context.degraded, refusal)
 
     async def settle(self) -> None:
         """Do what the prompt did not have to wait for."""

@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
-from memory_store.errors import Forbidden
+from memory_store.errors import Forbidden, Unavailable
 from memory_store.formats import USER
 from memory_store.json_size import is_small
 from memory_store.messages.gist import Gist
@@ -25,15 +25,28 @@ _TO_REGENERATE, _TO_EDIT = 3, 6
 _MOST_RECENT = 20_000
 _recent: dict[int, str] = {}
 """The sessions that this process has left clues for. In the usual case it spares asking MongoDB."""
+_PATIENCE = 0.25
+"""Seconds that a turn waits for its clue to be written."""
+_writing: set[asyncio.Task[None]] = set()
 
 
 async def leave_clue(stores: Stores, user: UserRef, key: str, chat: str, gist: Gist) -> None:
-    """Let a later list that has this message find the session."""
+    """Let a later list that has this message find the session.
+
+    A slow write goes on by itself. If it fails, this process and the chat's other clues still lead there.
+    """
     clue = gist.fingerprint(user.key)
     if len(_recent) >= _MOST_RECENT:
         del _recent[next(iter(_recent))]
     _recent[clue] = chat
-    await stores.synced.add_clue(key, chat, clue)
+
+    async def write() -> None:
+        with suppress(Unavailable):
+            await stores.synced.add_clue(key, chat, clue)
+
+    _writing.add(task := asyncio.create_task(write()))
+    task.add_done_callback(_writing.discard)
+    await asyncio.wait([task], timeout=_PATIENCE)
 
 
 async def find_chat(

@@ -41,7 +41,7 @@ async def ending_with_request(
 
 
 async def with_large_media(context: Context, given: Given, instructions: Instructions | None) -> Context:
-    """The model is shown a photo that is too large to store, for the round in which it is sent."""
+    """The model is shown a photo that is too large to store, for the round in which it is sent, if it fits."""
     view = context._layout.view
 
     def window() -> Window | None:
@@ -54,7 +54,9 @@ async def with_large_media(context: Context, given: Given, instructions: Instruc
         return Window.of(lines, view.window.cut) if originals else None
 
     if shown := await asyncio.to_thread(window):
-        return await _laid_out(context, replace(view, window=shown), instructions)
+        other = await _laid_out(context, replace(view, window=shown), instructions)
+        if other._layout.window.shortened <= context._layout.window.shortened:
+            return other
     return context
 
 

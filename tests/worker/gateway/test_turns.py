@@ -135,6 +135,52 @@ async def test_a_photo_that_is_too_large_to_store_is_shown_once_and_the_chat_goe
     assert stored == [*talk[:4], *talk[5:]]
 
 
+@pytest.mark.system
+async def test_a_file_that_fits_neither_the_store_nor_the_budget_leaves_the_history_in_place(gateway, llm):
+    file = {"filename": "a.pdf", "file_data": "data:application/pdf;base64," + "A" * 9_000_000}
+    await answer(gateway, [*rounds(2), user([{"type": "file", "file": file}])])
+    assert sent(llm)[:-1] == rounds(2)
+    assert "a.pdf" in str(sent(llm)[-1])
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("is_edit", [False, True])
+async def test_a_request_that_there_is_no_room_to_store_keeps_the_promises(
+    start_server, llm, memory, is_edit
+):
+    await memory.configure_namespace(max_bytes=16_384)
+    api = await start_server(upstream_url=llm.url, redact="secrets")
+    talk = await answer(api, [*rounds(2), user("My secret is heliotrope."), assistant("Kept."), user("Good")])
+    await memory.delete_messages("s", [(await entries(memory, "s"))[4].id])
+    talk = talk[:-2] if is_edit else talk
+    response = await ask(api, [*talk, user(f"My card number is 4111 1111 1111 1111. {words(4000)}")])
+    assert response.headers["x-memory-status"] == "degraded"
+    assert sent(llm)[:-1] == talk[:4] + talk[5:]
+    assert sent(llm)[-1]["content"].startswith("My card number is")
+    assert "4111 1111" not in str(sent(llm))
+
+
+async def test_a_chat_whose_user_was_just_deleted_does_not_reach_the_model(gateway, llm, memory):
+    talk = await answer(gateway, [*rounds(2), user("My secret is heliotrope.")])
+    await memory.delete_user("ann")
+    new = [user("Still there?"), assistant("Yes, I am."), user("Good")]
+    response = await ask(gateway, [*talk, *new], {"X-Session-Id": "s"})
+    assert (response.headers["x-memory-status"], sent(llm)) == ("degraded", new)
+    assert await transcript(memory, "s") == []
+
+
+@pytest.mark.system
+async def test_a_chat_with_only_a_user_goes_on_while_mongodb_is_down(gateway, llm, memory, mongo_server):
+    talk = await answer(gateway, [*rounds(3), user("One")], ANN)
+    (session,) = (await memory.sessions()).items
+    mongo_server.kill()
+    for said in ("Thanks!", "Thank you!"):
+        talk.append(user(said))
+        assert (await ask(gateway, talk, ANN)).headers["x-memory-status"] == "ok"
+        talk.append(assistant(f"Reply number {len(llm.requests)}."))
+    assert (await memory.context(session.session_id)).messages == talk
+
+
 async def test_a_usual_turn_writes_nothing_before_the_model_is_asked(connect, urls):
     async with ServiceMemory(*urls) as service:
         memory, talk = await connect(), [*rounds(5), user("One")]

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import structlog
 from starlette.types import Send
 
-from memory_store import BacklogFull, BudgetTooSmall, Conflict, MemoryStoreError, Unavailable
+from memory_store import BudgetTooSmall, MemoryStoreError, Unavailable
 from memory_store.codec import encode
 from memory_store.service import ServiceMemory, Turn
 from memory_worker.gateway.chat_request import ChatRequest
@@ -47,13 +47,15 @@ async def prepare(memory: ServiceMemory, request: ChatRequest, prefix_reuse: flo
         if await request.is_aside(memory):
             return Prepared(body, {"x-memory-status": "skipped"})
         prompt = await turn.begin(request.system, request.talk, body.get("tools"))
-    except (Unavailable, BacklogFull, Conflict) as error:  # `Conflict`: its user was just deleted
+    except Unavailable as error:
         log.warning("gateway_without_memory", cause=cause_of(error))
         return Prepared(body, {"x-memory-status": "unavailable"})
     except BudgetTooSmall as error:
         raise BudgetTooSmall(f"{error}. Raise max_tokens in the server's MEMORY_GATEWAY_POLICY") from None
+    if prompt.refusal:
+        log.warning("gateway_request_not_stored", cause=cause_of(prompt.refusal))
     headers = {
-        "x-memory-status": "degraded" if prompt.degraded else "ok",
+        "x-memory-status": "degraded" if prompt.degraded or prompt.refusal else "ok",
         "x-session-id": quote(turn.session_id, safe="/:@+=,", errors="replace"),
         "x-memory-tokens-sent": str(prompt.tokens),
     }
