@@ -96,7 +96,9 @@ async def _with_window(stores: Stores, caller: Caller, given: Given) -> Comparis
         gists = given.gists(messages, {each.gist for each in known})
         found = plan(gists, known, skipped=len(given) - len(messages))
         if found.is_placed:
-            is_settled = found.erase_from is None and not found.passes_over
+            # A chat that repeats itself may match too early, and only the transcript knows what was erased.
+            may_revive = state.version and sum(not gists[index].is_step for index in found.new) > 1
+            is_settled = found.erase_from is None and not (found.passes_over or may_revive)
         else:  # an app that sends only its newest round has nothing to match
             is_settled = len(given) <= _ONE_ROUND + len(given.opening()) and not state.version
         return Comparison(position, messages, found, fetched=fetched) if is_settled else None

@@ -153,6 +153,16 @@ async def test_an_erased_question_stays_erased_without_its_template(memory, coun
     assert await transcript(memory, "s") == [U1, A1, NEW][count:]
 
 
+@pytest.mark.parametrize("again", [[GO], [GO, OK]])
+async def test_a_deleted_chat_that_repeats_its_opening_stays_deleted(memory, again):
+    deleted = [GO, OK, U1, A1]
+    await memory.sync_history("s", deleted)
+    await memory.delete("s")
+    for sent in (again, again, [GO, OK, NEW]):
+        await memory.sync_history("s", [*deleted, *sent])
+        assert await transcript(memory, "s") == sent
+
+
 async def test_erased_messages_stay_erased_in_another_form(memory):
     long = "The spare key to the boathouse is under the blue flowerpot, next to the old well."
     ids = (await memory.sync_history("s", [U1, assistant(long), wrapped(U2)])).ids

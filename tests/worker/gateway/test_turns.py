@@ -194,6 +194,21 @@ async def test_a_usual_turn_writes_nothing_before_the_model_is_asked(connect, ur
         assert await transcript(memory, "s") == talk[1:]
 
 
+async def test_retries_that_all_read_before_any_writes_store_the_turn_once(memory, urls):
+    async with ServiceMemory(*urls) as service:
+        talk = [*rounds(5), user("One")]
+        await service.sync_history("s", talk[:-1])
+        turns = [Turn(service, Parties("s", None, None)) for _ in range(3)]
+        for turn in turns:
+            assert (await turn.begin([], talk, None)).messages == talk
+        await asyncio.gather(turns[0].settle(), turns[1].settle())
+        await turns[1].end(assistant("The first to end."), None, None)
+        await turns[2].settle()
+        for turn in (turns[0], turns[2]):
+            await turn.end(assistant("Late."), None, None)
+        assert await transcript(memory, "s") == [*talk, assistant("The first to end.")]
+
+
 async def test_a_session_that_must_be_rebuilt_still_stores_its_turn(gateway, llm, memory, raw_redis):
     talk = await answer(gateway, [*rounds(3), user("One")])
     await memory.pin("s", "Speak Portuguese.")
