@@ -41,7 +41,7 @@ async def ending_with_request(
 
 
 async def with_large_media(context: Context, given: Given, instructions: Instructions | None) -> Context:
-    """The model is shown a photo that is too large to store, for the round in which it is sent, if it fits."""
+    """A photo that is too large to store is shown to the model in its own round, if the budget allows."""
     view = context._layout.view
 
     def window() -> Window | None:
