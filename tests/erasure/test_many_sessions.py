@@ -1,12 +1,14 @@
 """Changing a user's notes costs the same however many of their sessions Redis holds, and reaches them all."""
 
 import asyncio
+from itertools import product
 
 import pytest
 
 from memory_store.errors import Unavailable
 from memory_store.session import read
 from memory_store.storage.redis import users
+from tests.notes.helpers import say
 from tests.support.chat import assistant, eventually, text, user
 from tests.support.costs import metered
 from tests.support.stores import everything_stored
@@ -108,6 +110,44 @@ async def test_an_erased_note_stays_hidden_without_mongodb_and_a_worker_takes_it
             [user("Hello."), assistant("Hi.")],
             ["mongodb_unavailable"],
         )
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("lost", [None, "*", "memory:*u:*[0-9a-f]", "memory:*u:*:sessions"])
+async def test_erasures_at_once_each_hold_when_they_return(memory, connect, start_worker, raw_redis, lost):
+    other, worker, facts = (
+        await connect(),
+        await start_worker(),
+        {"peanuts", "shellfish", "penicillin", "latex"},
+    )
+    appended = {}
+    for fact in facts:
+        who = {"speaker_id" if fact == "penicillin" else "user_id": "u"}
+        appended[fact] = await say(memory, [user(f"I am allergic to {fact}.")], fact, "profiled", **who)
+    for session in "abc":
+        await say(memory, [user("Hello."), assistant("Hi.")], session, "profiled", user_id="u")
+    await worker.stopped()
+
+    async def shown():
+        queries = (None, f"Am I allergic to {' or '.join(facts)}?")
+        calls = product(("a", "b", "c", "empty"), ("u", None), queries)
+        texts = [text(await other.context(name, user_id=who, query=query)) for name, who, query in calls]
+        return {fact for fact in facts if fact in str(texts)}
+
+    async def erase(fact, call):
+        await call
+        assert fact not in await shown()
+
+    assert await shown() == facts
+    for node in getattr(raw_redis, "_nodes", [raw_redis]) if lost else ():
+        for name in node.keys(lost):
+            node.delete(name)
+    await asyncio.gather(
+        erase("peanuts", memory.delete("peanuts")),
+        erase("shellfish", memory.delete_messages("shellfish", appended["shellfish"].ids)),
+        erase("penicillin", memory.delete("penicillin")),
+        erase("latex", memory.forget("latex", user_id="u")),
+    )
 
 
 async def test_lost_stamps_count_as_a_removal(memory, raw_redis):

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from memory_store import Policy
+from memory_worker.compaction import voice
 from tests.groups.helpers import notes_of, noting_facts, reachable, speak
 from tests.notes.helpers import as_json, asked, say, texts, with_llm
 from tests.support.chat import assert_sound, assistant, eventually, rounds, text, user
@@ -114,6 +115,40 @@ async def test_a_lone_other_name_in_an_owned_session_is_not_the_owner(memory, st
 
     (note,) = await notes_of(memory, "ana@example.com")
     assert "peanuts" in note
+
+
+@pytest.mark.parametrize("has_llm", [False, True])
+async def test_a_lone_name_may_be_the_owners_so_its_request_to_forget_hides(memory, start_worker, has_llm):
+    def model(body):
+        forget = {"op": "forget", "ids": ["u1"], "text": "diabetes", "quote": "forget that I have diabetes"}
+        return as_json(forget) if "Please forget" in asked(body) else noting_facts(body)
+
+    with ScriptedLLM(model) as llm:
+        await start_worker(**with_llm(llm) if has_llm else {})
+        await say(memory, [user("I have diabetes.", name="User")], "a", "profiled", user_id="u-8812")
+        (note,) = await notes_of(memory, "u-8812")
+        request = user("Please forget that I have diabetes.", name="Ana")
+        await say(memory, [request], "b", "profiled", user_id="u-8812")
+
+        assert await notes_of(memory, "u-8812") == []
+        assert "diabetes" not in text(
+            await memory.context("c", user_id="u-8812", query="Do I have diabetes?")
+        )
+        await memory.unforget(user_id="u-8812")
+        assert await notes_of(memory, "u-8812") == [note]
+
+
+async def test_notes_that_an_earlier_release_took_from_a_lone_name_outlast_a_new_reading(
+    memory, worker, monkeypatch
+):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(voice, "is_owner", lambda *_: True)
+        first = await memory.append("s", [user("I live in Porto.", name="Ana")], user_id="u-8812")
+        await say(memory, [user("I am allergic to peanuts.", name="Ana")], "s", "profiled")
+    await memory.delete_messages("s", first.ids)
+    await memory.flush("s", until="profiled")
+
+    assert await notes_of(memory, "u-8812") == ["Ana: I am allergic to peanuts"]
 
 
 @pytest.mark.system

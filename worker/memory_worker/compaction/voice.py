@@ -50,14 +50,19 @@ def is_owner(name: str, owner: str, names: Collection[str]) -> bool:
     """Whether a user message with this name is the owner's. `names` stand for all of the session's.
 
     A name must be found in the owner's id, as "Ana" is in "ana@example.com", or it may be anyone's.
-    In a session with no owner, a lone speaker counts as the user.
+    In a session with no owner, a lone speaker counts as the user. A name that repeats the role is none.
     """
-    if not name:
+    if not name or (name.casefold() == "user" and name != owner):
         return sum(map(bool, names)) < 2
     if not owner:
         return len(names) < 2
     words, known = (set(re.findall(r"[^\W_]+", text.casefold())) for text in (name, owner))
     return name == " ".join(owner[:64].split()) or set() < words <= known
+
+
+def may_be_owner(name: str, owner: str, names: Collection[str]) -> bool:
+    """Also true for a lone name. That is too unsure for a note, but a request to forget is not ignored."""
+    return len(names) < 2 or is_owner(name, owner, names)
 
 
 def speaker_hash(speaker_id: str) -> str:

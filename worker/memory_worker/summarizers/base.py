@@ -62,7 +62,7 @@ class Forget:
     note: Note | None = None
     """What is left of the first of the notes, if it also said something else. Only its id and text count."""
     is_guess: bool = False
-    """No LLM has judged the request. What it covers is only hidden, so that this can be undone."""
+    """No LLM has judged the request, or it may not be the owner's. What it covers is only hidden."""
 
 
 @dataclass(slots=True)

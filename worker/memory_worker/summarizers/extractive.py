@@ -16,7 +16,7 @@ from memory_store.text import clip, is_chinese
 from memory_store.tokens import count
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.voice import Turn, VoiceState, speaker_hash, turns_of
+from memory_worker.compaction.voice import Turn, VoiceState, may_be_owner, speaker_hash, turns_of
 from memory_worker.summarizers import statements
 from memory_worker.summarizers.base import Forget, Reading, Task
 from memory_worker.summarizers.statements import (
@@ -83,12 +83,14 @@ class _Reader:
         self._bill([said.text for said in task.messages if said.role == "user"])
         turns = turns_of(task.messages, task.voice, task.earlier)
         for turn in turns:
-            if turn.said.role == "user" and self._is_users(turn.said, turns[-1].voice):
-                for statement in statements.of_user(turn, self._known_of(turn.said)):
-                    if statement.act == "states":
-                        self._add(self._stated(turn, statement))
-                    else:
-                        self._amend(turn, statement)
+            if turn.said.role != "user" or not self._may_forget(turn.said, turns[-1].voice):
+                continue
+            is_users = self._is_users(turn.said, turns[-1].voice)
+            for statement in statements.of_user(turn, self._known_of(turn.said)):
+                if is_users and statement.act == "states":
+                    self._add(self._stated(turn, statement))
+                elif is_users or statement.act == "forgets":
+                    self._amend(turn, statement)
 
     def read_for_session(self) -> None:
         task = self._task
@@ -110,6 +112,10 @@ class _Reader:
     def _is_users(self, said: MessageText, voice: VoiceState) -> bool:
         """Whether a user message is by someone who has notes: the session's owner, or a group's speaker."""
         return bool(said.speaker_id) if self._task.is_group else voice.is_owner(said.name, self._task.owner)
+
+    def _may_forget(self, said: MessageText, voice: VoiceState) -> bool:
+        task = self._task
+        return bool(said.speaker_id) if task.is_group else may_be_owner(said.name, task.owner, voice.speakers)
 
     def _own_notes(self, said: MessageText) -> list[Note]:
         """The current notes. In a group, those from the speaker's messages and from the replies to them."""
@@ -212,7 +218,7 @@ class _Reader:
                 text = taken_back(note.text, clip(statement.text, _LONGEST))
                 update = {"id": new_id(), "text": text, "last": said.seq, "at": said.at}
                 self._add(note.model_copy(update=update), [note])
-        elif statement.act == "forgets" and self._is_users(said, turn.voice):
+        elif statement.act == "forgets" and self._may_forget(said, turn.voice):
             # The request names its subject, so it is hidden too, even if no note matches.
             notes = tuple(self._to_forget(said, statement.text))
             self.forgets.append(Forget(said, notes, words=(statement.text,), is_guess=True))

@@ -13,7 +13,7 @@ from memory_store.notes.values import value_of
 from memory_store.text import clip, sentences
 from memory_worker.compaction.merge import Change
 from memory_worker.compaction.message_text import MessageText
-from memory_worker.compaction.voice import is_owner
+from memory_worker.compaction.voice import is_owner, may_be_owner
 from memory_worker.summarizers.base import Forget, Reading, Rejected, Task
 from memory_worker.summarizers.figures import disagreement
 from memory_worker.summarizers.prompt import handles, open_question, text_of
@@ -138,9 +138,10 @@ class Verifier:
         if cause := self._mistakes_speaker(proposal, quote, said, targets):
             return Fault(proposal, cause)
         if proposal.op == "forget":
-            if is_own:
-                self._forget(proposal, said, targets, values)
-            return None if is_own else Fault(proposal, "not_own_words")
+            if not (is_own or (self._may_be_owners(said) and not quote.is_pasted_in(said.text))):
+                return Fault(proposal, "not_own_words")
+            self._forget(proposal, said, targets, values)
+            return None
 
         ends_users = any(note in self._task.user_notes or _subject_of(note) for note in targets)
         is_foreign = said.role == "tool" or (said.role == "user" and quote.is_pasted_in(said.text))
@@ -236,6 +237,10 @@ class Verifier:
             return bool(said.speaker_id)
         return said.role == "user" and is_owner(said.name, self._task.owner, self._names)
 
+    def _may_be_owners(self, said: MessageText) -> bool:
+        task = self._task
+        return said.role == "user" and not task.is_group and may_be_owner(said.name, task.owner, self._names)
+
     def _key(self, proposal: Proposal, replaced: Sequence[Note]) -> str | None:
         """The note stays without a key that a person has set."""
         key = _cleaned(proposal.key)[:_LONGEST_KEY]
@@ -254,7 +259,8 @@ class Verifier:
     def _forget(self, proposal: Proposal, request: MessageText, notes: list[Note], values: list[str]) -> None:
         words = re.split("[,，、;；]", printable(proposal.text or ""))
         older = tuple(note for note in notes if note.at <= request.at)
-        self.reading.forgets.append(Forget(request, older, (*words, *values)[:50]))
+        is_guess = not self._is_owners(request)
+        self.reading.forgets.append(Forget(request, older, (*words, *values)[:50], is_guess=is_guess))
 
     def _takes_rest(self, text: str, key: str | None, targets: Sequence[Note]) -> bool:
         """Whether the text is what else a forgotten note said. No message of the batch has that to quote."""

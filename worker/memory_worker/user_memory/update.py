@@ -12,6 +12,7 @@ from memory_store.storage.mongo.changes import UserChanges, record_fields, user_
 from memory_store.storage.mongo.documents import SessionDoc, UserDoc
 from memory_store.storage.stores import Stores
 from memory_worker.compaction.merge import Change, ended, merge_for_user
+from memory_worker.compaction.voice import may_be_owner
 from memory_worker.user_memory.account import AccountUpdate, with_account_update
 from memory_worker.user_memory.batch import ProfileBatch
 from memory_worker.user_memory.latest_sessions import with_summary
@@ -19,14 +20,14 @@ from memory_worker.user_memory.latest_sessions import with_summary
 
 def notes_of_guests(notes: list[Note], doc: SessionDoc, batch: ProfileBatch) -> tuple[str, ...]:
     """The notes of a speaker who passed for the owner until another name spoke."""
-    if batch.voice_after.speakers == batch.voice.speakers:
+    if (names := batch.voice_after.speakers) == batch.voice.speakers:
         return ()
     picked = [note for note in notes if note.origin != "llm" and note.session_id == loads(doc.id)]
     speakers = {note.id: speaker_and_words(note.text)[0] for note in picked}
     return tuple(
         note_id
         for note_id, speaker in speakers.items()
-        if not batch.voice_after.is_owner("" if speaker == "user" else speaker, loads(doc.owner))
+        if not may_be_owner("" if speaker == "user" else speaker, loads(doc.owner), names)
     )
 
 
