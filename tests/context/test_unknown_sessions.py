@@ -3,7 +3,7 @@
 import pytest
 
 from memory_store import Conflict, Forbidden
-from tests.support.chat import assistant, text, user
+from tests.support.chat import assistant, eventually, text, user
 from tests.support.stores import everything_stored
 
 OWNER = {"user_id": "ada-lovelace", "agent_id": "coach"}
@@ -25,6 +25,14 @@ async def test_nothing_is_stored_and_every_key_expires(memory, read, raw_redis, 
     shards = memory._stores.redis.shards
     for name in raw_redis.keys():  # noqa: SIM118
         assert 0 < max([await shard.call("TTL", [name.decode()]) for shard in shards]) <= 600, name
+
+
+async def test_a_worker_does_not_keep_it_for_longer(memory, read, start_worker, raw_redis):
+    (name,) = raw_redis.keys("memory:s:*:state")
+    await start_worker(session_ttl=3600)
+    await eventually(lambda: raw_redis.exists("memory:swept"))  # the first sweep has every session archived
+    await eventually(lambda: not raw_redis.exists("memory:q:archive:due"))
+    assert 0 < raw_redis.ttl(name) <= 600
 
 
 async def test_the_claim_holds_and_is_stored_with_the_first_message_or_pin(memory, read, raw_redis):

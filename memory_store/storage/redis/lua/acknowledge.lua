@@ -14,7 +14,9 @@ for index, asked in ipairs(args.sessions) do
     state.archived, state.bytes = archived + messages, state.bytes - bytes
     state.oldest, state.checked = oldest_stamp(session), state.checked or messages > 0
     update_listing(backlog, key, state, '')
-    save(session, state, state.oldest == '' and now + args.ttl)
+    -- One with no message gets no more time, or it would outlast its entry in the list of unsaved sessions.
+    local left = state.last == 0 and redis.call('PTTL', session.state) or -1
+    save(session, state, state.oldest == '' and now + (left < 0 and args.ttl or math.min(left, args.ttl)))
     done[index], all_messages, all_bytes = 1, all_messages + messages, all_bytes + bytes
   end
 end
