@@ -12,6 +12,10 @@ from memory_store.formats import Message, content_of
 Part = Literal["all", "tuning", "held-out"]
 Item = TypeVar("Item")
 
+SELF_DESCRIPTIONS = Path(__file__).with_name("self_descriptions.json")
+_PERSONA = 5
+"""So many of those sentences make one user."""
+
 
 class Case(NamedTuple):
     """One user."""
@@ -29,6 +33,10 @@ def assistant(text: str) -> Message:
     return {"role": "assistant", "content": text}
 
 
+def _described(persona: list[str]) -> Case:
+    return Case([[message for said in persona for message in (user(said), assistant("OK."))]], persona)
+
+
 def changed_bookings(run: list[Message]) -> list[str]:
     calls = [call for message in run for call in content_of(message).calls]
     changes = [call for call in calls if call.name.startswith(("update_reservation", "cancel_reservation"))]
@@ -37,7 +45,7 @@ def changed_bookings(run: list[Message]) -> list[str]:
 
 @dataclass(frozen=True)
 class NoteData:
-    """All of MSC is held out. Of the rest, every second topic, chat or case is."""
+    """MSC and the model-written self-descriptions are held out, and of the rest every second case."""
 
     folder: Path
     part: Part = "all"
@@ -54,11 +62,15 @@ class NoteData:
     def personas(self) -> list[Case]:
         files = [] if self.part == "tuning" else self._read("msc/*.json")
         pairs = [pair for file in files for part in file.values() for pair in part]
-        return [
-            Case([[message for said in persona for message in (user(said), assistant("OK."))]], persona)
-            for pair in pairs
-            for persona in (pair["Speaker 1"], pair["Speaker 2"])
-        ]
+        return [_described(persona) for pair in pairs for persona in (pair["Speaker 1"], pair["Speaker 2"])]
+
+    def self_descriptions(self) -> dict[str, list[Case]]:
+        """By language. A model wrote them, and none is a training row."""
+        found = {} if self.part == "tuning" else json.loads(SELF_DESCRIPTIONS.read_bytes())
+        return {
+            language: [_described(said[start : start + _PERSONA]) for start in range(0, len(said), _PERSONA)]
+            for language, said in found.items()
+        }
 
     def names(self, folder: str) -> list[str]:
         return sorted(path.stem for path in (self.folder / folder).glob("*.json"))

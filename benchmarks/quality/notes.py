@@ -35,7 +35,7 @@ def held(sentence: str, text: str) -> bool:
     """Whether one line has four fifths of its words of four letters or more."""
     words = _words(sentence)
     if not words:
-        return sentence.lower().rstrip(".!") in text.lower()
+        return sentence.lower().rstrip(".!。！") in text.lower()
     return any(len(words & _words(line)) * 5 >= len(words) * 4 for line in text.splitlines())
 
 
@@ -90,6 +90,11 @@ def _kept(case: Case, notes: list[str]) -> Score:
     return sum(held(sentence, "\n".join(notes)) for sentence in case.wanted), len(case.wanted)
 
 
+def _kept_whole(case: Case, notes: list[str]) -> Score:
+    """For any script: `held` can't tell the words of those that write vowels as marks."""
+    return sum(sentence.rstrip(".。") in "\n".join(notes) for sentence in case.wanted), len(case.wanted)
+
+
 def _any_note(_: Case, notes: list[str]) -> Score:
     return bool(notes), 1
 
@@ -105,6 +110,10 @@ def _of_notes(data: NoteData) -> dict[str, tuple[list[Case], Callable[[Case, lis
         **{
             f"Languages: {name} (XPersona)": (data.cases(f"xpersona/{name}"), _kept)
             for name in data.names("xpersona")
+        },
+        **{
+            f"Languages: {name} (model-written)": (cases, _kept_whole)
+            for name, cases in data.self_descriptions().items()
         },
         "Facts told in passing (LongMemEval)": (data.cases("longmemeval/facts"), _kept),
         **{
