@@ -52,6 +52,15 @@ async def test_a_statement_is_never_replaced_nor_shown_without_a_later_one_on_it
             assert then in shown.text or first not in shown.text
 
 
+async def test_a_remark_on_a_noted_subject_is_no_news_if_it_leads_up_to_a_request():
+    task = "I was thinking of tidying the allotment. Which beans should I sow first?"
+    record = await folded(["I have an allotment."], [task], ["The allotment flooded."], scope="user")
+    assert [note.text for note in record.notes] == [
+        "user: I have an allotment",
+        "user: The allotment flooded",
+    ]
+
+
 @pytest.mark.system
 async def test_health_identity_and_orders_outlast_tastes_and_chatter():
     lasting = ["I'm allergic to penicillin", "My name is Ana", "Always answer in French", "以後請叫我小陳"]

@@ -82,9 +82,10 @@ def of_user(turn: Turn, known: Subjects | None = None, *, played: bool = False) 
     personal = not turn.is_letter
     for number, (sentence, scores) in enumerate(zip(spoken, judged, strict=True)):
         personal = personal and (played or scores.role < 0.6 or scores.unplay > 0.5)
-        needed = _needed(turn, sentence, [*judged[:number], *judged[number + 1 :]]) if personal else 2
+        others = [*judged[:number], *judged[number + 1 :]]
+        needed = _needed(turn, sentence, others) if personal else 2
         statement = _statement(sentence, scores, needed)
-        if known and needed < _AMID_A_TASK and (weight := _weight_as_news(statement, scores, known)):
+        if known and needed < _AMID_A_TASK and (weight := _weight_as_news(statement, scores, others, known)):
             statement = Statement(sentence, "states", max(weight, statement.weight))
         if found and (joined := _joined(found[-1], statement, scores)):
             found[-1] = joined
@@ -104,8 +105,8 @@ def of_assistant(turn: Turn) -> list[Statement]:
     found = []
     for sentence in turn.own:
         scores = score(sentence)
-        act: Act = "tells"
-        if is_question(sentence) or sentence.endswith((":", "：")) or scores.chatter > 0.6:
+        act: Act = "chats" if scores.chatter > 0.6 else "tells"
+        if is_question(sentence) or sentence.endswith((":", "：")):
             act = "chats"
         elif max(scores.done, scores.promise) > max(0.3, 2 * (scores.info + scores.request)):
             act = "reports" if scores.done > scores.promise else "promises"
@@ -164,7 +165,7 @@ def _needed(turn: Turn, sentence: str, others: Sequence[Scores]) -> float:
     task = sum(each.request + each.role + each.info for each in others)
     task += 2 * (turn.voice.borrowed or "```" in turn.said.text)
     # A long sentence or a question has more words that can mislead the scorer.
-    least = min(0.1 + len(tokens_of(sentence)) / 40, 0.65)
+    least = min(0.1 + (len(tokens_of(sentence)) / 30) ** 2, 0.65)
     if is_question(sentence):
         *told, asked = _CLAUSE_END.split(sentence)
         if told and not content_words(asked):  # "..., am I?" puts all of it in doubt
@@ -194,7 +195,10 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
             return Statement(sentence, "states", max(_weight(scores), IDENTITY))
         # News such as "Dropped out" has few words to go by, and must not be missed.
         is_news = scores.change > 0.6 and scores.role < 0.3 and len(content_words(sentence)) > 1
-        if scores.lasting > needed or (is_news and needed < _AMID_A_TASK):
+        # A short complaint or a choice also speaks of "I", and belongs to its session.
+        if scores.lasting > max(needed, 0.4 * (scores.request + scores.pick)) or (
+            is_news and needed < _AMID_A_TASK
+        ):
             return Statement(sentence, "states", _weight(scores))
     if (is_question(sentence) and scores.kind != "chatter") or scores.request > 0.3:
         return Statement(sentence, "asks")
@@ -203,12 +207,14 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
     return Statement(sentence, _ACTS.get(scores.kind, "tells") if content_words(sentence) else "chats")
 
 
-def _weight_as_news(statement: Statement, scores: Scores, known: Subjects) -> float:
+def _weight_as_news(statement: Statement, scores: Scores, others: Sequence[Scores], known: Subjects) -> float:
     """What a brief remark weighs for taking up the subject of a note: "The bakery closed". Else 0.
 
-    It says little by itself, but without it the note would pass for current.
+    It says little by itself, but without it the note would pass for current. Beside a request it must
+    sound like a change, since talk about a task keeps returning to the subjects of its own notes.
     """
     may_ask = is_question(statement.text) or scores.request + scores.role > 0.6
+    may_ask = may_ask or any(each.request > 0.5 for each in others)
     may_be_news = (statement.act in ("tells", "asks") and not may_ask) or scores.change > 0.25
     words = content_words(statement.text)
     longest = _BRIEF * (3 if scores.retract > 0.5 else 1)
