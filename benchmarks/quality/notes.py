@@ -182,7 +182,7 @@ async def run(data: NoteData, redis_url: str, mongo_url: str, sample: Path | Non
         async def score(judge: Callable[[Case, list[str]], Score], owner: str, case: Case) -> Score:
             await _live(memory, owner, case.sessions)
             notes = await _notes(memory, owner)
-            drawn_from.extend(notes)
+            drawn_from.extend(() if judge is _kept_whole else notes)  # only from the public sets
             return judge(case, notes)
 
         for number, (name, (cases, judge)) in enumerate(_of_notes(data).items()):
