@@ -104,7 +104,7 @@ class _Reader:
             self._follow_play(turn)
             if turn.said.role == "user":
                 self._of_user(turn, following)
-            elif turn.said.role != "tool":
+            elif turn.said.role == "assistant":  # a system message is quoted whole, with either summarizer
                 self._of_assistant(turn)
                 for note in self._of_calls(turn.said, [reply.said for reply in following]):
                     self._add(note)
