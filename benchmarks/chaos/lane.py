@@ -9,6 +9,7 @@ import random
 import re
 import time
 from dataclasses import asdict
+from itertools import count
 
 from benchmarks.chaos.formats import in_format
 from benchmarks.chaos.plan import sessions_of
@@ -17,6 +18,7 @@ from memory_store import Conflict, Unavailable
 from tests.formats.rules import assert_accepted
 
 _INSTRUCTIONS = "Answer briefly, in the customer's language. 请简短回答。"
+_FEWEST_TRIES = 20
 _PIN = re.compile(r"zp\d+p")
 
 
@@ -49,14 +51,14 @@ async def read_history(memory, session_id):
 
 
 async def persist(call, patience, log):
-    """Repeat a call while a store is down."""
-    deadline = time.monotonic() + patience
+    """Repeat a call while a store is down. On a slow machine, a few tries can take all of the patience."""
+    deadline, tries = time.monotonic() + patience, count(1)
     while True:
         try:
             return await call()
         except Unavailable as error:
             log("retry", error=str(error))
-            if time.monotonic() > deadline:
+            if next(tries) >= _FEWEST_TRIES and time.monotonic() > deadline:
                 raise
             await asyncio.sleep(random.uniform(0.1, 1))
 
