@@ -202,7 +202,7 @@ def _statement(sentence: str, scores: Scores, needed: float) -> Statement:
             return Statement(sentence, "states", _weight(scores))
     if (is_question(sentence) and scores.kind != "chatter") or scores.request > 0.3:
         return Statement(sentence, "asks")
-    if scores.pick > 0.55:
+    if scores.pick > 0.6:
         return Statement(sentence, "picks")
     return Statement(sentence, _ACTS.get(scores.kind, "tells") if content_words(sentence) else "chats")
 
