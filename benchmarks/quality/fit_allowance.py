@@ -19,7 +19,7 @@ _PERSONAL = {"BEAM": 30, "LongMemEval": 40, "PrefEval": 40, "nicknames": 15, "da
 _GENERAL = {"unrelated": 230, "tasks": 50}
 """With `_PERSONAL`: the kinds that the two are told apart on, and for how many queries each counts."""
 _FOLDS = 5
-_PRICES = {"asking": {"small talk": 0.7, "remarks": 0.3}, "bearing": {"unrelated": 0.2, "tasks": 0.07}}
+_PRICES = {"asking": {"small talk": 2.0, "remarks": 0.3}, "bearing": {"unrelated": 0.2, "tasks": 0.07}}
 """For each limit, what recalled tokens cost for the kinds of query that it should hold down."""
 _PRICE = 0.001
 _VALUES = {"KdConv": 3, "PrefEval": 2, "nicknames": 2, "keywords": 0.6, "answers": 0.4, "personal": 0.3}

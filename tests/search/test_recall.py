@@ -199,6 +199,6 @@ async def test_a_session_with_another_tokenizer_is_counted_in_this_ones(connect,
     await other.flush("old", until="summarized")
     memory = await connect(policy=Policy(max_tokens=300, encoding="cl100k_base"))
     await memory.append("new", [user("花生？")], user_id="u")
-    context = await memory.context("new", query="花生过敏？", recall_tokens=280)
+    context = await memory.context("new", query="我对花生过敏吗？", recall_tokens=280)
     assert context.tokens_by_part["recalled"] == tokens.count(recalled(context), "cl100k_base") + 4 > 200
     assert_sound(context, [1], "cl100k_base")
