@@ -1,8 +1,8 @@
 """The scripted summarizer, which logs what it is shown.
 
 Each good answer replaces the note that holds the previous answer's receipt by one with its own. So the
-receipt in a session's final notes leads back through exactly the answers that were committed. The
-summary has the receipt too, for answers whose messages have been read but not yet folded.
+receipt in a session's final notes leads back through exactly the answers that were committed. That
+note is still pending if some of its messages have been read but not yet folded.
 """
 
 import json

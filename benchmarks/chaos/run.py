@@ -13,6 +13,7 @@ from benchmarks.chaos.lane import read_context, read_history
 from benchmarks.chaos.plan import SESSION_TTL, sessions_of
 from benchmarks.chaos.stack import Stack
 from memory_store import FlushTimeout, Memory
+from memory_store.names import session_ref
 
 
 def run(plan, folder):
@@ -121,6 +122,7 @@ async def _read_session(memory, session, evidence):
     owners = {"user_id": session.user} if session.user else {}
     listed = (await memory.sessions(limit=10_000, **owners)).items
     user_notes = await memory.notes(history=True, **owners) if owners else []
+    record = (await memory.stores.sessions.get(session_ref(memory.namespace, session.id).key)).notes()
     evidence.finals.append(
         {
             "session": session.number,
@@ -128,6 +130,7 @@ async def _read_session(memory, session, evidence):
             "entries": await read_history(memory, session.id),
             "coverage": context["coverage"],
             "notes": [note.text for note in await memory.notes(session_id=session.id)],
+            "pending": [change.note.text for change in record.pending if change.note],
             "summary": next((each.summary for each in listed if each.session_id == session.id), None) or "",
             "user_notes": [f"{note.text} {note.quote}" for note in user_notes],
         }

@@ -55,7 +55,7 @@ class Run:
         }
         self.context |= {"messages": self.messages, "coverage": self.coverage, "degraded": []}
         self.final = {"session": 0, "format": "openai", "entries": self.entries, "notes": ["Receipt zr0r"]}
-        self.final |= {"summary": "", "user_notes": []}
+        self.final |= {"pending": [], "summary": "", "user_notes": []}
         self.final["coverage"] = copy.deepcopy(self.coverage)
         self.calls = {"zr0r": {"shown": [A, B], "parents": [], "forgot": [], "outcome": "answered"}}
         self.marks = {A: "MongoDB", "zr0r": "MongoDB"}

@@ -16,9 +16,10 @@ def committed(notes, calls):
 
 
 def check_summary(final, calls, ledger):
-    chain = committed([*final["notes"], final["summary"]], calls)
+    own = [*final["notes"], *final["pending"], final["summary"]]
+    chain = committed(own, calls)
     shown = Counter(tag for call in chain for tag in call["shown"])
-    kept = " ".join([*final["notes"], final["summary"], *final["user_notes"]])
+    kept = " ".join([*own, *final["user_notes"]])
     for secret in {secret for call in chain for secret in call["forgot"]}:
         if secret in kept:
             yield "forgotten", secret
