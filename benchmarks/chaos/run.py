@@ -122,7 +122,7 @@ async def _read_session(memory, session, evidence):
     owners = {"user_id": session.user} if session.user else {}
     listed = (await memory.sessions(limit=10_000, **owners)).items
     user_notes = await memory.notes(history=True, **owners) if owners else []
-    record = (await memory.stores.sessions.get(session_ref(memory.namespace, session.id).key)).notes()
+    record = (await memory._stores.sessions.get(session_ref(memory.namespace, session.id).key)).notes()
     evidence.finals.append(
         {
             "session": session.number,
