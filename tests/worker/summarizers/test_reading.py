@@ -199,6 +199,31 @@ async def test_the_words_of_a_forget_reach_a_note_whose_id_the_model_left_out(me
     assert await texts(memory, user_id="u", history=True) == ["Keeps otters"]
 
 
+@pytest.mark.parametrize("names_it", [True, False], ids=["by its id", "by its words"])
+async def test_a_batch_that_is_read_again_brings_back_no_note_that_it_forgets(connect, llm, names_it):
+    def forgetting(body):
+        ids = re.findall(r"(?m)^(u\d+) Keeps zebras", asked(body)) if names_it else []
+        return as_json({"op": "forget", "ids": ids, "text": "zebras", "quote": "Drop the striped ones"})
+
+    memory = await connect(policy=Policy(max_rounds=5, keep_rounds=1))
+    llm.replies.append(
+        as_json(
+            {"op": "add", "about": "user", "text": "Keeps zebras", "quote": "I keep zebras"},
+            {"op": "add", "about": "user", "text": "Keeps otters", "quote": "I keep zebras and otters"},
+        )
+    )
+    talk = [*turn("I keep zebras and otters."), *turn("Hello."), *turn("Use Redis.")]
+    ids = (await say(memory, talk, "a", "profiled", user_id="u")).ids
+    llm.replies.append(forgetting)
+    await memory.append("a", turn("Drop the striped ones from your records."))
+    await memory.delete_messages("a", ids[4:])
+    await memory.flush("a", until="profiled")
+    await say(memory, rounds(4), "a")
+    assert "I keep zebras and otters" in asked(llm.requests[1].body)
+    for whose in ({"user_id": "u"}, {"session_id": "a"}):
+        assert [(note.text, note.quote) for note in await memory.notes(**whose)] == [("Keeps otters", "")]
+
+
 async def test_a_request_to_forget_reaches_notes_that_the_reading_had_no_room_for(memory, llm):
     stamps = [{"op": "add", "text": f"Collects stamp {n}", "importance": 5} for n in range(120)]
     llm.replies.append(reply(*stamps, {"op": "add", "text": "Takes metformin", "importance": 1}))

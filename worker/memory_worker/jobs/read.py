@@ -180,7 +180,7 @@ async def read_batch(
         _sessions_copy(note)
         for note in found.task.user_notes
         if note.origin == "llm" and note.session_id == found.task.session_id
-        if start <= (note.last or 0) <= batch.through and note.id not in found.forgotten
+        if start <= (note.last or 0) <= batch.through
     ]
     changes = [*copies, *reading.changes]
     if doc.is_group:  # a key names one speaker's fact, and in the group's record it would end another's

@@ -43,6 +43,7 @@ Job = Literal["compact", "profile"]
 class Summarized(Generic[Batch]):
     batch: Batch
     task: Task
+    """Its `user_notes` are as the forgets have left them."""
     reading: Reading
     """Its forgets have been carried out."""
     blocklist: Blocklist
@@ -139,6 +140,10 @@ async def _ask(
     if reading.forgets:
         covered = await carry_out(stores, doc, reading, task)
         blocklist = replace(blocklist, subjects=(*blocklist.subjects, *(each.subject for each in covered)))
+        left = Record(notes=tuple(task.user_notes))
+        for each in covered:
+            left = each.cleared(left)
+        task = replace(task, user_notes=left.notes)
         forgotten = {name for each in covered for name in each.ids}
     return Summarized(
         batch, task, _without_forgotten(reading, blocklist.subjects, messages), blocklist, forgotten
