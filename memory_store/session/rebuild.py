@@ -24,6 +24,7 @@ from memory_store.storage.mongo.changes import (
     SessionChanges,
 )
 from memory_store.storage.mongo.documents import SessionDoc
+from memory_store.storage.mongo.messages import Place
 from memory_store.storage.mongo.usage import DAY
 from memory_store.storage.races import Race
 from memory_store.storage.redis.batch import rows_of
@@ -136,7 +137,7 @@ async def _attempt(
         # A worker died before it stored the document, whose format would tell if the messages are older.
         await stores.sessions.migrator.run_hooks({"_id": key, "format": 1, "encoding": state.encoding})
     ids = [row.id for row in rows_of(pending.batches, 0)]
-    known = await stores.messages.places(doc, ids) if ids and top else {}
+    known = await _places(stores, doc, ids) if top else {}
     await load_tokenizer(doc.encoding or state.encoding)
     found = reconcile(state, pending.batches, doc, top, known, repair=repair)
 
@@ -168,6 +169,17 @@ async def _attempt(
     else:
         saved = await _write_to_mongo(stores, doc, state, found, lost, shown if stamps else None)
     return await _write_to_redis(stores, saved, pending, found, caller, wake, users_fields) if saved else None
+
+
+async def _places(stores: Stores, doc: SessionDoc, ids: list[str]) -> dict[str, Place]:
+    """Where MongoDB has these pending messages, which are in order.
+
+    Beside an insert, a lookup may find a message and miss an earlier one, which would then be numbered after
+    it. Inserts keep the order, so a second lookup finds those.
+    """
+    known = await stores.messages.places(doc, ids)
+    last = max((index for index, name in enumerate(ids) if name in known), default=0)
+    return known | await stores.messages.places(doc, [name for name in ids[:last] if name not in known])
 
 
 def with_claim(doc: SessionDoc, state: SessionState) -> SessionDoc:

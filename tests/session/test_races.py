@@ -4,9 +4,12 @@ import asyncio
 
 import pytest
 
+from memory_store.session.archive import repair
 from memory_store.storage.mongo.sessions import Sessions as StoredSessions
+from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import Sessions as LiveSessions
 from tests.support.chat import rounds, text, transcript, user
+from tests.support.faults import key_of
 
 FACTS = [f"Fact {index:03d}." for index in range(100)]
 
@@ -47,6 +50,28 @@ async def test_the_same_erasure_many_times_at_once_leaves_appends_accepted(memor
     context = await memory.context("s")
     assert context.messages == rounds(5, start=5)
     await memory.append("s", [user("next")], if_version=context.version)
+
+
+async def test_a_repair_beside_an_insert_keeps_the_order(memory, monkeypatch):
+    """MongoDB may pass over an id before its message is stored, and then find a later message."""
+    ids = (await memory.append("s", rounds(3))).ids
+    stores, key = memory._stores, key_of("s")
+    await memory.context("s", user_id="u")
+    rows = rows_of((await stores.live.pending(key)).batches, 0)
+    doc = await stores.sessions.get(key)
+    await stores.messages.insert([(doc, rows[:1])])
+    places = stores.messages.places
+
+    async def beside_an_insert(doc, names):
+        monkeypatch.undo()
+        early = await places(doc, names[:3])
+        await stores.messages.insert([(doc, rows[1:])])
+        return early | await places(doc, names[3:])
+
+    monkeypatch.setattr(stores.messages, "places", beside_an_insert)
+    await repair(stores, key)
+    assert (await stores.live.state(key)).last == len(ids)
+    assert (await memory.context("s")).messages == rounds(3)
 
 
 @pytest.mark.parametrize("erasure", ["rewind", "delete"])
