@@ -9,7 +9,6 @@ import random
 import re
 import time
 from dataclasses import asdict
-from itertools import count
 
 from benchmarks.chaos.formats import in_format
 from benchmarks.chaos.plan import sessions_of
@@ -18,7 +17,6 @@ from memory_store import Conflict, Unavailable
 from tests.formats.rules import assert_accepted
 
 _INSTRUCTIONS = "Answer briefly, in the customer's language. 请简短回答。"
-_FEWEST_TRIES = 20
 _PIN = re.compile(r"zp\d+p")
 
 
@@ -51,16 +49,19 @@ async def read_history(memory, session_id):
 
 
 async def persist(call, patience, log):
-    """Repeat a call while a store is down. On a slow machine, a few tries can take all of the patience."""
-    deadline, tries = time.monotonic() + patience, count(1)
+    """Repeat a call while a store is down. Only the pauses use up the patience.
+
+    On a slow machine, one try of `delete_user` can last from one fault to the next.
+    """
     while True:
         try:
             return await call()
         except Unavailable as error:
             log("retry", error=str(error))
-            if next(tries) >= _FEWEST_TRIES and time.monotonic() > deadline:
+            if patience <= 0:
                 raise
-            await asyncio.sleep(random.uniform(0.1, 1))
+            await asyncio.sleep(pause := random.uniform(0.1, 1))
+            patience -= pause
 
 
 class Lane:
