@@ -93,6 +93,11 @@ def test_losing_the_race_for_a_free_port_picks_another(tmp_path, taken_port):
         assert server.port != taken_port
 
 
+def test_free_ports_differ_before_any_is_bound(monkeypatch):
+    monkeypatch.setattr(servers, "_SERVER_PORTS", range(10_000, 10_200))
+    assert len({servers.free_port() for _ in range(60)}) == 60
+
+
 def test_two_servers_never_share_a_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(servers, "_HANDOVER_SECONDS", 0)
     with RedisServer(tmp_path), pytest.raises(LocalError, match="Another redis-server is using"):

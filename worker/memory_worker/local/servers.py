@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -34,6 +35,7 @@ _DEV_URLS = "dev.json"
 # The standard ports, or the next free ones, so that a backend's URLs stay the same from run to run.
 _REDIS_PORTS = range(6379, 6479)
 _MONGO_PORTS = range(27017, 27117)
+_given_lately = deque[int](maxlen=100)
 
 
 class Server(Service):
@@ -137,9 +139,11 @@ class MongoServer(Server):
 
 
 def free_port() -> int:
-    """Any port that is free right now."""
+    """Any port that is free right now. A caller may ask for several before it binds any, so they differ."""
     # Not the module's generator: test processes that seed it would all pick the same port.
-    return first_free(random.SystemRandom().sample(_SERVER_PORTS, 200))
+    ports = random.SystemRandom().sample(_SERVER_PORTS, 200)
+    _given_lately.append(port := first_free(each for each in ports if each not in _given_lately))
+    return port
 
 
 def first_free(ports: Iterable[int]) -> int:
