@@ -72,7 +72,7 @@ class Users:
             for start in range(0, len(some), _STRIPPED_AT_ONCE):
                 page = some[start : start + _STRIPPED_AT_ONCE]
                 names = [name for key in page for name in keys.session(key)]
-                await shard.run(_STRIP, names, {"user": user, "sessions": page})
+                await shard.run(_STRIP, names, {"user": user, "sessions": len(page)})
 
         await self._redis.by_shard(sessions, strip)
 

@@ -1,6 +1,6 @@
 -- Empty the rendered notes of those sessions that were built before the user's last removal. No read shows them,
 -- so this only takes the text out of Redis. The sessions leave the user's list until they are rebuilt.
-local stamps, _, listed = read_stamps(args.user), user_keys(args.user)
+local stamps = read_stamps(args.user)
 
 local function strip(session)
   local parsed, header = pcall(cjson.decode, redis.pcall('GET', session.header))
@@ -9,12 +9,12 @@ local function strip(session)
   redis.call('SET', session.header, cjson.encode(header), 'KEEPTTL')
 end
 
-for _, key in ipairs(args.sessions) do
+for _ = 1, args.sessions do
   local session = take_session()
   local state = read_state(session.state)
   if not state then
     redis.call('DEL', session.header)
-    redis.call('ZREM', listed, key)
+    list_under_user(session, {user = args.user, seen = true}, nil)
   elseif state.format == FORMAT and state.user == args.user and state.seen then
     if not (stamps and state.seen[1] == stamps.removed) then
       strip(session)
