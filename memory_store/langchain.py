@@ -27,7 +27,13 @@ from langgraph.types import Command
 
 from memory_store import Context, InvalidInput, Memory, MemoryTools
 from memory_store.checks import check_number
-from memory_store.integrations.common import Session, check_recall, uninterrupted, warn_if_degraded
+from memory_store.integrations.common import (
+    Session,
+    check_either_client,
+    check_recall,
+    uninterrupted,
+    warn_if_degraded,
+)
 from memory_store.integrations.langchain_call import Call, by_name
 from memory_store.integrations.langchain_store import runs_in_thread, store, store_step
 from memory_store.sync import SyncMemory
@@ -80,12 +86,10 @@ class MemoryMiddleware(AgentMiddleware[_State, Any, Any]):
         tools: bool = False,
         recall_from: Literal["session", "user"] = "user",
     ) -> None:
-        if not isinstance(memory, Memory | SyncMemory):
-            raise InvalidInput(f"memory must be a Memory or a SyncMemory, not {type(memory).__name__}")
         if not isinstance(tools, bool):
             raise InvalidInput("tools must be True or False; an agent's own tools go to create_agent")
         check_recall(recall, recall_from)
-        self._memory = memory
+        self._memory = check_either_client(memory)
         self._max_tokens = None if max_tokens is None else check_number(max_tokens, "max_tokens", 1)
         self._recall = recall
         self._recall_from = recall_from

@@ -1,7 +1,9 @@
 """The OpenAI Agents SDK's `Session`, and the filter that keeps each call of a run within the budget."""
 
-from functools import partial
-from typing import Any, Literal, NoReturn, cast
+import asyncio
+from collections.abc import Callable, Coroutine
+from functools import partial, wraps
+from typing import Any, Literal, NoReturn, TypeVar, cast
 
 from agents import RunContextWrapper, SessionSettings, TResponseInputItem
 from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
@@ -29,17 +31,40 @@ from memory_store.formats import (
     text_of,
 )
 from memory_store.integrations.agents_input import LineMaker, definitions, end_of
-from memory_store.integrations.common import check_memory, check_recall, uninterrupted, warn_if_degraded
+from memory_store.integrations.common import (
+    check_either_client,
+    check_recall,
+    uninterrupted,
+    warn_if_degraded,
+)
 from memory_store.search.searcher import check_query
 from memory_store.session.browse import MAX_PAGE
 from memory_store.session.read import fill
 from memory_store.session.rules import budget_for
+from memory_store.sync import SyncMemory
 
 _BEFORE_COMPACTION = 2**31 - 1
 """The limit with which the SDK's compaction reads a session that it is about to clear. Unlike its hooks, that
 read also reaches a session that is inside another wrapper."""
 _Run = RunContextWrapper[Any] | None
 """The runner passes its run, which has the usage, only to a session whose methods all take it."""
+_Method = TypeVar("_Method", bound=Callable[..., Coroutine[Any, Any, Any]])
+
+
+def _on_clients_loop(method: _Method) -> _Method:
+    """A `SyncMemory` has an event loop of its own, so with one the session can be used from any other."""
+
+    @wraps(method)
+    async def call(self: "MemorySession", *args: Any, **kwargs: Any) -> Any:
+        async def with_client(memory: Memory) -> Any:
+            self._memory = memory
+            return await method(self, *args, **kwargs)
+
+        if isinstance(self._client, Memory):
+            return await with_client(self._client)
+        return await uninterrupted(asyncio.to_thread(self._client._call, with_client))
+
+    return cast("_Method", call)
 
 
 class MemorySession:
@@ -54,7 +79,7 @@ class MemorySession:
 
     def __init__(
         self,
-        memory: Memory,
+        memory: Memory | SyncMemory,
         session_id: str,
         *,
         user_id: str | None = None,
@@ -67,8 +92,9 @@ class MemorySession:
         self._recall, self._whole_user = recall, recall_from == "user"
         self.session_id = session_id
         self.session_settings = coerce_session_settings(session_settings or {})
-        self._memory = check_memory(memory)
-        self._caller = memory._caller(session_id, user_id, agent_id)
+        self._client = check_either_client(memory)
+        self._memory = memory if isinstance(memory, Memory) else memory._idle
+        self._caller = self._memory._caller(session_id, user_id, agent_id)
         self._parties: dict[str, Any] = {"user_id": user_id, "agent_id": agent_id}
         self._lines = LineMaker()
         self._known: list[Message] | None = None
@@ -76,6 +102,7 @@ class MemorySession:
         self._is_answer_due = False
         """The next reply answers a context. Without the filter, only a run's first reply does."""
 
+    @_on_clients_loop
     async def get_items(self, limit: int | None = None, *, wrapper: _Run = None) -> list[TResponseInputItem]:
         """The session's context, or with `limit` its newest items exactly as they are stored."""
         if limit == _BEFORE_COMPACTION:
@@ -89,6 +116,7 @@ class MemorySession:
         self._known = plain(items, "items")
         return _items(items)
 
+    @_on_clients_loop
     async def add_items(self, items: list[TResponseInputItem], *, wrapper: _Run = None) -> None:
         """Store the items, together and in order."""
         if not items:
@@ -108,6 +136,7 @@ class MemorySession:
         if self._known is not None:
             self._known += checked
 
+    @_on_clients_loop
     async def pop_item(self, *, wrapper: _Run = None) -> TResponseInputItem | None:
         """Erase the newest item and return it. Concurrent pops get different items."""
         self._known = None
@@ -115,6 +144,7 @@ class MemorySession:
         self._memory._searcher.cache.forget(self._caller.ref.key)
         return None if entry is None else _items([entry.message])[0]
 
+    @_on_clients_loop
     async def clear_session(self, *, wrapper: _Run = None) -> None:
         """Erase the session, as `Memory.delete` does."""
         self._known = None
@@ -136,7 +166,11 @@ class MemorySession:
         filter, is only cut down, so that nothing which was taken out of it comes back.
         """
         given = _checked(data.model_data.input)
-        counted = await definitions(data)
+        counted = await definitions(data)  # on the runner's loop, where the agent's MCP servers are
+        return ModelInputData(await self._fitted(given, counted), data.model_data.instructions)
+
+    @_on_clients_loop
+    async def _fitted(self, given: list[Message], counted: list[Message]) -> list[TResponseInputItem]:
         reader = self._memory._reader
         view, degraded = await reader.view(self._caller)
         stored = None if degraded else await self._count_stored(given, view)
@@ -164,7 +198,7 @@ class MemorySession:
             context = Context(await lay_out(), degraded)
         context = warn_if_degraded(self._memory._calibrator.handed_out(context))
         self._is_answer_due = True
-        return ModelInputData(_items([*ahead, *context.messages]), data.model_data.instructions)
+        return _items([*ahead, *context.messages])
 
     async def _count_stored(self, given: list[Message], view: View) -> int | None:
         """How many of the first items the session stands for, or None if they aren't the session's."""

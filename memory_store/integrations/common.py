@@ -12,6 +12,7 @@ from memory_store.context.result import Context
 from memory_store.errors import InvalidInput
 from memory_store.search.searcher import check_scope
 from memory_store.session.rules import Caller
+from memory_store.sync import SyncMemory
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -29,6 +30,12 @@ class Session(NamedTuple):
 def check_memory(memory: object) -> Memory:
     if not isinstance(memory, Memory):
         raise InvalidInput(f"memory must be a Memory, not {type(memory).__name__}")
+    return memory
+
+
+def check_either_client(memory: object) -> Memory | SyncMemory:
+    if not isinstance(memory, Memory | SyncMemory):
+        raise InvalidInput(f"memory must be a Memory or a SyncMemory, not {type(memory).__name__}")
     return memory
 
 

@@ -20,7 +20,7 @@ from agents.extensions.handoff_filters import remove_all_tools
 from agents.memory import OpenAIResponsesCompactionSession
 from openai import AsyncOpenAI
 
-from memory_store import Forbidden, InvalidInput, Policy, Unavailable
+from memory_store import Forbidden, InvalidInput, Policy, SyncMemory, Unavailable
 from memory_store.openai_agents import MemorySession
 from tests.integrations.conftest import BUDGET
 from tests.integrations.providers import billed, function_call
@@ -59,6 +59,25 @@ async def run(agent, given, session, streamed=False):
     async for _ in result.stream_events():
         pass
     return result
+
+
+async def test_a_sync_client_serves_runs_on_several_loops(memory, urls, llm):
+    llm.replies += [reads(1), "Done.", "Again."]
+
+    async def ask(said):
+        async with AsyncOpenAI(base_url=llm.url, api_key="test", max_retries=0) as client:
+            agent = Agent("reader", tools=[read], model=OpenAIResponsesModel("scripted", client))
+            return (await run(agent, said, session)).final_output
+
+    with SyncMemory(*urls, policy=Policy(max_tokens=BUDGET)) as client:
+        session = MemorySession(client.with_namespace("other"), "s")
+        answers = [await asyncio.to_thread(asyncio.run, ask(said)) for said in ("Read.", "More.")]
+        assert answers == ["Done.", "Again."]
+        assert "page 1" in json.dumps(llm.requests[-1].body)
+        assert await session.get_items() == await transcript(memory.with_namespace("other"), "s")
+        assert "Again." in json.dumps(await session.pop_item())
+        await session.clear_session()
+        assert await session.get_items() == []
 
 
 @pytest.mark.system
