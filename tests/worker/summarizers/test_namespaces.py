@@ -74,7 +74,11 @@ async def test_one_tenants_backlog_on_a_bad_key_holds_up_no_other(connect, start
         await say(good, rounds(15), until="profiled", user_id="u")
         assert "They talked about rain." in await texts(good, session_id="s")
         if fault is unauthorized:
-            cause = (await bad.stats("s0")).last_error
+
+            async def last_error():
+                return (await bad.stats("s0")).last_error
+
+            cause = await eventually(last_error)
             assert "MEMORY_NAMESPACES" in cause
             assert "sk-secret" not in cause
         await worker.stopped()
