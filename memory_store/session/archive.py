@@ -79,7 +79,9 @@ def _advance(pending: Pending, doc: SessionDoc, rows: Sequence[StoredMessage]) -
     changes = identity(state, doc, state.owner, state.agent) | activity(
         doc, state.policy, state.encoding, first, last
     )
-    changes |= private_changes(doc, numbered(pending.batches, state.archived), state.policy)
+    changes |= private_changes(
+        doc, numbered(pending.batches, state.archived), state.policy, state.switched_at
+    )
     if state.calibration not in ("", doc.compaction.calibration):
         changes["calibration"] = state.calibration
     if doc.tally.through == state.archived:

@@ -80,7 +80,7 @@ async def open_transcript(stores: Stores, caller: Caller) -> Transcript:
 async def _update_private(stores: Stores, doc: SessionDoc, state: SessionState, batches: list[Batch]) -> None:
     """Have the private ranges cover the unarchived appends, and those archived since `doc` was read."""
     latest = doc if state.archived <= doc.last_seq else await stores.sessions.get(doc.key)
-    private = private_after(latest, numbered(batches, state.archived), state.policy)
+    private = private_after(latest, numbered(batches, state.archived), state.policy, state.switched_at)
     doc.user_memory.private = private
 
 

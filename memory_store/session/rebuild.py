@@ -222,7 +222,7 @@ async def _write_to_mongo(
         if found.archived > doc.last_seq and lost[0] > lost[1]:  # in the place of that writer's `advance`
             days = {r.seq: r.received // DAY for seq, each in found.stored for r in rows_of([each], seq - 1)}
             used.update(days.get(seq, active // DAY) for seq in range(doc.last_seq + 1, found.archived + 1))
-        changes |= private_changes(doc, found.stored, found.policy)
+        changes |= private_changes(doc, found.stored, found.policy, state.switched_at)
     if not changes and found.agent == doc.agent:
         return doc
     changes |= identity(state, doc, found.owner, found.agent)

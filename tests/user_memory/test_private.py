@@ -7,7 +7,10 @@ import pytest
 
 from memory_store import InvalidInput, Policy
 from memory_store.search.passages import handle
+from memory_store.session import archive
+from memory_store.storage.redis.batch import rows_of
 from tests.support.chat import text, user
+from tests.support.faults import key_of
 
 WEEK = timedelta(days=7)
 OFF, ON = Policy(user_memory="off"), Policy(user_memory="read_write")
@@ -113,6 +116,25 @@ async def test_a_fork_of_a_private_session_is_private(connect, memory, worker):
     await (await connect(policy=ON)).append("fork", [user("I work at Tesco.")])
     await memory.delete("s")
     assert await reachable(memory, "fork") == {"Leeds", "Tesco"}
+
+
+@pytest.mark.parametrize("by", ["a small step", "a repair"])
+async def test_going_private_does_not_hide_an_earlier_append_that_is_archived_alone(
+    connect, memory, monkeypatch, by
+):
+    for policy, said in ((Policy(), "I live in Leeds."), (OFF, "I'm allergic to penicillin.")):
+        await (await connect(policy=policy)).append("s", [user(said)], user_id="u")
+    stores, key = memory._stores, key_of("s")
+    if by == "a repair":  # beside an archiver that has read only the first append
+        first = (await stores.live.pending(key)).batches[:1]
+        await stores.messages.insert([(await stores.sessions.get(key), rows_of(first, 0))])
+        await archive.repair(stores, key)
+    else:
+        monkeypatch.setattr(archive, "_BYTES_AT_ONCE", 1)
+        await archive.archive(stores, [key], 60)
+    assert (await stores.sessions.get(key)).last_seq == 1
+    await (await connect(policy=ON)).append("s", [user("I work at Tesco.")])
+    assert {hit.seq for hit in await memory.search(QUERY, user_id="u")} == {1, 3}
 
 
 @pytest.mark.parametrize("seed", range(3))

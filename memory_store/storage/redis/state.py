@@ -75,6 +75,8 @@ class SessionState(Struct, frozen=True, kw_only=True, rename=_STORED_NAMES):
     """Set by `configure`, after which appends don't change the policy."""
     policy_changed: bool
     """An append brought another policy than the one that the header was built for."""
+    switched_at: str = "0"
+    """Stamp of the last append that changed the policy's `user_memory`."""
     encoding: str
     cached_at: str
     """Stamp of when Redis began to hold the session. It changes if the session expires and comes back."""

@@ -90,13 +90,14 @@ if state.tokens == 0 and state.build == 0 then set('trim_at', args.trim_at) end
 if args.policy ~= '' and args.policy ~= state.policy and not state.fixed then
   -- As `with_sticky` in policy.py does, keep these two fields unless the new policy names them. It is done on
   -- the text, since cjson would round numbers and reorder fields.
-  local policy = args.policy
-  for _, pattern in ipairs({'"retention":[^,}]+', '"user_memory":[^,}]+'}) do
+  local policy, user_memory = args.policy, '"user_memory":[^,}]+'
+  for _, pattern in ipairs({'"retention":[^,}]+', user_memory}) do
     local field = string.match(state.policy, pattern)
     if field and not string.find(policy, pattern) then
       policy = string.sub(policy, 1, -2) .. (policy == '{}' and '' or ',') .. field .. '}'
     end
   end
+  if string.match(policy, user_memory) ~= string.match(state.policy, user_memory) then set('switched_at', state.active) end
   if policy ~= state.policy then
     set('policy', policy)
     set('stale', state.build > 0 or state.last > 0)
