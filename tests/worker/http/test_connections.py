@@ -4,7 +4,7 @@ import asyncio
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -16,6 +16,13 @@ from tests.worker.http.helpers import HEAD, KEYS_SETTING, Api, unfinished
 HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
+async def opened_with(api, sent):
+    """The bytes are there before the server accepts, so no stall can use up its time for headers."""
+    caller = socket.create_connection((api.base_url.host, api.base_url.port))
+    caller.sendall(sent)
+    return await asyncio.open_connection(sock=caller)
+
+
 @pytest.mark.parametrize(
     ("start", "replies"),
     [(b"", 0), (HEAD, 0), (HEALTH + HEAD, 1), (HEAD + b"Content-Length: 1000000\r\n\r\n", 1)],
@@ -24,8 +31,7 @@ HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
 async def test_trickling_does_not_keep_a_connection_open(start_server, monkeypatch, start, replies):
     monkeypatch.setattr(connection, "HEADER_SECONDS", 0.5)
     api = await start_server(http_keys=KEYS_SETTING)
-    reader, writer = await asyncio.open_connection(api.base_url.host, api.base_url.port)
-    writer.write(start)
+    reader, writer = await opened_with(api, start)
     received = b""
     with suppress(ConnectionError):
         async with asyncio.timeout(30):
@@ -45,9 +51,13 @@ async def test_an_idle_connection_is_closed(start_server, monkeypatch):
 
 @pytest.mark.system
 async def test_a_slow_call_outlasts_the_time_for_headers(api, monkeypatch):
-    monkeypatch.setattr(connection, "HEADER_SECONDS", 0.5)
     await api.call("append", session_id="s", messages=[user("hi")])
-    assert (await api.attempt("flush", session_id="s", timeout=1)).status_code == 504
+    monkeypatch.setattr(connection, "HEADER_SECONDS", 0.5)
+    body = b'{"session_id": "s", "timeout": 1}'
+    request = HEAD.replace(b"append", b"flush") + b"Content-Length: %d\r\n\r\n" % len(body) + body
+    reader, writer = await opened_with(api, request)
+    with closing(writer):
+        assert (await reader.readline()).startswith(b"HTTP/1.1 504")
 
 
 async def test_a_caller_that_reads_no_reply_is_dropped(api, monkeypatch):
