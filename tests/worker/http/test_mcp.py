@@ -31,7 +31,7 @@ def documented(number):
 @asynccontextmanager
 async def host(url, key=None, **options):
     async with (
-        httpx2.AsyncClient(headers=bearer(key) if key else {}, trust_env=False) as http,
+        httpx2.AsyncClient(headers=bearer(key) if key else {}, trust_env=False, timeout=60) as http,
         Client(streamable_http_client(url, http_client=http), **options) as client,
     ):
         yield client
