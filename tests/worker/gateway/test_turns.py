@@ -281,7 +281,9 @@ async def test_what_was_erased_is_neither_stored_nor_sent_again(gateway, llm, me
 
 
 @pytest.mark.system
-async def test_with_only_a_user_chats_that_open_alike_stay_apart(gateway, llm, memory):
+async def test_with_only_a_user_chats_that_open_alike_stay_apart(gateway, llm, memory, monkeypatch):
+    # Only MongoDB leads to the older of two such chats, so no turn may end before its clue is written.
+    monkeypatch.setattr("memory_store.resent.chats._PATIENCE", 30)
     llm.default = lambda body: f"You said: {body['messages'][-1]['content']}"
     chats = [await answer(gateway, [user("Hi")], {}, user=name) for name in ("ann", "ann", "bob")]
     for turn in range(3):
