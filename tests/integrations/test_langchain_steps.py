@@ -80,17 +80,19 @@ async def test_a_payment_is_kept_when_the_consumer_leaves(build, llm, memory):
 
 
 async def test_a_cancelled_run_waits_for_a_tool_that_it_cannot_stop(build, llm, memory):
-    paying = threading.Event()
+    paying, cancelled = threading.Event(), threading.Event()
 
     def slow_pay() -> str:
         """Pays."""
         paying.set()
+        cancelled.wait(30)
         return pay()
 
     llm.replies.append(tool_calls(("slow_pay", {})))
     task = asyncio.create_task(build(tools=[slow_pay])("Pay."))
     await asyncio.to_thread(paying.wait, 30)
     task.cancel()
+    cancelled.set()
     with pytest.raises(asyncio.CancelledError):
         await task
     assert await roles(memory) == "uat"
