@@ -24,6 +24,11 @@ async def claimed(memory, raw_redis):
     await eventually(lambda: raw_redis.hexists(ARCHIVE.claims, key_of("s")))
 
 
+def in_arq(raw_redis, session_id):
+    jobs = (raw_redis.get(name) or b"" for name in raw_redis.keys("arq:job:*"))
+    return any(key_of(session_id).encode() in job for job in jobs)
+
+
 def left_by_jobs(raw_redis):
     return raw_redis.keys("arq:*") + raw_redis.keys(keys.jobs("*"))
 
@@ -57,6 +62,8 @@ async def test_a_worker_waits_for_a_redis_that_is_not_up_yet(memory, spawn, redi
 async def test_on_sigterm_a_worker_finishes_its_job(memory, spawn, raw_redis, raw_mongo):
     worker = spawn(shutdown_grace=60)
     await warm(memory)
+    # `flush` returns when the lease ends, but the job counts as running until arq has removed it.
+    await eventually(lambda: not in_arq(raw_redis, "warm"))
     with writes_blocked(raw_mongo):
         await claimed(memory, raw_redis)
         os.kill(worker.pid, signal.SIGTERM)
