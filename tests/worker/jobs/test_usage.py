@@ -104,5 +104,6 @@ async def test_workers_settle_counts_that_nobody_asks_for(memory, start_worker, 
     for number in range(5):
         await memory.append(f"s{number}", rounds(1))
     await start_worker(tick=0.05)
-    await eventually(lambda: raw_mongo.usage.find_one({"messages": 10}))
+    # Midnight may fall between the appends.
+    await eventually(lambda: sum(day.get("messages", 0) for day in raw_mongo.usage.find()) == 10)
     await eventually(lambda: not raw_mongo.sessions.find_one({"uncounted": {"$exists": True}}))
