@@ -32,7 +32,8 @@ async def status(urls):
 
 
 async def test_status_and_readiness_tell_that_appends_fail(connect, urls, raw_redis):
-    raw_redis.config_set("maxmemory", used_memory(raw_redis) + 500_000)
+    # The checks themselves take about 400 kB, depending on how many connections and buffers are left.
+    raw_redis.config_set("maxmemory", used_memory(raw_redis) + 5_000_000)
     async with (
         open_server(Settings(shutdown_grace=0), *urls, None, port=0) as url,
         httpx.AsyncClient() as http,
@@ -40,6 +41,7 @@ async def test_status_and_readiness_tell_that_appends_fail(connect, urls, raw_re
         assert (await http.get(f"{url}/ready")).status_code == 200
         assert "out of memory" not in str((await status(urls))[1])
 
+        raw_redis.config_set("maxmemory", used_memory(raw_redis) + 100_000)
         assert "out of memory" in str((await fill(await connect(policy=WINDOW), "s"))[1])
         response = await http.get(f"{url}/ready")
         assert (response.status_code, "out of memory" in response.text) == (503, True)
@@ -73,6 +75,7 @@ async def test_workers_drop_the_longest_idle_sessions_to_make_room(connect, star
     worker = await start_worker()
     for name in names:
         await memory.append(name, messages, user_id="u")
+    seconds, microseconds = raw_redis.time()
     for name in names:
         await memory.flush(name)
     await worker.stopped()
@@ -83,6 +86,9 @@ async def test_workers_drop_the_longest_idle_sessions_to_make_room(connect, star
     def held():
         return [raw_redis.exists(keys.session(key_of(name)).state) for name in names]
 
+    # Sessions stay until they have been idle for a second. A slow sweep that began before then could
+    # pass over the oldest, and drop later ones.
+    await eventually(lambda: raw_redis.time() > (seconds + 1, microseconds))
     worker = await start_worker()
     await eventually(lambda: not held()[0] and used_memory(raw_redis) < 0.8 * limit)
     await worker.stopped()

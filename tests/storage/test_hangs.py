@@ -13,13 +13,20 @@ from tests.support.faults import frozen, persistently
 pytestmark = pytest.mark.own_redis
 
 
-async def outcomes(memory, message_id):
+async def outcomes(memory, message_id, *, flush_follows_append=False):
     """How each call ends, when all are made at once."""
+    appending = asyncio.create_task(memory.append("s", [user("meanwhile")], idempotency_key="k"))
+
+    async def flush():
+        if flush_follows_append:  # if it overtook the append, it would have nothing to wait for
+            await appending
+        await memory.flush("s", until="summarized", timeout=1)
+
     calls = {
-        "append": memory.append("s", [user("meanwhile")], idempotency_key="k"),
+        "append": appending,
         "context": memory.context("s"),
         "unknown context": memory.context("unknown"),
-        "flush": memory.flush("s", until="summarized", timeout=1),
+        "flush": flush(),
         "history": memory.history("s"),
         "expand": memory.expand("s", 1, 2),
         "sessions": memory.sessions(),
@@ -51,7 +58,7 @@ async def test_with_mongodb_frozen_the_chat_goes_on_and_every_other_call_ends(me
     worker = spawn()
     message_id = await prepared(memory)
     with frozen(mongo_server):
-        ended = await outcomes(memory, message_id)
+        ended = await outcomes(memory, message_id, flush_follows_append=True)
         assert (await memory.context("s")).messages == [*rounds(1), user("meanwhile")]
     assert ended.pop("append").ids
     assert ended.pop("context").degraded == []

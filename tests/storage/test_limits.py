@@ -1,5 +1,7 @@
 """What piles up in Redis during an outage is bounded, and is archived afterwards."""
 
+import asyncio
+
 import pytest
 
 from memory_store import BacklogFull, Policy
@@ -41,7 +43,7 @@ async def test_with_mongodb_down_the_chat_goes_on_up_to_the_sessions_limit(conne
     context = await memory.context("new")
     assert (context.messages, context.degraded) == (rounds(1), ["mongodb_unavailable"])
 
-    mongo_server.start()
+    await asyncio.to_thread(mongo_server.start)  # on a blocked loop, the worker's calls would time out
     await persistently(lambda: memory.flush("s", timeout=60))
     await memory.append("s", [user("again")])
     assert await transcript(memory, "s") == [*rounds(1), *stored, user("again")]
