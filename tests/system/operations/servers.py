@@ -41,7 +41,10 @@ class Certificates:
 
 
 class SentinelServer(RedisServer):
-    """Watches a primary by the name "chat", and needs no other Sentinel's vote."""
+    """Watches a primary by the name "chat", and needs no other Sentinel's vote.
+
+    It takes no stall for a failure, until a test lowers `down-after-milliseconds`.
+    """
 
     _ready_line = "+monitor"
 
@@ -52,7 +55,7 @@ class SentinelServer(RedisServer):
         self._config.write_text(
             f"sentinel monitor chat 127.0.0.1 {primary.port} 1\n"
             f'sentinel auth-pass chat "{password}"\n'
-            "sentinel down-after-milliseconds chat 1500\n"
+            "sentinel down-after-milliseconds chat 60000\n"
             "sentinel failover-timeout chat 5000\n",
             encoding="utf-8",
         )

@@ -80,11 +80,14 @@ async def test_calls_wait_while_their_slot_moves(cluster, connect, start_worker)
     memory, worker = await connect(policy=Policy(max_tokens=600)), await start_worker()
     await memory.append("s", rounds(1))
     await memory.flush("s")
-    (queue,) = [
-        name.decode().removesuffix(":health-check")
-        for node in cluster.primaries()
-        for name in node.ask("KEYS", f"*{worker.name}:health-check")
-    ]
+    # Archiving doesn't go through arq, which may not have started yet.
+    (queue,) = await eventually(
+        lambda: [
+            name.decode().removesuffix(":health-check")
+            for node in cluster.primaries()
+            for name in node.ask("KEYS", f"*{worker.name}:health-check")
+        ]
+    )
 
     def move_to_and_fro():
         for tag in (tag_of(key_of("s")), queue) * 2:

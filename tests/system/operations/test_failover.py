@@ -10,6 +10,7 @@ from memory_worker.local import MongoServer, RedisServer, WorkerProcess, free_po
 from tests.support.chat import entries, eventually, user
 from tests.support.faults import persistently, say
 from tests.system.operations.servers import PASSWORD, Certificates, SentinelServer, admin, initiate
+from tests.worker.local.helpers import wait_for
 
 
 async def chat_through(urls, running, failure):
@@ -52,6 +53,8 @@ async def test_sentinel_fails_over_with_tls_and_passwords(tmp_path, running, mon
             raw.set("marker", 1)
             assert raw.wait(1, 30_000) == 1
             primary.kill()
+            with redis.Redis("127.0.0.1", sentinel.port, **access | {"password": PASSWORD + "2"}) as watcher:
+                watcher.execute_command("SENTINEL", "SET", "chat", "down-after-milliseconds", 1500)
 
         secret = quote(PASSWORD, safe="")
         url = (
@@ -74,7 +77,7 @@ async def test_a_replica_set_fails_over(tmp_path, running, redis_server, raw_red
 
     def crash():
         with admin(members[0]) as first:
-            address = first.command("hello")["primary"]
+            address = wait_for(lambda: first.command("hello").get("primary"))  # a stall starts an election
         next(member for member in members if member.url.endswith(address)).kill()
 
     hosts = ",".join(f"127.0.0.1:{member.port}" for member in members)

@@ -17,6 +17,7 @@ from tests.support.faults import events
 from tests.system.operations.servers import PASSWORD, Certificates, admin
 
 SECRET = quote(PASSWORD, safe="")
+PATIENT, HASTY = "serverSelectionTimeoutMS=9000", "serverSelectionTimeoutMS=2000"
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def urls(tmp_path_factory, certificates):
             database.command("createUser", "root", pwd="root", roles=["root"])
         with admin(mongo, tlsCAFile=str(authority), username="root", password="root") as database:
             database.command("createUser", "chat", pwd=PASSWORD, roles=[{"role": "readWrite", "db": "chat"}])
-        options = f"authSource=admin&tlsCAFile={authority}&serverSelectionTimeoutMS=2000"
+        options = f"authSource=admin&tlsCAFile={authority}&{PATIENT}"
         yield (
             f"rediss://chat:{SECRET}@127.0.0.1:{port}?ssl_ca_certs={authority}",
             f"mongodb://chat:{SECRET}@127.0.0.1:{mongo.port}/chat?{options}",
@@ -78,6 +79,8 @@ async def test_a_refused_connection_names_its_cause_and_no_secret(urls, certific
     }[fault]
     changed = [*urls]
     changed[store] = changed[store].replace(str(old), str(new))
+    if fault != "wrong password":  # the driver names a certificate's fault only once it has given up
+        changed[1] = changed[1].replace(PATIENT, HASTY)
     with pytest.raises(MemoryStoreError, match=cause) as caught:
         async with Memory(*changed) as memory:
             await memory.history("s")

@@ -7,7 +7,8 @@ from memory_store import Policy
 from tests.support.chat import assistant, call, result, rounds, system, user, words
 from tests.worker.http.helpers import program
 
-expect.set_options(timeout=12_000)
+# After one slow answer, the page waits up to 10 seconds before it asks again.
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The page follows workers and stores that stop and come back."""
 
+import asyncio
 import re
 
 from playwright.async_api import expect
@@ -63,7 +64,7 @@ async def test_it_recovers_when_mongodb_is_back(page, start_server, redis_server
         await expect(page.locator("aside")).not_to_contain_text(
             re.compile("Nothing matches|adds nothing|Nor was")
         )
-        mongo.start()
+        await asyncio.to_thread(mongo.start)  # the page's server runs on this loop
         await expect(page.locator(".answer")).to_contain_text(["Nor was it found", "Nothing matches"])
         await expect(page.get_by_role("alert")).to_have_count(0)
         await expect(page.locator("#sessions strong")).to_have_text(["s"])
