@@ -6,8 +6,9 @@ import random
 import pytest
 
 from memory_store import Policy
-from tests.support.chat import assert_sound, seqs, transcript, words
+from tests.support.chat import assert_sound, eventually, seqs, transcript, words
 from tests.support.conversations import conversation, in_appends
+from tests.support.faults import key_of
 from tests.support.seeds import seeds
 
 STRATEGIES = ["window", "summary", "hybrid"]
@@ -89,9 +90,15 @@ async def test_a_context_only_grows_at_its_end_between_compactions(connect, work
     rng = random.Random(2000 + seed)
     memory = await connect(policy=Policy(strategy=STRATEGIES[1 + seed % 2], max_tokens=2000))
     before, compactions, steps = await memory.context("s"), 0, 0
+
+    async def is_compacted():
+        """`until="summarized"` would also have each message indexed, which takes most of the time."""
+        return not await memory._stores.work.make_due_now(("archive", "compact"), key_of("s"))
+
     for message in conversation(rng, 160, longest=60, tidy=True):
         await memory.append("s", [message])
-        await memory.flush("s", until="summarized")
+        await memory.flush("s")
+        await eventually(is_compacted)
         after = await memory.context("s")
         assert after.coverage.omitted == []
         was = before.coverage
