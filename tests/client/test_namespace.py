@@ -83,13 +83,16 @@ async def test_bad_arguments_are_named(memory):
 
 
 async def test_usage_is_by_namespace_and_day_of_the_append(memory, raw_redis):
-    today = datetime.now(UTC).date()
+    started = datetime.now(UTC).date()
     await memory.append("s", rounds(1), at=datetime(2020, 1, 1, tzinfo=UTC))
     await memory.append("s", [user("more")])
     await memory.with_namespace("other").append("s", rounds(5))
     (pending,) = raw_redis.keys(f"*{session_ref('default', 's').key}:pending")
-    first = raw_redis.execute_command("LINDEX", pending, 0)
-    raw_redis.execute_command("LSET", pending, 0, b"%016d" % (int(first[:16]) - 86_400 * 10**6) + first[16:])
+    first, second = raw_redis.lrange(pending, 0, -1)
+    received = int(second[:16])  # the days count from this, since midnight may pass meanwhile
+    raw_redis.execute_command("LSET", pending, 0, b"%016d" % (received - 86_400 * 10**6) + first[16:])
+    today = datetime.fromtimestamp(received // 10**6, UTC).date()
+    assert started <= today <= datetime.now(UTC).date()
 
     yesterday, days = today - timedelta(1), await memory.usage()
     assert [(each.day, each.messages, each.llm_calls) for each in days] == [(yesterday, 2, 0), (today, 1, 0)]

@@ -1,9 +1,9 @@
 """`Policy.timestamps` marks where the talk resumes."""
 
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 
 from memory_store import Policy, tokens
-from tests.support.chat import transcript, user
+from tests.support.chat import entries, transcript, user
 
 START = datetime(2026, 3, 2, 9, 0, tzinfo=timezone(timedelta(hours=8)))
 TALK = [
@@ -38,7 +38,8 @@ async def test_a_pause_is_marked_and_counted_but_not_stored(connect, raw_redis):
         "s", [{"role": "system", "content": "Be brief."}, user("now"), user("more")]
     )
     *_, resumed, later = (await memory.context("s")).messages
-    assert f"{(datetime.now(UTC) - START).days - 1} days after the last message]\nnow" in resumed["content"]
+    now = (await entries(memory, "s"))[-1].at
+    assert f"{(now - START).days - 1} days after the last message]\nnow" in resumed["content"]
     assert later == user("more")
 
 

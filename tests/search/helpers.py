@@ -1,8 +1,9 @@
 """Conversations with something to find in them."""
 
+import asyncio
 import json
 import random
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 
 from memory_store.messages.stored import StoredMessage
 from memory_store.search.corpus import Corpus
@@ -36,6 +37,15 @@ def segment(messages, first=1):
 
 def ranked(sessions, query):
     return rank(Corpus(sessions), Query.of(query))
+
+
+async def now_in_a_lasting_day(zone=UTC):
+    """The time, for a test that needs "today" to stay the same. Just before midnight it waits."""
+    now = datetime.now(zone)
+    left = datetime.combine(now.date() + timedelta(1), time(), zone) - now
+    if left < timedelta(seconds=20):
+        await asyncio.sleep(left.total_seconds() + 0.1)
+    return datetime.now(zone)
 
 
 async def bury(memory, messages, session="s", **options):

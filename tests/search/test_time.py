@@ -7,7 +7,7 @@ import pytest
 
 from memory_store import Policy
 from memory_store.language.dates import DATE, find_date
-from tests.search.helpers import chatter, found, recalled
+from tests.search.helpers import chatter, found, now_in_a_lasting_day, recalled
 from tests.support.chat import user
 
 WEDNESDAY = date(2024, 3, 13)
@@ -71,7 +71,7 @@ def test_the_pattern_for_written_dates_takes_each_whole():
 @pytest.mark.parametrize("query", ["What did we discuss yesterday?", "我們昨天說了什麼"])
 async def test_yesterday_goes_by_the_offset_of_the_newest_message(connect, hours, query):
     memory = await connect(policy=Policy(strategy="window", max_tokens=600))
-    now = datetime.now(timezone(timedelta(hours=hours)))
+    now = await now_in_a_lasting_day(timezone(timedelta(hours=hours)))
     midnight = datetime.combine(now.date(), time(), now.tzinfo).astimezone(UTC)
     for text, minutes in (("I said so yesterday", -1450), ("early", -1430), ("late", -10), ("after", 10)):
         await memory.append("s", [user(text)], at=midnight + timedelta(minutes=minutes))

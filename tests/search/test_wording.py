@@ -2,7 +2,7 @@
 
 import json
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from memory_store.search.corpus import Corpus
 from memory_store.search.query_text import Query
 from memory_store.search.rank import rank
 from memory_store.search.recall import _not_quoted
-from tests.search.helpers import MAY, bury, chatter, found, recalled, segment
+from tests.search.helpers import MAY, bury, chatter, found, now_in_a_lasting_day, recalled, segment
 from tests.support.chat import assistant, call, result, user
 
 SMALL = Policy(strategy="window", max_tokens=600)
@@ -62,7 +62,7 @@ def small_talk(rounds):
 async def test_a_fact_amid_small_talk_is_found_by_another_wording(connect, case):
     memory = await connect(policy=SMALL)
     said = user(case["said"]) if isinstance(case["said"], str) else case["said"]
-    then = datetime.now(UTC) - timedelta(days=case.get("days_ago", 100))
+    then = await now_in_a_lasting_day() - timedelta(days=case.get("days_ago", 100))
     await memory.append("s", [*small_talk(10), said, *small_talk(5)], at=then)
     await memory.append("s", small_talk(25))
 
