@@ -19,13 +19,15 @@ from tests.support.stores import everything_stored, mongo_work
 
 
 @pytest.fixture(params=["archived", "unarchived"])
-async def settle(request, memory, start_worker):
+async def archiver(request, start_worker):
     """Erasing works the same whether or not a worker got there first."""
-    if request.param == "archived":
-        await start_worker()
+    return await start_worker() if request.param == "archived" else None
 
+
+@pytest.fixture
+def settle(memory, archiver):
     async def settle(session_id):
-        if request.param == "archived":
+        if archiver:
             await memory.flush(session_id, until="summarized")
 
     return settle
@@ -173,10 +175,14 @@ async def test_a_deleted_session_leaves_nothing_and_its_id_starts_anew(memory, s
     assert [info.user_id for info in (await memory.sessions()).items] == ["other"]
 
 
-async def test_delete_user_erases_their_sessions_and_notes_only(memory, settle, raw_redis, raw_mongo):
+async def test_delete_user_erases_their_sessions_and_notes_only(
+    memory, archiver, settle, raw_redis, raw_mongo
+):
     await memory.add_note("zebra note", user_id="zebra-user")
     await memory.append("a", [user("zebracode")], user_id="zebra-user")
     await settle("a")
+    if archiver:  # or it might store "b" just after the erasure, and take it out only a moment later
+        await archiver.stopped()
     await memory.append("b", [user("zebracode")], user_id="zebra-user")
     assert "zebra note" in (await memory.context("only read", user_id="zebra-user")).summary
     await memory.append("c", [user("kept")], user_id="other")

@@ -7,10 +7,12 @@ import pytest
 
 from memory_store.errors import Unavailable
 from memory_store.session import read
+from memory_store.session.archive import drain
 from memory_store.storage.redis import users
 from tests.notes.helpers import say
 from tests.support.chat import assistant, eventually, text, user
 from tests.support.costs import metered
+from tests.support.faults import key_of
 from tests.support.stores import everything_stored
 
 FEW, MANY = 3, 9
@@ -23,22 +25,26 @@ def two_are_recent(monkeypatch):
 
 @pytest.fixture
 async def seed(memory, start_worker):
-    """`await seed(3, 9)` makes users 3 and 9, with that many sessions that show a note from a further one."""
+    """`await seed(3, 9)` makes users 3 and 9, with that many sessions that show a note from a further one.
+
+    Sessions 0 and 1 are the last used.
+    """
 
     async def seed(*sizes):
         worker = await start_worker()
 
-        async def chat(name, size):
+        async def chat(name, size, archive=memory.flush):
             await memory.append(name, [user("Hello."), assistant("Hi.")], user_id=size)
-            await memory.flush(name)
+            await archive(name)
             assert "peanuts" in text(await memory.context(name))
 
         for size in map(str, sizes):
             await memory.append(f"{size} fact", [user("I am allergic to peanuts.")], user_id=size)
             await memory.flush(f"{size} fact", until="profiled")
             await asyncio.gather(*(chat(f"{size} {number}", size) for number in range(int(size))))
-            await asyncio.gather(*(chat(f"{size} {number}", size) for number in range(2)))
-        await worker.stopped()
+        await worker.stopped()  # each time that it looks at a session, that one becomes the last used
+        for size, number in product(map(str, sizes), range(2)):
+            await chat(f"{size} {number}", size, lambda name: drain(memory._stores, key_of(name)))
 
     return seed
 

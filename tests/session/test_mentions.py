@@ -57,6 +57,7 @@ async def test_erased_messages_are_not_found_and_leave_no_ids(memory, worker, ra
     ids = {}
     for name in ("deleted", "messages", "rewound", "user"):
         ids[name] = (await memory.append(name, [user("Hi"), user(INVOICE), user(LONG)], user_id=name)).ids
+        await memory.flush(name)  # a late archiver would store the messages again, for a moment
     await memory.flush("messages", until="summarized")
     await memory.fork("deleted", "fork")
     await memory.delete("deleted")
