@@ -208,9 +208,13 @@ async def test_an_account_that_refuses_everything_has_no_text_skipped(
 ):
     endpoint.embeddings = llm.error(400, "Access denied.", code="Arrearage")
     await embedding_worker()
-    with pytest.raises(FlushTimeout):
-        await memory.flush("s", until="summarized", timeout=0.5)
-    await eventually(lambda: texts(endpoint).count("hello") >= 2)
+
+    async def was_tried_twice():
+        with pytest.raises(FlushTimeout):  # only a flush that outlasts the archiving makes the indexing due
+            await memory.flush("s", until="summarized", timeout=0.2)
+        return texts(endpoint).count("hello") >= 2
+
+    await eventually(was_tried_twice)
     assert raw_mongo.segments.distinct("model") == raw_mongo.segments.distinct("draft_model") == [""]
 
     endpoint.embeddings = meanings

@@ -94,6 +94,8 @@ async def test_a_cancelled_erasure_leaves_a_fresh_version_good(
     async def cancelling(*arguments):
         result = None if hangs else await original(*arguments)
         call.cancel()
+        await asyncio.sleep(0)  # the call begins its first wait, and only that one is meant to run out
+        patch.setattr("memory_store.erasure.fence._GRACE", 30)
         await asyncio.sleep(600 if hangs else 0)
         return result
 
