@@ -123,7 +123,8 @@ async def test_a_slow_call_holds_up_no_other_and_outlasts_a_close(blocking, star
 @pytest.mark.parametrize("closed", [True, False])
 async def test_connections_end_with_a_close_or_with_the_client(urls, raw_redis, closed):
     def connected():
-        return "probe" in [client["name"] for client in raw_redis.client_list()]
+        nodes = getattr(raw_redis, "_nodes", [raw_redis])  # in a cluster it needn't be on the busiest
+        return "probe" in [client["name"] for node in nodes for client in node.client_list()]
 
     memory = SyncMemory(f"{urls[0]}?client_name=probe", urls[1])
     memory.context("s")
