@@ -5,7 +5,6 @@ import pytest
 from memory_store import Forbidden, Policy
 from tests.support.chat import eventually, text, user
 from tests.support.stores import everything_stored
-from tests.user_memory.helpers import until_profile_job_ends
 
 
 async def tell(memory, session_id, words, **ids):
@@ -130,8 +129,6 @@ async def test_an_idle_session_takes_up_newer_notes(memory, start_worker, raw_re
     await start_worker(idle_after=300 if expired else 0.5)
     await tell(memory, "first", "I live in Boston.")
     await tell(memory, "open", "Hello.")
-    if expired:
-        await until_profile_job_ends(memory, "open")
     assert "Boston" in text(await memory.context("open"))
     await tell(memory, "second", "I live in Denver now.")
     if expired:

@@ -12,7 +12,6 @@ from tests.notes.helpers import DAY, asked, reply, say, texts, with_llm
 from tests.support.chat import assistant, eventually, rounds, user, words
 from tests.support.llm import ScriptedLLM
 from tests.support.stores import everything_stored
-from tests.user_memory.helpers import until_profile_job_ends
 
 
 async def tell(memory, session_id, text, **options):
@@ -75,7 +74,6 @@ async def test_another_sessions_change_reaches_a_busy_one_only_at_a_compaction(c
     memory = await connect(policy=Policy(max_tokens=1000))
     await tell(memory, "a", "I live in Paris.")
     await tell(memory, "b", "Hello.")
-    await until_profile_job_ends(memory, "b")
     before = await summary(memory, "b")
     await tell(memory, "a", "I moved to Berlin.")
     assert "Paris" in before

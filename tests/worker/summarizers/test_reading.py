@@ -9,7 +9,7 @@ import pytest
 
 from memory_store import Policy
 from tests.notes.helpers import as_json, asked, reply, say, shown, texts, with_llm
-from tests.support.chat import assistant, eventually, rounds, user
+from tests.support.chat import assistant, rounds, user
 from tests.support.llm import ScriptedLLM
 from tests.support.seeds import seeds
 from tests.support.stores import everything_stored
@@ -51,11 +51,6 @@ def turn(text):
 
 async def tell(memory, session_id, text, **options):
     return await say(memory, turn(text), session_id, "profiled", user_id="u", **options)
-
-
-async def reading_is_over(raw_mongo):
-    """`flush` returns before the worker clears its request. Until then, an erasure starts a reading."""
-    await eventually(lambda: not raw_mongo.sessions.find_one({"profile_wanted": {"$gt": 0}}))
 
 
 async def summaries(memory):
@@ -140,7 +135,6 @@ async def test_an_erasure_takes_the_summary_back_and_the_rest_is_read_again(
     await tell(memory, "a", "Use Redis.")
     ids = (await say(memory, [*turn("I keep zebras."), *turn("I keep otters.")], "a", "profiled")).ids
     assert "zebras" in await opening(memory)
-    await reading_is_over(raw_mongo)
     await memory.delete_messages("a", ids[:1])
     assert b"zebras" not in everything_stored(raw_redis, raw_mongo)
     assert await summaries(memory) == {"a": "Topic Redis."}
@@ -206,9 +200,7 @@ async def test_the_words_of_a_forget_reach_a_note_whose_id_the_model_left_out(me
 
 
 @pytest.mark.parametrize("names_it", [True, False], ids=["by its id", "by its words"])
-async def test_a_batch_that_is_read_again_brings_back_no_note_that_it_forgets(
-    connect, llm, raw_mongo, names_it
-):
+async def test_a_batch_that_is_read_again_brings_back_no_note_that_it_forgets(connect, llm, names_it):
     def forgetting(body):
         ids = re.findall(r"(?m)^(u\d+) Keeps zebras", asked(body)) if names_it else []
         return as_json({"op": "forget", "ids": ids, "text": "zebras", "quote": "Drop the striped ones"})
@@ -222,7 +214,6 @@ async def test_a_batch_that_is_read_again_brings_back_no_note_that_it_forgets(
     )
     talk = [*turn("I keep zebras and otters."), *turn("Hello."), *turn("Use Redis.")]
     ids = (await say(memory, talk, "a", "profiled", user_id="u")).ids
-    await reading_is_over(raw_mongo)
     llm.replies.append(forgetting)
     await memory.append("a", turn("Drop the striped ones from your records."))
     await memory.delete_messages("a", ids[4:])

@@ -72,14 +72,13 @@ async def profile_session(services: Services, key: str) -> Outcome:
         "profiled": doc.user_memory.profiled,
         "profile_wanted": wanted,
     }
+    is_busy = wait > 0 and wanted < doc.last_seq
+    if doc.owner and not is_busy:
+        await catch_up(stores, key)
+    # This comes last, since `flush` takes it to mean that the job will write nothing more.
     if wanted and not await stores.sessions.mark(key, expected, {"profile_wanted": 0}):
         return AGAIN
-    if not doc.owner:
-        return DONE
-    if wait > 0 and wanted < doc.last_seq:
-        return Outcome(again_in=wait)
-    await catch_up(stores, key)
-    return DONE
+    return Outcome(again_in=wait) if doc.owner and is_busy else DONE
 
 
 async def _read_next(services: Services, doc: SessionDoc) -> bool:
