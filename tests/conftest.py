@@ -54,8 +54,12 @@ def shared_redis(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_mongo(tmp_path_factory):
-    no_statistics = ["--setParameter=diagnosticDataCollectionEnabled=false"]
-    with MongoServer(tmp_path_factory.mktemp("mongo"), extra_args=no_statistics) as server:
+    # MongoDB's own upkeep would add to the operations that tests count.
+    no_upkeep = [
+        "--setParameter=diagnosticDataCollectionEnabled=false",
+        "--setParameter=disableLogicalSessionCacheRefresh=true",
+    ]
+    with MongoServer(tmp_path_factory.mktemp("mongo"), extra_args=no_upkeep) as server:
         yield server
         server.kill()  # a clean stop takes a second
 

@@ -96,6 +96,7 @@ async def test_words_stay_in_their_group_and_go_when_erased(
 
 
 @pytest.mark.system
+@pytest.mark.timeout(300)
 async def test_500_speakers_cost_a_read_no_more_than_50(connect, start_worker, raw_redis, raw_mongo):
     memory = await connect(policy=Policy(max_tokens=1000, max_rounds=6, keep_rounds=2))
     worker = await start_worker()

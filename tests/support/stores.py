@@ -16,7 +16,9 @@ _READ = {
 def everything_stored(raw_redis, raw_mongo):
     pieces = []
     for key in raw_redis.keys():  # noqa: SIM118
-        command, *arguments = _READ.get(raw_redis.type(key), ("GET",))
+        if (kind := raw_redis.type(key)) == b"none":  # a worker has removed it meanwhile
+            continue
+        command, *arguments = _READ[kind]
         value = raw_redis.execute_command(command, key, *arguments) or b""
         pieces += [key, *([value] if isinstance(value, bytes) else value)]
     for name in raw_mongo.list_collection_names():
