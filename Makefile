@@ -7,7 +7,7 @@ IN_PARALLEL := -n 3 --dist worksteal
 # For tests that form clusters, which the tests of one file share.
 BY_FILE := -n 2 --dist loadfile
 
-.PHONY: demo test test-system test-cluster test-newest-redis test-lowest lint format install constraints bench bench-costs bench-memory bench-quality replay chaos
+.PHONY: demo test test-system test-races test-cluster test-newest-redis test-lowest lint format install constraints bench bench-costs bench-memory bench-quality replay chaos
 
 demo: $(VENV)/.worker-installed
 	$(BIN)/memory-store demo
@@ -19,6 +19,10 @@ test: install
 # What builds, installs, opens a browser, starts the product's own processes or works at full size.
 test-system: install
 	$(BIN)/pytest $(BY_FILE) -m system $(ARGS)
+
+# The quick tests, with random pauses before calls to the stores. Each run tries other orders of events.
+test-races: install
+	$(BIN)/pytest -p tests.support.jitter -n 8 --dist worksteal -m "not system" --ignore=tests/system $(ARGS)
 
 # The client's tests on a Redis Cluster.
 test-cluster: install
