@@ -34,8 +34,12 @@ class Archived:
     """Sessions on which the two stores disagree. `repair` them, then archive them again."""
 
 
-async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
-    """Archive the oldest appends of each session. Safe beside any other archiver, however late it is."""
+async def archive(stores: Stores, keys: Sequence[str], ttl: float | None = None) -> Archived:
+    """Archive the oldest appends of each session. Safe beside any other archiver, however late it is.
+
+    `ttl` is a worker's setting. Without it, a session with nothing to archive keeps its time to expire, since
+    no worker is due to correct that.
+    """
     result = Archived()
     docs: dict[str, SessionDoc] = {}
     ready: list[Pending] = []
@@ -47,10 +51,10 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
         were_evicted = state.archived < state.last and not state.oldest_pending
         # Giving a stored session an agent takes a compare-and-set, which a rebuild has.
         has_new_agent = doc.stored and state.agent != doc.agent
-        if phase_of(state, doc).can_archive and not (has_new_agent or were_evicted):
-            ready.append(pending)
-        else:
+        if not phase_of(state, doc).can_archive or has_new_agent or were_evicted:
             result.out_of_sync.append(pending.key)
+        elif ttl or state.oldest_pending:
+            ready.append(pending)
 
     rows = {p.key: rows_of(p.batches, p.state.archived) for p in ready}
     failed = (
@@ -64,7 +68,7 @@ async def archive(stores: Stores, keys: Sequence[str], ttl: float) -> Archived:
         failed |= await stores.sessions.advance(advances)
     ready = [pending for pending in ready if pending.key not in failed]
     for pending, dropped in zip(
-        ready, await stores.live.acknowledge(ready, ttl) if ready else [], strict=True
+        ready, await stores.live.acknowledge(ready, ttl or SESSION_TTL) if ready else [], strict=True
     ):
         if dropped:
             result.done.append((docs[pending.key], pending.state, len(rows[pending.key])))
@@ -105,7 +109,7 @@ async def drain(stores: Stores, key: str) -> None:
     until = state.last_append if state else ""
     race = Race()
     while state and state.oldest_pending and state.oldest_pending <= until:
-        if (await archive(stores, [key], SESSION_TTL)).out_of_sync:
+        if (await archive(stores, [key])).out_of_sync:
             await repair(stores, key)
             await race.lost()
         state = await stores.live.state(key)
@@ -117,7 +121,7 @@ async def drain_all(stores: Stores, keys: Sequence[str]) -> list[str]:
     for start in range(0, len(keys), _SESSIONS_AT_ONCE):
         some = keys[start : start + _SESSIONS_AT_ONCE]
         with suppress(Unreadable):  # then each goes by itself
-            await archive(stores, some, SESSION_TTL)
+            await archive(stores, some)
         for key, state in zip(some, await stores.live.states(some, skip_newer=True), strict=True):
             try:
                 if state is None:

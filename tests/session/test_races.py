@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from memory_store.session.archive import repair
+from memory_store.session.archive import archive, drain_all, repair
 from memory_store.storage.mongo.sessions import Sessions as StoredSessions
 from memory_store.storage.redis.batch import rows_of
 from memory_store.storage.redis.sessions import Sessions as LiveSessions
@@ -50,6 +50,14 @@ async def test_the_same_erasure_many_times_at_once_leaves_appends_accepted(memor
     context = await memory.context("s")
     assert context.messages == rounds(5, start=5)
     await memory.append("s", [user("next")], if_version=context.version)
+
+
+async def test_a_backend_that_archives_after_a_worker_keeps_its_time_to_expire(memory, raw_redis):
+    await memory.append("s", rounds(1))
+    await archive(memory._stores, [key_of("s")], ttl=600)
+    await drain_all(memory._stores, [key_of("s")])
+    (state,) = raw_redis.keys(f"*{key_of('s')}:state")
+    assert 0 < raw_redis.ttl(state) <= 600
 
 
 async def test_a_repair_beside_an_insert_keeps_the_order(memory, monkeypatch):
