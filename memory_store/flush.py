@@ -60,7 +60,7 @@ async def flush(stores: Stores, caller: Caller, until: str, timeout: float) -> N
             await stores.work.make_due_now(("profile",), key)
             now = await stores.sessions.get(key)
             is_wanted = now.generation == doc.generation and now.user_memory.profile_wanted >= doc.last_seq
-            # The job clears the wish once it is done. With later appends, another flush may keep it up.
+            # The job clears `profile_wanted` last of all. After later appends, another flush may keep it set.
             return is_wanted and (now.last_seq == doc.last_seq or not _is_read(now, doc.last_seq))
 
         if doc.current_policy.strategy != "window" and doc.last_seq and not _is_read(doc, doc.last_seq):

@@ -112,9 +112,8 @@ async def test_an_evicted_key_is_rebuilt(memory, worker, raw_redis, part):
 async def test_a_burst_of_first_reads_is_not_taken_for_an_outage(
     memory, start_worker, raw_redis, monkeypatch
 ):
-    monkeypatch.setattr(
-        read, "_PATIENCE_IN_A_BURST", 90
-    )  # on a busy machine the burst may outlast the default
+    # On a busy machine the burst may outlast the default.
+    monkeypatch.setattr(read, "_PATIENCE_IN_A_BURST", 90)
     names = [f"s{index}" for index in range(400)]
     worker = await start_worker()
     for name in names:

@@ -38,8 +38,7 @@ async def test_a_backend_refuses_each_call(released, connect, start_worker, raw_
     new, old = await connect(policy=POLICY), await released.connect(policy=POLICY)
     ids = (await new.append("s", [user("I live in Paris."), *rounds(2)], user_id="ana")).ids
     await new.add_note("Prefers email.", user_id="ana")
-    # The profile job writes once more after `flush` returns. Were it cancelled, that write could land later.
-    worker = await start_worker(shutdown_grace=30)
+    worker = await start_worker()
     await new.flush("s", until="profiled")
     await worker.stopped()
     await new.append("s", rounds(1, start=2))
